@@ -1,0 +1,32 @@
+"""The program in a file: compiled if it is source, loaded if it is a binary."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from simt._job import Job, Request
+from simt._program import load_program, program_from_elf
+
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".s")
+
+
+def is_source(file: Path) -> bool:
+    return file.suffix.lower() in _SOURCE_SUFFIXES
+
+
+def job_for_file(file: Path, request: Request) -> Job:
+    if not is_source(file):
+        return Job(load_program(file))
+    from simt._toolchain import compile_file, compiler_version  # type: ignore[import-not-found,import-untyped,unused-ignore]  # noqa: I001
+
+    elf = compile_file(
+        file, request.config, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
+    )
+    return Job(program_from_elf(elf, file.name), compiler=compiler_version())
+
+
+def defines_as_text(defines: Mapping[str, object]) -> dict[str, str]:
+    """Macros as the compiler takes them. None stands for a bare `-D NAME`, which C defines as 1."""
+    return {
+        name: "1" if value is None else str(int(value) if isinstance(value, bool) else value)
+        for name, value in defines.items()
+    }
