@@ -1,0 +1,13 @@
+// Formatted output, to the console or to a buffer. Active lanes take turns, lowest first.
+#pragma once
+#include <simt/encoding.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+SIMT_EXTERN int putchar(int character);
+SIMT_EXTERN int puts(const char *text);
+SIMT_EXTERN int printf(const char *format, ...);
+SIMT_EXTERN int vprintf(const char *format, va_list arguments);
+SIMT_EXTERN int sprintf(char *buffer, const char *format, ...);
+SIMT_EXTERN int snprintf(char *buffer, size_t size, const char *format, ...);
+SIMT_EXTERN int vsnprintf(char *buffer, size_t size, const char *format, va_list arguments);

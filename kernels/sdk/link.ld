@@ -1,0 +1,48 @@
+/* The program from 0x80000000, and the fixed places of its arguments and operands. */
+ENTRY(_start)
+
+PHDRS {
+  code PT_LOAD FLAGS(5);
+  data PT_LOAD FLAGS(6);
+  args PT_LOAD FLAGS(6);
+  a PT_LOAD FLAGS(6);
+  b PT_LOAD FLAGS(6);
+  c PT_LOAD FLAGS(6);
+}
+
+SECTIONS {
+  . = 0x80000000;
+  .text : { KEEP(*(.text._start .text.init)) KEEP(*(.text)) *(.text.*) } :code
+  .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } :code
+  .init_array : ALIGN(4) {
+    __init_array_start = .;
+    KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
+    __init_array_end = .;
+  } :code
+
+  /* Variables stay even if no code names them: the host may load or dump them by symbol. */
+  .data : ALIGN(64) { KEEP(*(.data .data.* .sdata .sdata.*)) } :data
+  .bss : ALIGN(64) { KEEP(*(.sbss .sbss.* .bss .bss.* COMMON)) } :data
+  .tls : { *(.tdata .tdata.* .tbss .tbss.*) } :data
+  _end = .;
+
+  /* What the program itself puts in these sections is loaded... */
+  .args.data 0x9fff0000 : { KEEP(*(.args)) } :args
+  .operand.a.data 0xa0000000 : { KEEP(*(.operand.a)) } :a
+  .operand.b.data 0xa1000000 : { KEEP(*(.operand.b)) } :b
+  .operand.c.data 0xa2000000 : { KEEP(*(.operand.c)) } :c
+
+  /* ...and the rest is only named, so that an operand that nobody loaded is seen to be unwritten. */
+  .args 0x9fff0000 (NOLOAD) : { . += 8K; } :NONE
+  .operand.a 0xa0000000 (NOLOAD) : { . += 16M; } :NONE
+  .operand.b 0xa1000000 (NOLOAD) : { . += 16M; } :NONE
+  .operand.c 0xa2000000 (NOLOAD) : { . += 16M; } :NONE
+
+  /DISCARD/ : { *(.eh_frame .fini_array .fini_array.*) }
+}
+
+ASSERT(SIZEOF(.tls) == 0, "thread-local variables are not supported: index an array by vx_hart_id()")
+ASSERT(_end > 0x80000000 && _end <= 0x9fff0000, "code and variables reach the arguments at 0x9fff0000")
+ASSERT(SIZEOF(.args.data) <= 8K, ".args holds at most 8 KiB")
+ASSERT(SIZEOF(.operand.a.data) <= 16M && SIZEOF(.operand.b.data) <= 16M && SIZEOF(.operand.c.data) <= 16M,
+       "an operand section holds at most 16 MiB")

@@ -1,0 +1,23 @@
+#include <simt/encoding.h>
+
+// Turns on all the warp's lanes and gives each its stack.
+.macro wake_lanes
+    li    t0, -1
+    tmc   t0
+    csrr  t0, VX_CSR_MHARTID
+    li    t1, SIMT_STACK_STRIDE
+    li    sp, SIMT_STACK_TOP
+    mul   t1, t0, t1
+    sub   sp, sp, t1
+.endm
+
+.macro function name
+    .section .text.\name, "ax"
+    .globl \name
+    .type \name, @function
+\name:
+.endm
+
+.macro end_function name
+    .size \name, . - \name
+.endm

@@ -1,0 +1,20 @@
+#include "assembly.inc"
+
+// A core's verdict is in gp when it stops.
+function _exit
+    mv    gp, a0
+    tmc   zero
+end_function _exit
+
+    .weak exit
+    .type exit, @function
+    .set exit, _exit
+
+    .section .text.abort, "ax"
+    .weak abort
+    .type abort, @function
+abort:
+    li    gp, 1
+    ebreak
+    tmc   zero  // hardware runs on past an ebreak
+end_function abort

@@ -1,0 +1,173 @@
+"""Compiling one source and linking it with the SDK's runtime."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Protocol
+
+from simt._errors import SimtError
+from simt._paths import cached_file
+from simt._toolchain.dependencies import content_key
+from simt._toolchain.diagnostics import compile_error, link_error
+from simt._toolchain.tools import SDK, Tool, digest, find_compiler, find_linker
+
+
+class Machine(Protocol):
+    """A config: values by dotted key."""
+
+    def __getitem__(self, key: str, /) -> Any: ...
+
+
+_TARGET = ("--target=riscv32-unknown-elf", "-march=rv32imf", "-mabi=ilp32f", "-nostdlibinc")
+_REPORTING = ("-fno-color-diagnostics", "-fno-caret-diagnostics", "-gdwarf-4", "-gline-tables-only")
+_CODE = (
+    "-O2",
+    "-fconvergent-functions",  # or a barrier is copied into both arms of a branch, and a warp arrives twice
+    "-fno-jump-tables",  # lanes cannot reconverge after a jump whose targets are unknown
+    "-fno-math-errno",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-Werror=return-type",
+)
+_C = ("-x", "c", "-std=gnu17", *_CODE)
+_CPP = (
+    *("-x", "c++", "-std=gnu++20", *_CODE),
+    *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-c++-static-destructors"),
+)
+_ASSEMBLY = ("-x", "assembler-with-cpp", "-mno-relax")  # the instructions stay as they were written
+_LANGUAGES = {".c": _C, ".cpp": _CPP, ".cc": _CPP, ".cxx": _CPP, ".S": _ASSEMBLY, ".s": _ASSEMBLY}
+SOURCE_SUFFIXES = tuple(_LANGUAGES)
+
+_SHARED_BASE = 0xFF000000
+_NO_DEFINES: Mapping[str, str | None] = MappingProxyType({})
+
+
+def compile_file(
+    source: Path,
+    config: Machine,
+    *,
+    defines: Mapping[str, str | None] = _NO_DEFINES,
+    include_dirs: Sequence[Path] = (),
+    clang: str | None = None,
+) -> bytes:
+    """The ELF of a C, C++ or assembly file, built for the machine `config` and cached by content."""
+    language = _language(source.suffix, str(source))
+    if not source.is_file():
+        raise SimtError("there is no such source file", str(source), "check the path")
+    for folder in include_dirs:
+        if not folder.is_dir():
+            raise SimtError("there is no such include folder", f"-I {folder}", "check the path")
+    source = source.absolute()
+    folders = [folder.absolute() for folder in include_dirs]
+    compiler, linker = find_compiler(clang), find_linker()
+    flags = [*language, *_macro_flags({**_machine_macros(config), **defines})]
+    flags += [f"-I{folder}" for folder in folders] + _common_flags()
+    if language is _ASSEMBLY:
+        flags.append(f"-I{source.parent}")  # for .include and .incbin
+    link_flags = _link_flags(config)
+    sdk_key = _sdk_key(compiler)
+    key = digest(content_key(compiler, flags, source, folders), sdk_key, linker.fingerprint(), link_flags)
+
+    def build() -> bytes:
+        with tempfile.TemporaryDirectory(prefix="simt-") as scratch:
+            program, elf = Path(scratch, "program.o"), Path(scratch, "program.elf")
+            program.write_bytes(_compile(compiler, flags, source))
+            # As a library, so that a source with its own _start gets none of the start-up code.
+            runtime = ["--start-lib", *map(str, _runtime(compiler, sdk_key)), "--end-lib"]
+            result = linker.run([*link_flags, program, *runtime, "-o", elf])
+            if result.returncode:
+                raise link_error(result.stderr, source)
+            return elf.read_bytes()
+
+    return cached_file("build", f"{key}.elf", build).read_bytes()
+
+
+def compile_text(
+    text: str,
+    suffix: str,
+    config: Machine,
+    *,
+    defines: Mapping[str, str | None] = _NO_DEFINES,
+    include_dirs: Sequence[Path] = (),
+    clang: str | None = None,
+) -> bytes:
+    """As `compile_file`, for source text. It is kept in the cache, where its line table points."""
+    _language(suffix, "")
+    source = cached_file("sources", digest(text) + suffix, text.encode)
+    return compile_file(source, config, defines=defines, include_dirs=include_dirs, clang=clang)
+
+
+def _language(suffix: str, place: str) -> tuple[str, ...]:
+    if suffix not in _LANGUAGES:
+        raise SimtError(f"cannot compile a '{suffix}' file", place, "use one of " + ", ".join(_LANGUAGES))
+    return _LANGUAGES[suffix]
+
+
+def _machine_macros(config: Machine) -> dict[str, str | None]:
+    cluster_barrier = config["barrier.scope"] == "cluster"
+    values = {
+        "NUM_CLUSTERS": config["clusters"],
+        "NUM_CORES": config["cores"],
+        "CORES_PER_CLUSTER": config["cores"],
+        "NUM_WARPS": config["warps"],
+        "NUM_THREADS": config["lanes"],
+        "SMEM_SIZE": config["smem.size_kib"] * 1024,
+        "SIMT_BARRIER_CORES": config["cores"] if cluster_barrier else 1,
+        f"SIMT_TENSOR_{config['tensor.style'].upper()}": 1,
+    }
+    if cluster_barrier:
+        values["RADIANCE"] = 1
+    return {name: str(value) for name, value in values.items()}
+
+
+def _macro_flags(macros: Mapping[str, str | None]) -> list[str]:
+    for name, value in macros.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", name) or re.search(r"[\0\r\n]", value or ""):
+            raise SimtError(
+                f"{name!r} is not a macro name with a one-line value", "-D", "write NAME or NAME=VALUE"
+            )
+    return [f"-D{name}" if value is None else f"-D{name}={value}" for name, value in sorted(macros.items())]
+
+
+def _common_flags() -> list[str]:
+    return [*_TARGET, *_REPORTING, "-isystem", str(SDK / "include")]
+
+
+def _link_flags(config: Machine) -> list[str]:
+    """The runtime is compiled once for all machines, so what it cannot read from a CSR comes as symbols."""
+    symbols = {
+        "__simt_console": _SHARED_BASE + config["smem.window_kib"] * 1024,
+        "__simt_cores_per_cluster": config["cores"],
+        "__simt_barrier_cores": config["cores"] if config["barrier.scope"] == "cluster" else 1,
+    }
+    definitions = [f"--defsym={name}={value}" for name, value in symbols.items()]
+    # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
+    return [*definitions, "-T", str(SDK / "link.ld"), "--gc-sections", "--no-check-sections", "--nmagic"]
+
+
+def _sdk_key(compiler: Tool) -> str:
+    files = sorted(path for path in SDK.rglob("*") if path.is_file())
+    contents = [(str(path), path.read_bytes()) for path in files]
+    return digest(compiler.fingerprint(), _common_flags(), _C, contents)
+
+
+def _runtime(compiler: Tool, sdk_key: str) -> list[Path]:
+    def build(source: Path) -> Path:
+        # Without -fno-builtin, clang would turn the loop in memset into a call of memset.
+        language = [*_C, "-fno-builtin"] if source.suffix == ".c" else ["-x", "assembler-with-cpp"]
+        flags = [*language, *_common_flags()]
+        return cached_file("runtime", f"{sdk_key}-{source.stem}.o", lambda: _compile(compiler, flags, source))
+
+    return [build(source) for source in sorted((SDK / "runtime").glob("*.[cS]"))]
+
+
+def _compile(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="simt-") as scratch:
+        output = Path(scratch, "output.o")
+        # With no compilation folder, file names stay absolute and the ELF is the same from any folder.
+        result = compiler.run([*flags, "-fdebug-compilation-dir=.", "-c", source, "-o", output])
+        if result.returncode or not output.is_file():
+            raise compile_error(result.stderr, source)
+        return output.read_bytes()
