@@ -68,7 +68,9 @@ def _locate(source: str | os.PathLike[str], folder: Path, place: str) -> Path:
     path = folder / os.path.expanduser(source)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     is_bare_word = isinstance(source, str) and not any(mark in source for mark in "./\\")
     if is_bare_word and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
-        raise SimtError(f"unknown config {reprlib.repr(source)}", place, suggest(str(source), config_names()))
+        raise SimtError(
+            f"unknown config {reprlib.repr(source)}", place, suggest(str(source).lower(), config_names())
+        )
     return path
 
 
@@ -86,6 +88,8 @@ def _load_file(path: Path, children: tuple[Path, ...]) -> Config:
     except (ValueError, RecursionError) as error:
         cure = 'write one setting a line, such as cores = 2 or tensor.style = "hmma"'
         raise SimtError(f"the config is not valid TOML: {error}", str(path), cure) from None
+    if not document:
+        raise SimtError("the config file sets nothing", str(path), f'write at least extends = "{_BASE}"')
     return _resolve(document, path, chain)
 
 

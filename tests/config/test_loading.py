@@ -114,6 +114,8 @@ def test_rules_apply_to_the_final_values(tmp_path):
     ("text", "message"),
     [
         ("cores = 2\nwarps 4", "line 2"),
+        ("", "sets nothing"),
+        ('extends = "VORTEX"', "did you mean 'vortex'"),
         ("extends = 3", "must be text"),
         ('extends = "vortx"', "did you mean 'vortex'"),
         ('extends = "gone.toml"', "no such config file"),
