@@ -144,7 +144,8 @@ def _link_flags(config: Machine) -> list[str]:
     }
     definitions = [f"--defsym={name}={value}" for name, value in symbols.items()]
     # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
-    return [*definitions, "-T", str(SDK / "link.ld"), "--gc-sections", "--no-check-sections", "--nmagic"]
+    layout = ["-T", str(SDK / "link.ld"), "--no-check-sections", "--nmagic"]
+    return [*definitions, *layout, "--gc-sections", "--discard-locals"]
 
 
 def _sdk_key(compiler: Tool) -> str:

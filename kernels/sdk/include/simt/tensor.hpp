@@ -21,6 +21,14 @@ struct Fragment {
   float reg[8];
 };
 
+// Made on the spot. clang would keep one 0.0f for all of a loop's trips, and spill it around each mma.
+SIMT_INLINE Fragment zero_fragment() {
+  Fragment fragment;
+#pragma unroll
+  for (float &reg : fragment.reg) asm volatile("fmv.w.x %0, zero" : "=f"(reg));
+  return fragment;
+}
+
 // The row of A, and the column of B, that a lane holds.
 SIMT_INLINE unsigned a_row(unsigned lane) {
   return NUM_THREADS == 32 ? (lane & 3) + 2 * (lane & 4) + (lane >> 2 & 4) : lane;
