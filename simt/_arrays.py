@@ -1,5 +1,6 @@
 """Arrays on their way into the machine: type names, conversion by value, and files."""
 
+import io
 import os
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -7,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from simt._errors import SimtError, suggest
+from simt._errors import SimtError
+from simt._reading import read_input
 
 Array: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -38,7 +40,8 @@ def dtype_of(name: DTypeLike, place: str = "") -> np.dtype[Any]:
     if numpy_name == "bfloat16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     return np.dtype(numpy_name)
 
 
@@ -69,11 +72,7 @@ def by_value(values: ArrayLike, place: str) -> Array:
         array = array.astype(np.uint8)
     if array.dtype.name not in _SHORT_NAMES:
         raise SimtError(f"cannot use elements of type {array.dtype}", place, "give integers or real numbers")
-    return array if array.dtype.isnative and array.flags.c_contiguous else _normalised(array)
-
-
-def _normalised(array: Array) -> Array:
-    return array.astype(dtype_of(array.dtype), order="C")
+    return array.astype(dtype_of(array.dtype), order="C", copy=False)
 
 
 def converted(array: Array, dtype: np.dtype[Any], place: str) -> Array:
@@ -94,21 +93,15 @@ def converted(array: Array, dtype: np.dtype[Any], place: str) -> Array:
 def read_file(path: FilePath) -> Array | bytes:
     """The array in a .npy file, or the bytes of any other file."""
     file = Path(path)
-    try:
-        check_size(file.stat().st_size, f"'{file}'", "split it into smaller files")
-        with file.open("rb") as stream:
-            head = stream.read(len(_NPY_MAGIC))
-            if head != _NPY_MAGIC and file.suffix.lower() != ".npy":
-                return head + stream.read(MAX_BYTES)
-    except OSError as error:
-        raise unreadable(file, error) from error
-    return _read_npy(file)
+    content = read_input(file, "data file", limit_mib=MAX_BYTES >> 20)
+    return (
+        _parse_npy(content, file) if file.suffix.lower() == ".npy" or content[:6] == _NPY_MAGIC else content
+    )
 
 
-def _read_npy(file: Path) -> Array:
+def _parse_npy(content: bytes, file: Path) -> Array:
     try:
-        # Mapping checks the header's shape against the file's size before any memory is taken.
-        array = np.array(np.lib.format.open_memmap(file, mode="r"))  # type: ignore[no-untyped-call,unused-ignore]
+        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     except Exception as error:  # a damaged header surfaces as any of several parser errors
         raise SimtError(
             f"not a whole .npy file of numbers ({error})", str(file), "save it again with numpy.save"
@@ -126,12 +119,3 @@ def read_data(data: Data, place: str) -> Array | bytes:
     if isinstance(data, bytes | bytearray):
         return bytes(data)
     return by_value(data, place)
-
-
-def unreadable(file: Path, error: OSError) -> SimtError:
-    """The error for a file that could not be opened."""
-    cure = "give the path of a file that you can read"
-    if isinstance(error, FileNotFoundError) and os.access(file.parent, os.R_OK):
-        hint = suggest(file.name, (entry.name for entry in file.parent.iterdir()))
-        cure = hint if hint.startswith("did you mean") else cure
-    return SimtError(f"cannot read the file: {error.strerror}", str(file), cure)

@@ -6,11 +6,12 @@ import sys
 import types
 from pathlib import Path
 
-from simt._arrays import FilePath, unreadable
+from simt._arrays import FilePath
 from simt._errors import SimtError, suggest
 from simt._host import blaming
 from simt._job import Job, Kernel, Request
 from simt._paths import data_dir
+from simt._reading import read_input
 from simt._sources import job_for_file
 
 
@@ -19,12 +20,12 @@ class FileKernel(Kernel):
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self.name = file.name
+        self.name = file.stem
 
     def job(self, request: Request) -> Job:
         if request.params or request.inputs:
             raise SimtError(
-                f"{self.name} has no host side, so it has no parameters or named inputs",
+                f"{self._file.name} has no host side, so it has no parameters or named inputs",
                 str(self._file),
                 "use -D for macros and --load for data",
             )
@@ -44,13 +45,9 @@ def find_kernel(kernel: Kernel | FilePath) -> Kernel:
     if kernel in builtin_names():
         return _from_python(data_dir("kernels") / f"{kernel}.py")
     file = Path(kernel)
-    try:
-        file.open("rb").close()
-    except OSError as error:
-        if isinstance(error, FileNotFoundError) and str(kernel) == file.stem:
-            cause = f"'{kernel}' is neither a built-in kernel nor a file"
-            raise SimtError(cause, cure=suggest(file.stem, builtin_names())) from error
-        raise unreadable(file, error) from error
+    if str(kernel) == file.stem and not os.path.lexists(file):
+        cause = f"'{kernel}' is neither a built-in kernel nor a file"
+        raise SimtError(cause, cure=suggest(file.stem, builtin_names()))
     return _from_python(file) if file.suffix == ".py" else FileKernel(file)
 
 
@@ -69,6 +66,7 @@ def _from_python(file: Path) -> Kernel:
 
 def _execute(file: Path) -> types.ModuleType:
     """Run `file` as Python runs a script: from its source, able to import the files beside it."""
+    source = read_input(file, "kernel file", limit_mib=16)
     file = file.resolve()
     module = types.ModuleType(f"_simt_kernel_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
     module.__file__ = str(file)
@@ -76,7 +74,7 @@ def _execute(file: Path) -> types.ModuleType:
     sys.path.insert(0, str(file.parent))
     try:
         with blaming(file):
-            exec(compile(file.read_bytes(), file, "exec"), vars(module))
+            exec(compile(source, file, "exec"), vars(module))
     finally:
         sys.path.remove(str(file.parent))
     return module

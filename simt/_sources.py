@@ -16,7 +16,7 @@ def is_source(file: Path) -> bool:
 def job_for_file(file: Path, request: Request) -> Job:
     if not is_source(file):
         return Job(load_program(file))
-    from simt._toolchain import compile_file, compiler_version  # type: ignore[import-not-found,import-untyped,unused-ignore]  # noqa: I001
+    from simt._toolchain import compile_file, compiler_version  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
     elf = compile_file(
         file, request.config, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
