@@ -264,10 +264,14 @@ void attention(int task, void *) {
   if (t.id >= WARPS * LANES) return;  // whole warps, so no lanes part
   const unsigned tiles = args.seqlen / TILE;
 
-  for (unsigned query_tile = unsigned(task) / CLUSTER_THREADS; query_tile < tiles; query_tile += NUM_CLUSTERS) {
+  for (unsigned query_tile = unsigned(task) / CLUSTER_THREADS; query_tile < tiles;
+       query_tile += NUM_CLUSTERS) {
     begin_queries(t.fresh(), args.q + query_tile * TILE * TILE);
     for (unsigned tile = 0; tile < tiles; tile++) {
-      const unsigned pass = query_tile != args.dumped_query_tile ? 0 : tile == 0 ? 1 : tile == tiles - 1 ? 2 : 0;
+      const unsigned pass = query_tile != args.dumped_query_tile ? 0
+                            : tile == 0                          ? 1
+                            : tile == tiles - 1                  ? 2
+                                                                 : 0;
       attend_to_tile(t, args.k + tile * TILE * TILE, args.v + tile * TILE * TILE, pass);
     }
     finish_queries(t.fresh(), args.o + query_tile * TILE * TILE);

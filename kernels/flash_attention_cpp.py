@@ -80,6 +80,8 @@ def flash_attention_cpp(
         first, *later = online_softmax(query_tiles[dump_tile], k, v)
         for slot, (suffix, stages) in enumerate(zip(("first", "last"), [first, *later[-1:]], strict=False)):
             for name, values in stages.items():
-                host.tile(f"{name}_{suffix}", STAGES[name] + slot * SLOT, expected=values, tolerance=TOLERANCE)
+                host.tile(
+                    f"{name}_{suffix}", STAGES[name] + slot * SLOT, expected=values, tolerance=TOLERANCE
+                )
     expected = np.concatenate([attention(tile, k, v) for tile in query_tiles])
     host.tile("o", OUT, expected=expected, tolerance=TOLERANCE)

@@ -23,7 +23,6 @@ SECTIONS {
   /* Variables stay even if no code names them: the host may load or dump them by symbol. */
   .data : ALIGN(64) { KEEP(*(.data .data.* .sdata .sdata.*)) } :data
   .bss : ALIGN(64) { KEEP(*(.sbss .sbss.* .bss .bss.* COMMON)) } :data
-  .tls : { *(.tdata .tdata.* .tbss .tbss.*) } :data
   _end = .;
 
   /* What the program itself puts in these sections is loaded... */
@@ -41,7 +40,6 @@ SECTIONS {
   /DISCARD/ : { *(.eh_frame .fini_array .fini_array.*) }
 }
 
-ASSERT(SIZEOF(.tls) == 0, "thread-local variables are not supported: index an array by vx_hart_id()")
 ASSERT(_end > 0x80000000 && _end <= 0x9fff0000, "code and variables reach the arguments at 0x9fff0000")
 ASSERT(SIZEOF(.args.data) <= 8K, ".args holds at most 8 KiB")
 ASSERT(SIZEOF(.operand.a.data) <= 16M && SIZEOF(.operand.b.data) <= 16M && SIZEOF(.operand.c.data) <= 16M,

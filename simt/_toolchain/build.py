@@ -71,15 +71,13 @@ def compile_file(
     key = digest(content_key(compiler, flags, source, folders), sdk_key, linker.fingerprint(), link_flags)
 
     def build() -> bytes:
-        with tempfile.TemporaryDirectory(prefix="simt-") as scratch:
-            program, elf = Path(scratch, "program.o"), Path(scratch, "program.elf")
-            program.write_bytes(_compile(compiler, flags, source))
-            # As a library, so that a source with its own _start gets none of the start-up code.
-            runtime = ["--start-lib", *map(str, _runtime(compiler, sdk_key)), "--end-lib"]
-            result = linker.run([*link_flags, program, *runtime, "-o", elf])
-            if result.returncode:
-                raise link_error(result.stderr, source)
-            return elf.read_bytes()
+        program, runtime = _compile(compiler, flags, source), _runtime(compiler, sdk_key)
+        try:
+            return _link(linker, link_flags, program, runtime, source)
+        except SimtError:
+            # lld misreads the line table of code that it may still shorten, so fail again on fixed code.
+            _link(linker, link_flags, _compile(compiler, [*flags, "-mno-relax"], source), runtime, source)
+            raise
 
     return cached_file("build", f"{key}.elf", build).read_bytes()
 
@@ -172,3 +170,14 @@ def _compile(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
         if result.returncode or not output.is_file():
             raise compile_error(result.stderr, source)
         return output.read_bytes()
+
+
+def _link(linker: Tool, flags: Sequence[str], program: bytes, runtime: Sequence[Path], source: Path) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="simt-") as scratch:
+        compiled, elf = Path(scratch, "program.o"), Path(scratch, "program.elf")
+        compiled.write_bytes(program)
+        # The runtime is a library, so that a source with its own _start gets none of the start-up code.
+        result = linker.run([*flags, compiled, "--start-lib", *runtime, "--end-lib", "-o", elf])
+        if result.returncode:
+            raise link_error(result.stderr, source)
+        return elf.read_bytes()

@@ -35,11 +35,14 @@ def compile_error(output: str, source: Path) -> SimtError:
 
 def link_error(output: str, source: Path) -> SimtError:
     message = _first_error(output)
+    if "TLS" in message:
+        cure = "use an array indexed by vx_hart_id()"
+        return SimtError("link error: thread-local variables are not supported", str(source), cure)
     reference = re.search(r">>> (?:referenced by|defined at) (?:.* \((.+):(\d+)\)|(.+):(\d+))$", output, re.M)
     place = str(source)
     if reference:
         file, line = filter(None, reference.groups())
-        if not file.startswith(str(SDK)):
+        if line != "0" and not file.startswith(str(SDK)):
             place = _quote(file, line)
     return SimtError(f"link error: {message}", place, _link_cure(message))
 

@@ -12,7 +12,8 @@
 #define M_SQRT2 1.4142135623730951
 #define M_SQRT1_2 0.7071067811865476
 
-#define SIMT_DEFINE(name) SIMT_INLINE float name##f(float x) { return simt_##name##f(x); }
+#define SIMT_DEFINE(name) \
+  SIMT_INLINE float name##f(float x) { return simt_##name##f(x); }
 SIMT_FOR_EACH_MATH_FUNCTION(SIMT_DEFINE)
 #undef SIMT_DEFINE
 SIMT_INLINE float powf(float x, float y) { return simt_powf(x, y); }
@@ -29,7 +30,8 @@ SIMT_INLINE int isfinite(float x) { return fabsf(x) < INFINITY; }
 SIMT_INLINE int signbit(float x) { return simt_float_bits(x) >> 31; }
 
 // The names without an f take and return floats too: the hardware has no double.
-#define SIMT_DEFINE(name) SIMT_INLINE float name(float x) { return name##f(x); }
+#define SIMT_DEFINE(name) \
+  SIMT_INLINE float name(float x) { return name##f(x); }
 SIMT_FOR_EACH_MATH_FUNCTION(SIMT_DEFINE)
 SIMT_DEFINE(sqrt)
 SIMT_DEFINE(fabs)

@@ -35,7 +35,9 @@ SIMT_INLINE Fragment tile_fragment(const T *tile, uint32_t mn, uint32_t k) {
 }
 }  // namespace simt
 
-SIMT_INLINE void threadblock_barrier(uint32_t id, uint32_t warps_per_core) { simt_barrier(id, warps_per_core); }
+SIMT_INLINE void threadblock_barrier(uint32_t id, uint32_t warps_per_core) {
+  simt_barrier(id, warps_per_core);
+}
 
 // Zeroes the registers of accumulator set 0 or 1, for code that issues HMMA itself.
 // thread_block_gemm_single_tile does not depend on it.
@@ -53,7 +55,8 @@ SIMT_INLINE void initialize_accum_regs() {
 
 // The block's THREADS threads copy tile (mn_index, k_index) of a matrix to a dense tile in shared memory.
 // Neighbouring lanes write neighbouring elements, which is the fast path into shared memory.
-template <typename T, MemLayout GMEM_LAYOUT, MemLayout SMEM_LAYOUT, uint32_t TILE_MN, uint32_t TILE_K, uint32_t THREADS>
+template <typename T, MemLayout GMEM_LAYOUT, MemLayout SMEM_LAYOUT, uint32_t TILE_MN, uint32_t TILE_K,
+          uint32_t THREADS>
 SIMT_INLINE void load_tile_to_smem(uint32_t leading_dim, uint32_t mn_index, uint32_t k_index, const T *gmem,
                                    volatile T *smem, uint32_t tid) {
   constexpr bool k_major = SMEM_LAYOUT == MemLayout::K_major;
@@ -87,9 +90,11 @@ SIMT_INLINE void load_tile_to_smem(uint32_t leading_dim, uint32_t mn_index, uint
 // result = a b, plus c if LOAD_ACCUM, for dense tiles in shared memory; c and result are row-major.
 // Each warp computes one piece, of 16 x 8 with 8 lanes, and the block needs a warp for every piece.
 // All warps meet at barrier `block_id` before the result is written, so it may overlap an operand.
-template <typename T, MemLayout LAYOUT_A, MemLayout LAYOUT_B, uint32_t M, uint32_t N, uint32_t K, bool LOAD_ACCUM, bool WRITE_TO_SMEM>
-SIMT_INLINE void thread_block_gemm_single_tile(const T *a, const T *b, const float *c, float *result, uint32_t tid,
-                                               uint32_t threads, uint32_t /*blocks_per_cluster*/, uint32_t block_id) {
+template <typename T, MemLayout LAYOUT_A, MemLayout LAYOUT_B, uint32_t M, uint32_t N, uint32_t K,
+          bool LOAD_ACCUM, bool WRITE_TO_SMEM>
+SIMT_INLINE void thread_block_gemm_single_tile(const T *a, const T *b, const float *c, float *result,
+                                               uint32_t tid, uint32_t threads,
+                                               uint32_t /*blocks_per_cluster*/, uint32_t block_id) {
   using namespace simt;
   static_assert(WRITE_TO_SMEM, "registers do not outlive the call: to accumulate in them, use simt::mma");
   static_assert(M % (2 * MMA_SIZE) == 0 && N % MMA_SIZE == 0 && K % MMA_DEPTH<T> == 0,

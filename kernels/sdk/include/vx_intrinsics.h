@@ -4,11 +4,11 @@
 
 #define __UNIFORM__
 
-#define SIMT_CSR_UPDATE(op, csr, value)                                                       \
-  ({                                                                                          \
-    unsigned old_;                                                                            \
+#define SIMT_CSR_UPDATE(op, csr, value)                                                            \
+  ({                                                                                               \
+    unsigned old_;                                                                                 \
     __asm__ volatile(op " %0, %1, %2" : "=r"(old_) : "i"(csr), "r"((unsigned)(value)) : "memory"); \
-    old_;                                                                                     \
+    old_;                                                                                          \
   })
 #define csr_read(csr)                                          \
   ({                                                           \
@@ -53,11 +53,10 @@ SIMT_INLINE void vx_pred(unsigned keep, unsigned restore) {
 // is wrong in the low lanes when a split parts the two halves of a warp, so this one compares thread masks.
 SIMT_INLINE unsigned simt_split(unsigned *taken) {
   unsigned before, token;
-  __asm__ volatile(
-      "csrr %0, %3\n.insn r 0x0b, 2, 0, x0, %2, x0\ncsrr %1, %3\nsltu %1, %1, %0"
-      : "=&r"(before), "=&r"(token), "+r"(*taken)
-      : "i"(VX_CSR_THREAD_MASK)
-      : "memory");
+  __asm__ volatile("csrr %0, %3\n.insn r 0x0b, 2, 0, x0, %2, x0\ncsrr %1, %3\nsltu %1, %1, %0"
+                   : "=&r"(before), "=&r"(token), "+r"(*taken)
+                   : "i"(VX_CSR_THREAD_MASK)
+                   : "memory");
   return token;
 }
 SIMT_INLINE unsigned vx_split(unsigned predicate) {

@@ -16,7 +16,8 @@ typedef struct {
 } context_t;
 
 typedef void (*vx_spawn_tasks_cb)(int task, void *arg);
-typedef void (*vx_spawn_kernel_cb)(const void *arg, const context_t *context, uint32_t x, uint32_t y, uint32_t z);
+typedef void (*vx_spawn_kernel_cb)(const void *arg, const context_t *context, uint32_t x, uint32_t y,
+                                   uint32_t z);
 typedef void (*vx_serial_cb)(void *arg);
 
 // Consecutive warps of tasks go to the cores of a cluster in turn.

@@ -16,6 +16,7 @@ REPLACEABLE uint64_t __extendsfdf2(float value) {
   const uint32_t subnormal = simt_opaque(size < 0x1p-126f);
   const uint32_t bits = simt_float_bits(simt_selectf(subnormal, size * 0x1p32f, size));
   const uint32_t rebias = vx_cmov(bits >= 0x7f800000, 2047 - 255, 1023 - 127 - (subnormal << 5));
-  const uint32_t high = vx_cmov(bits, (bits >> 3) + (rebias << 20), 0) | (simt_float_bits(value) & 0x80000000);
+  const uint32_t high =
+      vx_cmov(bits, (bits >> 3) + (rebias << 20), 0) | (simt_float_bits(value) & 0x80000000);
   return (uint64_t)high << 32 | bits << 29;
 }

@@ -14,7 +14,7 @@ end_function _exit
     .weak abort
     .type abort, @function
 abort:
-    li    gp, 1
+    li    gp, 134  // the status of an aborted process; at an ebreak, 1 would read as a pass
     ebreak
     tmc   zero  // hardware runs on past an ebreak
 end_function abort

@@ -71,21 +71,34 @@ static int read_bits(const char **format) {
 
 static void format_argument(Sink *sink, Spec spec, int bits, va_list *arguments) {
   switch (spec.conversion) {
-    case 'd': case 'i': {
-      const int64_t value = bits == 64 ? va_arg(*arguments, int64_t)
-                                       : (int32_t)(va_arg(*arguments, uint32_t) << (32 - bits)) >> (32 - bits);
+    case 'd':
+    case 'i': {
+      const int64_t value = bits == 64
+                                ? va_arg(*arguments, int64_t)
+                                : (int32_t)(va_arg(*arguments, uint32_t) << (32 - bits)) >> (32 - bits);
       return __simt_format_integer(sink, spec, value < 0 ? -(uint64_t)value : value, value < 0, 10);
     }
     case 'p':
       spec.conversion = 'x', spec.alternate = true;
       __attribute__((fallthrough));
-    case 'u': case 'o': case 'x': case 'X': {
+    case 'u':
+    case 'o':
+    case 'x':
+    case 'X': {
       const uint64_t value = bits == 64 ? va_arg(*arguments, uint64_t)
                                         : va_arg(*arguments, uint32_t) << (32 - bits) >> (32 - bits);
       spec.positive_sign = 0;
-      return __simt_format_integer(sink, spec, value, false, spec.conversion == 'u' ? 10 : spec.conversion == 'o' ? 8 : 16);
+      return __simt_format_integer(sink, spec, value, false,
+                                   spec.conversion == 'u'   ? 10
+                                   : spec.conversion == 'o' ? 8
+                                                            : 16);
     }
-    case 'f': case 'F': case 'e': case 'E': case 'g': case 'G':
+    case 'f':
+    case 'F':
+    case 'e':
+    case 'E':
+    case 'g':
+    case 'G':
       return __simt_format_double(sink, spec, va_arg(*arguments, uint64_t));
     case 'c': {
       const char character = va_arg(*arguments, int);

@@ -74,7 +74,8 @@ static void format_finite(Sink *sink, Spec spec, const char *sign, Decimal *numb
   }
   if (scientific) {
     put(sink, spec.conversion == style ? 'e' : 'E');
-    __simt_format_integer(sink, (Spec){.positive_sign = '+', .precision = 2}, __builtin_abs(unit), unit < 0, 10);
+    __simt_format_integer(sink, (Spec){.positive_sign = '+', .precision = 2}, __builtin_abs(unit), unit < 0,
+                          10);
   }
   repeat(sink, ' ', after);
 }

@@ -3,7 +3,8 @@
 
 #include "runtime.h"
 
-#define DEFINE(name) REPLACEABLE float name##f(float x) { return simt_##name##f(x); }
+#define DEFINE(name) \
+  REPLACEABLE float name##f(float x) { return simt_##name##f(x); }
 SIMT_FOR_EACH_MATH_FUNCTION(DEFINE)
 
 REPLACEABLE float powf(float x, float y) { return simt_powf(x, y); }

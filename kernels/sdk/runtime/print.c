@@ -7,7 +7,9 @@
 
 extern volatile char __simt_console[];
 
-static Sink console(void) { return (Sink){.console = __simt_console + (unsigned)vx_hart_id() % SIMT_CONSOLE_SLOTS}; }
+static Sink console(void) {
+  return (Sink){.console = __simt_console + (unsigned)vx_hart_id() % SIMT_CONSOLE_SLOTS};
+}
 
 // Lanes take turns even for one character: bytes that they store to one word together would be lost.
 static int print_in_turn(Sink *sink, const char *format, va_list arguments) {

@@ -104,7 +104,9 @@ void vx_spawn_tasks_contiguous(int count, vx_spawn_tasks_cb callback, void *arg)
   spawn_by_core(count, callback, arg, 0);
 }
 
-void vx_spawn_tasks(int count, vx_spawn_tasks_cb callback, void *arg) { spawn_by_core(count, callback, arg, 1); }
+void vx_spawn_tasks(int count, vx_spawn_tasks_cb callback, void *arg) {
+  spawn_by_core(count, callback, arg, 1);
+}
 
 typedef struct {
   const context_t *context;

@@ -7,7 +7,9 @@
 typedef uint32_t __attribute__((may_alias)) Word;
 
 // How many of `size` bytes can go as whole words, given the OR of the addresses.
-SIMT_INLINE size_t word_part(uintptr_t addresses, size_t size) { return vx_cmov(addresses & 3, 0, size & ~3u); }
+SIMT_INLINE size_t word_part(uintptr_t addresses, size_t size) {
+  return vx_cmov(addresses & 3, 0, size & ~3u);
+}
 
 SIMT_INLINE void copy_upwards(char *to, const char *from, size_t size) {
   const size_t words = word_part((uintptr_t)to | (uintptr_t)from, size);

@@ -4,19 +4,19 @@
 
 // SIMT_IF(lane < n) ... SIMT_ELSE ... SIMT_ENDIF. Nothing may return, break or continue out of it.
 // The empty statements keep clang from making the arms a select, whose branch could land after the join.
-#define SIMT_IF(condition)                                \
-  {                                                       \
-    unsigned simt_taken_ = !!(condition);                 \
+#define SIMT_IF(condition)                                 \
+  {                                                        \
+    unsigned simt_taken_ = !!(condition);                  \
     const unsigned simt_token_ = simt_split(&simt_taken_); \
-    if (simt_taken_) {                                    \
+    if (simt_taken_) {                                     \
       __asm__ volatile("# then");
 #define SIMT_ELSE \
   }               \
   else {          \
     __asm__ volatile("# else");
-#define SIMT_ENDIF       \
-  }                      \
-  vx_join(simt_token_);  \
+#define SIMT_ENDIF      \
+  }                     \
+  vx_join(simt_token_); \
   }
 
 // Parks the lanes whose `more` is 0. When none is left, turns on those of `entered` and returns 0.
@@ -31,10 +31,10 @@ SIMT_INLINE unsigned simt_any_left(unsigned more, unsigned entered) {
   for (const unsigned simt_entered_ = vx_thread_mask(); simt_any_left(!!(condition), simt_entered_);)
 
 // Runs what lies between the two in one active lane at a time, lowest first, so it may branch freely.
-#define SIMT_SERIAL                                                          \
+#define SIMT_SERIAL                                                                                \
   for (int simt_turn_ = 0, simt_lane_ = vx_thread_id(), simt_lanes_ = simt_lanes_to_last_active(); \
-       simt_turn_ < simt_lanes_; simt_turn_++)                               \
-  SIMT_IF(simt_turn_ == simt_lane_)
+       simt_turn_ < simt_lanes_; simt_turn_++)                                                     \
+    SIMT_IF(simt_turn_ == simt_lane_)
 #define SIMT_ENDSERIAL SIMT_ENDIF
 
 SIMT_INLINE int simt_lanes_to_last_active(void) { return 32 - __builtin_clz(vx_thread_mask()); }

@@ -21,7 +21,8 @@ SIMT_INLINE float simt_keep_nan(float x, float value) {
 // x * 2^n for n from -252 to 254, in two steps so that results may be subnormal or overflow.
 SIMT_INLINE float simt_scalef(float x, int32_t n) {
   const int32_t half = n >> 1;
-  return x * simt_bits_float((uint32_t)(half + 127) << 23) * simt_bits_float((uint32_t)(n - half + 127) << 23);
+  return x * simt_bits_float((uint32_t)(half + 127) << 23) *
+         simt_bits_float((uint32_t)(n - half + 127) << 23);
 }
 
 // e^r - 1 for |r| up to ln(2) / 2, by its Taylor series.
@@ -40,7 +41,8 @@ SIMT_INLINE float simt_expf(float x) {
 
 // 2^r for |r| up to 1/2: the polynomial of degree 5 with the least relative error.
 SIMT_INLINE float simt_exp2_reduced(float r) {
-  return 1.0f + r * (0.693146978f + r * (0.240222421f + r * (0.0555073375f + r * (0.00967151286f + r * 0.00132647271f))));
+  return 1.0f + r * (0.693146978f +
+                     r * (0.240222421f + r * (0.0555073375f + r * (0.00967151286f + r * 0.00132647271f))));
 }
 
 SIMT_INLINE float simt_exp2f(float x) {
@@ -111,10 +113,10 @@ SIMT_INLINE float simt_sinf(float x) { return simt_sine(x, 0); }
 SIMT_INLINE float simt_cosf(float x) { return simt_sine(x, 1); }
 
 // From 2^23 up, every float is an integer already.
-#define SIMT_ROUNDING_FUNCTION(name, mode)                                                     \
-  SIMT_INLINE float name(float x) {                                                            \
-    int32_t whole;                                                                             \
-    __asm__("fcvt.w.s %0, %1, " mode : "=r"(whole) : "f"(x));                                  \
+#define SIMT_ROUNDING_FUNCTION(name, mode)                                                      \
+  SIMT_INLINE float name(float x) {                                                             \
+    int32_t whole;                                                                              \
+    __asm__("fcvt.w.s %0, %1, " mode : "=r"(whole) : "f"(x));                                   \
     return simt_selectf(__builtin_fabsf(x) < 0x1p23f, __builtin_copysignf((float)whole, x), x); \
   }
 SIMT_ROUNDING_FUNCTION(simt_floorf, "rdn")

@@ -4,11 +4,17 @@
 #include <vx_intrinsics.h>
 
 SIMT_INLINE uint32_t simt_float_bits(float value) {
-  union { float value; uint32_t bits; } pun = {value};
+  union {
+    float value;
+    uint32_t bits;
+  } pun = {value};
   return pun.bits;
 }
 SIMT_INLINE float simt_bits_float(uint32_t bits) {
-  union { uint32_t bits; float value; } pun = {bits};
+  union {
+    uint32_t bits;
+    float value;
+  } pun = {bits};
   return pun.value;
 }
 

@@ -62,11 +62,12 @@ SIMT_INLINE Fragment load_fragment(const T *first) {
   return fragment;
 }
 
-#define SIMT_PIN(x, r0, r1, r2, r3, r4, r5, r6, r7)                         \
-  register float x##0 asm(#r0) = x.reg[0], x##1 asm(#r1) = x.reg[1], x##2 asm(#r2) = x.reg[2], \
-                 x##3 asm(#r3) = x.reg[3], x##4 asm(#r4) = x.reg[4], x##5 asm(#r5) = x.reg[5], \
-                 x##6 asm(#r6) = x.reg[6], x##7 asm(#r7) = x.reg[7]
-#define SIMT_OPERANDS(how, x) how(x##0), how(x##1), how(x##2), how(x##3), how(x##4), how(x##5), how(x##6), how(x##7)
+#define SIMT_PIN(x, r0, r1, r2, r3, r4, r5, r6, r7)                                                 \
+  register float x##0 asm(#r0) = x.reg[0], x##1 asm(#r1) = x.reg[1], x##2 asm(#r2) = x.reg[2],      \
+                      x##3 asm(#r3) = x.reg[3], x##4 asm(#r4) = x.reg[4], x##5 asm(#r5) = x.reg[5], \
+                      x##6 asm(#r6) = x.reg[6], x##7 asm(#r7) = x.reg[7]
+#define SIMT_OPERANDS(how, x) \
+  how(x##0), how(x##1), how(x##2), how(x##3), how(x##4), how(x##5), how(x##6), how(x##7)
 
 // c += a b. There are two accumulator sets, 0 and 1: keep each accumulator in one, and it is never moved.
 // All lanes must be active.
@@ -78,11 +79,15 @@ SIMT_INLINE void mma(Fragment &c, const Fragment &a, const Fragment &b) {
   SIMT_PIN(b, f8, f9, f10, f11, f12, f13, f14, f15);
   if constexpr (SET == 0) {
     SIMT_PIN(c, f16, f17, f18, f19, f20, f21, f22, f23);
-    asm volatile(".insn r 0x7b, 0, 0, x0, x0, x0" : SIMT_OPERANDS("+f", c) : SIMT_OPERANDS("f", a), SIMT_OPERANDS("f", b));
+    asm volatile(".insn r 0x7b, 0, 0, x0, x0, x0"
+                 : SIMT_OPERANDS("+f", c)
+                 : SIMT_OPERANDS("f", a), SIMT_OPERANDS("f", b));
     c = {{c0, c1, c2, c3, c4, c5, c6, c7}};
   } else {
     SIMT_PIN(c, f24, f25, f26, f27, f28, f29, f30, f31);
-    asm volatile(".insn r 0x7b, 0, 0, x1, x0, x0" : SIMT_OPERANDS("+f", c) : SIMT_OPERANDS("f", a), SIMT_OPERANDS("f", b));
+    asm volatile(".insn r 0x7b, 0, 0, x1, x0, x0"
+                 : SIMT_OPERANDS("+f", c)
+                 : SIMT_OPERANDS("f", a), SIMT_OPERANDS("f", b));
     c = {{c0, c1, c2, c3, c4, c5, c6, c7}};
   }
 }

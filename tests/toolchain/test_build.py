@@ -1,0 +1,186 @@
+import io
+import os
+import subprocess
+import sys
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from simt import SimtError
+from simt._config import load_config
+from simt._program import program_from_elf
+from simt._toolchain import compile_file, compile_text, compiler_version
+from simt._toolchain.tools import SDK
+
+MACHINE = load_config()
+MAIN = "int main() { return 0; }\n"
+
+
+def words(elf, symbol, count=1):
+    address = program_from_elf(elf, "test").symbols[symbol].address
+    file = ELFFile(io.BytesIO(elf))
+    offset = next(file.address_offsets(address))
+    return [int.from_bytes(elf[offset + 4 * i : offset + 4 * i + 4], "little") for i in range(count)]
+
+
+def code(elf, function):
+    return words(elf, function, program_from_elf(elf, "test").symbols[function].size // 4)
+
+
+def test_the_machine_reaches_the_source_as_macros():
+    config = load_config(
+        "radiance", {"cores": 2, "clusters": 3, "warps": 4, "lanes": 16, "smem.size_kib": 32}
+    )
+    text = "int shape[] = {CORES_PER_CLUSTER, NUM_CLUSTERS, NUM_WARPS, NUM_THREADS, SMEM_SIZE, RADIANCE};"
+    assert words(compile_text(text + MAIN, ".c", config), "shape", 6) == [2, 3, 4, 16, 32768, 1]
+
+
+def test_radiance_is_undefined_without_a_cluster_barrier():
+    text = "#ifdef RADIANCE\nint mark = 1;\n#else\nint mark = 2;\n#endif\n" + MAIN
+    assert words(compile_text(text, ".c", load_config("radiance", {"barrier.scope": "core"})), "mark") == [2]
+
+
+def test_defines_reach_the_source():
+    elf = compile_text(
+        "int x[] = {BARE, SUM};" + MAIN, ".cpp", MACHINE, defines={"BARE": None, "SUM": "2 + 3"}
+    )
+    assert words(elf, "x", 2) == [1, 5]
+
+
+def test_a_warm_build_starts_no_process(monkeypatch):
+    text = "#include <stdint.h>\n" + MAIN
+    first = compile_text(text, ".cpp", MACHINE), compiler_version()
+    monkeypatch.setattr(subprocess, "run", None)
+    assert (compile_text(text, ".cpp", MACHINE), compiler_version()) == first
+    assert first[1].startswith("clang version")
+
+
+def test_any_change_to_what_is_included_rebuilds(tmp_path):
+    source, headers = tmp_path / "my kernel.c", tmp_path / "my headers"
+    headers.mkdir()
+    source.write_text('#include "a.h"\nint x = X;\n' + MAIN)
+    edits = [
+        (headers / "a.h", "#define X 1"),
+        (headers / "a.h", "#define X 2"),
+        (headers / "a.h", '#include "b.h"'),
+        (headers / "b.h", "#define X 4"),
+        (tmp_path / "a.h", "#define X 5"),  # a new file, found before the old one
+    ]
+    (headers / "b.h").write_text("#define X 3")
+    for expected, (file, text) in enumerate(edits, 1):
+        file.write_text(text)
+        assert words(compile_file(source, MACHINE, include_dirs=[headers]), "x") == [expected]
+
+
+def test_a_changed_incbin_rebuilds(tmp_path):
+    source = tmp_path / "table.S"
+    source.write_text('.globl _start\n_start: .incbin "table.bin"\n')
+    for value in (7, 8):
+        (tmp_path / "table.bin").write_bytes(bytes([value, 0, 0, 0]))
+        assert words(compile_file(source, MACHINE), "_start") == [value]
+
+
+def test_a_source_with_its_own_start_gets_no_runtime():
+    elf = compile_text(".globl _start\n_start: call next\nnext: nop\n", ".S", MACHINE)
+    program = program_from_elf(elf, "test")
+    assert program.entry == 0x80000000
+    assert [(segment.address, len(segment.data)) for segment in program.segments] == [(0x80000000, 12)]
+    assert "_exit" not in program.symbols
+
+
+def test_operand_sections_are_named_and_hold_what_the_program_puts_there():
+    elf = compile_text('__attribute__((section(".operand.b"))) int b = 9;' + MAIN, ".c", MACHINE)
+    program = program_from_elf(elf, "test")
+    places = [program.resolve(name) for name in (".args", ".operand.a", ".operand.b", ".operand.c", "b")]
+    assert places == [0x9FFF0000, 0xA0000000, 0xA1000000, 0xA2000000, 0xA1000000]
+    assert words(elf, "b") == [9]
+
+
+def test_a_barrier_is_not_copied_into_both_arms_of_a_branch():
+    text = """#include <vx_intrinsics.h>
+    volatile int x;
+    int main() {
+      int first = vx_thread_id() == 0;
+      if (first) x = 1;
+      vx_barrier(0, 8);
+      if (first) x = 2;
+    }"""
+    assert sum(word & 0x707F == 0x400B for word in code(compile_text(text, ".c", MACHINE), "main")) == 1
+
+
+def test_a_switch_makes_no_indirect_jump():
+    cases = "".join(f"case {i}: x[{i}] = {i * i}; break;" for i in range(12))
+    elf = compile_text(f"volatile int x[12]; int main() {{ switch (x[0]) {{ {cases} }} }}", ".c", MACHINE)
+    assert {word for word in code(elf, "main") if word & 0x7F == 0x67} == {0x00008067}  # ret
+
+
+@pytest.mark.parametrize(
+    ("line", "cause", "cure"),
+    [
+        ("int main() { return y; }", "undeclared identifier 'y'", "that line"),
+        ("#include <vector>", "'vector' file not found", "-I"),
+        ("static_assert(NUM_THREADS == 3);", "static assertion failed", "--set"),
+        ("int f(); int main() { return f(); }", "undefined symbol: f()", "define f()"),
+        ("volatile float x; int main() { x = x * 0.1; }", "df", "0.5f"),
+        ("int *p; int main() { p = new int; }", "operator new", "no heap"),
+        ("int x; int main() { return __atomic_fetch_add(&x, 1, 5); }", "__atomic", "no atomics"),
+        ('int main() { asm volatile("fadd.d f0, f0, f0"); }', "instruction requires", "RV32IMF"),
+    ],
+)
+def test_errors_name_cause_line_and_cure(tmp_path, line, cause, cure):
+    source = tmp_path / "bad.cpp"
+    source.write_text(f"// first line\n{line}\n")
+    with pytest.raises(SimtError) as caught:
+        compile_file(source, MACHINE)
+    assert cause in caught.value.cause
+    assert caught.value.place.startswith(f"{source}:2:")
+    assert cure in caught.value.cure
+
+
+def test_an_error_inside_an_sdk_template_points_at_the_users_line(tmp_path):
+    source = tmp_path / "bad.cpp"
+    source.write_text("#include <sgemm_impl.hpp>\nint main() { initialize_accum_regs<2>(); }\n")
+    with pytest.raises(SimtError, match="two accumulator sets") as caught:
+        compile_file(source, MACHINE)
+    assert caught.value.place.startswith(f"{source}:2:")
+
+
+@pytest.mark.parametrize(
+    ("text", "suffix", "options", "message"),
+    [
+        ("", ".c", {}, "define main"),
+        ("_Thread_local int x; int main() { return x++; }", ".c", {}, "thread-local"),
+        (MAIN, ".rs", {}, "cannot compile"),
+        (MAIN, ".c", {"defines": {"a b": None}}, "not a macro name"),
+        (MAIN, ".c", {"clang": "no-such-clang"}, "no compiler"),
+    ],
+)
+def test_unusable_requests_are_refused(text, suffix, options, message):
+    with pytest.raises(SimtError, match=message):
+        compile_text(text, suffix, MACHINE, **options)
+
+
+def test_missing_files_are_refused(tmp_path):
+    with pytest.raises(SimtError, match="no such source"):
+        compile_file(tmp_path / "absent.c", MACHINE)
+    with pytest.raises(SimtError, match="no such include folder"):
+        compile_text(MAIN, ".c", MACHINE, include_dirs=[tmp_path / "absent"])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in compiler is a script")
+def test_the_environment_can_name_another_compiler(tmp_path, monkeypatch):
+    other = tmp_path / "clang"
+    other.write_text(f"#!{sys.executable}\nprint('other clang 1.0')\n")
+    other.chmod(0o755)
+    monkeypatch.setenv("SIMT_CLANG", str(other))
+    assert compiler_version() == "other clang 1.0"
+
+
+def test_every_sdk_header_compiles_as_cpp_and_the_c_ones_as_c():
+
+    names = [
+        path.relative_to(SDK / "include") for path in sorted((SDK / "include").rglob("*")) if path.is_file()
+    ]
+    for suffix, chosen in ((".cpp", names), (".c", [name for name in names if name.suffix == ".h"])):
+        text = "".join(f"#include <{name.as_posix()}>\n" for name in chosen) + MAIN
+        assert "main" in program_from_elf(compile_text(text, suffix, MACHINE), "test").symbols
