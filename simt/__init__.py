@@ -1,6 +1,27 @@
 """A cycle-level simulator of the RISC-V Vortex / Radiance GPU cluster."""
 
+from simt._catalog import catalog
+from simt._conformance import conformance
 from simt._errors import SimtError
 from simt._host import Host, host_side
+from simt._results.check import check
+from simt._results.compare import Check, Comparison
+from simt._results.folder import open_run
+from simt._results.run import Run
+from simt._runner import build, disassemble, run
 
-__all__ = ["Host", "SimtError", "host_side"]
+__all__ = [
+    "Check",
+    "Comparison",
+    "Host",
+    "Run",
+    "SimtError",
+    "build",
+    "catalog",
+    "check",
+    "conformance",
+    "disassemble",
+    "host_side",
+    "open_run",
+    "run",
+]

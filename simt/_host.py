@@ -64,7 +64,7 @@ class Host:
         *,
         expected: ArrayLike | None = None,
         dtype: DTypeLike | None = None,
-        shape: Sequence[int] | None = None,
+        shape: int | Sequence[int] | None = None,
         tolerance: float | None = None,
         atol: float = 0.0,
     ) -> None:
@@ -75,7 +75,9 @@ class Host:
         """
         job = self._started()
         values = None if expected is None else np.atleast_1d(by_value(expected, f"tile '{name}'")).copy()
-        if shape is None:
+        if isinstance(shape, int):
+            shape = (shape,)
+        elif shape is None:
             if values is None:
                 raise SimtError(f"tile '{name}' has no shape", cure="give shape= or expected=")
             shape = values.shape

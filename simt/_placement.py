@@ -7,7 +7,7 @@ from simt._errors import SimtError
 from simt._job import ADDRESS_SPACE, Job, Load, TileSpec
 from simt._program import Program
 
-_SHAPE = re.compile(r"[0-9]{1,20}([x,][0-9]{1,20})*")
+_SHAPE = re.compile(r"[0-9]{1,20}([x,][0-9]{1,20}){0,31}")
 
 
 def load_at(program: Program, where: int | str, data: Data) -> Load:
@@ -30,11 +30,17 @@ def load_at(program: Program, where: int | str, data: Data) -> Load:
 def parse_dump(program: Program, name: str, text: str) -> TileSpec:
     """The tile that `WHERE:DTYPE:SHAPE` describes."""
     place = f"the dump {name}={text}"
-    parts = text.rsplit(":", 2)
-    if len(parts) != 3 or not _SHAPE.fullmatch(parts[2]):
+    parts = str(text).rsplit(":", 2)
+    if len(parts) != 3:
         raise SimtError("a dump is WHERE:DTYPE:SHAPE", place, "write it like c=0xc0000000:f32:256x256")
-    shape = tuple(int(size) for size in re.split("[x,]", parts[2]))
+    shape = parse_shape(parts[2], place)
     return TileSpec(name, program.resolve(parts[0]), dtype_of(parts[1], place), shape)
+
+
+def parse_shape(text: str, place: str) -> tuple[int, ...]:
+    if not _SHAPE.fullmatch(text):
+        raise SimtError(f"'{text}' is not a shape", place, "write it like 64 or 256x256")
+    return tuple(int(size) for size in re.split("[x,]", text))
 
 
 def add_tile(job: Job, tile: TileSpec) -> None:

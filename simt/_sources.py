@@ -5,6 +5,7 @@ from pathlib import Path
 
 from simt._job import Job, Request
 from simt._program import load_program, program_from_elf
+from simt._toolchain import compile_file, compiler_version
 
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".s")
 
@@ -16,12 +17,10 @@ def is_source(file: Path) -> bool:
 def job_for_file(file: Path, request: Request) -> Job:
     if not is_source(file):
         return Job(load_program(file))
-    from simt._toolchain import compile_file, compiler_version  # type: ignore[import-not-found,import-untyped,unused-ignore]
-
     elf = compile_file(
         file, request.config, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
     )
-    return Job(program_from_elf(elf, file.name), compiler=compiler_version())
+    return Job(program_from_elf(elf, file.name), compiler=compiler_version(request.clang))
 
 
 def defines_as_text(defines: Mapping[str, object]) -> dict[str, str]:

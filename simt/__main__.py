@@ -1,0 +1,6 @@
+"""`python -m simt`."""
+
+from simt.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="simt")

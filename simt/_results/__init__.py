@@ -1,0 +1,1 @@
+"""What a run leaves: tiles, their checks, and the folder that stores them."""

@@ -1,0 +1,104 @@
+"""The result of a run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from simt._arrays import Array, FilePath, Mask, by_value
+from simt._errors import SimtError, suggest
+from simt._job import Tolerance
+from simt._results.compare import Check, compare
+from simt._results.export import export_tile
+from simt._results.tiles import Tile
+
+_EXIT_STATUS = {"failed": 1, "mismatch": 1, "fault": 3, "deadlock": 3, "timeout": 3, "interrupted": 130}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Run:
+    """What `simt.run` and `simt.open_run` return. Most fields are the keys of run.json."""
+
+    kernel: str
+    status: str
+    message: str = ""
+    cycles: int | None = None
+    marked_cycles: int | None = None
+    warp_instructions: int = 0
+    engine_seconds: float = 0.0
+    useful_macs: int | None = None
+    findings: Sequence[Mapping[str, Any]] = ()
+    notes: Sequence[Mapping[str, Any]] = ()
+    counters: Mapping[str, Any] = field(default_factory=dict)
+    config: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    params: Mapping[str, Any] = field(default_factory=dict)
+    program: Mapping[str, Any] = field(default_factory=dict)
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    console: str = ""
+    inputs: Mapping[str, Array] = field(default_factory=dict)  # not stored in the folder
+    _tiles: Mapping[str, Tile] = field(default_factory=dict)
+    _image: bytes | None = None  # the program's file
+
+    @property
+    def tiles(self) -> Mapping[str, Array]:
+        """Each tile's values, in stage order. Elements that were never written are zero."""
+        return {name: tile.values for name, tile in self._tiles.items()}
+
+    @property
+    def ok(self) -> bool:
+        """Whether the program finished and passed, with every check, and nothing was found."""
+        return self.status == "ok" and not self.findings
+
+    @property
+    def exit_status(self) -> int:
+        """What `simt run` exits with."""
+        return 0 if self.ok else _EXIT_STATUS.get(self.status, 1)
+
+    def written(self, tile: str) -> Mask:
+        """For each element of a tile, whether the host or the program wrote it."""
+        return self._tile(tile).written
+
+    def export(self, tile: str, file: FilePath) -> None:
+        """Write a tile to a .npy, raw .bin or .csv file."""
+        export_tile(self._tile(tile), Path(file))
+
+    def assert_ok(self) -> None:
+        """Raise AssertionError, with the reason, unless the run is `ok`."""
+        __tracebackhide__ = True
+        if not self.ok:
+            reasons = [self.message, *(finding["message"] for finding in self.findings)]
+            raise AssertionError(f"{self.kernel}: " + "\n".join(filter(None, reasons)))
+
+    def assert_tile(
+        self, tile: str, expected: ArrayLike, *, tolerance: float | None = None, atol: float | None = None
+    ) -> None:
+        """Raise AssertionError unless the program finished well and left `expected` in the tile."""
+        __tracebackhide__ = True
+        if self.status not in ("ok", "mismatch"):
+            self.assert_ok()
+        check = self._check(Tile.of(tile, by_value(expected, f"tile '{tile}'")), tolerance, atol)
+        if not check:
+            raise AssertionError(str(check))
+
+    def _tile(self, name: str) -> Tile:
+        if name not in self._tiles:
+            raise SimtError(f"the run has no tile '{name}'", cure=suggest(name, self._tiles))
+        return self._tiles[name]
+
+    def _check(self, want: Tile, tolerance: float | None, atol: float | None) -> Check:
+        got = self._tiles.get(want.name)
+        usual = got.tolerance if got else Tolerance()
+        chosen = Tolerance(
+            usual.relative if tolerance is None else tolerance, usual.absolute if atol is None else atol
+        )
+        if got is None:
+            message = "never written: the run has no such tile"
+            return Check(tile=want.name, status="unwritten", message=message, unwritten=want.values.size)
+        return compare(got, want, chosen)
+
+    def __repr__(self) -> str:
+        time = "functional" if self.cycles is None else f"{self.cycles:,} cycles"
+        return f"<Run {self.kernel}: {self.status}, {time}, tiles {list(self._tiles)}>"

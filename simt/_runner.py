@@ -1,0 +1,203 @@
+"""From a kernel to a Run, an ELF or a listing."""
+
+import numbers
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from simt._arrays import Data, FilePath
+from simt._config import load_config
+from simt._errors import SimtError
+from simt._job import Job, Kernel, Request
+from simt._kernels import find_kernel
+from simt._placement import add_tile, load_at, parse_dump
+from simt._results.compare import Comparison, compare
+from simt._results.export import write_file
+from simt._results.folder import prepare_folder, save_run
+from simt._results.run import Run
+from simt._results.tiles import Tile, collect_tiles
+from simt._sources import defines_as_text, is_source
+
+if TYPE_CHECKING:
+    from simt.engine.machine import Outcome  # type: ignore[import-not-found,unused-ignore]
+
+ConfigSource: TypeAlias = FilePath | Mapping[str, Any]
+Loads: TypeAlias = Mapping[Any, Data] | Sequence[tuple[int | str, Data]]
+
+
+def run(
+    kernel: Kernel | FilePath,
+    *,
+    config: ConfigSource = "radiance",
+    settings: Mapping[str, object] | None = None,
+    params: Mapping[str, object] | None = None,
+    inputs: Mapping[str, Data] | None = None,
+    seed: int = 0,
+    loads: Loads = (),
+    dumps: Mapping[str, str] | None = None,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Sequence[FilePath] = (),
+    clang: FilePath | None = None,
+    out: FilePath | None = None,
+    max_cycles: int | None = None,
+    functional: bool = False,
+    strict: bool = False,
+    on_progress: Callable[[int, int], None] | None = None,
+    on_output: Callable[[str], None] | None = None,
+) -> Run:
+    """Run a built-in kernel, a decorated function, or a .py, .c, .cpp, .S, ELF, .hex or .bin file.
+
+    Unusable input raises `SimtError` before anything is simulated. A run that ends badly still returns,
+    with its `status`, its `message` and the tiles written so far. A folder is written only if `out` is given.
+    `on_progress` gets the cycles and warp instructions so far; `on_output` gets each console line.
+    """
+    seed = _whole("the seed", seed, 0, 2**32 - 1)
+    max_cycles = None if max_cycles is None else _whole("the cycle limit", max_cycles, 1, 2**60)
+    found = find_kernel(kernel)
+    request = _request(config, settings, params, defines, include_dirs, clang)
+    job = found.job(replace(request, inputs=inputs or {}, seed=seed))
+    for where, data in loads.items() if isinstance(loads, Mapping) else loads:
+        job.loads.append(load_at(job.program, where, data))
+    for name, text in (dumps or {}).items():
+        add_tile(job, parse_dump(job.program, name, text))
+    if out is not None:
+        prepare_folder(Path(out))
+
+    from simt.engine.machine import Machine, Options
+
+    options = Options(functional=functional, strict=strict, max_cycles=max_cycles)
+    machine = Machine(request.config, job.program, options)
+    for load in job.loads:
+        machine.memory.write(load.address, load.data)
+    outcome = machine.run(on_progress, on_output)
+
+    with _uninterrupted():
+        result = replace(
+            _result(found.name, job, outcome, collect_tiles(machine.memory, job.tiles)),
+            config=request.config.to_dict(),
+            options={**asdict(options), "seed": seed, "defines": dict(request.defines)},
+        )
+        if out is not None:
+            save_run(result, Path(out))
+    return result
+
+
+def build(
+    kernel: Kernel | FilePath,
+    *,
+    config: ConfigSource = "radiance",
+    settings: Mapping[str, object] | None = None,
+    params: Mapping[str, object] | None = None,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Sequence[FilePath] = (),
+    clang: FilePath | None = None,
+    out: FilePath | None = None,
+) -> bytes:
+    """The ELF that `run` would compile, also written to the file `out` if that is given."""
+    job = find_kernel(kernel).job(_request(config, settings, params, defines, include_dirs, clang))
+    if job.compiler is None:
+        raise SimtError("this program is already built", job.program.name, "give a .c, .cpp, .S or .py file")
+    if out is not None:
+        if Path(out).suffix.lower() in (".py", ".h", ".hpp") or is_source(Path(out)):
+            raise SimtError("the ELF would take a source file's name", str(out), "end the name with .elf")
+        write_file(Path(out), job.program.image)
+    return job.program.image
+
+
+def disassemble(
+    kernel: Kernel | FilePath,
+    *,
+    config: ConfigSource = "radiance",
+    settings: Mapping[str, object] | None = None,
+    params: Mapping[str, object] | None = None,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Sequence[FilePath] = (),
+    clang: FilePath | None = None,
+) -> str:
+    """A listing of the instructions that `run` would execute."""
+    from simt._isa import isa_for
+    from simt._program import listing
+
+    request = _request(config, settings, params, defines, include_dirs, clang)
+    job = find_kernel(kernel).job(request)
+    return "".join(f"{line}\n" for line in listing.disassemble(job.program, isa_for(request.config)))
+
+
+def _request(
+    config: ConfigSource,
+    settings: Mapping[str, object] | None,
+    params: Mapping[str, object] | None,
+    defines: Mapping[str, object] | None,
+    include_dirs: Sequence[FilePath],
+    clang: FilePath | None,
+) -> Request:
+    folders = [include_dirs] if isinstance(include_dirs, str | Path) else include_dirs
+    return Request(
+        load_config(config if isinstance(config, str | Mapping) else Path(config), settings),
+        params=params or {},
+        defines=defines_as_text(defines or {}),
+        include_dirs=[Path(folder) for folder in folders],
+        clang=None if clang is None else str(clang),
+    )
+
+
+def _whole(what: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise SimtError(f"{what} cannot be {value!r}", cure=f"give a whole number from {low} to {high:,}")
+    return int(value)
+
+
+def _result(name: str, job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
+    checks = {
+        tile.name: compare(tile, Tile.of(tile.name, tile.expected), tile.tolerance)
+        for tile in tiles.values()
+        if tile.expected is not None
+    }
+    status, message = outcome.status, outcome.message
+    if status == "ok" and not (comparison := Comparison(checks)):
+        status, message = "mismatch", str(comparison)
+    program = job.program
+    kind = "elf" if program.image.startswith(b"\x7fELF") else "bin" if _is_raw(program.name) else "hex"
+    return Run(
+        kernel=name,
+        status=status,
+        message=message,
+        cycles=outcome.cycles,
+        marked_cycles=outcome.marked_cycles,
+        warp_instructions=outcome.warp_instructions,
+        engine_seconds=outcome.engine_seconds,
+        useful_macs=job.useful_macs,
+        findings=list(outcome.findings),
+        notes=list(outcome.notes),
+        counters=outcome.counters,
+        params=dict(job.params),
+        program={"name": program.name, "kind": kind, "sha256": program.sha256, "compiler": job.compiler},
+        checks=checks,
+        console=outcome.console,
+        inputs=job.inputs,
+        _tiles=tiles,
+        _image=program.image,
+    )
+
+
+def _is_raw(name: str) -> bool:
+    return name.lower().endswith(".bin")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ignore Ctrl-C: someone who presses it twice to stop a run still wants its tiles."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,46 @@
+"""The `simt` command. Its flags are public; the modules of this package are not."""
+
+import logging
+from typing import Any
+
+import click
+
+from simt._errors import SimtError
+from simt.cli import build, check, conformance, disasm, golden, inspect, listing, run
+from simt.cli._terminal import StatusHandler, complain
+
+UNUSABLE_INPUT = 2
+INTERRUPTED = 130
+
+
+class _Simt(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        logger, handler = logging.getLogger("simt"), StatusHandler()
+        logger.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except SimtError as error:
+            complain("error", str(error))
+            ctx.exit(UNUSABLE_INPUT)
+        except MemoryError:
+            complain("error", "the host is out of memory\n  fix: use smaller inputs, tiles or machines")
+            ctx.exit(UNUSABLE_INPUT)
+        except KeyboardInterrupt:
+            complain("interrupted", "stopped by Ctrl-C")
+            ctx.exit(INTERRUPTED)
+        finally:
+            logger.removeHandler(handler)
+
+
+@click.group(cls=_Simt, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="simt")
+def main() -> None:
+    """A cycle-level simulator of the RISC-V Vortex / Radiance GPU cluster.
+
+    Exit status: 0 all well; 1 a failed check or verdict, or a finding; 2 unusable input;
+    3 a fault, deadlock or timeout.
+    """
+
+
+for _module in (run, inspect, check, build, disasm, listing, conformance, golden):
+    main.add_command(_module.command)

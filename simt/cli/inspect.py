@@ -1,0 +1,86 @@
+"""simt inspect"""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+import simt
+from simt._errors import SimtError
+from simt._placement import parse_shape
+from simt._results.export import export_tile
+from simt._results.tiles import Tile, reshaped
+from simt.cli import _tile_view
+from simt.cli._summary import distinct_tiles, say_counts, say_ending, tile_type
+from simt.cli._terminal import plain, say, say_table, verdict
+
+_MAX_PADDING = 1 << 24
+
+
+@click.command("inspect")
+@click.argument("folder", metavar="DIR")
+@click.argument("name", metavar="[TILE]", required=False)
+@click.option("--slice", "part", metavar="0:4,8:16", help="Show these elements, not the first few.")
+@click.option("--shape", metavar="64x64", help="View the tile in this shape.")
+@click.option("--export", metavar="FILE", help="Write the whole tile to a .npy, raw .bin or .csv file.")
+def command(folder: str, name: str | None, part: str | None, shape: str | None, export: str | None) -> None:
+    """List a run's tiles, or show or export one."""
+    run = simt.open_run(folder)
+    if name is None:
+        if part or shape or export:
+            raise SimtError(
+                "--slice, --shape and --export need a tile", cure="write simt inspect DIR TILE ..."
+            )
+        _list_tiles(run)
+        return
+    tile = _in_shape(run._tile(name), shape) if shape else run._tile(name)
+    if not export:
+        _show_tile(run, tile, part)
+    elif part:
+        raise SimtError("--export writes the whole tile", cure="leave out --slice")
+    else:
+        export_tile(tile, Path(export))
+        say(f"wrote {export} ({tile_type(tile)})")
+
+
+def _list_tiles(run: simt.Run) -> None:
+    say_counts(run)
+    say()
+    say_table(
+        (
+            verdict(bool(run.checks[tile.name])) if tile.name in run.checks else "-",
+            label,
+            f"{tile.address:#010x}",
+            tile_type(tile),
+            _tile_view.statistics(tile),
+        )
+        for label, tile in distinct_tiles(run)
+    )
+    if not run.tiles:
+        say("  no tiles: store to 0xd0000000-0xefffffff, or run with --dump")
+    if not run.ok or run.notes:
+        say_ending(run)
+
+
+def _in_shape(tile: Tile, text: str) -> Tile:
+    shape = parse_shape(text, f"--shape {text}")
+    surplus = math.prod(shape) - tile.values.size
+    if not 0 <= surplus <= (0 if tile.typed else _MAX_PADDING):
+        cause = f"'{tile.name}' has {tile.values.size:,} elements, and {text} has {math.prod(shape):,}"
+        raise SimtError(cause, f"--shape {text}", "give a shape with as many")
+    return replace(reshaped(tile, shape), expected=None)
+
+
+def _show_tile(run: simt.Run, tile: Tile, part: str | None) -> None:
+    axes = _tile_view.select(tile.values.shape, part or "")
+    say(
+        plain(tile.name, "bold"),
+        f": {tile_type(tile)} at {tile.address:#010x}; {_tile_view.statistics(tile)}",
+    )
+    if (check := run.checks.get(tile.alias_of or tile.name)) is not None:
+        say(verdict(bool(check)), f": {check.message}")
+    say()
+    _tile_view.say_values(tile, axes if part else _tile_view.corner(tile.values.shape))
+    say()
+    _tile_view.say_heat_map(tile, axes)

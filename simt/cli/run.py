@@ -1,0 +1,53 @@
+"""simt run"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import simt
+from simt.cli._options import each_once, pairs, program_options, repeated
+from simt.cli._progress import run_display
+from simt.cli._summary import say_counts, say_ending, say_tiles
+from simt.cli._terminal import plain, say
+
+
+@click.command("run")
+@click.argument("kernel")
+@program_options
+@repeated("--input", "inputs", metavar="NAME=FILE", callback=each_once, help="A kernel's named input.")
+@click.option("--seed", default=0, metavar="N", help="The seed of the inputs that are not given [0].")
+@repeated(
+    "--load",
+    "loads",
+    metavar="WHERE=FILE",
+    callback=pairs,
+    help="Put a .npy or raw file at an address, a symbol or a section.",
+)
+@repeated(
+    "--dump",
+    "dumps",
+    metavar="NAME=WHERE:DTYPE:SHAPE",
+    callback=each_once,
+    help="Keep memory as a tile, such as c=0xc0000000:f32:256x256.",
+)
+@click.option("--out", metavar="DIR", help="The run folder [traces/KERNEL].")
+@click.option("--max-cycles", type=float, metavar="N", help="Stop with a timeout after N cycles.")
+@click.option("--functional", is_flag=True, help="Compute results only, with no timing.")
+@click.option("--strict", is_flag=True, help="Follow the hardware at branches that lack split and join.")
+def command(kernel: str, out: str | None, **options: Any) -> None:
+    """Run a kernel, check its tiles and store the run.
+
+    KERNEL is a built-in name (see 'simt list'), or a .py, .c, .cpp, .S, ELF, Intel .hex or raw .bin file.
+    """
+    folder = Path(out) if out else Path("traces", Path(kernel).stem)
+    with run_display() as (on_progress, on_output):
+        run = simt.run(kernel, out=folder, on_progress=on_progress, on_output=on_output, **options)
+    if run.console:
+        say()
+    say_counts(run)
+    say_tiles(run)
+    say_ending(run)
+    passed = f"{simt.Comparison(run.checks)}; " if run.checks else ""
+    say(*((plain("ok: ", "bold green"), passed) if run.ok else ()), f"the run is in {folder}")
+    raise SystemExit(run.exit_status)
