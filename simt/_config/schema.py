@@ -1,6 +1,20 @@
 """Every config key, and the rules that tie keys together. `configs/radiance.toml` sets them all."""
 
-from simt._config.keys import Choice, Integer, Key, Rule
+from simt._config.keys import Choice, Flag, Integer, Key, Rule
+
+_PRINT_BUFFER_BYTES = 512  # for each core
+
+
+def _cache_keys(name: str, what: str) -> dict[str, Key]:
+    return {
+        f"{name}.size_kib": Integer(1, 1024, f"Each core's {what} cache", power_of_two=True),
+        f"{name}.line_bytes": Integer(16, 128, "Line size", power_of_two=True),
+        f"{name}.ways": Integer(1, 16, "Associativity", power_of_two=True),
+        f"{name}.miss_entries": Integer(1, 32, "Requests that can wait for a fill, in each bank"),
+        f"{name}.port_queue": Integer(1, 24, "Requests that can wait for the bus"),
+        f"{name}.port_cycles": Integer(0, 1000, "Register stages to the bus and back"),
+    }
+
 
 KEYS: dict[str, Key] = {
     "isa": Choice(("vortex",), "Instruction set"),
@@ -8,16 +22,92 @@ KEYS: dict[str, Key] = {
     "cores": Integer(1, 16, "Cores in each cluster"),
     "warps": Integer(1, 32, "Warps in each core"),
     "lanes": Integer(1, 32, "Lanes in each warp"),
+    "fetch.buffer": Integer(1, 64, "Instructions by which a warp's fetch can run ahead of its issue"),
+    "alu.blocks": Integer(1, 32, "ALUs, each serving every nth warp", power_of_two=True),
+    "alu.multiply_stages": Integer(1, 40, "Pipeline depth of multiply and divide"),
+    "fpu.slots": Integer(1, 32, "Float operations in flight"),
+    "fpu.simple_stages": Integer(1, 32, "Depth of min, max, compare, sign and move"),
+    "fpu.arithmetic_stages": Integer(1, 32, "Depth of add, multiply and fused multiply-add"),
+    "fpu.convert_stages": Integer(1, 32, "Depth of conversions"),
+    "fpu.divide_stages": Integer(1, 32, "Depth of divide"),
+    "fpu.sqrt_stages": Integer(1, 32, "Depth of square root"),
+    "fpu.divide_interval_cycles": Integer(1, 16, "Least time between two divides or square roots"),
+    "sfu.lanes": Integer(1, 32, "Lanes that the CSR and warp-control unit takes at a time"),
     "tensor.style": Choice(("none", "hmma", "wgmma"), "Tensor core: none, Volta-style or Hopper-style"),
-    "smem.size_kib": Integer(1, 4096, "Shared memory in each cluster"),
-    "smem.window_kib": Integer(1, 8192, "Addresses from 0xff000000 that bypass the L1", power_of_two=True),
+    "tensor.stages": Integer(1, 16, "Depth of a dot-product pipeline"),
     "barrier.scope": Choice(("cluster", "core"), "Which warps a barrier joins"),
+    "barrier.ids": Integer(1, 32, "Barriers; higher ids wrap round", power_of_two=True),
+    "barrier.release_cycles": Integer(1, 40, "From the last arrival's execution until warps are scheduled"),
+    "lsu.queue": Integer(1, 64, "Instructions in the request queue"),
+    "lsu.loads": Integer(1, 64, "Loads in flight"),
+    "lsu.lane_buffer": Integer(1, 8, "Requests that each lane's port holds"),
+    "lsu.fence_waits_for_stores": Flag("A fence also waits until earlier stores have been taken"),
+    "smem.scope": Choice(("cluster", "core"), "One memory for the cluster, or one for each core"),
+    "smem.size_kib": Integer(1, 4096, "Size of each shared memory"),
+    "smem.window_kib": Integer(1, 8192, "Addresses from 0xff000000 that bypass the L1", power_of_two=True),
+    "smem.banks": Integer(1, 32, "Banks, each a contiguous range", power_of_two=True),
+    "smem.row_words": Integer(1, 32, "Words in a row of a bank, each with its own ports", power_of_two=True),
+    "smem.unaligned": Choice(
+        ("one-word", "one-core", "crossbar"), "What lanes that miss their own sub-bank can move in a cycle"
+    ),
+    "smem.arbiter": Choice(("priority", "round-robin"), "How a bank chooses among aligned requests"),
+    "smem.latency_cycles": Integer(1, 16, "From a bank taking a read until the LSU has the word"),
+    "smem.response_queue": Integer(1, 20, "Words that can be on their way to each lane"),
+    "smem.device_cycles": Integer(1, 24, "The same latency for the rest of the window"),
+    "coalescer.merged_loads": Integer(0, 64, "Merged loads in flight; 0 for no coalescer"),
+    "coalescer.merge_cycles": Integer(0, 8, "Extra latency of a merged load"),
+    **_cache_keys("l1i", "instruction"),
+    **_cache_keys("l1d", "data"),
+    "l1d.banks": Integer(1, 32, "Banks, interleaved by line", power_of_two=True),
+    "l1d.sets_overlap_banks": Flag("The bank bits are also set bits, so each bank reaches few of its sets"),
+    "l1d.response_cycles": Integer(0, 16, "From a bank's response until the LSU has it"),
+    "l1d.response_queue": Integer(1, 20, "Words that can be on their way to each lane"),
+    "bus.width_bytes": Integer(4, 128, "Bytes that the system bus moves in a cycle", power_of_two=True),
+    "bus.arbiter_cycles": Integer(0, 1000, "Extra latency when several cores share the bus"),
+    "l2.size_kib": Integer(0, 65536, "The L2 that all clusters share; 0 for none"),
+    "l2.line_bytes": Integer(16, 128, "Line size", power_of_two=True),
+    "l2.ways": Integer(1, 32, "Associativity", power_of_two=True),
+    "l2.hit_cycles": Integer(1, 1000, "From the bus taking a read that hits until it has the data"),
+    "l2.miss_entries": Integer(1, 1024, "Lines that can be on their way from DRAM"),
+    "dram.latency_cycles": Integer(1, 100_000, "Latency of a read"),
+    "dram.channels": Integer(1, 64, "Channels behind the L2, interleaved by line"),
+    "dram.line_cycles": Integer(1, 1000, "Time for which a line occupies its channel"),
 }
+
+
+def _is_power_of_two(number: int) -> bool:
+    return number > 0 and number & (number - 1) == 0
+
+
+def mapped_window_bytes(size_kib: int, window_kib: int, cores: int) -> int:
+    """Shared memory and, as far as the window has room, the print buffer after it."""
+    return min(size_kib * 1024 + _PRINT_BUFFER_BYTES * cores, window_kib * 1024)
+
 
 RULES: list[Rule] = [
     Rule(
         ("smem.size_kib", "smem.window_kib"),
         lambda size, window: size <= window,
         "shared memory must fit in its window",
+    ),
+    Rule(
+        ("smem.banks", "smem.row_words"),
+        lambda banks, words: banks * words <= 256,
+        "shared memory can have at most 256 sub-banks",
+    ),
+    Rule(
+        ("l1i.size_kib", "l1i.line_bytes", "l1i.ways"),
+        lambda size, line, ways: size * 1024 >= line * ways,
+        "the cache must hold at least one set",
+    ),
+    Rule(
+        ("l1d.size_kib", "l1d.line_bytes", "l1d.ways", "l1d.banks"),
+        lambda size, line, ways, banks: size * 1024 >= line * ways * banks,
+        "each bank must hold at least one set",
+    ),
+    Rule(
+        ("l2.size_kib", "l2.line_bytes", "l2.ways"),
+        lambda size, line, ways: size == 0 or (_is_power_of_two(size) and size * 1024 >= line * ways),
+        "the L2's size must be 0, or a power of two that holds at least one set",
     ),
 ]

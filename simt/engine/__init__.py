@@ -1,0 +1,1 @@
+"""The simulator proper. Nothing in it is public: use `simt.run`."""

@@ -1,0 +1,15 @@
+"""The one function that the host calls."""
+
+from simt.engine.native.compiler import outlined
+from simt.engine.semantics.interleave import run_functional
+from simt.engine.state.machine import Machine
+from simt.engine.timing.clock import run_timed
+
+
+@outlined
+def advance(machine: Machine) -> None:
+    """Simulate until the machine stops or reaches `pause_at`."""
+    if machine.is_functional:
+        run_functional(machine)
+    else:
+        run_timed(machine)

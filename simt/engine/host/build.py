@@ -1,0 +1,62 @@
+"""Builds a machine's state, as it is at reset, from its config."""
+
+from simt._config import Config
+from simt._config.schema import mapped_window_bytes
+from simt._isa import Op
+from simt.engine.host.build_timing import build_timing
+from simt.engine.native.layout import U32, Arena, from_element
+from simt.engine.state.codes import NEVER, Kind, Unit
+from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
+from simt.engine.state.memory import VECTOR_LANES
+
+REGISTERS = 64
+
+
+def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
+    """All of the state but memory."""
+    machine = arena.new(Machine)
+    machine.lanes = config["lanes"]
+    machine.all_lanes = (1 << machine.lanes) - 1
+    machine.stride = -(-machine.lanes // VECTOR_LANES) * VECTOR_LANES
+    machine.sfu_lanes = config["sfu.lanes"]
+    machine.warp_count = config["warps"]
+    machine.cores_per_cluster = config["cores"]
+    machine.cluster_count = config["clusters"]
+    machine.core_count = machine.cluster_count * machine.cores_per_cluster
+    machine.instruction_bytes = 4
+    machine.split_limit = max(machine.lanes - 1, 1)
+    machine.barrier_mask = config["barrier.ids"] - 1
+    machine.barrier_spans_cluster = config["barrier.scope"] == "cluster"
+    machine.count_mask = (1 << (machine.warp_count - 1).bit_length()) - 1
+    machine.has_coalescer = config["coalescer.merged_loads"] > 0
+    machine.shared_bytes = config["smem.size_kib"] * 1024
+    machine.window_bytes = config["smem.window_kib"] * 1024
+    machine.mapped_bytes = mapped_window_bytes(
+        config["smem.size_kib"], config["smem.window_kib"], config["cores"]
+    )
+    machine.begin_marked_at = NEVER
+    machine.end_marked_at = machine.exit_pc = -1
+    join = machine.implied_join
+    join.op, join.variant, join.unit, join.kind = Op.JOIN, 1, Unit.SFU, Kind.JOIN
+    machine.cores = arena.array(Core, machine.core_count)
+    machine.clusters = arena.array(Cluster, machine.cluster_count)
+    for index in range(machine.core_count):
+        _build_core(arena, machine, index, entry)
+    build_timing(arena, machine, config)
+    return machine
+
+
+def _build_core(arena: Arena, machine: Machine, index: int, entry: int) -> None:
+    core = machine.cores[index]
+    core.index = index
+    core.cluster, core.index_in_cluster = divmod(index, machine.cores_per_cluster)
+    if core.index_in_cluster == 0:
+        machine.clusters[core.cluster].cores = from_element(machine.cores, index)
+    core.warps = arena.array(Warp, machine.warp_count)
+    for number in range(machine.warp_count):
+        warp = core.warps[number]
+        warp.index = number
+        warp.registers = arena.array(U32, REGISTERS * machine.stride)
+        warp.meet_depth = NOT_DIVERGED
+    core.active = core.warps[0].mask = 1
+    core.warps[0].pc = entry

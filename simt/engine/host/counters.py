@@ -1,0 +1,52 @@
+"""Reads the engine's counters into plain dictionaries."""
+
+from typing import Any
+
+from simt.engine.state.caches import Cache
+from simt.engine.state.codes import Cause
+from simt.engine.state.machine import Machine, Warp
+
+
+def _warp_cycles(warp: Warp, total: int) -> list[int]:
+    books = warp.pipeline
+    cycles = [books.cycles[cause] for cause in Cause]
+    cycles[books.cause] += total - books.cause_since
+    return cycles
+
+
+def _cache_counts(caches: list[Cache]) -> dict[str, int]:
+    return {
+        name: sum(getattr(cache, name) for cache in caches) for name in ("reads", "read_misses", "writes")
+    }
+
+
+def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
+    cores = [machine.cores[index] for index in range(machine.core_count)]
+    counters: dict[str, Any] = {
+        "lane_instructions": sum(core.lane_instructions for core in cores),
+        "tensor_macs": machine.tensor_macs,
+    }
+    if cycles is None:
+        return counters
+    by_warp = [
+        [_warp_cycles(core.warps[index], cycles) for index in range(machine.warp_count)] for core in cores
+    ]
+    banks = [machine.clusters[index].banks for index in range(machine.cluster_count)]
+    bus = machine.bus
+    return counters | {
+        "warp_cycles": {
+            cause.name.lower(): sum(warp[cause] for core in by_warp for warp in core) for cause in Cause
+        },
+        "warp_cycles_by_warp": {
+            cause.name.lower(): [[warp[cause] for warp in core] for core in by_warp] for cause in Cause
+        },
+        "smem": {
+            "bytes_read": 4 * sum(bank.words_read for bank in banks),
+            "bytes_written": 4 * sum(bank.words_written for bank in banks),
+            "lane_conflict_cycles": sum(bank.conflicts for bank in banks),
+        },
+        "l1i": _cache_counts([core.pipeline.cache for core in cores]),
+        "l1d": _cache_counts([core.lsu.cache for core in cores]),
+        "l2": {"accesses": bus.l2.accesses, "misses": bus.l2.misses},
+        "dram": {"reads": bus.dram.reads, "writes": bus.dram.writes},
+    }

@@ -1,0 +1,167 @@
+"""Puts into words why a run ended badly."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from simt._errors import explain
+from simt._program import Program
+from simt.engine.host.code import Decoder
+from simt.engine.host.places import describe_moment, describe_numbers, describe_pc, set_bits
+from simt.engine.state.codes import Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import SHARED_BASE
+
+_LISTED_GROUPS = 12
+
+# The cause and the cure of each fault.
+FAULTS = {
+    Stop.EBREAK: (
+        "the program stopped itself with ebreak",
+        "this is how a failed assert, a trap or a call that needs a heap ends: see the program's output",
+    ),
+    Stop.ILLEGAL_INSTRUCTION: (
+        "illegal instruction {word:#010x}",
+        "build for rv32imf, check that the config has the unit that the code uses, and look for a wild jump",
+    ),
+    Stop.MISALIGNED_ACCESS: (
+        "misaligned access to {detail:#010x}",
+        "the hardware needs each address to be a multiple of the access's size",
+    ),
+    Stop.MISALIGNED_JUMP: (
+        "jump to the misaligned address {detail:#010x}",
+        "check the function pointer or return address; a stack overflow can overwrite either",
+    ),
+    Stop.UNMAPPED_SHARED: (
+        "access to {detail:#010x}, past the end of shared memory at {shared_end:#010x}",
+        "check the index, use smaller tiles, or raise smem.size_kib",
+    ),
+    Stop.UNKNOWN_CSR: (
+        "CSR {detail:#05x} does not exist on this machine",
+        "use one that does (docs/machine.md lists them); the cycle counter is mcycle",
+    ),
+    Stop.READ_ONLY_CSR: ("write to the read-only CSR {detail:#05x}", "remove the write"),
+    Stop.BAD_ROUNDING_MODE: ("frm holds the reserved rounding mode {detail}", "write 0 to 4 to frm"),
+    Stop.STACK_OVERFLOW: (
+        "the divergence stack overflowed: it holds {split_limit} nested splits",
+        "give every split its join, or nest fewer",
+    ),
+    Stop.STACK_UNDERFLOW: (
+        "the divergence stack underflowed: this join has no split",
+        "pass join the value that its split returned, once",
+    ),
+    Stop.SPAWN_OF_ACTIVE_WARP: (
+        "wspawn would restart warp {detail}, which is still running",
+        "wait until the active-warp mask (CSR 0xcc3) shows that it has ended",
+    ),
+    Stop.UNRESOLVED_DIVERGENCE: (
+        "lanes disagree here, and an indirect jump hides where they meet again",
+        "compile with -fno-jump-tables and no tail calls through pointers, or put a split and a join round it",
+    ),
+    Stop.DIVERGENT_BARRIER: (
+        "a barrier is reached by only some lanes, which parted at {detail_place}",
+        "move the barrier out of that branch; with clang, use -fconvergent-functions",
+    ),
+    Stop.TENSOR_LANES: (
+        "the tensor instruction needs warps of 8 or 32 lanes, and this machine has {lanes}",
+        "set lanes to 8 or 32, or use a kernel without tensor cores",
+    ),
+    Stop.OUT_OF_MEMORY: (
+        "this computer has no memory left for a store to {detail:#010x}",
+        "look for a runaway pointer, or use a smaller problem",
+    ),
+}
+
+
+class Diagnosis:
+    def __init__(self, machine: Machine, program: Program, decoder: Decoder) -> None:
+        self._machine = machine
+        self._program = program
+        self._decoder = decoder
+        self._cores = [machine.cores[index] for index in range(machine.core_count)]
+
+    def stop_place(self) -> str:
+        stop = self._machine.stop
+        cycle = None if self._machine.is_functional else stop.cycle
+        instruction = self._decoder.isa.disassemble(self._decoder.word_at(stop.pc), stop.pc)
+        return f"{describe_moment(self._program, cycle, stop.core, stop.warp, stop.pc, stop.lane)}: {instruction}"
+
+    def fault(self) -> str:
+        machine = self._machine
+        cause, cure = FAULTS[Stop(machine.stop.reason)]
+        values = {
+            "detail": machine.stop.detail,
+            "detail_place": describe_pc(self._program, machine.stop.detail),
+            "word": self._decoder.word_at(machine.stop.pc),
+            "shared_end": SHARED_BASE + machine.shared_bytes,
+            "split_limit": machine.split_limit,
+            "lanes": machine.lanes,
+        }
+        return explain(cause.format(**values), self.stop_place(), cure.format(**values))
+
+    def deadlock(self) -> str:
+        return explain(
+            "deadlock: every warp that is left waits at a barrier" + self._list_warps(self._waiting),
+            self._now(),
+            "every core of the cluster must reach a barrier, each with as many warps as its count",
+        )
+
+    def timeout(self, limit: int) -> str:
+        unit = "instructions on one core" if self._machine.is_functional else "cycles"
+        return explain(
+            f"the run reached its limit of {limit:,} {unit}" + self._list_warps(self._doing),
+            self._now(),
+            "check those loops' exit conditions, or raise --max-cycles",
+        )
+
+    def interruption(self) -> str:
+        return explain("interrupted" + self._list_warps(self._doing), self._now(), "")
+
+    def _now(self) -> str:
+        machine = self._machine
+        return (
+            f"instruction {machine.cycle:,} of the busiest core"
+            if machine.is_functional
+            else f"cycle {machine.cycle:,}"
+        )
+
+    def _list_warps(self, describe: Callable[[Core, Warp], str]) -> str:
+        """A line for each group of warps that are doing the same thing."""
+        groups: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+        for core in self._cores:
+            alike = defaultdict(list)
+            for index in set_bits(core.active):
+                alike[describe(core, core.warps[index])].append(index)
+            for text, warps in alike.items():
+                groups[describe_numbers("warp", warps), text].append(core.index)
+        lines = [
+            f"{describe_numbers('core', cores)}, {warps}: {text}" for (warps, text), cores in groups.items()
+        ]
+        if len(lines) > _LISTED_GROUPS:
+            lines[_LISTED_GROUPS:] = [f"and {len(lines) - _LISTED_GROUPS} more groups of warps"]
+        return "".join(f"\n    {line}" for line in lines)
+
+    def _doing(self, core: Core, warp: Warp) -> str:
+        if core.parked >> warp.index & 1:
+            return self._waiting(core, warp)
+        if not warp.loop_end:
+            return f"at {describe_pc(self._program, warp.pc)}"
+        verb = "in" if warp.loop_start <= warp.pc <= warp.loop_end else "last in"
+        return f"{verb} the loop from {describe_pc(self._program, warp.loop_start)} to {warp.loop_end:#010x}"
+
+    def _waiting(self, core: Core, warp: Warp) -> str:
+        machine = self._machine
+        place = describe_pc(self._program, warp.pc - machine.instruction_bytes)
+        arrived = core.barriers[warp.barrier].bit_count()
+        reported = machine.clusters[core.cluster].reported[warp.barrier]
+        if not reported >> core.index_in_cluster & 1:
+            return f"at barrier {warp.barrier}, {place}, where {arrived} of this core's {warp.barrier_count} warps have arrived"
+        missing = [
+            other
+            for other in self._cores
+            if other.cluster == core.cluster and not reported >> other.index_in_cluster & 1
+        ]
+        ended = [other.index for other in missing if not other.active]
+        whom = describe_numbers("core", [other.index for other in missing])
+        return f"at barrier {warp.barrier}, {place}, waiting for {whom}" + (
+            f" ({describe_numbers('core', ended)} ended)" if ended else ""
+        )

@@ -1,0 +1,44 @@
+"""Names places in a running program."""
+
+from pathlib import PurePath
+
+from simt._program import Program
+
+
+def describe_pc(program: Program, pc: int) -> str:
+    """Such as `PC 0x80000120 in main+0x10 (kernel.cpp:12)`."""
+    symbol = program.symbol_at(pc)
+    source = program.source_at(pc)
+    return (
+        f"PC {pc:#010x}"
+        + (f" in {symbol}" if symbol else "")
+        + (f" ({PurePath(source[0]).name}:{source[1]})" if source else "")
+    )
+
+
+def describe_moment(
+    program: Program, cycle: int | None, core: int, warp: int, pc: int, lane: int = -1
+) -> str:
+    """`cycle` is None in a functional run."""
+    when = "" if cycle is None else f"cycle {cycle:,}, "
+    return (
+        f"{when}core {core}, warp {warp}, "
+        + (f"lane {lane}, " if lane >= 0 else "")
+        + describe_pc(program, pc)
+    )
+
+
+def describe_numbers(noun: str, numbers: list[int]) -> str:
+    """Such as `warp 3` or `warps 0-2, 5`."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"{noun}{'s' * (len(numbers) > 1)} {listed}"
+
+
+def set_bits(mask: int) -> list[int]:
+    return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]

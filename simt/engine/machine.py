@@ -1,0 +1,209 @@
+"""One program on one machine: load it, run it, and say how it ended."""
+
+import ctypes
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simt._config import Config
+from simt._errors import SimtError, explain
+from simt._isa import Op, isa_for
+from simt._program import Program
+from simt.engine.host.build import build_machine
+from simt.engine.host.code import Decoder
+from simt.engine.host.console import Console
+from simt.engine.host.counters import read_counters
+from simt.engine.host.diagnosis import Diagnosis
+from simt.engine.host.divergence import Divergences
+from simt.engine.host.memory import Memory
+from simt.engine.native.layout import Arena, address_of, as_numpy
+from simt.engine.native.loader import load_engine
+from simt.engine.state.codes import NEVER, Request, Stop
+from simt.engine.state.pipeline import Event
+
+DEFAULT_MAX_CYCLES = 500_000_000
+_SLICE_SECONDS = 0.1
+_FIRST_SLICE_CYCLES = 10_000
+_EXIT_INSTRUCTIONS = 256  # how far into `_exit` its `tmc 0` can be
+_LOG_EVENTS = 1 << 16
+_ECALL_PASS = 1
+_HOST_FUNCTION = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
+
+
+@dataclass(frozen=True)
+class Options:
+    functional: bool = False
+    strict: bool = False
+    max_cycles: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    message: str
+    cycles: int | None
+    marked_cycles: int | None
+    warp_instructions: int
+    engine_seconds: float
+    findings: list[dict[str, Any]]
+    notes: list[dict[str, Any]]
+    counters: dict[str, Any]
+    console: str
+
+
+@contextmanager
+def _catching_interrupts() -> Iterator[threading.Event]:
+    """Turn Ctrl-C into a flag, since an exception cannot pass through compiled code."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield interrupted
+        return
+    previous = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+class Machine:
+    def __init__(self, config: Config, program: Program, options: Options) -> None:
+        isa = isa_for(config)
+        if program.entry % isa.instruction_bytes:
+            raise SimtError(
+                f"the entry point {program.entry:#x} is misaligned", program.name, "align `_start`"
+            )
+        self._options = options
+        self._arena = Arena()
+        self._state = state = build_machine(self._arena, config, program.entry)
+        state.is_functional = options.functional
+        self.memory = Memory(self._arena, state, shared_per_core=config["smem.scope"] == "core")
+        for segment in program.segments:
+            self.memory.write(segment.address, segment.data)
+        self._program = program
+        self._decoder = Decoder(isa, self.memory)
+        self._divergences = Divergences(state, program, self._decoder, options.strict)
+        self._diagnosis = Diagnosis(state, program, self._decoder)
+        self._console = Console()
+        self._on_events: Callable[[NDArray[np.void]], None] = lambda events: None
+        self._host_error: BaseException | None = None
+
+    def log_events(self, on_events: Callable[[NDArray[np.void]], None]) -> None:
+        """Have a timed run pass on every instruction's pipeline times, as batches of `Event` records."""
+        self._on_events = on_events
+        self._state.log.events = self._arena.array(Event, _LOG_EVENTS)
+        self._state.log.capacity = _LOG_EVENTS
+
+    def run(
+        self,
+        on_progress: Callable[[int, int], None] | None = None,
+        on_output: Callable[[str], None] | None = None,
+    ) -> Outcome:
+        advance = load_engine()
+        state = self._state
+        state.exit_pc = self._find_exit()
+        serve = _HOST_FUNCTION(self._serve)
+        state.host = ctypes.cast(serve, ctypes.c_void_p).value or 0
+        self._console.on_line = on_output
+        limit = min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1)
+        slice_cycles = _FIRST_SLICE_CYCLES
+        engine_seconds = 0.0
+        with _catching_interrupts() as interrupted:
+            while state.stop.reason == Stop.RUNNING and state.pause_at < limit and not interrupted.is_set():
+                state.pause_at = min(limit, state.pause_at + slice_cycles)
+                started = time.perf_counter()
+                advance(address_of(state))
+                elapsed = time.perf_counter() - started
+                engine_seconds += elapsed
+                slice_cycles = 1 + int(slice_cycles * min(2, _SLICE_SECONDS / max(elapsed, 1e-6)))
+                if on_progress:
+                    on_progress(state.cycle, self._instructions())
+        if self._host_error:
+            raise self._host_error
+        self._drain_events()
+        return self._outcome(limit, engine_seconds)
+
+    def _find_exit(self) -> int:
+        """The `tmc` with which `_exit` ends a core, leaving its status in gp."""
+        if symbol := self._program.symbols.get("_exit"):
+            step = self._state.instruction_bytes
+            for pc in range(symbol.address, min(symbol.address + _EXIT_INSTRUCTIONS * step, 1 << 32), step):
+                micro_op = self._decoder.micro_op_at(pc)
+                if micro_op["op"] == Op.TMC and micro_op["rs1"] == 0:
+                    return pc
+        return -1
+
+    def _serve(self, request: int, first: int, second: int) -> int:
+        try:
+            match request:
+                case Request.PAGE:
+                    self.memory.global_page(first)
+                case Request.DECODE:
+                    self._decoder.decode_block(first)
+                case Request.DIVERGENCE:
+                    return self._divergences.meet(first, second)
+                case Request.PRINT:
+                    self._console.put(first, second)
+                case Request.DRAIN_EVENTS:
+                    self._drain_events()
+        except BaseException as error:
+            if not (request == Request.PAGE and isinstance(error, MemoryError)):
+                self._host_error = self._host_error or error
+                self._state.stop.reason = Stop.HOST_ERROR
+            return 0
+        return 1
+
+    def _drain_events(self) -> None:
+        log = self._state.log
+        if log.count:
+            self._on_events(as_numpy(log.events, Event, log.count).copy())
+
+    def _instructions(self) -> int:
+        return sum(self._state.cores[index].instructions for index in range(self._state.core_count))
+
+    def _verdict(self, limit: int) -> tuple[str, str]:
+        state, diagnosis = self._state, self._diagnosis
+        reason = state.stop.reason
+        if reason == Stop.ECALL:
+            if state.stop.detail == _ECALL_PASS:
+                return "ok", ""
+            cause = f"the program reports that its test case {state.stop.detail >> 1} failed"
+            return "failed", explain(cause, diagnosis.stop_place(), "an ecall ends the run; gp = 1 is a pass")
+        if reason not in (Stop.RUNNING, Stop.IDLE):
+            return "fault", diagnosis.fault()
+        cores = [state.cores[index] for index in range(state.core_count)]
+        if reason == Stop.RUNNING:
+            if state.pause_at < limit:
+                return "interrupted", diagnosis.interruption()
+            return "timeout", diagnosis.timeout(limit)
+        # A core that gave up leaves the others at their next barrier: its status is the better explanation.
+        if failed := next((core for core in cores if core.exit_status), None):
+            return "failed", f"the program exited with status {failed.exit_status} on core {failed.index}"
+        return ("deadlock", diagnosis.deadlock()) if any(core.active for core in cores) else ("ok", "")
+
+    def _outcome(self, limit: int, engine_seconds: float) -> Outcome:
+        state = self._state
+        cycles = state.pause_at if state.stop.reason == Stop.RUNNING else state.cycle + 1
+        if not state.is_functional:
+            state.cycle = cycles
+        status, message = self._verdict(limit)
+        marked = state.end_marked_at - state.begin_marked_at
+        divergences = self._divergences.reports()
+        return Outcome(
+            status=status,
+            message=message,
+            cycles=None if state.is_functional else cycles,
+            marked_cycles=marked if marked >= 0 else None,
+            warp_instructions=self._instructions(),
+            engine_seconds=engine_seconds,
+            findings=divergences if self._options.strict else [],
+            notes=[] if self._options.strict else divergences,
+            counters=read_counters(state, None if state.is_functional else cycles),
+            console=self._console.finish(),
+        )

@@ -1,0 +1,131 @@
+"""Compiles the engine as one program.
+
+`numba.njit` optimises every function again inside each of its callers, which takes minutes at this size.
+Here numba only translates each function to LLVM IR, once, with the signature that its annotations give,
+and LLVM optimises the linked whole. All use of numba's private compiler interface is in this file.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+import llvmlite.binding as llvm
+from numba.core import cgutils, codegen, compiler, registry, types
+from numba.core.typing import templates
+from numba.extending import lower_builtin
+
+from simt.engine.native.types import numba_type
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Builder = Any  # llvmlite's IRBuilder, which has no annotations
+
+
+class _Callable:
+    """Stands for a function in compiled code, where a call of it emits `lower`'s instructions."""
+
+    def __init__(self, function: Any, lower: Callable[..., Any], skipped_parameters: int = 0) -> None:
+        self.function = function
+        self.__name__ = f"{function.__module__}.{function.__name__}"
+        python = inspect.signature(function)
+        parameters = list(python.parameters.values())[skipped_parameters:]
+        self.signature = numba_type(python.return_annotation)(*(numba_type(p.annotation) for p in parameters))
+        template = templates.make_concrete_template(self.__name__, self, [self.signature])
+        self._numba_type_ = types.Function(template)
+        lower_builtin(self, *self.signature.args)(lower)
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise TypeError(f"{self.__name__} can only be called from compiled code")
+
+
+def primitive(emit: Callable[Concatenate[Builder, P], R]) -> Callable[P, R]:
+    """Declare an operation by the LLVM instructions that `emit` builds from its operands."""
+
+    def lower(context: Any, builder: Builder, signature: Any, arguments: Any) -> Any:
+        return cast(Any, emit)(builder, *arguments)
+
+    return cast(Callable[P, R], _Callable(emit, lower, skipped_parameters=1))
+
+
+_called: dict[_Callable, str] = {}  # each function that compiled code calls, and its LLVM attribute
+
+
+def _declare(function: Callable[P, R], attribute: str) -> Callable[P, R]:
+    def lower(context: Any, builder: Builder, signature: Any, arguments: Any) -> Any:
+        _called[declared] = attribute
+        convention = context.call_conv
+        shape = convention.get_function_type(signature.return_type, signature.args)
+        callee = cgutils.get_or_insert_function(builder.module, shape, declared.__name__)
+        # The status is dropped: engine code raises nothing.
+        return convention.call_function(builder, callee, signature.return_type, signature.args, arguments)[1]
+
+    declared = _Callable(function, lower)
+    return cast(Callable[P, R], declared)
+
+
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """An engine function that is small or on the hot path: it is copied into its callers."""
+    return _declare(function, "alwaysinline")
+
+
+def outlined(function: Callable[P, R]) -> Callable[P, R]:
+    """An engine function that is large or rarely called: it stays a call."""
+    return _declare(function, "noinline")
+
+
+class _Collector(codegen.JITCodeLibrary):
+    """A numba code library that gathers IR and compiles nothing."""
+
+    def add_llvm_module(self, module: Any) -> None:
+        self._final_module.link_in(module)
+
+    def finalize(self) -> None:
+        for library in dict.fromkeys(self._linking_libraries):
+            self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        self._finalized = True
+
+
+def _translate(declared: _Callable, attribute: str) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    flags.nrt = False
+    flags.error_model = "numpy"
+    target = registry.cpu_target
+    library = _Collector(target.target_context.codegen(), declared.__name__)
+    result = compiler.compile_extra(
+        target.typing_context,
+        target.target_context,
+        declared.function,
+        declared.signature.args,
+        declared.signature.return_type,
+        flags,
+        {},
+        library,
+    )
+    library._ensure_finalized()
+    function = library.get_function(result.fndesc.mangled_name)
+    function.name = declared.__name__
+    function.add_function_attribute(attribute)
+    return library._final_module
+
+
+def compile_program(entry: Callable[..., Any], symbol: str, target_machine: Any) -> bytes:
+    """An object file with `entry`, named `symbol`, and all that it calls."""
+    root = cast(_Callable, entry)
+    program = _translate(root, "noinline")
+    done = {root}
+    while waiting := [declared for declared in _called if declared not in done]:
+        for declared in waiting:
+            program.link_in(_translate(declared, _called[declared]))
+            done.add(declared)
+    for value in (*program.functions, *program.global_variables):
+        if not value.is_declaration:
+            value.linkage = "internal"
+    exported = program.get_function(root.__name__)
+    exported.name = symbol
+    exported.linkage = "external"
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_unrolling = tuning.loop_vectorization = False  # loops here make one to eight trips
+    passes = llvm.create_pass_builder(target_machine, tuning)
+    passes.getModulePassManager().run(program, passes)
+    return bytes(target_machine.emit_object(program))

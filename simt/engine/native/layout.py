@@ -1,0 +1,157 @@
+"""C structs declared as annotated classes, which the host and compiled code both read by attribute.
+
+Compiled code passes a struct by reference and widens every integer that it loads to 64 bits, so that it
+needs no casts. This module does not import numba: a run that finds the engine in the cache never does.
+"""
+
+import ctypes
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Generic,
+    NamedTuple,
+    Self,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+)
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+U8 = Annotated[int, ctypes.c_uint8]
+U16 = Annotated[int, ctypes.c_uint16]
+U32 = Annotated[int, ctypes.c_uint32]
+I32 = Annotated[int, ctypes.c_int32]
+Ref = Annotated[T, "reference"]  # a field that points at a struct kept elsewhere
+
+_CACHE_LINE = 64
+
+
+class Array(Generic[T]):
+    """A pointer to elements, unchecked. `Annotated[Array[T], n]` keeps n of them inside the struct."""
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> T: ...
+        def __setitem__(self, index: int, value: T) -> None: ...
+        def __add__(self, offset: int) -> Self: ...
+
+
+class Words:
+    """Eight lanes of 32 bits in one vector register. Arithmetic wraps, and `>>` shifts zeros in."""
+
+    if TYPE_CHECKING:
+
+        def __add__(self, other: Self | int) -> Self: ...
+        def __sub__(self, other: Self | int) -> Self: ...
+        def __mul__(self, other: Self | int) -> Self: ...
+        def __and__(self, other: Self | int) -> Self: ...
+        def __or__(self, other: Self | int) -> Self: ...
+        def __xor__(self, other: Self | int) -> Self: ...
+        def __lshift__(self, other: Self | int) -> Self: ...
+        def __rshift__(self, other: Self | int) -> Self: ...
+
+
+class Bytes:
+    """One byte for each of 32 lanes, in one vector register."""
+
+
+class Field(NamedTuple):
+    offset: int
+    annotation: Any
+
+
+def is_reference(annotation: Any) -> bool:
+    return get_origin(annotation) is Annotated and get_args(annotation)[1] == "reference"
+
+
+def c_type(annotation: Any) -> Any:
+    """The ctypes type in which a value with this annotation is stored."""
+    if get_origin(annotation) is Array or is_reference(annotation):
+        return ctypes.c_void_p
+    if get_origin(annotation) is Annotated:
+        base, detail = get_args(annotation)
+        return c_type(get_args(base)[0]) * int(detail) if get_origin(base) is Array else detail
+    plain = {int: ctypes.c_int64, bool: ctypes.c_bool, Bytes: ctypes.c_uint8 * 32}
+    return plain.get(annotation, annotation)
+
+
+def _pointer_property(slot: str, annotation: Any) -> property:
+    target = c_type(get_args(annotation)[0])
+
+    def read(self: Any) -> Any:
+        pointer = ctypes.cast(getattr(self, slot), ctypes.POINTER(target))
+        return pointer[0] if is_reference(annotation) else pointer
+
+    def write(self: Any, value: Any) -> None:
+        setattr(self, slot, address_of(value))
+
+    return property(read, write)
+
+
+if TYPE_CHECKING:
+
+    class Struct:
+        layout: dict[str, Field]
+
+else:
+
+    class _StructType(type(ctypes.Structure)):
+        def __init__(cls, *arguments: Any) -> None:
+            super().__init__(*arguments)
+            annotations = cls.__annotations__
+            if not annotations:
+                return
+            slots = {
+                name: f"_{name}" if c_type(annotation) is ctypes.c_void_p else name
+                for name, annotation in annotations.items()
+            }
+            cls._fields_ = [(slots[name], c_type(annotation)) for name, annotation in annotations.items()]
+            cls.layout = {name: Field(getattr(cls, slots[name]).offset, annotations[name]) for name in slots}
+            for name, slot in slots.items():
+                if slot != name:
+                    setattr(cls, name, _pointer_property(slot, annotations[name]))
+
+    class Struct(ctypes.Structure, metaclass=_StructType):
+        """Base of the engine's structs. An `int` field has 64 bits."""
+
+
+def address_of(value: Any) -> int:
+    """The host address of a struct, or of an array's first element."""
+    return ctypes.addressof(value.contents if isinstance(value, ctypes._Pointer) else value)
+
+
+def from_element(array: Array[T], index: int) -> Array[T]:
+    """What compiled code writes as `array + index`."""
+    pointer = cast(Any, array)
+    return cast(
+        Array[T], ctypes.cast(address_of(pointer) + index * ctypes.sizeof(pointer._type_), type(pointer))
+    )
+
+
+def as_numpy(array: Any, dtype: Any, count: int) -> NDArray[Any]:
+    """A writable view of engine memory, valid for as long as its arena lives."""
+    size = count * np.dtype(dtype).itemsize
+    return np.frombuffer((ctypes.c_uint8 * size).from_address(address_of(array)), dtype)
+
+
+class Arena:
+    """Owns the zeroed memory that structs point at, so that it lives as long as the machine does."""
+
+    def __init__(self) -> None:
+        self._blocks: list[NDArray[np.uint8]] = []
+
+    def array(self, element: type[T], count: int) -> Array[T]:
+        stored = c_type(element) * count
+        block = np.zeros(ctypes.sizeof(stored) + _CACHE_LINE, np.uint8)
+        self._blocks.append(block)
+        array: Array[T] = stored.from_buffer(block, -block.ctypes.data % _CACHE_LINE)
+        return array
+
+    def new(self, struct: type[T]) -> T:
+        return self.array(struct, 1)[0]

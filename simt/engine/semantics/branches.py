@@ -1,0 +1,83 @@
+"""Branches and jumps. Each returns False if its lanes disagreed, and it is to run again for one side."""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.vectors import equal, less, less_unsigned, splat
+from simt.engine.semantics.basics import (
+    NO_LANE,
+    deciding_lane,
+    next_pc,
+    read_scalar,
+    read_vector,
+    stop,
+    write_vector,
+)
+from simt.engine.semantics.divergence import diverge
+from simt.engine.state.codes import WORD_MASK, Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import VECTOR_LANES, MicroOp
+
+_RA, _T0 = 1, 5  # the registers that mark calls and returns
+
+
+@inlined
+def _go_to(machine: Machine, core: Core, warp: Warp, target: int) -> None:
+    if target & (machine.instruction_bytes - 1) != 0:
+        stop(machine, core, warp, Stop.MISALIGNED_JUMP, target & WORD_MASK, NO_LANE)
+    else:
+        warp.pc = target & WORD_MASK
+
+
+@inlined
+def _go_by(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    if micro_op.imm <= 0 and micro_op.rd == 0:
+        warp.loop_start = (warp.pc + micro_op.imm) & WORD_MASK
+        warp.loop_end = warp.pc
+    _go_to(machine, core, warp, warp.pc + micro_op.imm)
+
+
+@inlined
+def _taking_lanes(machine: Machine, warp: Warp, micro_op: MicroOp) -> int:
+    op = micro_op.op
+    holds = 0
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        a = read_vector(machine, warp, micro_op.rs1, first)
+        b = read_vector(machine, warp, micro_op.rs2, first)
+        holds |= (
+            equal(a, b) if op <= Op.BNE else less(a, b) if op <= Op.BGE else less_unsigned(a, b)
+        ) << first
+    return warp.mask & (~holds if op == Op.BNE or op == Op.BGE or op == Op.BGEU else holds)
+
+
+@inlined
+def execute_branch(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> bool:
+    taking = _taking_lanes(machine, warp, micro_op)
+    if taking != 0 and taking != warp.mask and diverge(machine, core, warp, taking):
+        return False
+    if taking >> deciding_lane(warp) & 1 != 0:
+        _go_by(machine, core, warp, micro_op)
+    else:
+        warp.pc = next_pc(machine, warp)
+    return True
+
+
+@outlined
+def execute_jump(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> bool:
+    link = next_pc(machine, warp)
+    if micro_op.op == Op.JAL:
+        _go_by(machine, core, warp, micro_op)
+    else:
+        base = read_scalar(machine, warp, micro_op.rs1)
+        agreeing = 0
+        for first in range(0, machine.lanes, VECTOR_LANES):
+            agreeing |= equal(read_vector(machine, warp, micro_op.rs1, first), splat(base)) << first
+        if warp.mask & ~agreeing != 0 and diverge(machine, core, warp, warp.mask & agreeing):
+            return False
+        _go_to(machine, core, warp, (base + micro_op.imm) & ~1)
+    if micro_op.rd == _RA or micro_op.rd == _T0:
+        warp.call_depth += 1
+    elif micro_op.rd == 0 and (micro_op.rs1 == _RA or micro_op.rs1 == _T0):
+        warp.call_depth -= 1
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        write_vector(machine, warp, micro_op.rd, first, splat(link))
+    return True

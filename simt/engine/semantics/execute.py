@@ -1,0 +1,79 @@
+"""Fetching a micro-op, and carrying it out."""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import count_bits
+from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
+from simt.engine.semantics.branches import execute_branch, execute_jump
+from simt.engine.semantics.csr import execute_csr
+from simt.engine.semantics.divergence import has_reached_meet
+from simt.engine.semantics.floating import execute_arithmetic, execute_convert, execute_unrounded
+from simt.engine.semantics.integer import execute_divide, execute_integer
+from simt.engine.semantics.memory import execute_load, execute_store, word_index
+from simt.engine.semantics.simt_control import STATUS_REGISTER, execute_simt_control
+from simt.engine.semantics.tensor import execute_hmma
+from simt.engine.state.codes import Request, Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import PAGE_BITS, Footprint, MicroOp
+
+
+@inlined
+def _micro_op_at(machine: Machine, pc: int) -> MicroOp:
+    return machine.pages[pc >> PAGE_BITS].code.micro_ops[word_index(pc)]
+
+
+@inlined
+def fetch(machine: Machine, warp: Warp, pc: int) -> MicroOp:
+    if has_reached_meet(warp, pc):
+        return machine.implied_join
+    if _micro_op_at(machine, pc).op == Op.UNDECODED:
+        ask_host(machine, Request.DECODE, pc, 0)
+    return _micro_op_at(machine, pc)
+
+
+@outlined
+def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    op = micro_op.op
+    if Op.CSRRW <= op <= Op.CSRRC:
+        execute_csr(machine, core, warp, micro_op)
+    elif op == Op.HMMA:
+        execute_hmma(machine, core, warp, micro_op)
+    elif op == Op.ECALL:
+        stop(machine, core, warp, Stop.ECALL, read_scalar(machine, warp, STATUS_REGISTER), NO_LANE)
+    elif op == Op.EBREAK:
+        stop(machine, core, warp, Stop.EBREAK, 0, NO_LANE)
+    elif op != Op.NOP and op != Op.FENCE:
+        stop(machine, core, warp, Stop.ILLEGAL_INSTRUCTION, 0, NO_LANE)
+
+
+@inlined
+def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
+    """Run the warp's next instruction. False if that was a branch whose lanes disagreed, and it must run again."""
+    op = micro_op.op
+    core.instructions += 1
+    core.lane_instructions += count_bits(warp.mask)
+    if Op.LUI <= op <= Op.MULHU:
+        execute_integer(machine, warp, micro_op)
+    elif Op.FADD <= op <= Op.FSQRT:
+        execute_arithmetic(machine, core, warp, micro_op)
+    elif Op.LB <= op <= Op.LHU:
+        execute_load(machine, core, warp, micro_op, footprint)
+    elif Op.SB <= op <= Op.SW:
+        execute_store(machine, core, warp, micro_op, footprint)
+    elif Op.BEQ <= op <= Op.BGEU:
+        return execute_branch(machine, core, warp, micro_op)
+    elif Op.FSGNJ <= op <= Op.FMV:
+        execute_unrounded(machine, warp, micro_op)
+    elif Op.FCVT_W <= op <= Op.FCVT_FROM_WU:
+        execute_convert(machine, core, warp, micro_op)
+    elif Op.DIV <= op <= Op.REMU:
+        execute_divide(machine, warp, micro_op)
+    elif Op.JAL <= op <= Op.JALR:
+        return execute_jump(machine, core, warp, micro_op)
+    elif Op.TMC <= op <= Op.PRED:
+        execute_simt_control(machine, core, warp, micro_op)
+        return True
+    else:
+        _execute_rare(machine, core, warp, micro_op)
+    warp.pc = next_pc(machine, warp)
+    return True

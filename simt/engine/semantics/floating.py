@@ -1,0 +1,237 @@
+"""RV32F. The host's vector unit does the common case; lanes that might raise a new flag are redone exactly."""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import Words
+from simt.engine.native.scalars import set_bits, signed_word
+from simt.engine.native.vectors import (
+    equal,
+    float_add,
+    float_divide,
+    float_from_int,
+    float_fused,
+    float_multiply,
+    float_root,
+    float_to_int,
+    float_to_integral,
+    less,
+    less_unsigned,
+    select,
+    shift_right_signed,
+    splat,
+)
+from simt.engine.semantics import rounding
+from simt.engine.semantics.basics import (
+    NO_LANE,
+    VECTOR_MASK,
+    read_lane,
+    read_vector,
+    stop,
+    write_lane,
+    write_vector,
+)
+from simt.engine.semantics.integer import ones_where
+from simt.engine.semantics.rounding import (
+    CANONICAL_NAN,
+    FLAGS_SHIFT,
+    INEXACT,
+    INFINITY,
+    INVALID,
+    MAGNITUDE,
+    SIGN,
+    SINGLE_FRACTION,
+    Mode,
+)
+from simt.engine.state.codes import WORD_MASK, Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import VECTOR_LANES, MicroOp
+
+_ONE = 0x3F800000
+_TWO_TO_31 = 0x4F000000
+_SMALLEST_NORMAL = 0x00800000
+_ABOVE_UNDERFLOW = 0x01000000
+
+
+@inlined
+def nan_lanes(value: Words) -> int:
+    return less(splat(INFINITY), value & MAGNITUDE)
+
+
+@inlined
+def _zero_lanes(value: Words) -> int:
+    return equal(value & MAGNITUDE, splat(0))
+
+
+@inlined
+def _product_sign(op: int) -> int:
+    return SIGN if op == Op.FNMSUB or op == Op.FNMADD else 0
+
+
+@inlined
+def _addend_sign(op: int) -> int:
+    return SIGN if op == Op.FSUB or op == Op.FMSUB or op == Op.FNMADD else 0
+
+
+@outlined
+def exact_result(op: int, a: int, b: int, c: int, mode: int, fraction: int) -> int:
+    """One lane's result and flags, for any instruction that rounds."""
+    if op == Op.FADD or op == Op.FSUB:
+        return rounding.fused(a, _ONE, b ^ _addend_sign(op), mode, fraction)
+    if op == Op.FMUL:
+        return rounding.multiply(a, b, mode, fraction)
+    if op == Op.FDIV:
+        return rounding.divide(a, b, mode, fraction)
+    if op == Op.FSQRT:
+        return rounding.root(a, mode, fraction)
+    if op == Op.FCVT_W:
+        return rounding.to_integer(a, mode, -SIGN, MAGNITUDE)
+    if op == Op.FCVT_WU:
+        return rounding.to_integer(a, mode, 0, WORD_MASK)
+    if op == Op.FCVT_FROM_W:
+        return rounding.narrow(float(signed_word(a)), mode, fraction)
+    if op == Op.FCVT_FROM_WU:
+        return rounding.narrow(float(a), mode, fraction)
+    return rounding.fused(a ^ _product_sign(op), b, c ^ _addend_sign(op), mode, fraction)
+
+
+@outlined
+def _round_exactly(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, lanes: int, mode: int
+) -> None:
+    if mode > Mode.NEAREST_AWAY:
+        stop(machine, core, warp, Stop.BAD_ROUNDING_MODE, mode, NO_LANE)
+        return
+    for lane in set_bits(lanes):
+        a = read_lane(machine, warp, micro_op.rs1, lane)
+        b = read_lane(machine, warp, micro_op.rs2, lane)
+        c = read_lane(machine, warp, micro_op.rs3, lane)
+        result = exact_result(micro_op.op, a, b, c, mode, SINGLE_FRACTION)
+        write_lane(machine, warp, micro_op.rd, lane, result)
+        warp.fflags |= result >> FLAGS_SHIFT
+
+
+@inlined
+def rounding_mode(warp: Warp, micro_op: MicroOp) -> int:
+    return warp.frm if micro_op.rm == Mode.DYNAMIC else micro_op.rm
+
+
+@inlined
+def _finish(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, first: int, result: Words, settled: int
+) -> None:
+    """Write the `settled` lanes of a vector result, and compute the other active ones exactly."""
+    doubtful = warp.mask >> first & ~settled & VECTOR_MASK
+    if doubtful != 0:
+        _round_exactly(machine, core, warp, micro_op, doubtful << first, rounding_mode(warp, micro_op))
+        result = select(doubtful, read_vector(machine, warp, micro_op.rd, first), result)
+    write_vector(machine, warp, micro_op.rd, first, result)
+
+
+@inlined
+def _nearest_even(op: int, a: Words, b: Words, c: Words) -> Words:
+    if op <= Op.FSUB:
+        return float_add(a, b ^ _addend_sign(op))
+    if op == Op.FMUL:
+        return float_multiply(a, b)
+    if op < Op.FDIV:
+        return float_fused(a ^ _product_sign(op), b, c ^ _addend_sign(op))
+    return float_divide(a, b) if op == Op.FDIV else float_root(a)
+
+
+@inlined
+def execute_arithmetic(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    op = micro_op.op
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        a = read_vector(machine, warp, micro_op.rs1, first)
+        b = read_vector(machine, warp, micro_op.rs2, first)
+        result = _nearest_even(op, a, b, read_vector(machine, warp, micro_op.rs3, first))
+        settled = 0
+        if rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN:
+            # A result well inside the normal range can only be inexact, and that flag is nearly always set.
+            if warp.fflags & INEXACT != 0:
+                above = (result & MAGNITUDE) - _ABOVE_UNDERFLOW
+                settled = less_unsigned(above, splat(INFINITY - _ABOVE_UNDERFLOW))
+            if settled != VECTOR_MASK:
+                cannot_underflow = VECTOR_MASK if op <= Op.FSUB else _zero_lanes(a) | _zero_lanes(b)
+                settled |= _zero_lanes(result) & cannot_underflow
+        _finish(machine, core, warp, micro_op, first, result, settled)
+
+
+@outlined
+def execute_convert(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    op = micro_op.op
+    mode = rounding_mode(warp, micro_op)
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        a = read_vector(machine, warp, micro_op.rs1, first)
+        if op >= Op.FCVT_FROM_W:
+            settled = VECTOR_MASK if mode == Mode.NEAREST_EVEN else 0
+            result = float_from_int(a)
+        else:
+            settled = less(a & MAGNITUDE, splat(_TWO_TO_31)) if mode <= Mode.TOWARD_ZERO else 0
+            in_range = select(settled, a, splat(0))
+            result = float_to_int(float_to_integral(in_range) if mode == Mode.NEAREST_EVEN else in_range)
+        if op == Op.FCVT_WU or op == Op.FCVT_FROM_WU:
+            settled &= ~less(a, splat(0))
+        _finish(machine, core, warp, micro_op, first, result, settled if warp.fflags & INEXACT != 0 else 0)
+
+
+@inlined
+def _ordered(value: Words) -> Words:
+    """Integers in the order of the floats, with -0 below +0."""
+    return value ^ (shift_right_signed(value, splat(31)) >> 1)
+
+
+@inlined
+def _signalling_lanes(value: Words) -> int:
+    return nan_lanes(value) & less(value & MAGNITUDE, splat(CANONICAL_NAN))
+
+
+@outlined
+def _classify(value: Words) -> Words:
+    magnitude = value & MAGNITUDE
+    size = select(less(magnitude, splat(_SMALLEST_NORMAL)), splat(1), splat(2))
+    size = select(_zero_lanes(value), splat(0), select(equal(magnitude, splat(INFINITY)), splat(3), size))
+    bit = select(less(value, splat(0)), splat(3) - size, size + 4)
+    return splat(1) << select(nan_lanes(value), select(_signalling_lanes(value), splat(8), splat(9)), bit)
+
+
+@inlined
+def _compare(warp: Warp, op: int, a: Words, b: Words, active: int) -> Words:
+    a_nan = nan_lanes(a)
+    b_nan = nan_lanes(b)
+    unordered = a_nan | b_nan
+    if unordered & active != 0:
+        signalling = unordered if op >= Op.FLT else _signalling_lanes(a) | _signalling_lanes(b)
+        if signalling & active != 0:
+            warp.fflags |= INVALID
+    below = less(_ordered(a), _ordered(b))
+    if op <= Op.FMAX:
+        chosen = select(((below if op == Op.FMIN else ~below) | b_nan) & ~a_nan, a, b)
+        return select(a_nan & b_nan, splat(CANONICAL_NAN), chosen)
+    same = equal(a, b) | _zero_lanes(a | b)
+    if op == Op.FEQ:
+        return ones_where(same & ~unordered)
+    return ones_where((below & ~same if op == Op.FLT else below | same) & ~unordered)
+
+
+@inlined
+def unrounded_result(warp: Warp, op: int, a: Words, b: Words, active: int) -> Words:
+    """Moves, signs, comparisons and classes."""
+    if op == Op.FMV:
+        return a
+    if op == Op.FSGNJ:
+        return a & MAGNITUDE | b & SIGN
+    if op == Op.FSGNJN:
+        return a & MAGNITUDE | (b ^ SIGN) & SIGN
+    if op == Op.FSGNJX:
+        return a ^ b & SIGN
+    return _classify(a) if op == Op.FCLASS else _compare(warp, op, a, b, active)
+
+
+@inlined
+def execute_unrounded(machine: Machine, warp: Warp, micro_op: MicroOp) -> None:
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        a = read_vector(machine, warp, micro_op.rs1, first)
+        b = read_vector(machine, warp, micro_op.rs2, first)
+        result = unrounded_result(warp, micro_op.op, a, b, warp.mask >> first)
+        write_vector(machine, warp, micro_op.rd, first, result)

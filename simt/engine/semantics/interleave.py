@@ -1,0 +1,39 @@
+"""The functional run: every instruction completes at once, and warps take short turns."""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import set_bits
+from simt.engine.semantics.execute import execute, fetch
+from simt.engine.state.codes import Kind, Stop
+from simt.engine.state.machine import Core, Machine, Warp
+
+# Short enough that cores stay nearly in step, which start-up code without a barrier relies on.
+_TURN = 32
+
+
+@inlined
+def _take_turn(machine: Machine, core: Core, warp: Warp) -> None:
+    for position in range(_TURN):
+        micro_op = fetch(machine, warp, warp.pc)
+        if micro_op.op == Op.WSPAWN and position > 0:
+            return  # the warps to be spawned may be about to end
+        execute(machine, core, warp, micro_op, machine.footprint)
+        if micro_op.kind >= Kind.CSR or machine.stop.reason != Stop.RUNNING:
+            return
+
+
+@outlined
+def run_functional(machine: Machine) -> None:
+    while machine.cycle < machine.pause_at:
+        is_idle = True
+        for index in range(machine.core_count):
+            core = machine.cores[index]
+            for warp_index in set_bits(core.active & ~core.parked):
+                is_idle = False
+                _take_turn(machine, core, core.warps[warp_index])
+                if machine.stop.reason != Stop.RUNNING:
+                    return
+            machine.cycle = max(machine.cycle, core.instructions)
+        if is_idle:
+            machine.stop.reason = Stop.IDLE
+            return

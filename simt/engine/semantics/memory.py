@@ -1,0 +1,212 @@
+"""Loads and stores, and the address map."""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import Words
+from simt.engine.native.scalars import highest_bit, lowest_bit, set_bits, signed_word
+from simt.engine.native.vectors import (
+    equal,
+    lane_numbers,
+    less_unsigned,
+    load,
+    select,
+    splat,
+    store,
+    store_low_bytes,
+)
+from simt.engine.semantics.basics import (
+    VECTOR_MASK,
+    ask_host,
+    first_hart,
+    read_lane,
+    read_vector,
+    stop,
+    write_lane,
+    write_vector,
+)
+from simt.engine.state.codes import WORD_MASK, Request, Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import (
+    CONSOLE_SLOTS,
+    PAGE_BITS,
+    PAGE_WORDS,
+    SHARED_BASE,
+    VECTOR_LANES,
+    WHOLE_WORD,
+    Footprint,
+    MicroOp,
+    Page,
+    Pattern,
+)
+
+
+@inlined
+def window_offset(address: int) -> int:
+    return (address - SHARED_BASE) & WORD_MASK
+
+
+@inlined
+def word_index(address: int) -> int:
+    return address >> 2 & (PAGE_WORDS - 1)
+
+
+@inlined
+def page_at(machine: Machine, core: Core, address: int) -> Page:
+    """The page that holds an address. The host gives the whole window pages, so any address is safe."""
+    offset = window_offset(address)
+    return (
+        core.window[offset >> PAGE_BITS]
+        if offset < machine.window_bytes
+        else machine.pages[address >> PAGE_BITS]
+    )
+
+
+@inlined
+def _access_bytes(op: int) -> int:
+    if op == Op.LW or op == Op.SW:
+        return 4
+    return 2 if op == Op.LH or op == Op.LHU or op == Op.SH else 1
+
+
+@inlined
+def _lane_offsets(first: int) -> Words:
+    return (lane_numbers() + first) << 2
+
+
+@inlined
+def _locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
+    """Fill in the footprint. False, with the run stopped, if some lane's address cannot be used."""
+    leader = lowest_bit(warp.mask) & 31
+    leading = (read_lane(machine, warp, micro_op.rs1, leader) + micro_op.imm) & WORD_MASK
+    size = _access_bytes(micro_op.op)
+    same = consecutive = shared = mapped = aligned = 0
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        addresses = read_vector(machine, warp, micro_op.rs1, first) + micro_op.imm
+        store(footprint.addresses + first, addresses)
+        same |= equal(addresses, splat(leading)) << first
+        consecutive |= equal(addresses, _lane_offsets(first - leader) + leading) << first
+        aligned |= equal(addresses & (size - 1), splat(0)) << first
+        shared |= less_unsigned(addresses - SHARED_BASE, splat(machine.window_bytes)) << first
+        mapped |= less_unsigned(addresses - SHARED_BASE, splat(machine.mapped_bytes)) << first
+    lanes = warp.mask
+    footprint.pattern = Pattern.SCATTERED
+    if leader == 0 and lanes & ~same == 0:
+        footprint.pattern = Pattern.SINGLE
+        lanes = 1
+    elif (
+        lanes & ~consecutive == 0
+        and size == 4
+        and leader <= word_index(leading) <= PAGE_WORDS - machine.lanes
+    ):
+        footprint.pattern = Pattern.CONSECUTIVE
+    footprint.lanes = lanes
+    footprint.shared_lanes = lanes & shared
+    unusable = lanes & (~aligned | shared & ~mapped)
+    if unusable != 0:
+        lane = lowest_bit(unusable)
+        reason = Stop.UNMAPPED_SHARED if aligned >> lane & 1 != 0 else Stop.MISALIGNED_ACCESS
+        stop(machine, core, warp, reason, footprint.addresses[lane], lane)
+    return unusable == 0
+
+
+@inlined
+def _load_lane(machine: Machine, core: Core, op: int, address: int) -> int:
+    word = page_at(machine, core, address).words[word_index(address)]
+    if op == Op.LW:
+        return word
+    unused = 32 - 8 * _access_bytes(op)
+    top = word >> 8 * (address & 3) << unused
+    return (signed_word(top) if op < Op.LW else top & WORD_MASK) >> unused
+
+
+@inlined
+def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+    if not _locate(machine, core, warp, micro_op, footprint):
+        return
+    if footprint.pattern == Pattern.SINGLE:
+        value = splat(_load_lane(machine, core, micro_op.op, footprint.addresses[0]))
+        for first in range(0, machine.lanes, VECTOR_LANES):
+            write_vector(machine, warp, micro_op.rd, first, value)
+    elif footprint.pattern == Pattern.CONSECUTIVE:
+        leader = lowest_bit(warp.mask)
+        address = footprint.addresses[leader]
+        words = page_at(machine, core, address).words + (word_index(address) - leader)
+        for first in range(0, machine.lanes, VECTOR_LANES):
+            write_vector(machine, warp, micro_op.rd, first, load(words + first))
+    else:
+        for lane in set_bits(warp.mask):
+            word = _load_lane(machine, core, micro_op.op, footprint.addresses[lane])
+            write_lane(machine, warp, micro_op.rd, lane, word)
+
+
+@outlined
+def prepare_store(machine: Machine, core: Core, warp: Warp, address: int) -> bool:
+    """Do what a store to a page that is not plain needs first. False if the host has no page to give."""
+    if page_at(machine, core, address).is_blank and ask_host(machine, Request.PAGE, address, 0) == 0:
+        stop(machine, core, warp, Stop.OUT_OF_MEMORY, address, -1)
+        return False
+    page = page_at(machine, core, address)
+    if page.has_code:
+        page.code.micro_ops[word_index(address & -machine.instruction_bytes)].op = Op.UNDECODED
+    return True
+
+
+@outlined
+def _print(machine: Machine, hart: int, address: int, value: int, size: int) -> None:
+    offset = window_offset(address)
+    if (
+        machine.shared_bytes <= offset < machine.mapped_bytes
+        or 0 <= offset - machine.window_bytes < CONSOLE_SLOTS
+    ):
+        for byte in range(size):
+            ask_host(machine, Request.PRINT, value >> 8 * byte & 0xFF, hart)
+
+
+@inlined
+def write_bytes(page: Page, address: int, value: int, size: int) -> None:
+    """Change the aligned 1, 2 or 4 bytes at `address`."""
+    index = word_index(address)
+    shift = 8 * (address & 3)
+    changed = ((1 << 8 * size) - 1) << shift
+    page.words[index] = page.words[index] & ~changed | value << shift & changed
+    page.written[index] |= ((1 << size) - 1) << (address & 3)
+
+
+@outlined
+def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+    size = _access_bytes(micro_op.op)
+    remaining = footprint.lanes
+    # Of several lanes that store to one place, the coalescer keeps the lowest; a bank, the last that it serves.
+    lowest_wins = machine.has_coalescer and footprint.shared_lanes == 0
+    while remaining != 0:
+        lane = highest_bit(remaining) if lowest_wins else lowest_bit(remaining)
+        remaining ^= 1 << lane
+        address = footprint.addresses[lane]
+        value = read_lane(machine, warp, micro_op.rs2, lane)
+        if not page_at(machine, core, address).is_plain:
+            if not prepare_store(machine, core, warp, address):
+                return
+            _print(machine, first_hart(machine, core, warp) + lane, address, value, size)
+        write_bytes(page_at(machine, core, address), address, value, size)
+
+
+@inlined
+def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+    if not _locate(machine, core, warp, micro_op, footprint):
+        return
+    leader = lowest_bit(warp.mask) & 31
+    address = footprint.addresses[leader]
+    page = page_at(machine, core, address)
+    if footprint.pattern != Pattern.CONSECUTIVE or not page.is_plain:
+        _store_lanes(machine, core, warp, micro_op, footprint)
+        return
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        index = word_index(address) - leader + first
+        active = warp.mask >> first & VECTOR_MASK
+        value = read_vector(machine, warp, micro_op.rs2, first)
+        store(page.words + index, select(active, value, load(page.words + index)))
+        if active == VECTOR_MASK:
+            store_low_bytes(page.written + index, splat(WHOLE_WORD))
+        else:
+            for lane in set_bits(active):
+                page.written[index + lane] = WHOLE_WORD

@@ -1,0 +1,142 @@
+"""Vortex's SIMT instructions: tmc, wspawn, split, join, pred and bar."""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import count_bits, lowest_bit, set_bits, signed_word
+from simt.engine.native.vectors import equal, splat
+from simt.engine.semantics.basics import NO_LANE, next_pc, read_scalar, read_vector, stop, write_vector
+from simt.engine.semantics.divergence import end_side
+from simt.engine.state.codes import Stop
+from simt.engine.state.machine import Cluster, Core, Machine, Warp
+from simt.engine.state.memory import VECTOR_LANES, MicroOp
+
+STATUS_REGISTER = 3  # gp
+
+
+@inlined
+def _true_lanes(machine: Machine, warp: Warp, register: int) -> int:
+    """The active lanes whose predicate holds. The hardware looks at bit 0 alone."""
+    lanes = 0
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        lanes |= equal(read_vector(machine, warp, register, first) & 1, splat(1)) << first
+    return lanes & warp.mask
+
+
+@inlined
+def _set_mask(machine: Machine, core: Core, warp: Warp, mask: int) -> None:
+    if warp.pc == machine.exit_pc and core.exit_status == 0:
+        core.exit_status = signed_word(read_scalar(machine, warp, STATUS_REGISTER))
+    warp.pc = next_pc(machine, warp)
+    warp.mask = mask & machine.all_lanes
+    if warp.mask == 0:
+        end_side(machine, core, warp)
+    if warp.mask == 0:
+        core.active &= ~(1 << warp.index)
+
+
+@inlined
+def _spawn(machine: Machine, core: Core, warp: Warp, count: int, pc: int) -> None:
+    count = min(count & (2 * machine.count_mask + 1), machine.warp_count)
+    targets = ((1 << count) - 1) & ~(1 << warp.index)
+    if targets & core.active != 0:
+        stop(machine, core, warp, Stop.SPAWN_OF_ACTIVE_WARP, lowest_bit(targets & core.active), NO_LANE)
+    elif targets != 0 and pc & (machine.instruction_bytes - 1) != 0:
+        stop(machine, core, warp, Stop.MISALIGNED_JUMP, pc, NO_LANE)
+    else:
+        for index in set_bits(targets):
+            core.warps[index].pc = pc
+            core.warps[index].mask = 1
+        core.active |= targets
+        core.woken |= targets
+        machine.clusters[core.cluster].has_woken = True
+        warp.pc = next_pc(machine, warp)
+
+
+@inlined
+def _split(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    first_side = _true_lanes(machine, warp, micro_op.rs1)
+    diverges = first_side != 0 and first_side != warp.mask
+    if diverges and warp.split_count == machine.split_limit:
+        stop(machine, core, warp, Stop.STACK_OVERFLOW, machine.split_limit, NO_LANE)
+        return
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        write_vector(machine, warp, micro_op.rd, first, splat(diverges))
+    warp.pc = next_pc(machine, warp)
+    if diverges:
+        entry = warp.splits[warp.split_count]
+        warp.split_count += 1
+        entry.mask = warp.mask
+        entry.other_mask = warp.mask & ~first_side
+        entry.other_pc = warp.pc
+        warp.mask = first_side
+
+
+@inlined
+def _join(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    if read_scalar(machine, warp, micro_op.rs1) & 1 != 0:
+        if warp.split_count == 0:
+            stop(machine, core, warp, Stop.STACK_UNDERFLOW, 0, NO_LANE)
+            return
+        entry = warp.splits[warp.split_count - 1]
+        if entry.other_mask != 0:
+            warp.mask = entry.other_mask
+            warp.pc = entry.other_pc
+            entry.other_mask = 0
+            return
+        warp.mask = entry.mask
+        warp.split_count -= 1
+    warp.pc = next_pc(machine, warp)
+
+
+@inlined
+def _release(cluster: Cluster, core: Core, barrier: int) -> None:
+    core.parked &= ~core.barriers[barrier]
+    core.woken |= core.barriers[barrier]
+    core.barriers[barrier] = 0
+    cluster.has_woken = True
+
+
+@inlined
+def _arrive(machine: Machine, core: Core, warp: Warp, barrier: int, count: int) -> None:
+    if warp.divergence_count > 0:
+        branch_pc = warp.divergences[warp.divergence_count - 1].branch_pc
+        stop(machine, core, warp, Stop.DIVERGENT_BARRIER, branch_pc, NO_LANE)
+        return
+    cluster = machine.clusters[core.cluster]
+    warp.pc = next_pc(machine, warp)
+    warp.barrier = barrier
+    warp.barrier_count = ((count - 1) & machine.count_mask) + 1
+    core.barriers[barrier] |= 1 << warp.index
+    core.parked |= 1 << warp.index
+    if count_bits(core.barriers[barrier]) != warp.barrier_count:
+        return
+    if not machine.barrier_spans_cluster:
+        _release(cluster, core, barrier)
+        return
+    cluster.reported[barrier] |= 1 << core.index_in_cluster
+    if count_bits(cluster.reported[barrier]) == machine.cores_per_cluster:
+        cluster.reported[barrier] = 0
+        for index in range(machine.cores_per_cluster):
+            _release(cluster, cluster.cores[index], barrier)
+
+
+@outlined
+def execute_simt_control(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    op = micro_op.op
+    first = read_scalar(machine, warp, micro_op.rs1)
+    second = read_scalar(machine, warp, micro_op.rs2)
+    if op == Op.TMC:
+        _set_mask(machine, core, warp, first)
+    elif op == Op.PRED:
+        staying = _true_lanes(machine, warp, micro_op.rs1)
+        _set_mask(machine, core, warp, staying if staying != 0 else second)
+    elif op == Op.WSPAWN:
+        _spawn(machine, core, warp, first, second)
+    elif op == Op.SPLIT:
+        _split(machine, core, warp, micro_op)
+    elif op == Op.BAR:
+        _arrive(machine, core, warp, first & machine.barrier_mask, second)
+    elif micro_op.variant != 0:  # the join that fetch supplies
+        end_side(machine, core, warp)
+    else:
+        _join(machine, core, warp, micro_op)

@@ -1,0 +1,124 @@
+"""The numbers by which compiled code and the host name things."""
+
+from enum import IntEnum, auto
+
+NEVER = 1 << 62  # a cycle that does not come
+WORD_MASK = 0xFFFFFFFF
+
+
+class Unit(IntEnum):
+    """Execution units, in the order in which the commit stage takes turns among them."""
+
+    LSU = 0
+    ALU = auto()
+    TENSOR = auto()
+    FPU = auto()
+    SFU = auto()
+
+
+UNIT_COUNT = len(Unit)
+
+
+class Kind(IntEnum):
+    """How the pipeline treats a micro-op. From BRANCH on, it holds its warp's fetch until it has executed."""
+
+    INTEGER = 0
+    BEGIN_MARKER = auto()
+    END_MARKER = auto()
+    MULTIPLY = auto()
+    FLOAT_SIMPLE = auto()
+    FLOAT_ARITHMETIC = auto()
+    FLOAT_CONVERT = auto()
+    FLOAT_DIVIDE = auto()
+    FLOAT_ROOT = auto()
+    LOAD = auto()
+    STORE = auto()
+    FENCE = auto()
+    HMMA = auto()
+    BRANCH = auto()
+    IMPLIED_SPLIT = auto()  # a branch at which lanes disagreed
+    CSR = auto()
+    WARP_CONTROL = auto()
+    JOIN = auto()
+    BARRIER = auto()
+
+
+KIND_COUNT = len(Kind)
+
+
+class Cause(IntEnum):
+    """What a warp's cycle went on. Of several awaited registers, the highest cause takes the blame."""
+
+    ISSUE = 0
+    ALU_RESULT = auto()
+    FPU_RESULT = auto()
+    TENSOR_RESULT = auto()
+    SHARED_LOAD = auto()
+    GLOBAL_LOAD = auto()
+    LSU_BUSY = auto()  # these five follow `Unit`
+    ALU_BUSY = auto()
+    TENSOR_BUSY = auto()
+    FPU_BUSY = auto()
+    SFU_BUSY = auto()
+    FETCH = auto()
+    INSTRUCTION_MISS = auto()
+    BRANCH = auto()
+    WARP_CONTROL = auto()
+    BARRIER = auto()
+    INACTIVE = auto()
+
+
+CAUSE_COUNT = len(Cause)
+
+
+class Stop(IntEnum):
+    """Why the engine has stopped for good. The comments say what the record's `detail` is."""
+
+    RUNNING = 0
+    IDLE = auto()  # nothing can happen any more: the end, or a deadlock
+    ECALL = auto()  # x3
+    EBREAK = auto()
+    ILLEGAL_INSTRUCTION = auto()
+    MISALIGNED_ACCESS = auto()  # the address
+    MISALIGNED_JUMP = auto()  # the target
+    UNMAPPED_SHARED = auto()  # the address
+    UNKNOWN_CSR = auto()  # its number
+    READ_ONLY_CSR = auto()  # its number
+    BAD_ROUNDING_MODE = auto()  # frm
+    STACK_OVERFLOW = auto()
+    STACK_UNDERFLOW = auto()
+    SPAWN_OF_ACTIVE_WARP = auto()  # that warp
+    UNRESOLVED_DIVERGENCE = auto()
+    DIVERGENT_BARRIER = auto()  # the PC of the branch
+    TENSOR_LANES = auto()
+    OUT_OF_MEMORY = auto()  # the address
+    HOST_ERROR = auto()
+
+
+class Request(IntEnum):
+    """What compiled code asks of the host in mid-run. The comments give the two arguments."""
+
+    PAGE = 0  # address
+    DECODE = auto()  # PC
+    DIVERGENCE = auto()  # PC, the warp's number in the machine; the answer is a `Meet` or an address
+    PRINT = auto()  # byte, hart
+    DRAIN_EVENTS = auto()
+
+
+class Meet(IntEnum):
+    """Where the sides of a divergent branch meet, when that is not an address. None is aligned like a PC."""
+
+    UNKNOWN = 0
+    AT_RETURN = 1
+    UNRESOLVED = 2
+    IGNORED = 3  # strict mode: the warp follows one lane, as the hardware does
+
+
+class Stage(IntEnum):
+    """The pipeline's five times."""
+
+    SCHEDULE = 0
+    DECODE = auto()
+    ISSUE = auto()
+    UNIT = auto()
+    COMMIT = auto()

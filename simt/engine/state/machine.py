@@ -1,0 +1,128 @@
+"""The machine as a program sees it: clusters, cores, warps and lanes. Each carries its timing state."""
+
+from typing import Annotated
+
+from simt.engine.native.layout import U32, Array, Ref, Struct
+from simt.engine.state.caches import Bus
+from simt.engine.state.lsu import Lsu, SharedBanks
+from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
+from simt.engine.state.pipeline import EventLog, Pipeline, Slot, Timing, WarpPipeline
+
+MAX_BARRIERS = 32
+MAX_SPLITS = 32
+NOT_DIVERGED = -(1 << 62)  # below any call depth
+
+
+class Split(Struct):
+    """An entry of the hardware's divergence stack."""
+
+    mask: U32
+    other_mask: U32  # 0 once the other side has started
+    other_pc: U32
+
+
+class Divergence(Struct):
+    """A branch at which lanes disagreed with no split, and whose sides the engine runs in turn."""
+
+    branch_pc: int
+    depth: int
+    meet_pc: int
+    other_mask: int  # 0 once the other side has started
+    arrived_mask: int
+    arrived_pc: int
+    arrived_depth: int
+
+
+class Warp(Struct):
+    index: int
+    pc: int
+    mask: int
+    registers: Array[U32]  # register by register, `Machine.stride` lanes each
+    call_depth: int
+    meet_depth: int  # these two repeat the innermost divergence
+    meet_pc: int
+    fflags: int
+    frm: int
+    split_count: int
+    divergence_count: int
+    loop_start: int  # the last backward branch taken
+    loop_end: int
+    barrier: int
+    barrier_count: int
+    pipeline: WarpPipeline
+    splits: Annotated[Array[Split], MAX_SPLITS]
+    divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit
+
+
+class Core(Struct):
+    index: int  # in the machine
+    index_in_cluster: int
+    cluster: int
+    warps: Array[Warp]
+    window: Array[Ref[Page]]  # shared memory, then the print buffer
+    active: int
+    parked: int
+    woken: int  # warps spawned or released since the pipeline last looked
+    instructions: int
+    lane_instructions: int
+    exit_status: int
+    pipeline: Pipeline
+    lsu: Lsu
+    barriers: Annotated[Array[U32], MAX_BARRIERS]  # the warps parked on each
+
+
+class Cluster(Struct):
+    cores: Array[Core]
+    has_woken: bool
+    reported: Annotated[Array[U32], MAX_BARRIERS]  # the cores that have reached each barrier
+    banks: SharedBanks
+
+
+class StopRecord(Struct):
+    reason: int
+    detail: int
+    cycle: int
+    core: int
+    warp: int
+    lane: int  # -1 if no one lane is to blame
+    pc: int
+
+
+class Machine(Struct):
+    cycle: int  # in a functional run, the instructions of the busiest core
+    pause_at: int
+    next_cycle: int
+    is_functional: bool
+    has_coalescer: bool
+    barrier_spans_cluster: bool
+    lanes: int
+    all_lanes: int
+    stride: int
+    sfu_lanes: int
+    warp_count: int
+    cores_per_cluster: int
+    core_count: int
+    cluster_count: int
+    instruction_bytes: int
+    split_limit: int
+    barrier_mask: int
+    count_mask: int  # the bits of a warp count that the hardware keeps
+    shared_bytes: int
+    mapped_bytes: int
+    window_bytes: int
+    exit_pc: int
+    pages: Array[Ref[Page]]
+    cores: Array[Core]
+    clusters: Array[Cluster]
+    wake_at: Array[int]  # for each core, side by side so that sleeping cores are passed over quickly
+    host: int  # the address of the function that serves a `Request`
+    begin_marked_at: int
+    end_marked_at: int
+    tensor_macs: int
+    stop: StopRecord
+    log: EventLog
+    timing: Timing
+    bus: Bus
+    implied_join: MicroOp
+    empty_slot: Slot
+    footprint: Footprint  # of the functional run's current access

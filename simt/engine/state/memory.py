@@ -1,0 +1,66 @@
+"""Memory contents: pages, their decoded code, and the addresses of one warp's access."""
+
+from enum import IntEnum, auto
+from typing import Annotated
+
+from simt.engine.native.layout import I32, U8, U16, U32, Array, Ref, Struct
+
+MAX_LANES = 32
+VECTOR_LANES = 8
+PAGE_BITS = 16
+PAGE_BYTES = 1 << PAGE_BITS
+PAGE_WORDS = PAGE_BYTES // 4
+PAGE_COUNT = 1 << (32 - PAGE_BITS)
+WHOLE_WORD = 0xF  # a word's `written` bits, one for each byte
+
+SHARED_BASE = 0xFF000000
+CONSOLE_SLOTS = 64
+
+
+class MicroOp(Struct):
+    """One decoded instruction, laid out as the decoder's `MICRO_OP`."""
+
+    op: U8
+    rd: U8
+    rs1: U8
+    rs2: U8
+    rs3: U8
+    rm: U8
+    use_imm: U8
+    variant: U8
+    imm: I32
+    csr: U16
+    unit: U8
+    kind: U8
+
+
+class Code(Struct):
+    """What is known of each word of a page as an instruction."""
+
+    micro_ops: Annotated[Array[MicroOp], PAGE_WORDS]
+    meets: Annotated[Array[U32], PAGE_WORDS]
+
+
+class Page(Struct):
+    code: Ref[Code]
+    is_blank: bool  # the one page that stands for all that were never written
+    has_code: bool
+    is_plain: bool  # a store has nothing to do but change words
+    # A vector of spare room lets the last words be reached by whole vectors.
+    words: Annotated[Array[U32], PAGE_WORDS + VECTOR_LANES]
+    written: Annotated[Array[U8], PAGE_WORDS + VECTOR_LANES]
+
+
+class Pattern(IntEnum):
+    SCATTERED = 0
+    SINGLE = auto()  # one request, from lane 0, serves the warp
+    CONSECUTIVE = auto()  # each lane has the word after its neighbour's, all in one page
+
+
+class Footprint(Struct):
+    """The requests that a load or store makes."""
+
+    lanes: int
+    shared_lanes: int  # those inside the shared-memory window
+    pattern: int
+    addresses: Annotated[Array[U32], MAX_LANES]

@@ -1,0 +1,199 @@
+"""Timing state of a core's pipeline. Warps are named by bits of masks."""
+
+from typing import Annotated
+
+from simt.engine.native.layout import U8, U32, Array, Struct
+from simt.engine.state.caches import Cache
+from simt.engine.state.codes import CAUSE_COUNT, KIND_COUNT, UNIT_COUNT
+from simt.engine.state.memory import MicroOp
+
+WHEEL_SLOTS = 64  # how far ahead, in cycles, a core can plan
+WHEEL_MASK = WHEEL_SLOTS - 1
+REGISTER_NAMES = 256  # a micro-op names a register by one byte
+OPERAND_RING = 8
+MULTIPLY_RING = 64
+FETCH_RING = 8
+
+
+class Timing(Struct):
+    """The config's timing values, as the pipeline uses them."""
+
+    buffer_depth: int
+    buffer_mask: int
+    fetch_starts_at: int
+    alu_blocks: int
+    alu_groups: int
+    stages: Annotated[Array[int], KIND_COUNT]
+    fpu_slots: int
+    divide_interval: int
+    barrier_cycles: int
+    lsu_queue: int
+    lsu_loads: int
+    lane_buffer: int
+    fence_waits_for_stores: bool
+    merged_limit: int
+    global_cycles: int  # from a bank's response to the LSU's collector
+    merged_cycles: int  # the same for a merged request
+    global_responses: int  # that can be on that way, for each lane
+    shared_cycles: int  # from a grant to the collector
+    shared_responses: int
+    device_cycles: int  # the same for the rest of the window
+    shared_is_crossbar: bool
+    shared_round_robin: bool
+    unaligned: int
+    bank_shift: int
+    row_words: int
+    aligned_lanes: int
+
+
+class Fetched(Struct):
+    """An entry of a warp's instruction buffer."""
+
+    decoded_at: int
+    micro_op: MicroOp
+
+
+class Ticket(Struct):
+    """An issued micro-op on its way to its unit."""
+
+    cycle: int  # when it issued; once past the operand queue, when it left that
+    serial: U32
+    unit: U8
+    kind: U8
+    rd: U8
+    detail: U8  # LSU: the access. Tensor: the step
+
+
+class Results(Struct):
+    """What the units offer one warp's commit stage in one cycle."""
+
+    units: U8
+    finishing: U8  # the units whose result is the last part of its instruction
+    rd: Annotated[Array[U8], 6]
+
+
+class WarpPipeline(Struct):
+    fetch_pc: int
+    is_held: bool  # the last instruction fetched decides the next PC
+    is_missing: bool
+    last_line: int  # of its last hit in the instruction cache, until a line is replaced
+    fetched: int
+    issued: int
+    buffer: Array[Fetched]
+    step: int  # within an instruction of several micro-ops
+    queued: int
+    dispatched: int
+    dispatched_at: int
+    in_flight: int
+    committed_at: int
+    commit_pointer: int
+    cause: int
+    cause_since: int
+    buffer_free_at: Annotated[Array[int], UNIT_COUNT]
+    buffered: Annotated[Array[Ticket], UNIT_COUNT]
+    operands: Annotated[Array[Ticket], OPERAND_RING]
+    cycles: Annotated[Array[int], CAUSE_COUNT]
+    awaited: Annotated[Array[U8], REGISTER_NAMES]  # the scoreboard: a `Cause`, or 0 if the register is free
+    results: Annotated[Array[Results], WHEEL_SLOTS]
+    result_serials: Annotated[Array[U32], WHEEL_SLOTS * UNIT_COUNT]  # kept only for the event log
+
+
+class Slot(Struct):
+    """The warps for which something happens in one cycle."""
+
+    schedulable: U32
+    issuable: U32
+    committing: U32
+    arriving: Annotated[Array[U32], UNIT_COUNT]
+
+
+class Product(Struct):
+    cycle: int
+    serial: U32
+    warp: U8
+    rd: U8
+
+
+class Multiplier(Struct):
+    started: int
+    finished: int
+    products: Annotated[Array[Product], MULTIPLY_RING]
+
+
+class Alu(Struct):
+    waiting: int
+    pointer: int
+    multiplying: int  # blocks
+    multipliers: Array[Multiplier]
+
+
+class Fpu(Struct):
+    waiting: int
+    pointer: int
+    free_at: int
+    divider_free_at: int
+    outputs: int  # bit n: a result leaves n cycles after `outputs_from`
+    outputs_from: int
+
+
+class Sfu(Struct):
+    waiting: int
+    pointer: int
+    pointer_at: int
+    packets_left: int
+    packets_sent: int
+    next_packet_at: int
+    warp: int  # whose packet is in the execute stage, or -1
+    is_first: bool
+    is_last: bool
+    ticket: Ticket
+
+
+class TensorUnit(Struct):
+    waiting: int
+    pointer: int
+    free_at: int
+
+
+class FetchRequest(Struct):
+    cycle: int
+    pc: U32
+    warp: U8
+
+
+class Pipeline(Struct):
+    planned: int  # occupied slots of the wheel
+    schedulable: int
+    pointer: int
+    ticked_at: int
+    overfull_warp: int  # picked by the scheduler with no room in its buffer, or -1
+    issuable: int
+    blocked: int  # by the scoreboard
+    backed_up: int  # by the operand queue
+    alu: Alu
+    fpu: Fpu
+    sfu: Sfu
+    tensor: TensorUnit
+    requested: int
+    accepted: int
+    cache: Cache
+    requests: Annotated[Array[FetchRequest], FETCH_RING]
+    wheel: Annotated[Array[Slot], WHEEL_SLOTS]
+
+
+class Event(Struct):
+    """One of an instruction's pipeline times, for the event log."""
+
+    cycle: int
+    pc: U32
+    mask: U32
+    serial: U32  # how many instructions the warp had fetched before this one
+    core: U8
+    warp: U8
+    stage: U8
+
+
+class EventLog(Struct):
+    capacity: int  # 0 when nobody is listening
+    count: int
+    events: Array[Event]

@@ -1,0 +1,119 @@
+"""The ALU, the FPU and the HMMA tensor unit.
+
+Each takes the first waiting warp at or after a pointer that moves on in every cycle in which any warp waits.
+"""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
+from simt.engine.state.codes import Kind, Unit
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.pipeline import MULTIPLY_RING
+from simt.engine.timing.commit import UNIT_TO_COMMIT, offer_result
+from simt.engine.timing.dispatch import vacate
+from simt.engine.timing.wheel import advance_pointer, plan
+
+_BRANCH_CYCLES = 4  # from the ALU taking a branch to its warp being scheduled again
+_RESULT_TO_COMMIT = 2
+_PAIR_QUEUE = 4
+
+
+@outlined
+def _deliver_products(machine: Machine, core: Core, blocks: int, now: int) -> None:
+    alu = core.pipeline.alu
+    for block in set_bits(blocks):
+        multiplier = alu.multipliers[block]
+        product = multiplier.products[multiplier.finished & (MULTIPLY_RING - 1)]
+        if product.cycle <= now:
+            warp = core.warps[product.warp]
+            offer_result(machine, core, warp, Unit.ALU, product.rd, product.serial, now + UNIT_TO_COMMIT)
+            multiplier.finished += 1
+            if multiplier.finished == multiplier.started:
+                alu.multiplying &= ~(1 << block)
+
+
+@inlined
+def tick_alu(machine: Machine, core: Core, now: int) -> None:
+    """The ALU's blocks take a group of neighbouring warps together. A block's product waits for a free cycle."""
+    alu = core.pipeline.alu
+    timing = machine.timing
+    delivering = 0
+    if alu.waiting != 0:
+        first = next_in_turn(alu.waiting, alu.pointer * timing.alu_blocks) & -timing.alu_blocks
+        alu.pointer = advance_pointer(alu.pointer, 1, timing.alu_groups)
+        for block in set_bits(alu.waiting >> first & ((1 << timing.alu_blocks) - 1)):
+            warp = core.warps[first + block]
+            ticket = warp.pipeline.buffered[Unit.ALU]
+            if ticket.kind == Kind.MULTIPLY:
+                multiplier = alu.multipliers[block]
+                if multiplier.started - multiplier.finished == MULTIPLY_RING:
+                    continue
+                product = multiplier.products[multiplier.started & (MULTIPLY_RING - 1)]
+                multiplier.started += 1
+                product.cycle = now + timing.stages[Kind.MULTIPLY]
+                product.serial = ticket.serial
+                product.warp = warp.index
+                product.rd = ticket.rd
+                alu.multiplying |= 1 << block
+            else:
+                delivering |= 1 << block
+                offer_result(machine, core, warp, Unit.ALU, ticket.rd, ticket.serial, now + UNIT_TO_COMMIT)
+                if ticket.kind == Kind.BRANCH:
+                    plan(core, now + _BRANCH_CYCLES).schedulable |= 1 << warp.index
+            alu.waiting &= ~(1 << warp.index)
+            vacate(machine, core, warp, Unit.ALU, now)
+    if alu.multiplying & ~delivering != 0:
+        _deliver_products(machine, core, alu.multiplying & ~delivering, now)
+
+
+@inlined
+def _reserve_fpu(machine: Machine, core: Core, kind: int, now: int) -> int:
+    """Book a slot and the output port for an operation taken now. Returns when its result leaves."""
+    fpu = core.pipeline.fpu
+    timing = machine.timing
+    start = now + 1
+    if kind >= Kind.FLOAT_DIVIDE:
+        start = max(start, fpu.divider_free_at)
+    outputs = fpu.outputs >> min(start - fpu.outputs_from, 63)
+    if count_bits(outputs) >= timing.fpu_slots:
+        wait = lowest_bit(outputs) + 1
+        start += wait
+        outputs >>= wait
+    if kind >= Kind.FLOAT_DIVIDE:
+        fpu.divider_free_at = start + timing.divide_interval
+    delay = timing.stages[kind] + 1
+    delay += lowest_bit(~(outputs >> delay))
+    fpu.outputs = outputs | 1 << delay
+    fpu.outputs_from = fpu.free_at = start
+    return start + delay
+
+
+@inlined
+def tick_fpu(machine: Machine, core: Core, now: int) -> None:
+    fpu = core.pipeline.fpu
+    warp = core.warps[next_in_turn(fpu.waiting, fpu.pointer)]
+    fpu.pointer = advance_pointer(fpu.pointer, 1, machine.warp_count)
+    if now >= fpu.free_at:
+        ticket = warp.pipeline.buffered[Unit.FPU]
+        cycle = _reserve_fpu(machine, core, ticket.kind, now) + _RESULT_TO_COMMIT
+        offer_result(machine, core, warp, Unit.FPU, ticket.rd, ticket.serial, cycle)
+        fpu.waiting &= ~(1 << warp.index)
+        vacate(machine, core, warp, Unit.FPU, now)
+
+
+@inlined
+def tick_tensor(machine: Machine, core: Core, now: int) -> None:
+    """HMMA's micro-ops enter the dot-product pipelines in pairs, once the second has come."""
+    tensor = core.pipeline.tensor
+    warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
+    tensor.pointer = advance_pointer(tensor.pointer, 1, machine.warp_count)
+    ticket = warp.pipeline.buffered[Unit.TENSOR]
+    if ticket.detail & 1 != 0:
+        if tensor.free_at > now + 2 + 2 * _PAIR_QUEUE:
+            return
+        start = max(now + 2, tensor.free_at)
+        tensor.free_at = start + 2
+        cycle = start + 2 + machine.timing.stages[Kind.HMMA] + _RESULT_TO_COMMIT
+        offer_result(machine, core, warp, Unit.TENSOR, ticket.rd - 1, ticket.serial, cycle)
+        offer_result(machine, core, warp, Unit.TENSOR, ticket.rd, ticket.serial, cycle + 1)
+    tensor.waiting &= ~(1 << warp.index)
+    vacate(machine, core, warp, Unit.TENSOR, now)

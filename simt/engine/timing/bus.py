@@ -1,0 +1,117 @@
+"""The system bus and what lies behind it: L2, if there is one, and DRAM."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.state.caches import PORT_QUEUE, Bus, Dram, Port, Transfer
+from simt.engine.state.codes import NEVER
+from simt.engine.state.machine import Machine
+
+
+@inlined
+def has_room(port: Port) -> bool:
+    return port.sent - port.granted < port.depth
+
+
+@inlined
+def _join_turns(bus: Bus, port: Port) -> None:
+    bus.turns[bus.joined & bus.turn_mask] = port
+    bus.joined += 1
+
+
+@inlined
+def send(bus: Bus, port: Port) -> Transfer:
+    """Queue a request at a port with room, for the caller to fill in. Only reads are answered."""
+    if port.sent == port.granted:
+        _join_turns(bus, port)
+    port.sent += 1
+    return port.requests[(port.sent - 1) & (PORT_QUEUE - 1)]
+
+
+@inlined
+def next_response(port: Port) -> Transfer:
+    return port.responses[port.delivered & port.response_mask]
+
+
+@inlined
+def next_response_at(port: Port) -> int:
+    return NEVER if port.delivered == port.answered else next_response(port).cycle
+
+
+@inlined
+def _wake_owner(machine: Machine, port: Port, cycle: int) -> None:
+    port.wake_at = min(port.wake_at, cycle)
+    port.owner_wake_at[0] = min(port.owner_wake_at[0], cycle)
+    machine.next_cycle = min(machine.next_cycle, cycle)
+
+
+@inlined
+def _answer(port: Port, request: Transfer, cycle: int) -> None:
+    """File a response among those on their way: a hit in L2 overtakes earlier misses."""
+    place = port.answered
+    while place > port.delivered and port.responses[(place - 1) & port.response_mask].cycle > cycle:
+        port.responses[place & port.response_mask] = port.responses[(place - 1) & port.response_mask]
+        place -= 1
+    port.responses[place & port.response_mask] = request
+    port.responses[place & port.response_mask].cycle = cycle
+    port.answered += 1
+
+
+@inlined
+def _use_channel(dram: Dram, line: int, cycle: int) -> int:
+    """Move one line over its channel, no sooner than `cycle`. Returns when that starts."""
+    channel = line % dram.channels
+    start = max(cycle, dram.free_at[channel])
+    dram.free_at[channel] = start + dram.line_cycles
+    return start
+
+
+@inlined
+def _through_l2(bus: Bus, request: Transfer, now: int) -> int:
+    """When L2, which writes back and allocates on any miss, has the request's line."""
+    l2 = bus.l2
+    line = request.address >> l2.line_shift
+    ways = l2.lines + (line & l2.set_mask) * l2.ways
+    looked_up_at = now + l2.hit_cycles
+    l2.accesses += 1
+    for way in range(l2.ways):
+        if ways[way].tag == line + 1:
+            ways[way].is_dirty |= request.is_write
+            return max(looked_up_at, ways[way].filled_at)
+    # The hardware picks its victim with a shift register; any fixed pseudo-random sequence does as well.
+    l2.victim = (l2.victim * 1103515245 + 12345) & 0x7FFFFFFF
+    victim = ways[(l2.victim >> 16) % l2.ways]
+    if victim.is_dirty:
+        bus.dram.writes += 1
+        _use_channel(bus.dram, victim.tag - 1, looked_up_at)
+    bus.dram.reads += 1
+    victim.tag = line + 1
+    victim.is_dirty = request.is_write
+    victim.filled_at = _use_channel(bus.dram, line, looked_up_at) + bus.dram.latency
+    l2.miss_done_at[l2.misses % l2.miss_entries] = victim.filled_at
+    l2.misses += 1
+    bus.free_at = max(bus.free_at, l2.miss_done_at[l2.misses % l2.miss_entries])
+    return victim.filled_at
+
+
+@outlined
+def grant_bus(machine: Machine, now: int) -> None:
+    """Serve one request of the port whose turn it is."""
+    bus = machine.bus
+    port = bus.turns[bus.served & bus.turn_mask]
+    bus.served += 1
+    if not has_room(port):
+        _wake_owner(machine, port, now + 1)
+    request = port.requests[port.granted & (PORT_QUEUE - 1)]
+    port.granted += 1
+    if port.granted != port.sent:
+        _join_turns(bus, port)
+    more_beats = (request.size - 1) >> bus.beat_shift
+    bus.free_at = now + 1 + more_beats
+    if bus.l2.ways != 0:
+        done_at = _through_l2(bus, request, now)
+    else:
+        done_at = now + bus.dram.latency
+        bus.dram.writes += request.is_write
+        bus.dram.reads += not request.is_write
+    if not request.is_write:
+        _answer(port, request, done_at + more_beats + port.extra_cycles)
+        _wake_owner(machine, port, next_response_at(port) if next_response_at(port) > now else now + 1)

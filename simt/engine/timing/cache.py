@@ -1,0 +1,191 @@
+"""Vortex's banked, write-through L1 cache, for instructions and for data.
+
+A bank is a two-stage pipeline with a two-entry response queue. In each cycle it takes the replay of a
+filled miss, else a fill, else a new request.
+"""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import next_in_turn, set_bits
+from simt.engine.state.caches import BANK_QUEUE, Bank, Bus, Cache, LineRequest
+from simt.engine.timing.bus import has_room, next_response, next_response_at, send
+
+BANK_CYCLES = 3  # from taking a request to offering its response, or its request to memory
+_RING = BANK_QUEUE - 1
+
+
+@inlined
+def _set_tags(cache: Cache, line: int) -> int:
+    return (
+        (line >> cache.set_shift & cache.set_mask) * (cache.bank_mask + 1) + (line & cache.bank_mask)
+    ) * cache.ways
+
+
+@inlined
+def holds(cache: Cache, line: int) -> bool:
+    first = _set_tags(cache, line)
+    found = False
+    for way in range(cache.ways):
+        found |= cache.tags[first + way] == line + 1
+    return found
+
+
+@inlined
+def _is_stalled(bank: Bank, now: int) -> bool:
+    """The response queue is full, and the last stage has another response for it."""
+    return (
+        bank.responses_in - bank.responses_out > 2
+        and bank.responses[(bank.responses_out + 2) & _RING].cycle <= now + 1
+    )
+
+
+@inlined
+def can_accept(cache: Cache, bank: Bank, now: int) -> bool:
+    # Every request holds a miss entry while it is in the pipeline, even one that hits.
+    entries = bank.miss_count + (bank.accepted_at >= now - 2) + (bank.accepted_before >= now - 2)
+    if entries >= cache.miss_entries or _is_stalled(bank, now):
+        return False
+    return (
+        bank.transfers_in - bank.transfers_out < 2
+        or bank.transfers[(bank.transfers_out + 1) & _RING].cycle > now
+    )
+
+
+@inlined
+def _respond(cache: Cache, line: int, access: int, lanes: int, now: int) -> None:
+    bank = cache.banks[line & cache.bank_mask]
+    response = bank.responses[bank.responses_in & _RING]
+    bank.responses_in += 1
+    response.cycle = now + BANK_CYCLES
+    response.access = access
+    response.lanes = lanes
+    cache.responding |= 1 << (line & cache.bank_mask)
+
+
+@inlined
+def _find_miss(bank: Bank, line: int) -> int:
+    for index in range(bank.miss_count):
+        if bank.misses[index].line == line:
+            return index
+    return -1
+
+
+@outlined
+def _pass_on(cache: Cache, line: int, access: int, lanes: int, is_write: bool, now: int) -> bool:
+    """Deal with a write, or a read that missed. True if it must wait for a fill."""
+    bank = cache.banks[line & cache.bank_mask]
+    is_coming = _find_miss(bank, line) >= 0
+    if is_write or not is_coming:
+        transfer = bank.transfers[bank.transfers_in & _RING]
+        bank.transfers_in += 1
+        transfer.cycle = now + BANK_CYCLES
+        transfer.address = line << cache.line_shift
+        transfer.size = 1 << cache.line_shift
+        transfer.is_write = is_write
+        cache.requesting |= 1 << (line & cache.bank_mask)
+    if is_write and not is_coming:
+        return False
+    miss = bank.misses[bank.miss_count]
+    bank.miss_count += 1
+    cache.waiting_misses += 1
+    cache.read_misses += not is_write
+    miss.line = line
+    miss.access = access
+    miss.lanes = lanes
+    miss.is_write = is_write
+    return True
+
+
+@inlined
+def accept(cache: Cache, line: int, access: int, lanes: int, is_write: bool, now: int) -> bool:
+    """Give a request to a bank that can accept it. True if it must wait for a fill."""
+    cache.writes += is_write
+    cache.reads += not is_write
+    if not is_write and holds(cache, line):
+        _respond(cache, line, access, lanes, now)
+    elif _pass_on(cache, line, access, lanes, is_write, now):
+        return True
+    bank = cache.banks[line & cache.bank_mask]
+    bank.accepted_before = bank.accepted_at
+    bank.accepted_at = now
+    return False
+
+
+@inlined
+def oldest_response(bank: Bank) -> LineRequest:
+    return bank.responses[bank.responses_out & _RING]
+
+
+@inlined
+def pop_response(cache: Cache, index: int) -> None:
+    bank = cache.banks[index]
+    bank.responses_out += 1
+    if bank.responses_out == bank.responses_in:
+        cache.responding &= ~(1 << index)
+
+
+@inlined
+def _replay(cache: Cache, index: int, now: int) -> None:
+    bank = cache.banks[index]
+    if now < bank.replay_at or _is_stalled(bank, now):
+        return
+    place = _find_miss(bank, bank.replay_line)
+    miss = bank.misses[place]
+    if not miss.is_write:
+        _respond(cache, miss.line, miss.access, miss.lanes, now)
+    bank.miss_count -= 1
+    cache.waiting_misses -= 1
+    for later in range(place, bank.miss_count):
+        bank.misses[later] = bank.misses[later + 1]
+    if _find_miss(bank, bank.replay_line) < 0:
+        cache.replaying &= ~(1 << index)
+
+
+@outlined
+def fill_and_replay(cache: Cache, now: int) -> int:
+    """Returns the banks that this leaves no room for a new request."""
+    taken = cache.replaying
+    for index in set_bits(cache.replaying):
+        _replay(cache, index, now)
+    if next_response_at(cache.port) <= now:
+        line = next_response(cache.port).address >> cache.line_shift
+        index = line & cache.bank_mask
+        bank = cache.banks[index]
+        if taken >> index & 1 == 0 and not _is_stalled(bank, now):
+            cache.port.delivered += 1
+            cache.tags[_set_tags(cache, line) + now % cache.ways] = (
+                line + 1
+            )  # the victim moves on every cycle
+            bank.replay_line = line
+            bank.replay_at = now + 2  # the data is written first
+            cache.replaying |= 1 << index
+            taken |= 1 << index
+    return taken
+
+
+@outlined
+def request_memory(bus: Bus, cache: Cache, now: int) -> None:
+    """Move one bank's request to the cache's bus port."""
+    ready = 0
+    for index in set_bits(cache.requesting):
+        bank = cache.banks[index]
+        ready |= (bank.transfers[bank.transfers_out & _RING].cycle <= now) << index
+    if ready != 0 and has_room(cache.port):
+        index = next_in_turn(ready, cache.request_pointer)
+        cache.request_pointer = index + 1
+        bank = cache.banks[index]
+        transfer = bank.transfers[bank.transfers_out & _RING]
+        request = send(bus, cache.port)
+        request.address = transfer.address
+        request.size = transfer.size
+        request.is_write = transfer.is_write
+        bank.transfers_out += 1
+        if bank.transfers_out == bank.transfers_in:
+            cache.requesting &= ~(1 << index)
+
+
+@inlined
+def next_cache_event(cache: Cache, now: int) -> int:
+    """When the cache next has work of its own. The bus wakes it when a full port gets room."""
+    if cache.responding | cache.replaying != 0 or (cache.requesting != 0 and has_room(cache.port)):
+        return now + 1
+    return max(now + 1, next_response_at(cache.port))

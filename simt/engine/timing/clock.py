@@ -1,0 +1,94 @@
+"""The timed run. Time jumps to the next cycle at which anything can happen."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import lowest_bit, rotate_right, set_bits
+from simt.engine.state.codes import NEVER, Stop, Unit
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.pipeline import WHEEL_MASK
+from simt.engine.timing.arithmetic import tick_alu, tick_fpu, tick_tensor
+from simt.engine.timing.bus import grant_bus
+from simt.engine.timing.commit import commit
+from simt.engine.timing.frontend import schedule, tick_instruction_cache
+from simt.engine.timing.issue import issue
+from simt.engine.timing.lsu import tick_lsu
+from simt.engine.timing.sfu import tick_sfu
+from simt.engine.timing.shared_memory import arbitrate
+from simt.engine.timing.wheel import advance_pointer
+
+
+@inlined
+def _tick_units(machine: Machine, core: Core, now: int) -> None:
+    pipeline = core.pipeline
+    arriving = pipeline.wheel[now & WHEEL_MASK].arriving
+    pipeline.alu.waiting |= arriving[Unit.ALU]
+    pipeline.fpu.waiting |= arriving[Unit.FPU]
+    pipeline.sfu.waiting |= arriving[Unit.SFU]
+    pipeline.tensor.waiting |= arriving[Unit.TENSOR]
+    if pipeline.alu.waiting | pipeline.alu.multiplying != 0:
+        tick_alu(machine, core, now)
+    if pipeline.fpu.waiting != 0:
+        tick_fpu(machine, core, now)
+    if pipeline.tensor.waiting != 0:
+        tick_tensor(machine, core, now)
+    if pipeline.sfu.waiting != 0 or pipeline.sfu.warp >= 0:
+        tick_sfu(machine, core, now)
+    if arriving[Unit.LSU] != 0 or core.lsu.cache.port.wake_at <= now:
+        tick_lsu(machine, core, arriving[Unit.LSU], now)
+
+
+@inlined
+def _next_tick(core: Core, now: int) -> int:
+    pipeline = core.pipeline
+    units = pipeline.alu.waiting | pipeline.alu.multiplying | pipeline.fpu.waiting | pipeline.tensor.waiting
+    can_schedule = pipeline.schedulable if pipeline.overfull_warp < 0 else 0
+    planned = rotate_right(pipeline.planned, now + 1) | (units | pipeline.issuable | can_schedule != 0)
+    caches_at = min(pipeline.cache.port.wake_at, core.lsu.cache.port.wake_at)
+    return min(now + 1 + lowest_bit(planned) if planned != 0 else NEVER, caches_at)
+
+
+@inlined
+def _tick_core(machine: Machine, core: Core, now: int) -> None:
+    pipeline = core.pipeline
+    slot = pipeline.wheel[now & WHEEL_MASK]
+    if pipeline.schedulable != 0:  # the pointer kept moving while the core slept
+        pipeline.pointer = advance_pointer(pipeline.pointer, now - pipeline.ticked_at - 1, machine.warp_count)
+    pipeline.ticked_at = now
+    pipeline.schedulable |= slot.schedulable
+    pipeline.issuable |= (
+        slot.issuable & ~(pipeline.blocked | pipeline.backed_up) | slot.committing & pipeline.blocked
+    )
+    for index in set_bits(slot.committing):
+        commit(machine, core, core.warps[index], now)
+    _tick_units(machine, core, now)
+    for index in set_bits(pipeline.issuable):
+        issue(machine, core, core.warps[index], now)
+    if pipeline.cache.port.wake_at <= now:
+        tick_instruction_cache(machine, core, now)
+    schedule(machine, core, now)
+    pipeline.wheel[now & WHEEL_MASK] = machine.empty_slot
+    pipeline.planned &= ~(1 << (now & WHEEL_MASK))
+    machine.wake_at[core.index] = _next_tick(core, now)
+
+
+@outlined
+def run_timed(machine: Machine) -> None:
+    bus = machine.bus
+    while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
+        now = machine.cycle = machine.next_cycle
+        machine.next_cycle = soonest = NEVER
+        for number in range(machine.cluster_count):
+            first = number * machine.cores_per_cluster
+            for index in range(first, first + machine.cores_per_cluster):
+                if machine.wake_at[index] <= now:
+                    _tick_core(machine, machine.cores[index], now)
+                soonest = min(soonest, machine.wake_at[index])
+            cluster = machine.clusters[number]
+            if cluster.banks.requesting | cluster.banks.row_count != 0:
+                arbitrate(machine, cluster)
+        if bus.joined != bus.served and bus.free_at <= now:
+            grant_bus(machine, now)
+        if bus.joined != bus.served:
+            soonest = min(soonest, bus.free_at)
+        machine.next_cycle = min(machine.next_cycle, soonest)
+    if machine.next_cycle == NEVER and machine.stop.reason == Stop.RUNNING:
+        machine.stop.reason = Stop.IDLE

@@ -1,0 +1,79 @@
+"""The commit stage: each warp takes one result a cycle, from its units in turn.
+
+The wheel brings a result to this stage in the cycle after it is offered, which is when its register is free.
+"""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import next_in_turn, set_bits
+from simt.engine.state.codes import UNIT_COUNT, Stage
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.pipeline import WHEEL_MASK, WHEEL_SLOTS
+from simt.engine.timing.wheel import log_event, plan
+
+UNIT_TO_COMMIT = 5  # cycles, for a result that no stage delays
+PARTIAL = -1  # in place of a serial: more of this instruction's result is to come
+
+
+@inlined
+def is_offering(warp: Warp, unit: int, cycle: int) -> bool:
+    return warp.pipeline.results[(cycle + 1) & WHEEL_MASK].units >> unit & 1 != 0
+
+
+@inlined
+def _file(machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: int, cycle: int) -> None:
+    results = warp.pipeline.results[(cycle + 1) & WHEEL_MASK]
+    results.units |= 1 << unit
+    results.finishing = results.finishing & ~(1 << unit) | (serial != PARTIAL) << unit
+    results.rd[unit] = rd
+    plan(core, cycle + 1).committing |= 1 << warp.index
+    if machine.log.capacity != 0:
+        warp.pipeline.result_serials[((cycle + 1) & WHEEL_MASK) * UNIT_COUNT + unit] = serial
+
+
+@inlined
+def _serial(warp: Warp, unit: int, cycle: int) -> int:
+    if warp.pipeline.results[(cycle + 1) & WHEEL_MASK].finishing >> unit & 1 == 0:
+        return PARTIAL
+    return warp.pipeline.result_serials[((cycle + 1) & WHEEL_MASK) * UNIT_COUNT + unit]
+
+
+@inlined
+def _first_free(warp: Warp, unit: int, cycle: int) -> int:
+    last = cycle + WHEEL_SLOTS
+    while is_offering(warp, unit, cycle) and cycle < last:
+        cycle += 1
+    return cycle
+
+
+@inlined
+def offer_result(
+    machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: int, cycle: int
+) -> None:
+    """A unit will have a result for the warp at `cycle`, or once its earlier ones have gone."""
+    _file(machine, core, warp, unit, rd, serial, _first_free(warp, unit, cycle))
+
+
+@outlined
+def _hold_back(machine: Machine, core: Core, warp: Warp, units: int, cycle: int) -> None:
+    """Delay by a cycle these units' results, and those right behind them."""
+    for unit in set_bits(units):
+        for later in range(_first_free(warp, unit, cycle), cycle, -1):
+            rd = warp.pipeline.results[later & WHEEL_MASK].rd[unit]
+            _file(machine, core, warp, unit, rd, _serial(warp, unit, later - 1), later)
+
+
+@inlined
+def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
+    own = warp.pipeline
+    results = own.results[now & WHEEL_MASK]
+    unit = next_in_turn(results.units, own.commit_pointer)
+    own.commit_pointer = unit + 1
+    if results.units != 1 << unit:
+        _hold_back(machine, core, warp, results.units ^ 1 << unit, now - 1)
+    results.units = 0
+    if results.finishing >> unit & 1 != 0:
+        own.awaited[results.rd[unit]] = 0
+        own.in_flight -= 1
+        own.committed_at = now - 1
+        if machine.log.capacity != 0:
+            log_event(machine, core, warp, Stage.COMMIT, _serial(warp, unit, now - 1), now - 1)

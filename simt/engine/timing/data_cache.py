@@ -1,0 +1,109 @@
+"""The way of global accesses from the lane ports, through the coalescer if there is one, to the L1 and back."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
+from simt.engine.native.vectors import add_to_bytes, byte_at, bytes_below, equal, load, splat
+from simt.engine.state.lsu import Access, Lsu
+from simt.engine.state.machine import Machine
+from simt.engine.state.memory import VECTOR_LANES
+from simt.engine.timing.cache import (
+    accept,
+    can_accept,
+    fill_and_replay,
+    oldest_response,
+    pop_response,
+    request_memory,
+)
+from simt.engine.timing.lanes import lanes_of, pop, retire_lanes, send_back
+
+
+@inlined
+def _lanes_on_line(machine: Machine, access: Access, line: int, line_shift: int) -> int:
+    lanes = 0
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        lanes |= equal(load(access.footprint.addresses + first) >> line_shift, splat(line)) << first
+    return lanes
+
+
+@inlined
+def _oldest_lanes(lsu: Lsu, offered: int) -> int:
+    """The lanes of the oldest access on offer: the coalescer takes one instruction at a time."""
+    oldest = byte_at(lsu.requests.accesses[0], lowest_bit(offered))
+    for lane in set_bits(offered & ~lanes_of(lsu.requests, oldest, offered)):
+        other = byte_at(lsu.requests.accesses[0], lane)
+        if lsu.accesses[other].order < lsu.accesses[oldest].order:
+            oldest = other
+    return lanes_of(lsu.requests, oldest, offered)
+
+
+@inlined
+def _request(machine: Machine, lsu: Lsu, offered: int, taken: int, now: int) -> None:
+    """Each bank that is not `taken` serves the lowest lane that wants it."""
+    cache = lsu.cache
+    can_merge = lsu.merged_loads < machine.timing.merged_limit
+    if machine.has_coalescer:
+        offered = _oldest_lanes(lsu, offered)
+    served = 0
+    while offered != 0:
+        lane = lowest_bit(offered)
+        number = byte_at(lsu.requests.accesses[0], lane)
+        access = lsu.accesses[number]
+        line = access.footprint.addresses[lane] >> cache.line_shift
+        together = lanes_of(lsu.requests, number, offered) & _lanes_on_line(
+            machine, access, line, cache.line_shift
+        )
+        offered &= ~together
+        lanes = together if machine.has_coalescer else 1 << lane
+        is_merged = lanes != 1 << lane
+        bank = line & cache.bank_mask
+        if taken >> bank & 1 != 0 or (is_merged and not can_merge):
+            continue
+        taken |= 1 << bank
+        can_merge &= not is_merged
+        if can_accept(cache, cache.banks[bank], now):
+            served |= lanes
+            accept(cache, line, number, lanes, access.is_write, now)
+            if access.is_write:
+                retire_lanes(lsu, number, lanes)
+            else:
+                lsu.merged_loads += is_merged
+    if served != 0:
+        pop(lsu.requests, served)
+        lsu.has_moved = True
+
+
+@inlined
+def _respond(machine: Machine, lsu: Lsu, room: int, now: int) -> None:
+    """Each lane with room takes the response of the lowest bank that has one for it."""
+    cache = lsu.cache
+    timing = machine.timing
+    for bank in set_bits(cache.responding):
+        response = oldest_response(cache.banks[bank])
+        lanes = response.lanes
+        if response.cycle <= now and lanes & ~room == 0:
+            room &= ~lanes
+            is_merged = count_bits(lanes) > 1
+            lsu.merged_loads -= is_merged
+            lsu.global_owed = add_to_bytes(lsu.global_owed, lanes, 1)
+            send_back(
+                lsu,
+                response.access,
+                lanes,
+                now + (timing.merged_cycles if is_merged else timing.global_cycles),
+            )
+            pop_response(cache, bank)
+
+
+@outlined
+def tick_data_cache(machine: Machine, lsu: Lsu, offered: int, now: int) -> None:
+    cache = lsu.cache
+    taken = fill_and_replay(cache, now) if cache.waiting_misses != 0 else 0
+    if offered != 0:
+        _request(machine, lsu, offered, taken, now)
+    if cache.responding != 0:
+        _respond(machine, lsu, bytes_below(lsu.global_owed, machine.timing.global_responses), now)
+    if cache.requesting != 0:
+        sent = cache.port.sent
+        request_memory(machine.bus, cache, now)
+        lsu.has_moved |= cache.port.sent != sent
+    lsu.has_moved |= taken != 0

@@ -1,0 +1,62 @@
+"""From the scoreboard to the units: each warp's operand queue, and its one-entry buffer for each unit."""
+
+from simt.engine.native.compiler import inlined
+from simt.engine.state.codes import NEVER, Stage
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.pipeline import OPERAND_RING, Ticket
+from simt.engine.timing.wheel import log_event, plan
+
+_OPERAND_CYCLES = 3
+_OPERAND_DEPTH = 5
+_RING = OPERAND_RING - 1
+
+
+@inlined
+def oldest_operands(warp: Warp) -> Ticket:
+    return warp.pipeline.operands[warp.pipeline.dispatched & _RING]
+
+
+@inlined
+def room_at(warp: Warp) -> int:
+    """When the operand queue can take another micro-op; NEVER if that is not known yet."""
+    own = warp.pipeline
+    if own.queued - own.dispatched >= _OPERAND_DEPTH:
+        return NEVER
+    return own.operands[(own.queued - _OPERAND_DEPTH) & _RING].cycle + 2
+
+
+@inlined
+def new_ticket(warp: Warp) -> Ticket:
+    return warp.pipeline.operands[warp.pipeline.queued & _RING]
+
+
+@inlined
+def dispatch(core: Core, warp: Warp) -> None:
+    """Plan the way of queued micro-ops into their buffers, as far as those are known to be free."""
+    own = warp.pipeline
+    while own.dispatched != own.queued:
+        ticket = oldest_operands(warp)
+        unit = ticket.unit
+        if own.buffer_free_at[unit] == NEVER:
+            return
+        cycle = max(max(ticket.cycle + _OPERAND_CYCLES, own.dispatched_at + 1), own.buffer_free_at[unit])
+        own.dispatched_at = ticket.cycle = cycle
+        own.dispatched += 1
+        own.buffer_free_at[unit] = NEVER
+        buffered = own.buffered[unit]
+        buffered.serial = ticket.serial
+        buffered.kind = ticket.kind
+        buffered.rd = ticket.rd
+        buffered.detail = ticket.detail
+        plan(core, cycle + 1).arriving[unit] |= 1 << warp.index
+
+
+@inlined
+def vacate(machine: Machine, core: Core, warp: Warp, unit: int, now: int) -> None:
+    """The unit has taken the micro-op in the warp's buffer, which may now be overwritten."""
+    own = warp.pipeline
+    log_event(machine, core, warp, Stage.UNIT, own.buffered[unit].serial, now)
+    own.buffer_free_at[unit] = now + 1
+    if own.dispatched != own.queued:
+        dispatch(core, warp)
+        core.pipeline.issuable |= core.pipeline.backed_up & 1 << warp.index

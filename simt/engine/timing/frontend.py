@@ -1,0 +1,114 @@
+"""The warp scheduler and instruction fetch."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import next_in_turn
+from simt.engine.semantics.execute import fetch
+from simt.engine.state.codes import NEVER, WORD_MASK, Cause, Kind, Stage
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.pipeline import FETCH_RING
+from simt.engine.timing.cache import (
+    BANK_CYCLES,
+    accept,
+    can_accept,
+    fill_and_replay,
+    holds,
+    next_cache_event,
+    oldest_response,
+    pop_response,
+    request_memory,
+)
+from simt.engine.timing.wheel import advance_pointer, blame, log_event, plan
+
+_CACHE_DISTANCE = 2  # cycles from the scheduler to the instruction cache
+_FETCH_BUFFERS = 3  # requests that fit on that way
+
+
+@inlined
+def _decode(machine: Machine, core: Core, warp: Warp, cycle: int) -> None:
+    """The warp's latest fetch is decoded at `cycle`."""
+    own = warp.pipeline
+    own.buffer[(own.fetched - 1) & machine.timing.buffer_mask].decoded_at = cycle
+    slot = plan(core, cycle + 1)
+    slot.issuable |= 1 << warp.index
+    slot.schedulable |= (not own.is_held) << warp.index
+    log_event(machine, core, warp, Stage.DECODE, own.fetched - 1, cycle)
+
+
+@inlined
+def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
+    pipeline = core.pipeline
+    own = warp.pipeline
+    if own.is_held:
+        own.fetch_pc = warp.pc
+        blame(warp, Cause.FETCH, now)
+    pc = own.fetch_pc
+    entry = own.buffer[own.fetched & machine.timing.buffer_mask]
+    entry.micro_op = fetch(machine, warp, pc)
+    own.is_held = entry.micro_op.kind >= Kind.BRANCH
+    own.fetch_pc = (pc + machine.instruction_bytes) & WORD_MASK
+    own.fetched += 1
+    cache = pipeline.cache
+    line = pc >> cache.line_shift
+    # With nothing else going on in the cache, a hit's whole future is known.
+    if (
+        cache.port.wake_at == NEVER
+        and cache.waiting_misses == 0
+        and (line == own.last_line or holds(cache, line))
+    ):
+        own.last_line = line
+        cache.reads += 1
+        _decode(machine, core, warp, now + _CACHE_DISTANCE + BANK_CYCLES)
+        return
+    entry.decoded_at = NEVER
+    request = pipeline.requests[pipeline.requested & (FETCH_RING - 1)]
+    pipeline.requested += 1
+    request.cycle = max(now + _CACHE_DISTANCE, machine.timing.fetch_starts_at)
+    request.pc = pc
+    request.warp = warp.index
+    cache.port.wake_at = min(cache.port.wake_at, request.cycle)
+
+
+@inlined
+def schedule(machine: Machine, core: Core, now: int) -> None:
+    pipeline = core.pipeline
+    index = pipeline.overfull_warp
+    if index < 0 and pipeline.schedulable != 0 and pipeline.requested - pipeline.accepted < _FETCH_BUFFERS:
+        index = next_in_turn(pipeline.schedulable, pipeline.pointer)
+        pipeline.schedulable &= ~(1 << index)
+        pipeline.pointer = advance_pointer(pipeline.pointer, 1, machine.warp_count)
+        log_event(machine, core, core.warps[index], Stage.SCHEDULE, core.warps[index].pipeline.fetched, now)
+    elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go
+        pipeline.pointer = advance_pointer(pipeline.pointer, 1, machine.warp_count)
+    if index >= 0:
+        warp = core.warps[index]
+        if warp.pipeline.fetched - warp.pipeline.issued < machine.timing.buffer_depth:
+            pipeline.overfull_warp = -1
+            _start_fetch(machine, core, warp, now)
+        else:
+            pipeline.overfull_warp = index
+
+
+@outlined
+def tick_instruction_cache(machine: Machine, core: Core, now: int) -> None:
+    pipeline = core.pipeline
+    cache = pipeline.cache
+    bank = cache.banks[0]
+    request = pipeline.requests[pipeline.accepted & (FETCH_RING - 1)]
+    if fill_and_replay(cache, now) != 0:
+        for index in range(machine.warp_count):
+            core.warps[index].pipeline.last_line = -1
+    elif pipeline.accepted != pipeline.requested and request.cycle <= now and can_accept(cache, bank, now):
+        pipeline.accepted += 1
+        if accept(cache, request.pc >> cache.line_shift, request.warp, 1, False, now):
+            warp = core.warps[request.warp]
+            warp.pipeline.is_missing = True
+            if warp.pipeline.cause == Cause.FETCH:
+                blame(warp, Cause.INSTRUCTION_MISS, now)
+    if cache.responding != 0 and oldest_response(bank).cycle <= now:
+        warp = core.warps[oldest_response(bank).access]
+        pop_response(cache, 0)
+        warp.pipeline.is_missing = False
+        _decode(machine, core, warp, now)
+    if cache.requesting != 0:
+        request_memory(machine.bus, cache, now)
+    cache.port.wake_at = now + 1 if pipeline.accepted != pipeline.requested else next_cache_event(cache, now)

@@ -1,0 +1,135 @@
+"""The scoreboard. An instruction takes effect when it issues, except one for the SFU, which does there."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import choose
+from simt.engine.semantics.execute import execute
+from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
+from simt.engine.state.codes import NEVER, Cause, Kind, Stage, Unit
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import MicroOp
+from simt.engine.state.pipeline import Fetched, Ticket
+from simt.engine.timing.dispatch import dispatch, new_ticket, oldest_operands, room_at
+from simt.engine.timing.lsu import next_access, open_access
+from simt.engine.timing.wheel import blame, log_event
+
+_HMMA_STEPS = 32
+
+
+@inlined
+def _hmma_operand(step: int) -> int:
+    """Which register of A and of B a micro-op of HMMA reads: each eight of them share a pair."""
+    return (step >> 2 & 6) + (step & 1)
+
+
+@inlined
+def _awaited(warp: Warp, micro_op: MicroOp) -> int:
+    """Why the next micro-op's registers are not all free, or 0."""
+    awaited = warp.pipeline.awaited
+    if micro_op.kind == Kind.HMMA:
+        step = warp.pipeline.step
+        operand = max(awaited[A_REGISTERS + _hmma_operand(step)], awaited[B_REGISTERS + _hmma_operand(step)])
+        return max(operand, awaited[accumulator_register(micro_op, step & 7)])
+    sources = max(max(awaited[micro_op.rs1], awaited[micro_op.rs2]), awaited[micro_op.rs3])
+    return max(sources, awaited[micro_op.rd])
+
+
+@outlined
+def _mark(machine: Machine, entry: Fetched) -> None:
+    if entry.micro_op.kind == Kind.BEGIN_MARKER:
+        machine.begin_marked_at = min(machine.begin_marked_at, entry.decoded_at)
+    else:
+        machine.end_marked_at = max(machine.end_marked_at, entry.decoded_at)
+
+
+@inlined
+def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticket: Ticket) -> int:
+    """Execute an instruction. Returns the cause to give for waiting on its result."""
+    kind = ticket.kind
+    if kind >= Kind.CSR:
+        return Cause.ALU_RESULT
+    access = next_access(core.lsu)
+    if not execute(machine, core, warp, entry.micro_op, access.footprint):
+        ticket.unit = Unit.SFU
+        ticket.kind = Kind.IMPLIED_SPLIT
+        ticket.rd = 0
+    elif ticket.unit == Unit.LSU:
+        ticket.detail = open_access(machine, core.lsu, warp, ticket)
+        is_shared = access.footprint.shared_lanes == access.footprint.lanes
+        return choose(is_shared, Cause.SHARED_LOAD, Cause.GLOBAL_LOAD)
+    elif Kind.BEGIN_MARKER <= kind <= Kind.END_MARKER:
+        _mark(machine, entry)
+    return choose(ticket.unit == Unit.FPU, Cause.FPU_RESULT, Cause.ALU_RESULT)
+
+
+@inlined
+def _cause_after(warp: Warp, kind: int) -> int:
+    if kind >= Kind.BRANCH:
+        return (
+            Cause.BRANCH
+            if kind == Kind.BRANCH
+            else Cause.BARRIER
+            if kind == Kind.BARRIER
+            else Cause.WARP_CONTROL
+        )
+    return choose(warp.pipeline.is_missing, Cause.INSTRUCTION_MISS, Cause.FETCH)
+
+
+@inlined
+def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -> None:
+    own = warp.pipeline
+    micro_op = entry.micro_op
+    ticket = new_ticket(warp)
+    ticket.cycle = now
+    ticket.serial = own.issued
+    ticket.unit = micro_op.unit
+    ticket.kind = micro_op.kind
+    ticket.rd = micro_op.rd
+    step = own.step
+    if step == 0:
+        log_event(machine, core, warp, Stage.ISSUE, own.issued, now)
+    cause = 0
+    if micro_op.kind == Kind.HMMA:
+        ticket.rd = accumulator_register(micro_op, step & 7)
+        ticket.detail = step
+        own.step = (step + 1) % _HMMA_STEPS
+        cause = Cause.TENSOR_RESULT
+    if own.step == 0:
+        cause = max(cause, _take_effect(machine, core, warp, entry, ticket))
+        own.issued += 1
+    own.awaited[ticket.rd] = cause
+    own.awaited[0] = 0
+    own.in_flight += 1
+    own.queued += 1
+    own.cycles[own.cause] += now - own.cause_since
+    own.cycles[Cause.ISSUE] += 1
+    own.cause = _cause_after(warp, ticket.kind)
+    own.cause_since = now + 1
+    dispatch(core, warp)
+
+
+@inlined
+def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
+    """Issue the warp's oldest instruction if it can go; else note what will let it try again."""
+    pipeline = core.pipeline
+    own = warp.pipeline
+    bit = 1 << warp.index
+    pipeline.issuable &= ~bit
+    pipeline.blocked &= ~bit
+    pipeline.backed_up &= ~bit
+    entry = own.buffer[own.issued & machine.timing.buffer_mask]
+    if own.issued == own.fetched or entry.decoded_at >= now:
+        return
+    awaited = _awaited(warp, entry.micro_op)
+    if awaited != 0:
+        pipeline.blocked |= bit
+        blame(warp, awaited, now)
+    elif room_at(warp) == NEVER:
+        pipeline.backed_up |= bit
+        blame(warp, Cause.LSU_BUSY + oldest_operands(warp).unit, now)
+    elif room_at(warp) > now or core.lsu.free_count == 0:
+        pipeline.issuable |= bit
+        blame(warp, Cause.LSU_BUSY + entry.micro_op.unit, now)
+    else:
+        _enter(machine, core, warp, entry, now)
+        is_decoded = own.buffer[own.issued & machine.timing.buffer_mask].decoded_at <= now
+        pipeline.issuable |= ((own.issued != own.fetched) & is_decoded) << warp.index

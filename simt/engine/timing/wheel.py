@@ -1,0 +1,65 @@
+"""Planning ahead within a core, and the books that the pipeline keeps on each warp."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.semantics.basics import ask_host
+from simt.engine.state.codes import Request
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.pipeline import WHEEL_MASK, Slot
+
+
+@inlined
+def plan(core: Core, cycle: int) -> Slot:
+    """The slot of a cycle less than a turn of the wheel ahead. The core will tick then."""
+    core.pipeline.planned |= 1 << (cycle & WHEEL_MASK)
+    return core.pipeline.wheel[cycle & WHEEL_MASK]
+
+
+@inlined
+def wake_core(machine: Machine, core: Core, cycle: int) -> None:
+    """Have a core tick at a coming cycle, on behalf of some other part."""
+    machine.wake_at[core.index] = min(machine.wake_at[core.index], cycle)
+    machine.next_cycle = min(machine.next_cycle, cycle)
+
+
+@inlined
+def advance_pointer(pointer: int, steps: int, count: int) -> int:
+    pointer += steps
+    if pointer >= count:
+        pointer -= count
+        if pointer >= count:  # only after a sleep
+            pointer %= count
+    return pointer
+
+
+@inlined
+def blame(warp: Warp, cause: int, cycle: int) -> None:
+    """Put the warp's cycles from `cycle` on down to `cause`."""
+    books = warp.pipeline
+    cycle = max(cycle, books.cause_since)
+    books.cycles[books.cause] += cycle - books.cause_since
+    books.cause = cause
+    books.cause_since = cycle
+
+
+@outlined
+def _append_event(machine: Machine, core: Core, warp: Warp, stage: int, serial: int, cycle: int) -> None:
+    log = machine.log
+    if log.count == log.capacity:
+        ask_host(machine, Request.DRAIN_EVENTS, 0, 0)
+        log.count = 0
+    event = log.events[log.count]
+    log.count += 1
+    event.cycle = cycle
+    event.pc = warp.pc
+    event.mask = warp.mask
+    event.serial = serial
+    event.core = core.index
+    event.warp = warp.index
+    event.stage = stage
+
+
+@inlined
+def log_event(machine: Machine, core: Core, warp: Warp, stage: int, serial: int, cycle: int) -> None:
+    """Note one of an instruction's times. The PC and mask are its own only at issue."""
+    if machine.log.capacity != 0:
+        _append_event(machine, core, warp, stage, serial, cycle)
