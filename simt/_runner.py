@@ -23,7 +23,7 @@ from simt._results.tiles import Tile, collect_tiles
 from simt._sources import defines_as_text, is_source
 
 if TYPE_CHECKING:
-    from simt.engine.machine import Outcome  # type: ignore[import-not-found,unused-ignore]
+    from simt.engine.machine import Outcome
 
 ConfigSource: TypeAlias = FilePath | Mapping[str, Any]
 Loads: TypeAlias = Mapping[Any, Data] | Sequence[tuple[int | str, Data]]

@@ -14,7 +14,8 @@ _QUIET_SECONDS = 1.0
 
 
 class _Display:
-    def __init__(self) -> None:
+    def __init__(self, timed: bool) -> None:
+        self._timed = timed
         self._first_report: float | None = None
         self._bar: Progress | None = None
 
@@ -24,7 +25,7 @@ class _Display:
         if time.monotonic() - self._first_report < _QUIET_SECONDS or not console(stderr=True).is_terminal:
             return
         self._bar = self._bar or _new_bar()
-        counts = (f"{cycles:,} cycles, " if cycles else "") + f"{instructions:,} warp instructions"
+        counts = (f"{cycles:,} cycles, " if self._timed else "") + f"{instructions:,} warp instructions"
         self._bar.update(self._bar.task_ids[0], description=counts)
         self._bar.start()
 
@@ -54,9 +55,9 @@ def _new_bar() -> "Progress":
 
 
 @contextmanager
-def run_display() -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
+def run_display(*, timed: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
     """The `on_progress` and `on_output` of a run."""
-    display = _Display()
+    display = _Display(timed)
     try:
         yield display.progress, display.output
     finally:

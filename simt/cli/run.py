@@ -41,7 +41,7 @@ def command(kernel: str, out: str | None, **options: Any) -> None:
     KERNEL is a built-in name (see 'simt list'), or a .py, .c, .cpp, .S, ELF, Intel .hex or raw .bin file.
     """
     folder = Path(out) if out else Path("traces", Path(kernel).stem)
-    with run_display() as (on_progress, on_output):
+    with run_display(timed=not options["functional"]) as (on_progress, on_output):
         run = simt.run(kernel, out=folder, on_progress=on_progress, on_output=on_output, **options)
     if run.console:
         say()
