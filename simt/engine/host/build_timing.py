@@ -76,7 +76,7 @@ def _set_values(timing: Timing, config: Config) -> None:
 def _build_bus(arena: Arena, bus: Bus, config: Config, ports: int) -> None:
     bus.beat_shift = _log2(config["bus.width_bytes"])
     bus.turn_mask = (1 << _log2(ports)) - 1
-    bus.turns = arena.array(Ref[Port], bus.turn_mask + 1)  # type: ignore[arg-type]
+    bus.turns = arena.array(Ref[Port], bus.turn_mask + 1)
     bus.dram.latency = config["dram.latency_cycles"]
     bus.dram.line_cycles = config["dram.line_cycles"]
     bus.dram.channels = config["dram.channels"]

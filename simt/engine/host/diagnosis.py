@@ -55,7 +55,7 @@ FAULTS = {
     ),
     Stop.UNRESOLVED_DIVERGENCE: (
         "lanes disagree here, and an indirect jump hides where they meet again",
-        "compile with -fno-jump-tables and no tail calls through pointers, or put a split and a join round it",
+        "compile with -fno-jump-tables and no tail calls through pointers, or use split and join there",
     ),
     Stop.DIVERGENT_BARRIER: (
         "a barrier is reached by only some lanes, which parted at {detail_place}",
@@ -83,7 +83,8 @@ class Diagnosis:
         stop = self._machine.stop
         cycle = None if self._machine.is_functional else stop.cycle
         instruction = self._decoder.isa.disassemble(self._decoder.word_at(stop.pc), stop.pc)
-        return f"{describe_moment(self._program, cycle, stop.core, stop.warp, stop.pc, stop.lane)}: {instruction}"
+        moment = describe_moment(self._program, cycle, stop.core, stop.warp, stop.pc, stop.lane)
+        return f"{moment}: {instruction}"
 
     def fault(self) -> str:
         machine = self._machine
@@ -154,7 +155,8 @@ class Diagnosis:
         arrived = core.barriers[warp.barrier].bit_count()
         reported = machine.clusters[core.cluster].reported[warp.barrier]
         if not reported >> core.index_in_cluster & 1:
-            return f"at barrier {warp.barrier}, {place}, where {arrived} of this core's {warp.barrier_count} warps have arrived"
+            tally = f"{arrived} of this core's {warp.barrier_count} warps have arrived"
+            return f"at barrier {warp.barrier}, {place}, where {tally}"
         missing = [
             other
             for other in self._cores

@@ -56,11 +56,8 @@ class Divergences:
             if self._strict
             else "both sides were run in turn; this binary needs split/join there to run on hardware"
         )
+        places = {pc: describe_moment(self._program, *moment, pc) for pc, moment in self._first_seen.items()}
         return [
-            {
-                "kind": "divergence",
-                "pc": pc,
-                "message": f"lanes disagree at a branch ({describe_moment(self._program, *moment, pc)}): {consequence}",
-            }
-            for pc, moment in self._first_seen.items()
+            {"kind": "divergence", "pc": pc, "message": f"lanes disagree at a branch ({at}): {consequence}"}
+            for pc, at in places.items()
         ]

@@ -98,7 +98,7 @@ class Memory:
         return 0 <= address - SHARED_BASE < self._machine.mapped_bytes
 
     def _pieces(self, address: int, size: int) -> Iterator[tuple[int, slice, slice]]:
-        """Cut a range at page ends: each piece's address, its place in the range and its place in its page."""
+        """Cut a range at page ends: each piece's address, and its place in the range and in its page."""
         if address < 0 or size < 0 or address + size > _SPACE_BYTES:
             raise SimtError(
                 f"{size:,} bytes from {address:#x} do not fit in the 4 GiB address space",

@@ -88,7 +88,7 @@ def call_address(builder: Builder, address: int, first: int, second: int, third:
     return builder.call(callee, [first, second, third])
 
 
-class _SetBitsType(types.SimpleIteratorType):
+class _SetBitsType(types.SimpleIteratorType):  # type: ignore[name-defined]
     def __init__(self) -> None:
         super().__init__("SetBits", types.int64)
 

@@ -48,7 +48,7 @@ def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -
 
 @inlined
 def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
-    """Run the warp's next instruction. False if that was a branch whose lanes disagreed, and it must run again."""
+    """Run the warp's next instruction. False if it must run again: a branch whose lanes disagreed."""
     op = micro_op.op
     core.instructions += 1
     core.lane_instructions += count_bits(warp.mask)

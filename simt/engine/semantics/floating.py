@@ -1,4 +1,4 @@
-"""RV32F. The host's vector unit does the common case; lanes that might raise a new flag are redone exactly."""
+"""RV32F. Host vectors do the common case; lanes that might raise a new flag are redone exactly."""
 
 from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined

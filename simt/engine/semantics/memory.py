@@ -176,7 +176,7 @@ def write_bytes(page: Page, address: int, value: int, size: int) -> None:
 def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
     size = _access_bytes(micro_op.op)
     remaining = footprint.lanes
-    # Of several lanes that store to one place, the coalescer keeps the lowest; a bank, the last that it serves.
+    # Of several lanes that store to one place, the coalescer keeps the lowest; a bank, the last served.
     lowest_wins = machine.has_coalescer and footprint.shared_lanes == 0
     while remaining != 0:
         lane = highest_bit(remaining) if lowest_wins else lowest_bit(remaining)

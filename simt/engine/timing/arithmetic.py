@@ -33,7 +33,7 @@ def _deliver_products(machine: Machine, core: Core, blocks: int, now: int) -> No
 
 @inlined
 def tick_alu(machine: Machine, core: Core, now: int) -> None:
-    """The ALU's blocks take a group of neighbouring warps together. A block's product waits for a free cycle."""
+    """The ALU's blocks take a group of neighbouring warps together. A product waits for a free cycle."""
     alu = core.pipeline.alu
     timing = machine.timing
     delivering = 0

@@ -1,4 +1,4 @@
-"""The way of global accesses from the lane ports, through the coalescer if there is one, to the L1 and back."""
+"""Global accesses from the lane ports, through the coalescer if there is one, to the L1 and back."""
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits

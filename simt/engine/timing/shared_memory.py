@@ -120,7 +120,7 @@ def request_row(
 
 @inlined
 def _gather(machine: Machine, banks: SharedBanks, lsu: Lsu, core: int) -> int:
-    """Sort a core's requests into rows and unaligned lanes. Returns bit 0 for unaligned reads, bit 32 for writes."""
+    """Sort a core's requests into rows and unaligned lanes. Bit 0 means unaligned reads, bit 32 writes."""
     timing = machine.timing
     remaining = lsu.offered
     banks.unaligned[2 * core] = banks.unaligned[2 * core + 1] = 0
