@@ -12,6 +12,8 @@ import numpy as np
 from simt._arrays import Array, Data, check_size, converted, dtype_of, is_float, read_data, shape_text
 from simt._errors import SimtError
 
+# They are made before the kernel can refuse their sizes, so a mistyped size must not take long.
+_MAX_RANDOM_BYTES = 128 << 20
 _TYPE = re.compile(r"\s*(\w+)\s*\[\s*(\w+(?:\s*,\s*\w+)*)\s*\]\s*", re.ASCII)
 
 
@@ -59,9 +61,12 @@ def bind_inputs(
         if isinstance(array := data.get(each.name), np.ndarray):
             _fix_sizes(each, array.shape, fixed)
     params = {**defaults, **{name: value for name, (value, _) in fixed.items()}}
-    for each in declared:
-        size = math.prod(each.shape(params)) * each.dtype.itemsize
-        check_size(size, f"input '{each.name}'", f"make {each.wanted} smaller")
+    sizes = {each.name: math.prod(each.shape(params)) * each.dtype.itemsize for each in declared}
+    if (total := sum(size for name, size in sizes.items() if name not in data)) > _MAX_RANDOM_BYTES:
+        cause = f"the random inputs would take {total:,} bytes, and the limit is {_MAX_RANDOM_BYTES:,}"
+        raise SimtError(cause, cure="choose smaller sizes, or give the inputs yourself")
+    for name, size in sizes.items():
+        check_size(size, f"input '{name}'", "give a smaller one")
     return {i.name: _array(i, data.get(i.name), i.shape(params), seed) for i in declared}, params
 
 

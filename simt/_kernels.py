@@ -12,7 +12,7 @@ from simt._host import blaming
 from simt._job import Job, Kernel, Request
 from simt._paths import data_dir
 from simt._reading import read_input
-from simt._sources import job_for_file
+from simt._sources import is_source, job_for_file
 
 
 class FileKernel(Kernel):
@@ -29,6 +29,9 @@ class FileKernel(Kernel):
                 str(self._file),
                 "use -D for macros and --load for data",
             )
+        if (request.defines or request.include_dirs) and not is_source(self._file):
+            cause = "this program is already built, so -D and -I would change nothing"
+            raise SimtError(cause, str(self._file), "leave them out, or run its source")
         return job_for_file(self._file, request)
 
 

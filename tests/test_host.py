@@ -48,7 +48,7 @@ def test_parameters_are_parsed_by_their_declared_types(job_of):
         ({"causal": "maybe"}, "true or false"),
         ({"style": "kepler"}, "choose from volta, hopper"),
         ({"rows": 0}, "cannot be a size"),
-        ({"rows": 10**12}, "the limit is"),
+        ({"rows": 10**7}, "random inputs would take 160,000,000 bytes"),
         *(({"name": name}, "cannot name a tile") for name in ("../up", "a/b", "", ".x", "NUL", "a\n")),
     ],
 )

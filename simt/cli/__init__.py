@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from simt._errors import SimtError
+from simt._errors import SimtError, explain
 from simt.cli import build, check, conformance, disasm, golden, inspect, listing, run
 from simt.cli._terminal import StatusHandler, complain
 
@@ -21,6 +21,12 @@ class _Simt(click.Group):
             return super().invoke(ctx)
         except SimtError as error:
             complain("error", str(error))
+            ctx.exit(UNUSABLE_INPUT)
+        except BrokenPipeError:
+            raise  # click ends quietly, as in `simt disasm k.elf | head`
+        except OSError as error:
+            cause = error.strerror or str(error)
+            complain("error", explain(cause, str(error.filename or ""), "check the path and its permissions"))
             ctx.exit(UNUSABLE_INPUT)
         except MemoryError:
             complain("error", "the host is out of memory\n  fix: use smaller inputs, tiles or machines")

@@ -77,7 +77,9 @@ def say_ending(run: Run) -> None:
     say()
     _complain_of("note", run.notes, "yellow")
     _complain_of("finding", run.findings, "bold red")
-    if run.status != "ok":
+    if run.status == "interrupted":
+        complain(run.status, run.message.replace("interrupted", "stopped by Ctrl-C", 1))
+    elif run.status != "ok":
         complain(run.status, run.message)
 
 
