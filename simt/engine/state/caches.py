@@ -28,6 +28,8 @@ class Port(Struct):
     extra_cycles: int  # of pipeline registers on the way there and back
     sent: int
     granted: int
+    sent_at: int
+    granted_at: int
     requests: Annotated[Array[Transfer], PORT_QUEUE]
     delivered: int
     answered: int

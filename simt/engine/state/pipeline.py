@@ -21,6 +21,7 @@ class Timing(Struct):
     buffer_depth: int
     buffer_mask: int
     fetch_starts_at: int
+    has_tensor_unit: bool
     alu_blocks: int
     alu_groups: int
     stages: Annotated[Array[int], KIND_COUNT]
@@ -87,6 +88,7 @@ class WarpPipeline(Struct):
     in_flight: int
     committed_at: int
     commit_pointer: int
+    arbitrated_at: int
     cause: int
     cause_since: int
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]

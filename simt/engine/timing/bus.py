@@ -102,6 +102,7 @@ def grant_bus(machine: Machine, now: int) -> None:
         _wake_owner(machine, port, now + 1)
     request = port.requests[port.granted & (PORT_QUEUE - 1)]
     port.granted += 1
+    port.granted_at = now
     if port.granted != port.sent:
         _join_turns(bus, port)
     more_beats = (request.size - 1) >> bus.beat_shift

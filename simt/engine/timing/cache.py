@@ -10,6 +10,7 @@ from simt.engine.state.caches import BANK_QUEUE, Bank, Bus, Cache, LineRequest
 from simt.engine.timing.bus import has_room, next_response, next_response_at, send
 
 BANK_CYCLES = 3  # from taking a request to offering its response, or its request to memory
+_RESPONSE_QUEUE = 2
 _RING = BANK_QUEUE - 1
 
 
@@ -30,19 +31,26 @@ def holds(cache: Cache, line: int) -> bool:
 
 
 @inlined
-def _is_stalled(bank: Bank, now: int) -> bool:
-    """The response queue is full, and the last stage has another response for it."""
-    return (
-        bank.responses_in - bank.responses_out > 2
-        and bank.responses[(bank.responses_out + 2) & _RING].cycle <= now + 1
-    )
+def stall_banks(cache: Cache, now: int) -> int:
+    """Hold, and return, the banks whose last stage has a response for a full response queue."""
+    stalled = 0
+    for index in set_bits(cache.responding):
+        bank = cache.banks[index]
+        blocked = bank.responses_out + _RESPONSE_QUEUE
+        if blocked < bank.responses_in and bank.responses[blocked & _RING].cycle <= now + 1:
+            stalled |= 1 << index
+            for position in range(blocked, bank.responses_in):
+                bank.responses[position & _RING].cycle += 1
+            bank.accepted_at += bank.accepted_at >= now - 2
+            bank.accepted_before += bank.accepted_before >= now - 2
+    return stalled
 
 
 @inlined
 def can_accept(cache: Cache, bank: Bank, now: int) -> bool:
     # Every request holds a miss entry while it is in the pipeline, even one that hits.
     entries = bank.miss_count + (bank.accepted_at >= now - 2) + (bank.accepted_before >= now - 2)
-    if entries >= cache.miss_entries or _is_stalled(bank, now):
+    if entries >= cache.miss_entries:
         return False
     return (
         bank.transfers_in - bank.transfers_out < 2
@@ -126,7 +134,7 @@ def pop_response(cache: Cache, index: int) -> None:
 @inlined
 def _replay(cache: Cache, index: int, now: int) -> None:
     bank = cache.banks[index]
-    if now < bank.replay_at or _is_stalled(bank, now):
+    if now < bank.replay_at:
         return
     place = _find_miss(bank, bank.replay_line)
     miss = bank.misses[place]
@@ -141,16 +149,16 @@ def _replay(cache: Cache, index: int, now: int) -> None:
 
 
 @outlined
-def fill_and_replay(cache: Cache, now: int) -> int:
+def fill_and_replay(cache: Cache, stalled: int, now: int) -> int:
     """Returns the banks that this leaves no room for a new request."""
-    taken = cache.replaying
-    for index in set_bits(cache.replaying):
+    taken = cache.replaying | stalled
+    for index in set_bits(cache.replaying & ~stalled):
         _replay(cache, index, now)
     if next_response_at(cache.port) <= now:
         line = next_response(cache.port).address >> cache.line_shift
         index = line & cache.bank_mask
         bank = cache.banks[index]
-        if taken >> index & 1 == 0 and not _is_stalled(bank, now):
+        if taken >> index & 1 == 0:
             cache.port.delivered += 1
             cache.tags[_set_tags(cache, line) + now % cache.ways] = (
                 line + 1
@@ -170,6 +178,9 @@ def request_memory(bus: Bus, cache: Cache, now: int) -> None:
         bank = cache.banks[index]
         ready |= (bank.transfers[bank.transfers_out & _RING].cycle <= now) << index
     if ready != 0 and has_room(cache.port):
+        if cache.port.sent_at < now - 1 and cache.port.granted_at < now - 1:  # an idle arbiter forgets its turn
+            cache.request_pointer = 0
+        cache.port.sent_at = now
         index = next_in_turn(ready, cache.request_pointer)
         cache.request_pointer = index + 1
         bank = cache.banks[index]

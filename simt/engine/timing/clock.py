@@ -62,9 +62,9 @@ def _tick_core(machine: Machine, core: Core, now: int) -> None:
     _tick_units(machine, core, now)
     for index in set_bits(pipeline.issuable):
         issue(machine, core, core.warps[index], now)
+    schedule(machine, core, now)
     if pipeline.cache.port.wake_at <= now:
         tick_instruction_cache(machine, core, now)
-    schedule(machine, core, now)
     pipeline.wheel[now & WHEEL_MASK] = machine.empty_slot
     pipeline.planned &= ~(1 << (now & WHEEL_MASK))
     machine.wake_at[core.index] = _next_tick(core, now)

@@ -4,7 +4,7 @@ The wheel brings a result to this stage in the cycle after it is offered, which 
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import next_in_turn, set_bits
+from simt.engine.native.scalars import choose, next_in_turn, set_bits
 from simt.engine.state.codes import UNIT_COUNT, Stage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.pipeline import WHEEL_MASK, WHEEL_SLOTS
@@ -66,8 +66,11 @@ def _hold_back(machine: Machine, core: Core, warp: Warp, units: int, cycle: int)
 def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own = warp.pipeline
     results = own.results[now & WHEEL_MASK]
-    unit = next_in_turn(results.units, own.commit_pointer)
+    # The four-way arbiter of a core without a tensor unit forgets its turn in an idle cycle.
+    keeps_turn = machine.timing.has_tensor_unit | (own.arbitrated_at == now - 1)
+    unit = next_in_turn(results.units, choose(keeps_turn, own.commit_pointer, 0))
     own.commit_pointer = unit + 1
+    own.arbitrated_at = now
     if results.units != 1 << unit:
         _hold_back(machine, core, warp, results.units ^ 1 << unit, now - 1)
     results.units = 0

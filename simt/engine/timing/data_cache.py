@@ -13,6 +13,7 @@ from simt.engine.timing.cache import (
     oldest_response,
     pop_response,
     request_memory,
+    stall_banks,
 )
 from simt.engine.timing.lanes import lanes_of, pop, retire_lanes, send_back
 
@@ -97,7 +98,9 @@ def _respond(machine: Machine, lsu: Lsu, room: int, now: int) -> None:
 @outlined
 def tick_data_cache(machine: Machine, lsu: Lsu, offered: int, now: int) -> None:
     cache = lsu.cache
-    taken = fill_and_replay(cache, now) if cache.waiting_misses != 0 else 0
+    taken = stall_banks(cache, now)
+    if cache.waiting_misses != 0:
+        taken = fill_and_replay(cache, taken, now)
     if offered != 0:
         _request(machine, lsu, offered, taken, now)
     if cache.responding != 0:

@@ -94,7 +94,7 @@ def tick_instruction_cache(machine: Machine, core: Core, now: int) -> None:
     cache = pipeline.cache
     bank = cache.banks[0]
     request = pipeline.requests[pipeline.accepted & (FETCH_RING - 1)]
-    if fill_and_replay(cache, now) != 0:
+    if fill_and_replay(cache, 0, now) != 0:
         for index in range(machine.warp_count):
             core.warps[index].pipeline.last_line = -1
     elif pipeline.accepted != pipeline.requested and request.cycle <= now and can_accept(cache, bank, now):
