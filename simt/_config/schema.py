@@ -42,6 +42,7 @@ KEYS: dict[str, Key] = {
     "lsu.loads": Integer(1, 64, "Loads in flight"),
     "lsu.lane_buffer": Integer(1, 8, "Requests that each lane's port holds"),
     "lsu.fence_waits_for_stores": Flag("A fence also waits until earlier stores have been taken"),
+    "lsu.phantom_fences": Flag("As in the RTL, an idle LSU mistakes some of warp 0's operations for fences"),
     "smem.scope": Choice(("cluster", "core"), "One memory for the cluster, or one for each core"),
     "smem.size_kib": Integer(1, 4096, "Size of each shared memory"),
     "smem.window_kib": Integer(1, 8192, "Addresses from 0xff000000 that bypass the L1", power_of_two=True),

@@ -59,6 +59,7 @@ def _set_values(timing: Timing, config: Config) -> None:
     timing.lsu_loads = config["lsu.loads"]
     timing.lane_buffer = config["lsu.lane_buffer"]
     timing.fence_waits_for_stores = config["lsu.fence_waits_for_stores"]
+    timing.has_phantom_fences = config["lsu.phantom_fences"]
     timing.merged_limit = config["coalescer.merged_loads"]
     timing.global_cycles = config["l1d.response_cycles"]
     timing.merged_cycles = timing.global_cycles + config["coalescer.merge_cycles"]

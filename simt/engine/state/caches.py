@@ -28,6 +28,7 @@ class Port(Struct):
     extra_cycles: int  # of pipeline registers on the way there and back
     sent: int
     granted: int
+    has_turn: bool
     sent_at: int
     granted_at: int
     requests: Annotated[Array[Transfer], PORT_QUEUE]
@@ -116,6 +117,7 @@ class Bus(Struct):
     beat_shift: int
     joined: int
     served: int
+    head_was_served: bool
     turn_mask: int
     turns: Array[Ref[Port]]  # a ring of the ports with requests, each once
     l2: L2

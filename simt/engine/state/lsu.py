@@ -11,6 +11,7 @@ ACCESS_COUNT = 256  # an access is named by one byte
 LANE_QUEUE_LEVELS = 48
 RETURN_SLOTS = 64
 STORE_RESULTS = 2
+HISTORY_RING = 64
 MAX_SHARED_BANKS = 32
 MAX_SHARED_ROWS = 16 * MAX_LANES + 64  # every lane of every core, and the whole-row ports
 
@@ -42,11 +43,20 @@ class StoreResult(Struct):
     serial: U32
 
 
+class QueuedOperation(Struct):
+    """One of warp 0's micro-ops, as the output of its operand queue shows it."""
+
+    arrives_at: int
+    leaves_at: int
+    looks_like_fence: bool
+
+
 class Lsu(Struct):
     ticked_at: int
     waiting: int  # warps
     pointer: int
     current: int  # the access in the execute stage, or -1
+    idle_since: int  # of that stage
     is_fencing: bool
     has_moved: bool
     queued: int
@@ -71,6 +81,7 @@ class Lsu(Struct):
     return_accesses: Annotated[Array[Bytes], RETURN_SLOTS]
     queue: Annotated[Array[U8], ACCESS_COUNT]
     free: Annotated[Array[U8], ACCESS_COUNT]
+    history: Annotated[Array[QueuedOperation], HISTORY_RING]
 
 
 class Unaligned(IntEnum):

@@ -32,6 +32,7 @@ class Timing(Struct):
     lsu_loads: int
     lane_buffer: int
     fence_waits_for_stores: bool
+    has_phantom_fences: bool
     merged_limit: int
     global_cycles: int  # from a bank's response to the LSU's collector
     merged_cycles: int  # the same for a merged request

@@ -15,20 +15,27 @@ from simt.engine.timing.wheel import advance_pointer, plan
 _BRANCH_CYCLES = 4  # from the ALU taking a branch to its warp being scheduled again
 _RESULT_TO_COMMIT = 2
 _PAIR_QUEUE = 4
+_RING = MULTIPLY_RING - 1
 
 
 @outlined
-def _deliver_products(machine: Machine, core: Core, blocks: int, now: int) -> None:
+def _deliver_products(machine: Machine, core: Core, taken_blocks: int, now: int) -> None:
     alu = core.pipeline.alu
-    for block in set_bits(blocks):
+    for block in set_bits(alu.multiplying):
         multiplier = alu.multipliers[block]
-        product = multiplier.products[multiplier.finished & (MULTIPLY_RING - 1)]
-        if product.cycle <= now:
+        product = multiplier.products[multiplier.finished & _RING]
+        if product.cycle > now:
+            continue
+        if taken_blocks >> block & 1 == 0:
             warp = core.warps[product.warp]
             offer_result(machine, core, warp, Unit.ALU, product.rd, product.serial, now + UNIT_TO_COMMIT)
             multiplier.finished += 1
             if multiplier.finished == multiplier.started:
                 alu.multiplying &= ~(1 << block)
+        elif multiplier.products[(multiplier.finished + 1) & _RING].cycle <= now + 1:
+            # The next product cannot leave the last stage either, which stops the whole pipeline.
+            for position in range(multiplier.finished + 1, multiplier.started):
+                multiplier.products[position & _RING].cycle += 1
 
 
 @inlined
@@ -47,7 +54,7 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
                 multiplier = alu.multipliers[block]
                 if multiplier.started - multiplier.finished == MULTIPLY_RING:
                     continue
-                product = multiplier.products[multiplier.started & (MULTIPLY_RING - 1)]
+                product = multiplier.products[multiplier.started & _RING]
                 multiplier.started += 1
                 product.cycle = now + timing.stages[Kind.MULTIPLY]
                 product.serial = ticket.serial
@@ -61,8 +68,8 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
                     plan(core, now + _BRANCH_CYCLES).schedulable |= 1 << warp.index
             alu.waiting &= ~(1 << warp.index)
             vacate(machine, core, warp, Unit.ALU, now)
-    if alu.multiplying & ~delivering != 0:
-        _deliver_products(machine, core, alu.multiplying & ~delivering, now)
+    if alu.multiplying != 0:
+        _deliver_products(machine, core, delivering, now)
 
 
 @inlined

@@ -20,7 +20,8 @@ def _join_turns(bus: Bus, port: Port) -> None:
 @inlined
 def send(bus: Bus, port: Port) -> Transfer:
     """Queue a request at a port with room, for the caller to fill in. Only reads are answered."""
-    if port.sent == port.granted:
+    if not port.has_turn:
+        port.has_turn = True
         _join_turns(bus, port)
     port.sent += 1
     return port.requests[(port.sent - 1) & (PORT_QUEUE - 1)]
@@ -92,19 +93,31 @@ def _through_l2(bus: Bus, request: Transfer, now: int) -> int:
     return victim.filled_at
 
 
+@inlined
+def _next_port(bus: Bus) -> Port:
+    """The port that was served last stays at the head of the ring until now, then goes behind all others."""
+    port = bus.turns[bus.served & bus.turn_mask]
+    if bus.head_was_served:
+        bus.served += 1
+        port.has_turn = port.sent != port.granted
+        if port.has_turn:
+            _join_turns(bus, port)
+    bus.head_was_served = bus.served != bus.joined
+    return bus.turns[bus.served & bus.turn_mask] if bus.head_was_served else port
+
+
 @outlined
 def grant_bus(machine: Machine, now: int) -> None:
     """Serve one request of the port whose turn it is."""
     bus = machine.bus
-    port = bus.turns[bus.served & bus.turn_mask]
-    bus.served += 1
+    port = _next_port(bus)
+    if port.sent == port.granted:
+        return
     if not has_room(port):
         _wake_owner(machine, port, now + 1)
     request = port.requests[port.granted & (PORT_QUEUE - 1)]
     port.granted += 1
     port.granted_at = now
-    if port.granted != port.sent:
-        _join_turns(bus, port)
     more_beats = (request.size - 1) >> bus.beat_shift
     bus.free_at = now + 1 + more_beats
     if bus.l2.ways != 0:

@@ -178,7 +178,9 @@ def request_memory(bus: Bus, cache: Cache, now: int) -> None:
         bank = cache.banks[index]
         ready |= (bank.transfers[bank.transfers_out & _RING].cycle <= now) << index
     if ready != 0 and has_room(cache.port):
-        if cache.port.sent_at < now - 1 and cache.port.granted_at < now - 1:  # an idle arbiter forgets its turn
+        if (
+            cache.port.sent_at < now - 1 and cache.port.granted_at < now - 1
+        ):  # an idle arbiter forgets its turn
             cache.request_pointer = 0
         cache.port.sent_at = now
         index = next_in_turn(ready, cache.request_pointer)

@@ -4,9 +4,10 @@ from simt.engine.native.compiler import inlined
 from simt.engine.state.codes import NEVER, Stage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.pipeline import OPERAND_RING, Ticket
+from simt.engine.timing.phantom_fence import note_dispatched
 from simt.engine.timing.wheel import log_event, plan
 
-_OPERAND_CYCLES = 3
+OPERAND_CYCLES = 3
 _OPERAND_DEPTH = 5
 _RING = OPERAND_RING - 1
 
@@ -39,8 +40,11 @@ def dispatch(core: Core, warp: Warp) -> None:
         unit = ticket.unit
         if own.buffer_free_at[unit] == NEVER:
             return
-        cycle = max(max(ticket.cycle + _OPERAND_CYCLES, own.dispatched_at + 1), own.buffer_free_at[unit])
-        own.dispatched_at = ticket.cycle = cycle
+        cycle = max(max(ticket.cycle + OPERAND_CYCLES, own.dispatched_at + 1), own.buffer_free_at[unit])
+        own.dispatched_at = cycle
+        ticket.cycle = cycle
+        if warp.index == 0:
+            note_dispatched(core.lsu, own.dispatched, cycle)
         own.dispatched += 1
         own.buffer_free_at[unit] = NEVER
         buffered = own.buffered[unit]

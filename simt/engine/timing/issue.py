@@ -8,8 +8,9 @@ from simt.engine.state.codes import NEVER, Cause, Kind, Stage, Unit
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.pipeline import Fetched, Ticket
-from simt.engine.timing.dispatch import dispatch, new_ticket, oldest_operands, room_at
+from simt.engine.timing.dispatch import OPERAND_CYCLES, dispatch, new_ticket, oldest_operands, room_at
 from simt.engine.timing.lsu import next_access, open_access
+from simt.engine.timing.phantom_fence import note_queued
 from simt.engine.timing.wheel import blame, log_event
 
 _HMMA_STEPS = 32
@@ -99,6 +100,8 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     own.awaited[ticket.rd] = cause
     own.awaited[0] = 0
     own.in_flight += 1
+    if warp.index == 0:
+        note_queued(core.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
     own.queued += 1
     own.cycles[own.cause] += now - own.cause_since
     own.cycles[Cause.ISSUE] += 1

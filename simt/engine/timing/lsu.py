@@ -13,6 +13,7 @@ from simt.engine.timing.commit import PARTIAL, UNIT_TO_COMMIT, is_offering, offe
 from simt.engine.timing.data_cache import tick_data_cache
 from simt.engine.timing.dispatch import vacate
 from simt.engine.timing.lanes import first_access, lanes_of, pop, push, retire_lanes
+from simt.engine.timing.phantom_fence import saw_fence
 from simt.engine.timing.shared_memory import serve_crossbar, wire_lanes, with_room
 from simt.engine.timing.wheel import advance_pointer
 
@@ -95,10 +96,14 @@ def _send(lsu: Lsu, room: int, now: int) -> None:
 
 
 @inlined
+def _is_busy(machine: Machine, lsu: Lsu) -> bool:
+    waits_for_store = machine.timing.fence_waits_for_stores and lsu.requests.filled[0] != 0
+    return lsu.queued != lsu.dequeued or lsu.loads != 0 or waits_for_store
+
+
+@inlined
 def _fence_has_passed(machine: Machine, lsu: Lsu, now: int) -> bool:
-    is_busy = lsu.queued != lsu.dequeued or lsu.loads != 0
-    if machine.timing.fence_waits_for_stores and lsu.requests.filled[0] != 0:
-        is_busy = True
+    is_busy = _is_busy(machine, lsu)
     if is_busy or now < lsu.drained_at:
         lsu.is_fencing = True
     elif lsu.is_fencing:
@@ -112,7 +117,7 @@ def _fence_has_passed(machine: Machine, lsu: Lsu, now: int) -> bool:
 @inlined
 def _enqueue(machine: Machine, lsu: Lsu, queue_is_full: bool, now: int) -> None:
     access = lsu.accesses[lsu.current]
-    if (access.is_fence and not _fence_has_passed(machine, lsu, now)) or queue_is_full:
+    if ((access.is_fence or lsu.is_fencing) and not _fence_has_passed(machine, lsu, now)) or queue_is_full:
         return
     if access.is_write:
         if lsu.store_count == STORE_RESULTS:
@@ -128,6 +133,7 @@ def _enqueue(machine: Machine, lsu: Lsu, queue_is_full: bool, now: int) -> None:
     lsu.queue[lsu.queued & (ACCESS_COUNT - 1)] = lsu.current
     lsu.queued += 1
     lsu.current = -1
+    lsu.idle_since = max(now + 1, lsu.idle_since)
     lsu.has_moved = True
 
 
@@ -151,6 +157,10 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
     warp = core.warps[next_in_turn(lsu.waiting, lsu.pointer)]
     lsu.pointer = advance_pointer(lsu.pointer, 1, machine.warp_count)
     if lsu.current < 0:
+        if machine.timing.has_phantom_fences and (_is_busy(machine, lsu) or now < lsu.drained_at):
+            lsu.is_fencing = saw_fence(lsu, core.warps[0].pipeline.queued, now)
+        if warp.index == 0:  # its buffer shows this access for one more cycle
+            lsu.idle_since = now + 3
         lsu.current = warp.pipeline.buffered[Unit.LSU].detail
         lsu.waiting &= ~(1 << warp.index)
         lsu.has_moved = True
