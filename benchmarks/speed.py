@@ -1,0 +1,106 @@
+"""Measures how fast simt runs on this computer, on one thread. Name cases to run only those."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import click
+
+import simt
+from simt._program import program_from_elf
+
+SGEMM = Path(__file__).parents[1] / "tests" / "engine" / "timing" / "measured" / "speed_sgemm.S"
+SGEMM_OPTIONS: dict[str, Any] = {"config": "vortex", "defines": {"NW": 8}}
+REPEATS = 5
+
+
+def rate(title: str, kernel: str | Path, repeats: int = REPEATS, **options: Any) -> float:
+    """Print and return the median warp instructions a second."""
+    runs = [simt.run(kernel, **options) for _ in range(repeats)]
+    if not all(run.ok for run in runs):
+        raise click.ClickException(f"{title}: {runs[0].message or runs[0].findings}")
+    seconds = median(run.engine_seconds for run in runs)
+    instructions = runs[0].warp_instructions
+    print(
+        f"| {title} | {instructions:,} | {seconds:.2f} s | {instructions / seconds / 1e6:.1f} M/s |",
+        flush=True,
+    )
+    return instructions / seconds
+
+
+def sgemm() -> None:
+    rate("speed_sgemm, 4 cores", SGEMM, settings={"cores": 4}, **SGEMM_OPTIONS)
+    rate("The same, `--functional`", SGEMM, settings={"cores": 4}, functional=True, **SGEMM_OPTIONS)
+
+
+def scaling() -> None:
+    rate("speed_sgemm, 1 core", SGEMM, **SGEMM_OPTIONS)
+    rate("speed_sgemm, 8 clusters of 8", SGEMM, 1, settings={"clusters": 8, "cores": 8}, **SGEMM_OPTIONS)
+
+
+def command(title: str, *arguments: str, cache: str) -> None:
+    """Print the wall time and peak memory of a whole `simt` process."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "simt", *arguments, "--out", f"{cache}/run"],
+        env=os.environ | {"SIMT_CACHE_DIR": cache},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise click.ClickException(f"{title}: simt {shlex.join(arguments)} failed")
+    print(f"| {title} | | {time.perf_counter() - started:.2f} s | {usage.ru_maxrss // 1024} MB |", flush=True)
+
+
+def start_up() -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        empty = Path(cache) / "empty.c"
+        empty.write_text("int main(void) { return 0; }\n")
+        command("Whole process: an empty program, first run", "run", str(empty), cache=cache)
+        command("The same, warm", "run", str(empty), cache=cache)
+
+
+def compare_with_peer(peer: str) -> None:
+    ours = rate("simt: speed_sgemm, 4 cores", SGEMM, settings={"cores": 4}, **SGEMM_OPTIONS)
+    run = simt.run(SGEMM, settings={"cores": 4}, functional=True, **SGEMM_OPTIONS)
+    with tempfile.TemporaryDirectory() as folder:
+        elf, raw = Path(folder) / "sgemm.elf", Path(folder) / "sgemm.bin"
+        raw.write_bytes(
+            program_from_elf(simt.build(SGEMM, out=elf, **SGEMM_OPTIONS), elf.name).segments[0].data
+        )
+        started = time.perf_counter()
+        subprocess.run(
+            [word.format(elf=elf, bin=raw) for word in shlex.split(peer)], check=True, capture_output=True
+        )
+        seconds = time.perf_counter() - started
+    theirs = run.warp_instructions / seconds
+    print(f"| The peer | {run.warp_instructions:,} | {seconds:.2f} s | {theirs / 1e6:.2f} M/s |")
+    print(f"\nsimt is {ours / theirs:.0f} times as fast.")
+
+
+CASES: dict[str, Callable[[], None]] = {"sgemm": sgemm, "scaling": scaling, "start-up": start_up}
+
+
+@click.command(help=__doc__)
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+@click.option(
+    "--peer", metavar="COMMAND", help="Another simulator, set to 4 cores; {elf} or {bin} is the program."
+)
+def main(cases: tuple[str, ...], peer: str | None) -> None:
+    print("| Run | Warp instructions | Time | Rate or peak memory |\n|---|---|---|---|")
+    for name in cases or ([] if peer else CASES):
+        CASES[name]()
+    if peer:
+        compare_with_peer(peer)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Runs a program and gives back each instruction's five pipeline times."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from simt._config import load_config
+from simt._program import program_from_elf
+from simt._toolchain import compile_text
+from simt.engine.machine import Machine, Options
+from simt.engine.state.codes import Stage
+
+
+class Times(NamedTuple):
+    pc: int
+    schedule: int
+    decode: int
+    issue: int
+    unit: int
+    commit: int
+
+
+def run_logged(config, program):
+    """The outcome, and each (core, warp)'s instructions in order."""
+    machine = Machine(config, program, Options(max_cycles=1_000_000))
+    batches = []
+    machine.log_events(batches.append)
+    outcome = machine.run()
+    assert outcome.status == "ok", outcome.message
+    instructions = defaultdict(dict)
+    for event in np.concatenate(batches):
+        entry = instructions[int(event["core"]), int(event["warp"]), int(event["serial"])]
+        entry[Stage(event["stage"]).name.lower()] = int(event["cycle"])
+        if event["stage"] == Stage.ISSUE:
+            entry["pc"] = int(event["pc"])
+    warps = defaultdict(list)
+    for (core, warp, _), entry in sorted(instructions.items()):
+        warps[core, warp].append(Times(**entry))
+    return outcome, warps
+
+
+def time_body(body, config="vortex", setup="", **settings):
+    """The times of one full warp's second pass through `body`, once caches are warm. s0 is the lane."""
+    config = load_config(config, {"cores": 1} | settings)
+    source = f"""
+    .globl _start, body, body_end
+    _start: li t0, -1; .insn r 0x0b, 0, 0, x0, t0, x0
+        csrr s0, 0xcc0; li s1, 2
+        {setup}
+    again: .rept 40; j 1f; 1:; .endr
+    body: {body}
+    body_end: csrr t0, 0xcc0  # waits for the body, so that nothing later contends with it
+        addi s1, s1, -1; bnez s1, again
+        .insn r 0x0b, 0, 0, x0, x0, x0
+    """
+    program = program_from_elf(compile_text(source, ".S", config), "body")
+    start, end = program.resolve("body"), program.resolve("body_end")
+    inside = [times for times in run_logged(config, program)[1][0, 0] if start <= times.pc < end]
+    return inside[len(inside) // 2 :]
