@@ -3,6 +3,7 @@
 from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits
+from simt.engine.observers.hooks import after_instruction, before_instruction
 from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
 from simt.engine.semantics.branches import execute_branch, execute_jump
 from simt.engine.semantics.csr import execute_csr
@@ -47,11 +48,8 @@ def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -
 
 
 @inlined
-def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
-    """Run the warp's next instruction. False if it must run again: a branch whose lanes disagreed."""
+def _carry_out(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
     op = micro_op.op
-    core.instructions += 1
-    core.lane_instructions += count_bits(warp.mask)
     if Op.LUI <= op <= Op.MULHU:
         execute_integer(machine, warp, micro_op)
     elif Op.FADD <= op <= Op.FSQRT:
@@ -77,3 +75,17 @@ def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footpri
         _execute_rare(machine, core, warp, micro_op)
     warp.pc = next_pc(machine, warp)
     return True
+
+
+@inlined
+def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
+    """Run the warp's next instruction. False if it must run again: a branch whose lanes disagreed."""
+    pc = warp.pc
+    core.instructions += 1
+    core.lane_instructions += count_bits(warp.mask)
+    if machine.is_observed:
+        before_instruction(machine, core, warp, micro_op)
+    is_done = _carry_out(machine, core, warp, micro_op, footprint)
+    if machine.is_observed:
+        after_instruction(machine, core, warp, micro_op, pc, footprint)
+    return is_done

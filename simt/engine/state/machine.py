@@ -93,6 +93,7 @@ class Machine(Struct):
     pause_at: int
     next_cycle: int
     is_functional: bool
+    is_observed: bool
     has_coalescer: bool
     barrier_spans_cluster: bool
     lanes: int

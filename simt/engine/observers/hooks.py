@@ -1,0 +1,17 @@
+"""The two places at which observers see an instruction. Both are called only if `machine.is_observed`."""
+
+from simt.engine.native.compiler import outlined
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import Footprint, MicroOp
+
+
+@outlined
+def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    """The warp is about to execute the instruction at its PC."""
+
+
+@outlined
+def after_instruction(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc: int, footprint: Footprint
+) -> None:
+    """The warp has executed the instruction at `pc`. Only a load or store has a footprint."""
