@@ -34,6 +34,8 @@ KEYS: dict[str, Key] = {
     "fpu.divide_interval_cycles": Integer(1, 16, "Least time between two divides or square roots"),
     "sfu.lanes": Integer(1, 32, "Lanes that the CSR and warp-control unit takes at a time"),
     "tensor.style": Choice(("none", "hmma", "wgmma"), "Tensor core: none, Volta-style or Hopper-style"),
+    "tensor.input": Choice(("fp32", "fp16"), "The type of A and B; accumulators are always fp32"),
+    "tensor.fp16_rounding": Choice(("fp16", "fp32"), "What products of fp16 inputs and their sums round to"),
     "tensor.stages": Integer(1, 16, "Depth of a dot-product pipeline"),
     "barrier.scope": Choice(("cluster", "core"), "Which warps a barrier joins"),
     "barrier.ids": Integer(1, 32, "Barriers; higher ids wrap round", power_of_two=True),

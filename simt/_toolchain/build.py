@@ -114,6 +114,7 @@ def _machine_macros(config: Machine) -> dict[str, str | None]:
         "SMEM_SIZE": config["smem.size_kib"] * 1024,
         "SIMT_BARRIER_CORES": config["cores"] if cluster_barrier else 1,
         f"SIMT_TENSOR_{config['tensor.style'].upper()}": 1,
+        f"SIMT_TENSOR_{config['tensor.input'].upper()}": 1,
     }
     if cluster_barrier:
         values["RADIANCE"] = 1

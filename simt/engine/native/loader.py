@@ -20,7 +20,7 @@ _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p,
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def _host_features() -> str:
+def host_features() -> str:
     try:
         return str(llvm.get_host_cpu_features().flatten())
     except RuntimeError:  # LLVM cannot read them on every platform
@@ -33,7 +33,7 @@ def _target_machine() -> Any:
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(
         cpu=llvm.get_host_cpu_name(),
-        features=_host_features(),
+        features=host_features(),
         opt=2,
         reloc="static" if target.name.startswith("x86") else "default",
         codemodel="jitdefault",
@@ -46,7 +46,7 @@ def _cache_key() -> str:
     digest = hashlib.sha256()
     for path in [*sources, _ENGINE / "entry.py", _ENGINE.parent / "_isa" / "ops.py"]:
         digest.update(path.read_bytes())
-    host = llvm.get_process_triple(), llvm.get_host_cpu_name(), _host_features()
+    host = llvm.get_process_triple(), llvm.get_host_cpu_name(), host_features()
     digest.update(repr((host, version("numba"), version("llvmlite"))).encode())
     return digest.hexdigest()[:32]
 
