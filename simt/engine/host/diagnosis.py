@@ -55,7 +55,7 @@ FAULTS = {
     ),
     Stop.UNRESOLVED_DIVERGENCE: (
         "lanes disagree here, and an indirect jump hides where they meet again",
-        "compile with -fno-jump-tables and no tail calls through pointers, or use split and join there",
+        "put a split and a join round this, or move it into a function that every lane returns from",
     ),
     Stop.DIVERGENT_BARRIER: (
         "a barrier is reached by only some lanes, which parted at {detail_place}",
@@ -70,6 +70,10 @@ FAULTS = {
         "look for a runaway pointer, or use a smaller problem",
     ),
 }
+_JUMP_INTO_WINDOW = (
+    "jump into shared memory, which instruction fetch cannot reach",
+    "keep code in global memory, and look for a wild jump",
+)
 
 
 class Diagnosis:
@@ -84,11 +88,14 @@ class Diagnosis:
         cycle = None if self._machine.is_functional else stop.cycle
         instruction = self._decoder.isa.disassemble(self._decoder.word_at(stop.pc), stop.pc)
         moment = describe_moment(self._program, cycle, stop.core, stop.warp, stop.pc, stop.lane)
-        return f"{moment}: {instruction}"
+        count = f"instruction {self._cores[stop.core].instructions:,}, " if cycle is None else ""
+        return f"{count}{moment}: {instruction}"
 
     def fault(self) -> str:
         machine = self._machine
         cause, cure = FAULTS[Stop(machine.stop.reason)]
+        if 0 <= machine.stop.pc - SHARED_BASE < machine.window_bytes:
+            cause, cure = _JUMP_INTO_WINDOW
         values = {
             "detail": machine.stop.detail,
             "detail_place": describe_pc(self._program, machine.stop.detail),
@@ -156,6 +163,8 @@ class Diagnosis:
         reported = machine.clusters[core.cluster].reported[warp.barrier]
         if not reported >> core.index_in_cluster & 1:
             tally = f"{arrived} of this core's {warp.barrier_count} warps have arrived"
+            if stopped := set_bits(~core.active & (1 << machine.warp_count) - 1):
+                tally += f" ({describe_numbers('warp', stopped)} not running)"
             return f"at barrier {warp.barrier}, {place}, where {tally}"
         missing = [
             other

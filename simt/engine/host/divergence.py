@@ -9,7 +9,7 @@ from simt._program.flow import Meeting, reconvergence_point
 from simt.engine.host.code import Decoder
 from simt.engine.host.places import describe_moment, set_bits
 from simt.engine.state.codes import WORD_MASK, Meet
-from simt.engine.state.machine import Machine
+from simt.engine.state.machine import Machine, Warp
 
 
 class Divergences:
@@ -25,20 +25,27 @@ class Divergences:
         machine = self._machine
         core, warp_index = divmod(warp_number, machine.warp_count)
         self._first_seen.setdefault(pc, (None if machine.is_functional else machine.cycle, core, warp_index))
-        micro_op = self._decoder.micro_op_at(pc)
-        if (
-            micro_op["op"] == Op.JALR and not self._strict
-        ):  # the answer depends on where the lanes go this time
-            warp = machine.cores[core].warps[warp_index]
-            bases = (
-                warp.registers[int(micro_op["rs1"]) * machine.stride + lane] for lane in set_bits(warp.mask)
-            )
-            return self._meet_of_jump(
-                pc, frozenset((base + int(micro_op["imm"])) & WORD_MASK & ~3 for base in bases)
-            )
-        meet = Meet.IGNORED if self._strict else self._find_meet(pc, frozenset())
-        self._decoder.remember_meet(pc, meet)
+        if self._strict:
+            self._decoder.remember_meet(pc, Meet.IGNORED)
+            return Meet.IGNORED
+        warp = machine.cores[core].warps[warp_index]
+        targets = self._jump_targets(warp, pc)
+        meet = self._meet_of_jump(pc, targets) if targets else self._find_meet(pc, targets)
+        if meet == Meet.UNRESOLVED and warp.call_depth > 0:
+            meet = Meet.AT_RETURN  # a tail call through a pointer, or a jump table: either way it returns
+        if not targets:  # a jump's answer depends on where the lanes go each time
+            self._decoder.remember_meet(pc, meet)
         return meet
+
+    def _jump_targets(self, warp: Warp, pc: int) -> frozenset[int]:
+        """Where an indirect jump takes the active lanes; nowhere for a branch."""
+        micro_op = self._decoder.micro_op_at(pc)
+        if micro_op["op"] != Op.JALR:
+            return frozenset()
+        base, offset = int(micro_op["rs1"]) * self._machine.stride, int(micro_op["imm"])
+        return frozenset(
+            (warp.registers[base + lane] + offset) & WORD_MASK & ~3 for lane in set_bits(warp.mask)
+        )
 
     def _find_meet(self, pc: int, targets: frozenset[int]) -> int:
         decoder = self._decoder

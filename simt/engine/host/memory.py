@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simt._errors import SimtError
+from simt._isa import MICRO_OP, Op
 from simt.engine.native.layout import Arena, Array, Ref, address_of, as_numpy
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import (
@@ -129,6 +130,8 @@ class Memory:
                 marks = np.zeros(4 * (last - first), np.uint8)
                 marks[in_page.start % 4 :][: in_page.stop - in_page.start] = 1
                 _marks(page)[first:last] |= marks.reshape(-1, 4) @ _BYTE_BITS
+                if page.has_code:
+                    as_numpy(page.code.micro_ops, MICRO_OP, PAGE_WORDS)["op"] = Op.UNDECODED
 
     def _pages_to_write(self, address: int) -> list[Page]:
         if self._is_shared(address):

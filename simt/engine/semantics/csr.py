@@ -119,9 +119,9 @@ def execute_csr(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> 
             if micro_op.op == Op.CSRRW:
                 _write(machine, core, warp, number, operand)
             elif operand != 0:
-                _write(
-                    machine, core, warp, number, old | operand if micro_op.op == Op.CSRRS else old & ~operand
-                )
+                current = _read(machine, core, warp, number)
+                changed = current | operand if micro_op.op == Op.CSRRS else current & ~operand
+                _write(machine, core, warp, number, changed)
     counts_lanes = number == Csr.LANE or number == Csr.MHARTID
     for first in range(0, machine.lanes, VECTOR_LANES):
         write_vector(

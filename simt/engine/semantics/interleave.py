@@ -22,18 +22,24 @@ def _take_turn(machine: Machine, core: Core, warp: Warp) -> None:
             return
 
 
+@inlined
+def _is_idle(machine: Machine) -> bool:
+    ready = 0
+    for index in range(machine.core_count):
+        ready |= machine.cores[index].active & ~machine.cores[index].parked
+    return ready == 0
+
+
 @outlined
 def run_functional(machine: Machine) -> None:
     while machine.cycle < machine.pause_at:
-        is_idle = True
         for index in range(machine.core_count):
             core = machine.cores[index]
             for warp_index in set_bits(core.active & ~core.parked):
-                is_idle = False
                 _take_turn(machine, core, core.warps[warp_index])
                 if machine.stop.reason != Stop.RUNNING:
                     return
             machine.cycle = max(machine.cycle, core.instructions)
-        if is_idle:
+        if _is_idle(machine):
             machine.stop.reason = Stop.IDLE
             return

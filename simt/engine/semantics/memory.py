@@ -96,6 +96,7 @@ def _locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footpri
     elif (
         lanes & ~consecutive == 0
         and size == 4
+        and (lanes & shared == 0 or lanes & ~shared == 0)  # a small window ends inside a page
         and leader <= word_index(leading) <= PAGE_WORDS - machine.lanes
     ):
         footprint.pattern = Pattern.CONSECUTIVE
@@ -154,10 +155,9 @@ def prepare_store(machine: Machine, core: Core, warp: Warp, address: int) -> boo
 @outlined
 def _print(machine: Machine, hart: int, address: int, value: int, size: int) -> None:
     offset = window_offset(address)
-    if (
-        machine.shared_bytes <= offset < machine.mapped_bytes
-        or 0 <= offset - machine.window_bytes < CONSOLE_SLOTS
-    ):
+    if 0 <= offset - machine.window_bytes < CONSOLE_SLOTS:
+        ask_host(machine, Request.PRINT, value & 0xFF, hart)
+    elif machine.shared_bytes <= offset < machine.mapped_bytes:
         for byte in range(size):
             ask_host(machine, Request.PRINT, value >> 8 * byte & 0xFF, hart)
 
@@ -177,17 +177,21 @@ def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
     size = _access_bytes(micro_op.op)
     remaining = footprint.lanes
     # Of several lanes that store to one place, the coalescer keeps the lowest; a bank, the last served.
-    lowest_wins = machine.has_coalescer and footprint.shared_lanes == 0
+    coalesced = ~footprint.shared_lanes if machine.has_coalescer else 0
+    may_print = 0
     while remaining != 0:
-        lane = highest_bit(remaining) if lowest_wins else lowest_bit(remaining)
+        lane = highest_bit(remaining & coalesced) if remaining & coalesced != 0 else lowest_bit(remaining)
         remaining ^= 1 << lane
         address = footprint.addresses[lane]
         value = read_lane(machine, warp, micro_op.rs2, lane)
         if not page_at(machine, core, address).is_plain:
             if not prepare_store(machine, core, warp, address):
                 return
-            _print(machine, first_hart(machine, core, warp) + lane, address, value, size)
+            may_print |= 1 << lane
         write_bytes(page_at(machine, core, address), address, value, size)
+    for lane in set_bits(may_print):
+        value = read_lane(machine, warp, micro_op.rs2, lane)
+        _print(machine, first_hart(machine, core, warp) + lane, footprint.addresses[lane], value, size)
 
 
 @inlined

@@ -4,7 +4,15 @@ from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits, signed_word
 from simt.engine.native.vectors import equal, splat
-from simt.engine.semantics.basics import NO_LANE, next_pc, read_scalar, read_vector, stop, write_vector
+from simt.engine.semantics.basics import (
+    NO_LANE,
+    next_pc,
+    read_lane,
+    read_scalar,
+    read_vector,
+    stop,
+    write_vector,
+)
 from simt.engine.semantics.divergence import end_side
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Cluster, Core, Machine, Warp
@@ -24,8 +32,10 @@ def _true_lanes(machine: Machine, warp: Warp, register: int) -> int:
 
 @inlined
 def _set_mask(machine: Machine, core: Core, warp: Warp, mask: int) -> None:
-    if warp.pc == machine.exit_pc and core.exit_status == 0:
-        core.exit_status = signed_word(read_scalar(machine, warp, STATUS_REGISTER))
+    if warp.pc == machine.exit_pc:
+        for lane in set_bits(warp.mask):
+            if core.exit_status == 0:
+                core.exit_status = signed_word(read_lane(machine, warp, STATUS_REGISTER, lane))
     warp.pc = next_pc(machine, warp)
     warp.mask = mask & machine.all_lanes
     if warp.mask == 0:

@@ -1,0 +1,107 @@
+"""No program can reach host memory or hang the engine: random code on odd machines ends with a status."""
+
+import random
+
+import numpy as np
+import pytest
+
+from simt._config import load_config
+from simt._isa import Op, isa_for
+from simt._program import Program, Segment
+from tests.programs import CODE, SHARED, run_program
+
+ISA = isa_for(load_config("radiance"))
+POINTERS = range(24, 32)  # registers that mostly keep their addresses, so that runs last
+RISKY = {Op.ECALL, Op.EBREAK, Op.JALR, Op.JOIN, Op.BAR, Op.WSPAWN, Op.HMMA, Op.TMC, Op.PRED}
+CSRS = (0x001, 0xCC0, 0xCC1, 0xCC3, 0xCC4, 0xF14, 0xB02)
+
+
+def _machine(rng):
+    window = rng.choice([1, 4, 64, 128])
+    return rng.choice(["radiance", "vortex"]), {
+        "clusters": rng.choice([1, 1, 2]),
+        "cores": rng.choice([1, 2, 3]),
+        "warps": rng.choice([1, 2, 3, 8, 17, 32]),
+        "lanes": rng.choice([1, 2, 3, 8, 8, 9, 16, 31, 32]),
+        "sfu.lanes": rng.choice([1, 3, 4, 32]),
+        "fetch.buffer": rng.choice([1, 3, 32]),
+        "alu.blocks": rng.choice([1, 2, 32]),
+        "tensor.style": "hmma",
+        "barrier.scope": rng.choice(["cluster", "core"]),
+        "barrier.ids": rng.choice([1, 8, 32]),
+        "lsu.queue": rng.choice([1, 5, 64]),
+        "lsu.loads": rng.choice([1, 5, 64]),
+        "smem.scope": rng.choice(["cluster", "core"]),
+        "smem.size_kib": rng.choice([window, rng.randint(1, window)]),
+        "smem.window_kib": window,
+        "smem.banks": rng.choice([1, 4, 8]),
+        "smem.row_words": rng.choice([1, 8, 32]),
+        "smem.unaligned": rng.choice(["one-word", "one-core", "crossbar"]),
+        "coalescer.merged_loads": rng.choice([0, 1, 16]),
+    }
+
+
+def _constant(register, value):
+    low = (value + 0x800 & 0xFFF) - 0x800
+    upper = ISA.encode("lui", rd=register, imm=(value - low) & 0xFFFFF000)
+    return [upper, ISA.encode("addi", rd=register, rs1=register, imm=low)]
+
+
+def _start(rng, settings):
+    """Start every warp and lane, and aim the pointers at the edges of pages and of the memory map."""
+    words = [ISA.encode("csrrs", rd=1, csr=0xFC1), *_constant(2, CODE + 16)]
+    words += [ISA.encode("vx_wspawn", rs1=1, rs2=2), *_constant(1, -1), ISA.encode("vx_tmc", rs1=1)]
+    words += [ISA.encode("csrrs", rd=register, csr=rng.choice(CSRS)) for register in range(2, 12)]
+    ends = [SHARED + 1024 * settings[key] - 64 for key in ("smem.size_kib", "smem.window_kib")]
+    places = [0, 2**32 - 64, 0xA000_FFC0, 0xA000_0000, SHARED - 64, SHARED + 64, SHARED + 128]
+    for register in POINTERS:
+        is_wild = rng.random() < 0.1
+        words += _constant(register, rng.choice([*ends, CODE + 512] if is_wild else places))
+        words += [
+            ISA.encode("csrrs", rd=1, csr=0xCC0),
+            ISA.encode("slli", rd=1, rs1=1, imm=rng.choice([2, 2, 4, 16, 31] if is_wild else [2, 2, 3, 4])),
+            ISA.encode("add", rd=register, rs1=register, rs2=rng.choice([0, 1, 1, 1])),
+        ]
+    return words
+
+
+def _instruction(rng, wildness):
+    row = rng.choice(ISA.rows)
+    if rng.random() < wildness:
+        return row.match | rng.getrandbits(32) & ~row.mask
+    if row.op in RISKY and rng.random() < 0.9:
+        row = rng.choice([row for row in ISA.rows if row.mnemonic in ("lw", "sw", "flw", "fsw")])
+    slots = {operand.slot for operand in row.operands}
+    fields = {slot: rng.randrange(12) for slot in slots & {"rd", "rs1", "rs2", "rs3"}}
+    if Op.LB <= row.op <= Op.SW:
+        fields |= {"rs1": rng.choice(POINTERS), "imm": 4 * rng.randint(-16, 16)}
+    elif Op.BEQ <= row.op <= Op.BGEU or row.op == Op.JAL:
+        fields["imm"] = 4 * rng.choice([2, 3, 5, rng.randint(-8, 12)])
+    elif "csr" in slots:
+        fields["csr"] = 1
+    elif "imm" in slots and row.op not in (Op.LUI, Op.AUIPC):
+        fields["imm"] = rng.randrange(32)
+    return ISA.encode(row.mnemonic, **fields)
+
+
+def run_random_program(seed):
+    rng = random.Random(seed)
+    config, settings = _machine(rng)
+    wildness = rng.choice([0, 0, 0.02, 1])
+    words = _start(rng, settings) + [_instruction(rng, wildness) for _ in range(rng.choice([30, 150]))]
+    code = np.array(words + [ISA.encode("vx_tmc")] * 16, np.uint32).tobytes()
+    program = Program("random", CODE, (Segment(CODE, code, len(code), True),), code)
+    options = {"config": config, "settings": settings, "strict": rng.random() < 0.4, "limit": 40_000}
+    return [run_program(program, status=None, timed=timed, **options).outcome for timed in (False, True)]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_code_ends_with_a_status(seed):
+    for outcome in run_random_program(seed):
+        assert outcome.status in ("ok", "failed", "fault", "deadlock", "timeout")
+        assert (outcome.status == "ok") == (outcome.message == "")
+        assert (
+            outcome.status != "deadlock"
+            or "warps have arrived" in outcome.message
+            or "waiting for" in outcome.message
+        )
