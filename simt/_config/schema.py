@@ -3,6 +3,8 @@
 from simt._config.keys import Choice, Flag, Integer, Key, Rule
 
 _PRINT_BUFFER_BYTES = 512  # for each core
+GEMMINI_OFFSET = 0x3000  # of the first unit's registers, from the end of shared memory
+GEMMINI_BYTES = 0x100
 
 
 def _cache_keys(name: str, what: str) -> dict[str, Key]:
@@ -57,6 +59,20 @@ KEYS: dict[str, Key] = {
     "smem.latency_cycles": Integer(1, 16, "From a bank taking a read until the LSU has the word"),
     "smem.response_queue": Integer(1, 20, "Words that can be on their way to each lane"),
     "smem.device_cycles": Integer(1, 24, "The same latency for the rest of the window"),
+    "gemmini.units": Integer(
+        0, 4, "Matrix units in each cluster, if the window has room for their registers"
+    ),
+    "gemmini.dim": Integer(4, 32, "Edge of the systolic array", power_of_two=True),
+    "gemmini.second_dim": Integer(0, 32, "The same in the other units; 0 for alike", power_of_two=True),
+    "gemmini.element": Choice(("fp32", "fp16"), "Type of the operands"),
+    "gemmini.partial_sum": Choice(("fp32", "fp16"), "Type to which the array rounds each step"),
+    "gemmini.accumulator": Choice(("fp32", "fp16"), "Type that the accumulator holds"),
+    "gemmini.accumulator_kib": Integer(1, 1024, "Size of each unit's accumulator", power_of_two=True),
+    "gemmini.cisc_generation": Integer(1, 3, "Encoding of the commands sent through CSR 0xacc"),
+    "gemmini.tile_m": Integer(4, 1024, "Rows of A and C in those commands", power_of_two=True),
+    "gemmini.tile_n": Integer(4, 1024, "Columns of B and C in those commands", power_of_two=True),
+    "gemmini.tile_k": Integer(4, 1024, "Columns of A in those commands", power_of_two=True),
+    "gemmini.dma_requests": Integer(1, 64, "Reads that the DMA can have in flight, and as many writes"),
     "coalescer.merged_loads": Integer(0, 64, "Merged loads in flight; 0 for no coalescer"),
     "coalescer.merge_cycles": Integer(0, 8, "Extra latency of a merged load"),
     **_cache_keys("l1i", "instruction"),
@@ -87,7 +103,19 @@ def mapped_window_bytes(size_kib: int, window_kib: int, cores: int) -> int:
     return min(size_kib * 1024 + _PRINT_BUFFER_BYTES * cores, window_kib * 1024)
 
 
+def gemmini_units(units: int, scope: str, size_kib: int, window_kib: int) -> int:
+    """The units that a program can reach: they work in a cluster's memory, and sit in the window after it."""
+    has_room = size_kib * 1024 + GEMMINI_OFFSET + units * GEMMINI_BYTES <= window_kib * 1024
+    return units if scope == "cluster" and has_room else 0
+
+
 RULES: list[Rule] = [
+    Rule(("gemmini.second_dim",), lambda dim: dim == 0 or dim >= 4, "an array is at least 4 x 4"),
+    Rule(
+        ("gemmini.element", "gemmini.partial_sum", "gemmini.accumulator"),
+        lambda *types: list(types) == sorted(types),
+        "no type can be narrower than the one before it",
+    ),
     Rule(
         ("smem.size_kib", "smem.window_kib"),
         lambda size, window: size <= window,

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Protocol
 
+from simt._config.schema import gemmini_units
 from simt._errors import SimtError
 from simt._paths import cached_file
 from simt._toolchain.dependencies import content_key
@@ -116,9 +117,24 @@ def _machine_macros(config: Machine) -> dict[str, str | None]:
         f"SIMT_TENSOR_{config['tensor.style'].upper()}": 1,
         f"SIMT_TENSOR_{config['tensor.input'].upper()}": 1,
     }
+    values |= _gemmini_macros(config)
     if cluster_barrier:
         values["RADIANCE"] = 1
     return {name: str(value) for name, value in values.items()}
+
+
+def _gemmini_macros(config: Machine) -> dict[str, int]:
+    keys = ("gemmini.units", "smem.scope", "smem.size_kib", "smem.window_kib")
+    values = {
+        "UNITS": gemmini_units(*(config[key] for key in keys)),
+        "DIM": config["gemmini.dim"],
+        "SECOND_DIM": config["gemmini.second_dim"] or config["gemmini.dim"],
+        "ELEMENT_BYTES": 2 if config["gemmini.element"] == "fp16" else 4,
+        "ACCUMULATOR_SIZE": config["gemmini.accumulator_kib"] * 1024,
+        "CISC": config["gemmini.cisc_generation"],
+        **{f"TILE_{axis.upper()}": config[f"gemmini.tile_{axis}"] for axis in "mnk"},
+    }
+    return {f"SIMT_GEMMINI_{name}": value for name, value in values.items()}
 
 
 def _macro_flags(macros: Mapping[str, str | None]) -> list[str]:
