@@ -7,10 +7,8 @@ import pytest
 
 from simt.engine.host.diagnosis import FAULTS
 from simt.engine.host.memory import Memory
-from simt.engine.state.codes import Stop
+from simt.engine.state.codes import NEVER, Stop
 from tests.programs import OUTPUT, SHARED, assemble, both_modes, load, run_assembly, run_c, run_program
-
-pytestmark = both_modes
 
 EXIT = "\n_exit: mv gp, a0; tmc zero"
 # Only warp 1 of core 1 goes on, with all its lanes, each holding its number in s0.
@@ -55,6 +53,7 @@ FAULTY = [
 
 
 @pytest.mark.parametrize(("reason", "body", "words"), FAULTY, ids=[reason.name for reason, *_ in FAULTY])
+@both_modes
 def test_a_fault_names_its_cause_and_place_and_keeps_memory(reason, body, words, timed, monkeypatch):
     assert {reason for reason, *_ in FAULTY} == FAULTS.keys()
     make_page = Memory.global_page
@@ -76,6 +75,7 @@ def test_a_fault_names_its_cause_and_place_and_keeps_memory(reason, body, words,
     assert result.recorded()[9 * lanes : 10 * lanes] == list(range(lanes))
 
 
+@both_modes
 def test_inactive_lanes_and_instructions_that_are_never_reached_do_not_fault(timed):
     body = "lanes -1; csrr a0, 0xcc0; lanes 0x11; lw a1, 0(a0); j 1f; .word 0\n1: tmc zero; .word 0"
     run_assembly(body, timed=timed)
@@ -84,6 +84,7 @@ def test_inactive_lanes_and_instructions_that_are_never_reached_do_not_fault(tim
 @pytest.mark.parametrize(
     ("target", "words"), [(0, "illegal instruction 0x00000000"), (SHARED, "shared memory")]
 )
+@both_modes
 def test_a_wild_jump_is_a_fault(target, words, timed):
     no_op = (0x13).to_bytes(4, "little")
     result = run_assembly(f"li a0, {target}; jr a0", loads={SHARED: no_op}, timed=timed, status="fault")
@@ -92,11 +93,13 @@ def test_a_wild_jump_is_a_fault(target, words, timed):
 
 
 @pytest.mark.parametrize(("gp", "status", "words"), [(1, "ok", ""), (11, "failed", "test case 5 failed")])
+@both_modes
 def test_ecall_ends_the_run_with_the_verdict_in_gp(gp, status, words, timed):
     body = f"csrr a0, mhartid\n1: bnez a0, 1b; mret; li gp, {gp}; ecall; ebreak"
     assert words in run_assembly(body, settings={"cores": 2}, timed=timed, status=status).outcome.message
 
 
+@both_modes
 def test_the_value_of_main_on_any_core_is_the_verdict(timed):
     text = "int main(void) { return vx_core_id() == 2 ? -7 : 0; }"
     run_c(text, settings={"cores": 2}, timed=timed)
@@ -104,6 +107,7 @@ def test_the_value_of_main_on_any_core_is_the_verdict(timed):
     assert "status -7 on core 2" in result.outcome.message
 
 
+@both_modes
 def test_the_status_of_any_lane_is_the_verdict(timed):
     result = run_assembly(
         "lanes -1; csrr a0, 0xcc0; addi a0, a0, -3; seqz a0, a0" + EXIT, timed=timed, status="failed"
@@ -111,11 +115,13 @@ def test_the_status_of_any_lane_is_the_verdict(timed):
     assert "status 1 on core 0" in result.outcome.message
 
 
+@both_modes
 def test_a_core_that_fails_explains_the_deadlock_that_it_leaves(timed):
     body = "csrr a0, 0xcc2; bnez a0, _exit; barrier 0, 1" + EXIT
     run_assembly(body, settings={"cores": 2}, timed=timed, status="failed")
 
 
+@both_modes
 def test_a_deadlock_says_who_waits_where_and_for_whom(timed):
     body = """
         csrr a0, 0xcc2; li a1, 3; beq a0, a1, 2f
@@ -136,6 +142,12 @@ def test_a_deadlock_says_who_waits_where_and_for_whom(timed):
     assert not timed or when == f"  at cycle {result.outcome.cycles:,}"
 
 
+def test_a_stalled_pipeline_is_not_blamed_on_the_program():
+    machine, _ = load(assemble("nop"), timed=True)
+    machine._state.next_cycle = NEVER
+    assert machine.run().message.startswith("the timing model has stalled")
+
+
 SPINNING = """
     li a0, 7; record a0
     spawn 3, other
@@ -154,6 +166,7 @@ def _assert_lists_loops(message, program):
     assert "core 0, warp 1: at barrier 1" in message
 
 
+@both_modes
 def test_the_cycle_limit_names_each_warps_loop(timed):
     result = run_assembly(SPINNING, timed=timed, limit=12_345, status="timeout")
     assert "limit of 12,345" in result.outcome.message
@@ -161,6 +174,7 @@ def test_the_cycle_limit_names_each_warps_loop(timed):
     _assert_lists_loops(result.outcome.message, result.program)
 
 
+@both_modes
 def test_a_run_that_just_fits_its_limit_is_not_cut_off(timed):
     program = assemble("li a0, 50\n1: addi a0, a0, -1; bnez a0, 1b")
     outcome = run_program(program, timed=timed).outcome
@@ -169,6 +183,7 @@ def test_a_run_that_just_fits_its_limit_is_not_cut_off(timed):
     run_program(program, timed=timed, limit=length // 2, status="timeout")
 
 
+@both_modes
 def test_ctrl_c_ends_the_run_and_keeps_memory(timed):
     program, handler = assemble(SPINNING), signal.getsignal(signal.SIGINT)
     machine, _ = load(program, timed=timed)
@@ -179,6 +194,7 @@ def test_ctrl_c_ends_the_run_and_keeps_memory(timed):
     assert signal.getsignal(signal.SIGINT) is handler
 
 
+@both_modes
 def test_an_exception_in_a_callback_reaches_the_caller(timed):
     machine, _ = load(assemble("li a0, SHARED + 0x20000; li a1, 10\n1: sb a1, 0(a0); j 1b"), timed=timed)
     with pytest.raises(ZeroDivisionError):

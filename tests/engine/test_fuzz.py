@@ -1,44 +1,57 @@
 """No program can reach host memory or hang the engine: random code on odd machines ends with a status."""
 
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from simt._config import load_config
+from simt._config.keys import Choice, Integer
+from simt._config.schema import KEYS
+from simt._errors import SimtError
 from simt._isa import Op, isa_for
 from simt._program import Program, Segment
-from tests.programs import CODE, SHARED, run_program
+from tests.programs import CODE, SHARED, run_assembly, run_program
 
 ISA = isa_for(load_config("radiance"))
 POINTERS = range(24, 32)  # registers that mostly keep their addresses, so that runs last
 RISKY = {Op.ECALL, Op.EBREAK, Op.JALR, Op.JOIN, Op.BAR, Op.WSPAWN, Op.HMMA, Op.TMC, Op.PRED}
+DEEPEST_FPU = 26  # the last test shows what goes wrong beyond this
 CSRS = (0x001, 0xCC0, 0xCC1, 0xCC3, 0xCC4, 0xF14, 0xB02)
 
 
+def _extreme(rng, name, key):
+    if isinstance(key, Integer):
+        high = min(key.high, DEEPEST_FPU if name.startswith("fpu.") and name.endswith("_stages") else 64)
+        return rng.choice([key.low, high, rng.randint(key.low, max(key.low, high))])
+    return rng.choice(key.choices if isinstance(key, Choice) else [False, True])
+
+
 def _machine(rng):
+    """An odd shape, with a third of all the other keys at unusual values."""
     window = rng.choice([1, 4, 64, 128])
-    return rng.choice(["radiance", "vortex"]), {
+    config = rng.choice(["radiance", "vortex"])
+    settings = {
+        "isa": "vortex",
+        "tensor.style": "hmma",
         "clusters": rng.choice([1, 1, 2]),
         "cores": rng.choice([1, 2, 3]),
         "warps": rng.choice([1, 2, 3, 8, 17, 32]),
         "lanes": rng.choice([1, 2, 3, 8, 8, 9, 16, 31, 32]),
-        "sfu.lanes": rng.choice([1, 3, 4, 32]),
-        "fetch.buffer": rng.choice([1, 3, 32]),
-        "alu.blocks": rng.choice([1, 2, 32]),
-        "tensor.style": "hmma",
-        "barrier.scope": rng.choice(["cluster", "core"]),
-        "barrier.ids": rng.choice([1, 8, 32]),
-        "lsu.queue": rng.choice([1, 5, 64]),
-        "lsu.loads": rng.choice([1, 5, 64]),
-        "smem.scope": rng.choice(["cluster", "core"]),
         "smem.size_kib": rng.choice([window, rng.randint(1, window)]),
         "smem.window_kib": window,
-        "smem.banks": rng.choice([1, 4, 8]),
-        "smem.row_words": rng.choice([1, 8, 32]),
-        "smem.unaligned": rng.choice(["one-word", "one-core", "crossbar"]),
-        "coalescer.merged_loads": rng.choice([0, 1, 16]),
     }
+    resolved = load_config(config, settings)
+    seed = rng.random()
+    for name, key in KEYS.items():
+        own = random.Random(f"{seed} {name}")  # so that a new key leaves the other choices as they were
+        if name not in settings and own.random() < 1 / 3:
+            with suppress(SimtError):  # a value that the key or its rules refuse
+                value = _extreme(own, name, key)
+                resolved = load_config(resolved, {name: value})
+                settings[name] = value
+    return config, settings
 
 
 def _constant(register, value):
@@ -72,7 +85,7 @@ def _instruction(rng, wildness):
     if row.op in RISKY and rng.random() < 0.9:
         row = rng.choice([row for row in ISA.rows if row.mnemonic in ("lw", "sw", "flw", "fsw")])
     slots = {operand.slot for operand in row.operands}
-    fields = {slot: rng.randrange(12) for slot in slots & {"rd", "rs1", "rs2", "rs3"}}
+    fields = {slot: rng.randrange(12) for slot in ("rd", "rs1", "rs2", "rs3") if slot in slots}
     if Op.LB <= row.op <= Op.SW:
         fields |= {"rs1": rng.choice(POINTERS), "imm": 4 * rng.randint(-16, 16)}
     elif Op.BEQ <= row.op <= Op.BGEU or row.op == Op.JAL:
@@ -100,8 +113,10 @@ def test_random_code_ends_with_a_status(seed):
     for outcome in run_random_program(seed):
         assert outcome.status in ("ok", "failed", "fault", "deadlock", "timeout")
         assert (outcome.status == "ok") == (outcome.message == "")
-        assert (
-            outcome.status != "deadlock"
-            or "warps have arrived" in outcome.message
-            or "waiting for" in outcome.message
-        )
+        assert "the timing model has stalled" not in outcome.message
+
+
+@pytest.mark.xfail(reason="a result is planned more than a turn of the core's wheel ahead")
+def test_a_deep_fpu_with_one_slot_does_not_stall():
+    body = "fmv.w.x f1, a0; fmv.w.x f2, a0; fmv.w.x f3, a0; fmv.x.w a0, f3; record a0"
+    run_assembly(body, timed=True, settings={"fpu.slots": 1, "fpu.simple_stages": 29})

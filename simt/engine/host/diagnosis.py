@@ -107,6 +107,12 @@ class Diagnosis:
         return explain(cause.format(**values), self.stop_place(), cure.format(**values))
 
     def deadlock(self) -> str:
+        if any(core.active & ~core.parked for core in self._cores):
+            return explain(
+                "the timing model has stalled, which is a bug in simt" + self._list_warps(self._doing),
+                self._now(),
+                "report it with the config; --functional does not use the timing model",
+            )
         return explain(
             "deadlock: every warp that is left waits at a barrier" + self._list_warps(self._waiting),
             self._now(),
