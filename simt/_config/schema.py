@@ -117,6 +117,13 @@ RULES: list[Rule] = [
         "no type can be narrower than the one before it",
     ),
     Rule(
+        ("tensor.style", "tensor.input", "smem.scope", "smem.row_words"),
+        lambda style, kind, scope, words: (
+            style != "wgmma" or (kind == "fp16" and scope == "cluster" and words >= 8)
+        ),
+        "wgmma needs fp16 inputs, and a cluster's shared memory with rows of at least 8 words",
+    ),
+    Rule(
         ("smem.size_kib", "smem.window_kib"),
         lambda size, window: size <= window,
         "shared memory must fit in its window",

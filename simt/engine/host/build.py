@@ -34,6 +34,8 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.mapped_bytes = mapped_window_bytes(
         config["smem.size_kib"], config["smem.window_kib"], config["cores"]
     )
+    machine.tensor_is_fp16 = config["tensor.input"] == "fp16"
+    machine.tensor_rounds_to_fp16 = machine.tensor_is_fp16 and config["tensor.fp16_rounding"] == "fp16"
     machine.begin_marked_at = NEVER
     machine.end_marked_at = machine.exit_pc = -1
     join = machine.implied_join

@@ -48,6 +48,7 @@ def _set_values(timing: Timing, config: Config) -> None:
     timing.buffer_mask = (1 << _log2(timing.buffer_depth)) - 1
     timing.fetch_starts_at = _sets(config, "l1i", 1) + 1  # the cache clears one set a cycle after reset
     timing.has_tensor_unit = config["tensor.style"] != "none"
+    timing.has_wgmma = config["tensor.style"] == "wgmma"
     timing.alu_blocks = config["alu.blocks"]
     timing.alu_groups = -(-config["warps"] // timing.alu_blocks)
     for kind, key in _STAGE_KEYS.items():

@@ -33,6 +33,8 @@ _ROUTES = [  # the first and last operation of a group, and where it goes
     (Op.JOIN, Op.JOIN, Unit.SFU, Kind.JOIN),
     (Op.BAR, Op.BAR, Unit.SFU, Kind.BARRIER),
     (Op.HMMA, Op.HMMA, Unit.TENSOR, Kind.HMMA),
+    (Op.WGMMA, Op.WGMMA, Unit.TENSOR, Kind.WGMMA),
+    (Op.WGMMA_WAIT, Op.WGMMA_WAIT, Unit.TENSOR, Kind.WGMMA_WAIT),
 ]
 
 

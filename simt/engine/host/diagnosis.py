@@ -65,6 +65,14 @@ FAULTS = {
         "the tensor instruction needs warps of 8 or 32 lanes, and this machine has {lanes}",
         "set lanes to 8 or 32, or use a kernel without tensor cores",
     ),
+    Stop.WGMMA_LANES: (
+        "wgmma needs a warp of 8 lanes with lane 0 on, and this one has {lanes} and the mask {detail:#x}",
+        "set lanes to 8, and issue it outside divergent code",
+    ),
+    Stop.WGMMA_OPERAND: (
+        "wgmma cannot read an operand at {detail:#010x}",
+        "give a multiple of 32 whose 1,024 bytes lie in shared memory, which ends at {shared_end:#010x}",
+    ),
     Stop.OUT_OF_MEMORY: (
         "this computer has no memory left for a store to {detail:#010x}",
         "look for a runaway pointer, or use a smaller problem",

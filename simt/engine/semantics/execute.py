@@ -13,6 +13,7 @@ from simt.engine.semantics.integer import execute_divide, execute_integer
 from simt.engine.semantics.memory import execute_load, execute_store, word_index
 from simt.engine.semantics.simt_control import STATUS_REGISTER, execute_simt_control
 from simt.engine.semantics.tensor import execute_hmma
+from simt.engine.semantics.wgmma import execute_wgmma
 from simt.engine.state.codes import Request, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, Footprint, MicroOp
@@ -39,11 +40,13 @@ def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -
         execute_csr(machine, core, warp, micro_op)
     elif op == Op.HMMA:
         execute_hmma(machine, core, warp, micro_op)
+    elif op == Op.WGMMA:
+        execute_wgmma(machine, core, warp, micro_op)
     elif op == Op.ECALL:
         stop(machine, core, warp, Stop.ECALL, read_scalar(machine, warp, STATUS_REGISTER), NO_LANE)
     elif op == Op.EBREAK:
         stop(machine, core, warp, Stop.EBREAK, 0, NO_LANE)
-    elif op != Op.NOP and op != Op.FENCE:
+    elif op != Op.NOP and op != Op.FENCE and op != Op.WGMMA_WAIT:
         stop(machine, core, warp, Stop.ILLEGAL_INSTRUCTION, 0, NO_LANE)
 
 

@@ -1,6 +1,7 @@
-"""The Volta-style tensor instruction, HMMA."""
+"""The tensor cores' arithmetic, and the Volta-style instruction, HMMA."""
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.halves import half_to_float, round_to_half
 from simt.engine.native.layout import Words
 from simt.engine.native.vectors import float_add, float_multiply, lane_numbers, permute, select, splat
 from simt.engine.semantics.basics import NO_LANE, read_vector, stop, write_vector
@@ -11,7 +12,8 @@ from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
 
 FRAGMENT_REGISTERS = 8
-A_REGISTERS = 32  # f0
+FLOAT_REGISTERS = 32  # f0
+A_REGISTERS = FLOAT_REGISTERS
 B_REGISTERS = A_REGISTERS + FRAGMENT_REGISTERS
 ACCUMULATORS = B_REGISTERS + FRAGMENT_REGISTERS
 
@@ -19,6 +21,36 @@ ACCUMULATORS = B_REGISTERS + FRAGMENT_REGISTERS
 @inlined
 def accumulator_register(micro_op: MicroOp, index: int) -> int:
     return ACCUMULATORS + FRAGMENT_REGISTERS * micro_op.variant + index
+
+
+@inlined
+def canonical(value: Words) -> Words:
+    return select(nan_lanes(value), splat(CANONICAL_NAN), value)
+
+
+@inlined
+def _rounded(machine: Machine, value: Words) -> Words:
+    """binary32 has over twice binary16's bits, so rounding to each in turn is the same as rounding once."""
+    return round_to_half(value) if machine.tensor_rounds_to_fp16 else value
+
+
+@inlined
+def add_rounded(machine: Machine, left: Words, right: Words) -> Words:
+    """An adder of the dot-product tree."""
+    return _rounded(machine, float_add(left, right))
+
+
+@inlined
+def multiply_halves(machine: Machine, left: Words, right: Words) -> Words:
+    """The sum of the two products of words that each hold two fp16 values."""
+    low = float_multiply(half_to_float(left), half_to_float(right))
+    high = float_multiply(half_to_float(left >> 16), half_to_float(right >> 16))
+    return add_rounded(machine, _rounded(machine, low), _rounded(machine, high))
+
+
+@inlined
+def _multiply(machine: Machine, left: Words, right: Words) -> Words:
+    return multiply_halves(machine, left, right) if machine.tensor_is_fp16 else float_multiply(left, right)
 
 
 @inlined
@@ -33,16 +65,18 @@ def _accumulate(machine: Machine, warp: Warp, total: Words, first: int, index: i
         column_first = (first & 8) + 4 * (index & 4)
         column_lanes = (lane & 6) + (index & 1)
     for k in range(0, FRAGMENT_REGISTERS, 2):
-        even = float_multiply(
+        even = _multiply(
+            machine,
             permute(read_vector(machine, warp, A_REGISTERS + k, first), row_lanes),
             permute(read_vector(machine, warp, B_REGISTERS + k, column_first), column_lanes),
         )
-        odd = float_multiply(
+        odd = _multiply(
+            machine,
             permute(read_vector(machine, warp, A_REGISTERS + k + 1, first), row_lanes),
             permute(read_vector(machine, warp, B_REGISTERS + k + 1, column_first), column_lanes),
         )
-        total = float_add(total, float_add(even, odd))
-    return select(nan_lanes(total), splat(CANONICAL_NAN), total)
+        total = float_add(total, add_rounded(machine, even, odd))
+    return canonical(total)
 
 
 @outlined
@@ -55,4 +89,5 @@ def execute_hmma(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) ->
             register = accumulator_register(micro_op, index)
             total = _accumulate(machine, warp, read_vector(machine, warp, register, first), first, index)
             write_vector(machine, warp, register, first, total)
-    machine.tensor_macs += machine.lanes * FRAGMENT_REGISTERS * FRAGMENT_REGISTERS
+    depth = 2 * FRAGMENT_REGISTERS if machine.tensor_is_fp16 else FRAGMENT_REGISTERS
+    machine.tensor_macs += machine.lanes * FRAGMENT_REGISTERS * depth

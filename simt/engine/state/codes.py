@@ -35,6 +35,8 @@ class Kind(IntEnum):
     STORE = auto()
     FENCE = auto()
     HMMA = auto()
+    WGMMA = auto()
+    WGMMA_WAIT = auto()
     BRANCH = auto()
     IMPLIED_SPLIT = auto()  # a branch at which lanes disagreed
     CSR = auto()
@@ -91,6 +93,8 @@ class Stop(IntEnum):
     UNRESOLVED_DIVERGENCE = auto()
     DIVERGENT_BARRIER = auto()  # the PC of the branch
     TENSOR_LANES = auto()
+    WGMMA_LANES = auto()  # the thread mask
+    WGMMA_OPERAND = auto()  # the address
     OUT_OF_MEMORY = auto()  # the address
     HOST_ERROR = auto()
 

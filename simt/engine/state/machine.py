@@ -7,6 +7,7 @@ from simt.engine.state.caches import Bus
 from simt.engine.state.lsu import Lsu, SharedBanks
 from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
 from simt.engine.state.pipeline import EventLog, Pipeline, Slot, Timing, WarpPipeline
+from simt.engine.state.wgmma import WgmmaUnit
 
 MAX_BARRIERS = 32
 MAX_SPLITS = 32
@@ -69,6 +70,7 @@ class Core(Struct):
     pipeline: Pipeline
     lsu: Lsu
     barriers: Annotated[Array[U32], MAX_BARRIERS]  # the warps parked on each
+    wgmma: WgmmaUnit
 
 
 class Cluster(Struct):
@@ -119,6 +121,8 @@ class Machine(Struct):
     host: int  # the address of the function that serves a `Request`
     begin_marked_at: int
     end_marked_at: int
+    tensor_is_fp16: bool
+    tensor_rounds_to_fp16: bool
     tensor_macs: int
     stop: StopRecord
     log: EventLog

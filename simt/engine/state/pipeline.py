@@ -22,6 +22,7 @@ class Timing(Struct):
     buffer_mask: int
     fetch_starts_at: int
     has_tensor_unit: bool
+    has_wgmma: bool
     alu_blocks: int
     alu_groups: int
     stages: Annotated[Array[int], KIND_COUNT]
@@ -154,6 +155,8 @@ class Sfu(Struct):
 
 class TensorUnit(Struct):
     waiting: int
+    unfinished: int  # instructions in the wgmma unit
+    reading_at: int  # the last cycle in which that unit read an accumulator
     pointer: int
     free_at: int
 

@@ -13,6 +13,7 @@ from simt.engine.timing.issue import issue
 from simt.engine.timing.lsu import tick_lsu
 from simt.engine.timing.sfu import tick_sfu
 from simt.engine.timing.shared_memory import arbitrate
+from simt.engine.timing.wgmma import tick_wgmma
 from simt.engine.timing.wheel import advance_pointer
 
 
@@ -28,8 +29,11 @@ def _tick_units(machine: Machine, core: Core, now: int) -> None:
         tick_alu(machine, core, now)
     if pipeline.fpu.waiting != 0:
         tick_fpu(machine, core, now)
-    if pipeline.tensor.waiting != 0:
-        tick_tensor(machine, core, now)
+    if pipeline.tensor.waiting | pipeline.tensor.unfinished != 0:
+        if machine.timing.has_wgmma:
+            tick_wgmma(machine, core, now)
+        else:
+            tick_tensor(machine, core, now)
     if pipeline.sfu.waiting != 0 or pipeline.sfu.warp >= 0:
         tick_sfu(machine, core, now)
     if arriving[Unit.LSU] != 0 or core.lsu.cache.port.wake_at <= now:
@@ -40,6 +44,7 @@ def _tick_units(machine: Machine, core: Core, now: int) -> None:
 def _next_tick(core: Core, now: int) -> int:
     pipeline = core.pipeline
     units = pipeline.alu.waiting | pipeline.alu.multiplying | pipeline.fpu.waiting | pipeline.tensor.waiting
+    units |= pipeline.tensor.unfinished
     can_schedule = pipeline.schedulable if pipeline.overfull_warp < 0 else 0
     planned = rotate_right(pipeline.planned, now + 1) | (units | pipeline.issuable | can_schedule != 0)
     caches_at = min(pipeline.cache.port.wake_at, core.lsu.cache.port.wake_at)
@@ -60,8 +65,9 @@ def _tick_core(machine: Machine, core: Core, now: int) -> None:
     for index in set_bits(slot.committing):
         commit(machine, core, core.warps[index], now)
     _tick_units(machine, core, now)
-    for index in set_bits(pipeline.issuable):
-        issue(machine, core, core.warps[index], now)
+    if pipeline.tensor.reading_at != now:
+        for index in set_bits(pipeline.issuable):
+            issue(machine, core, core.warps[index], now)
     schedule(machine, core, now)
     if pipeline.cache.port.wake_at <= now:
         tick_instruction_cache(machine, core, now)

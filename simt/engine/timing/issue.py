@@ -11,6 +11,7 @@ from simt.engine.state.pipeline import Fetched, Ticket
 from simt.engine.timing.dispatch import OPERAND_CYCLES, dispatch, new_ticket, oldest_operands, room_at
 from simt.engine.timing.lsu import next_access, open_access
 from simt.engine.timing.phantom_fence import note_queued
+from simt.engine.timing.wgmma import must_wait
 from simt.engine.timing.wheel import blame, log_event
 
 _HMMA_STEPS = 32
@@ -23,13 +24,17 @@ def _hmma_operand(step: int) -> int:
 
 
 @inlined
-def _awaited(warp: Warp, micro_op: MicroOp) -> int:
+def _awaited(core: Core, warp: Warp, micro_op: MicroOp) -> int:
     """Why the next micro-op's registers are not all free, or 0."""
     awaited = warp.pipeline.awaited
-    if micro_op.kind == Kind.HMMA:
-        step = warp.pipeline.step
-        operand = max(awaited[A_REGISTERS + _hmma_operand(step)], awaited[B_REGISTERS + _hmma_operand(step)])
-        return max(operand, awaited[accumulator_register(micro_op, step & 7)])
+    if micro_op.unit == Unit.TENSOR:
+        if micro_op.kind == Kind.HMMA:
+            step = warp.pipeline.step
+            operand = _hmma_operand(step)
+            operands = max(awaited[A_REGISTERS + operand], awaited[B_REGISTERS + operand])
+            return max(operands, awaited[accumulator_register(micro_op, step & 7)])
+        if must_wait(core, warp, micro_op.kind):
+            return Cause.TENSOR_RESULT
     sources = max(max(awaited[micro_op.rs1], awaited[micro_op.rs2]), awaited[micro_op.rs3])
     return max(sources, awaited[micro_op.rd])
 
@@ -122,7 +127,7 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     entry = own.buffer[own.issued & machine.timing.buffer_mask]
     if own.issued == own.fetched or entry.decoded_at >= now:
         return
-    awaited = _awaited(warp, entry.micro_op)
+    awaited = _awaited(core, warp, entry.micro_op)
     if awaited != 0:
         pipeline.blocked |= bit
         blame(warp, awaited, now)

@@ -1,0 +1,92 @@
+"""The Hopper-style tensor instruction. A timed run hands it to `timing/wgmma.py`, which calls each step."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import U32, Array, Words
+from simt.engine.native.vectors import float_add, lane_numbers, load, permute, select, store
+from simt.engine.semantics.basics import NO_LANE, read_lane, stop
+from simt.engine.semantics.memory import window_offset, word_index
+from simt.engine.semantics.tensor import FLOAT_REGISTERS, add_rounded, canonical, multiply_halves
+from simt.engine.state.codes import Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import PAGE_BITS, VECTOR_LANES, MicroOp
+from simt.engine.state.wgmma import (
+    OPERAND_BYTES,
+    OPERAND_ROWS,
+    PENDING_RING,
+    ROW_BYTES,
+    ROW_WORDS,
+    STEPS,
+    OperandPort,
+)
+
+_SECOND_ROW_LANES = 0b1100_1100
+_STEP_MACS = 64
+
+
+@inlined
+def buffered_row(port: OperandPort, row: int) -> Array[U32]:
+    """A row holds eight values of k for two rows of A, or for two columns of B."""
+    return port.words + (row & (OPERAND_ROWS - 1)) * ROW_WORDS
+
+
+@inlined
+def read_row(core: Core, port: OperandPort, row: int) -> None:
+    offset = port.offset + (row & (OPERAND_ROWS - 1)) * ROW_BYTES
+    store(buffered_row(port, row), load(core.window[offset >> PAGE_BITS].words + word_index(offset)))
+
+
+@inlined
+def _word_product(machine: Machine, a: Array[U32], b: Array[U32], word: int) -> Words:
+    lane = lane_numbers()
+    a_words = ((lane & 1) << 2) + word
+    left = select(_SECOND_ROW_LANES, permute(load(a + ROW_WORDS), a_words), permute(load(a), a_words))
+    return multiply_halves(machine, left, permute(load(b), (lane & 4) + word))
+
+
+@outlined
+def compute_step(machine: Machine, core: Core, warp: Warp, step: int) -> None:
+    """Steps pass over f0 to f31 once for each eight values of k. They ignore the thread mask."""
+    a = buffered_row(core.wgmma.a, (step >> 2 & 24) + (step & 6))
+    b = buffered_row(core.wgmma.b, (step >> 2 & 30) + (step & 1))
+    low = add_rounded(machine, _word_product(machine, a, b, 0), _word_product(machine, a, b, 1))
+    high = add_rounded(machine, _word_product(machine, a, b, 2), _word_product(machine, a, b, 3))
+    accumulator = warp.registers + (FLOAT_REGISTERS + (step & 31)) * VECTOR_LANES
+    store(accumulator, canonical(float_add(load(accumulator), add_rounded(machine, low, high))))
+    machine.tensor_macs += _STEP_MACS
+
+
+@inlined
+def _operand_offset(machine: Machine, core: Core, warp: Warp, register: int) -> int:
+    """Negative, with the run stopped, if the unit cannot read the operand."""
+    address = read_lane(machine, warp, register, 0)
+    offset = window_offset(address)
+    if offset % ROW_BYTES != 0 or offset + OPERAND_BYTES > machine.shared_bytes:
+        stop(machine, core, warp, Stop.WGMMA_OPERAND, address, 0)
+        return -1
+    return offset
+
+
+@outlined
+def execute_wgmma(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    if machine.lanes != VECTOR_LANES or warp.mask & 1 == 0:
+        stop(machine, core, warp, Stop.WGMMA_LANES, warp.mask, NO_LANE)
+        return
+    a = _operand_offset(machine, core, warp, micro_op.rs1)
+    b = _operand_offset(machine, core, warp, micro_op.rs2)
+    if a < 0 or b < 0:
+        return
+    unit = core.wgmma
+    if machine.is_functional:
+        unit.a.offset = a
+        unit.b.offset = b
+        for row in range(OPERAND_ROWS):
+            read_row(core, unit.a, row)
+            read_row(core, unit.b, row)
+        for step in range(STEPS):
+            compute_step(machine, core, warp, step)
+    else:
+        products = unit.warps[warp.index]
+        offsets = products.offsets + 2 * (products.issued & (PENDING_RING - 1))
+        offsets[0] = a
+        offsets[1] = b
+        products.issued += 1
