@@ -17,13 +17,12 @@ from tests.programs import CODE, SHARED, run_assembly, run_program
 ISA = isa_for(load_config("radiance"))
 POINTERS = range(24, 32)  # registers that mostly keep their addresses, so that runs last
 RISKY = {Op.ECALL, Op.EBREAK, Op.JALR, Op.JOIN, Op.BAR, Op.WSPAWN, Op.HMMA, Op.TMC, Op.PRED}
-DEEPEST_FPU = 26  # the last test shows what goes wrong beyond this
 CSRS = (0x001, 0xCC0, 0xCC1, 0xCC3, 0xCC4, 0xF14, 0xB02)
 
 
-def _extreme(rng, name, key):
+def _extreme(rng, key):
     if isinstance(key, Integer):
-        high = min(key.high, DEEPEST_FPU if name.startswith("fpu.") and name.endswith("_stages") else 64)
+        high = min(key.high, 64)
         return rng.choice([key.low, high, rng.randint(key.low, max(key.low, high))])
     return rng.choice(key.choices if isinstance(key, Choice) else [False, True])
 
@@ -116,7 +115,6 @@ def test_random_code_ends_with_a_status(seed):
         assert "the timing model has stalled" not in outcome.message
 
 
-@pytest.mark.xfail(reason="a result is planned more than a turn of the core's wheel ahead")
 def test_a_deep_fpu_with_one_slot_does_not_stall():
     body = "fmv.w.x f1, a0; fmv.w.x f2, a0; fmv.w.x f3, a0; fmv.x.w a0, f3; record a0"
     run_assembly(body, timed=True, settings={"fpu.slots": 1, "fpu.simple_stages": 29})

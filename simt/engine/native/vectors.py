@@ -89,7 +89,9 @@ def store_low_bytes(builder: Builder, target: Array[U8], value: Words) -> None:
 
 @primitive
 def select(builder: Builder, mask: int, if_set: Words, if_clear: Words) -> Words:
-    return _select(builder, mask, if_set, if_clear)
+    # Spelt out, as LLVM would unpack eight mask bits one by one.
+    bits = builder.and_(_splat(builder, mask, WORDS), WORDS([1 << lane for lane in range(8)]))
+    return builder.select(builder.icmp_unsigned("!=", bits, WORDS(None)), if_set, if_clear)
 
 
 @primitive

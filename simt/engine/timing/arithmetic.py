@@ -5,9 +5,9 @@ Each takes the first waiting warp at or after a pointer that moves on in every c
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
-from simt.engine.state.codes import Kind, Unit
+from simt.engine.state.codes import NEVER, Kind, Unit
 from simt.engine.state.machine import Core, Machine
-from simt.engine.state.pipeline import MULTIPLY_RING
+from simt.engine.state.pipeline import MULTIPLY_RING, WHEEL_SLOTS
 from simt.engine.timing.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.dispatch import vacate
 from simt.engine.timing.wheel import advance_pointer, plan
@@ -15,6 +15,7 @@ from simt.engine.timing.wheel import advance_pointer, plan
 _BRANCH_CYCLES = 4  # from the ALU taking a branch to its warp being scheduled again
 _RESULT_TO_COMMIT = 2
 _PAIR_QUEUE = 4
+_HORIZON = WHEEL_SLOTS - 16  # leaves room for a result to be held up at the commit stage
 _RING = MULTIPLY_RING - 1
 
 
@@ -74,7 +75,10 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
 
 @inlined
 def _reserve_fpu(machine: Machine, core: Core, kind: int, now: int) -> int:
-    """Book a slot and the output port for an operation taken now. Returns when its result leaves."""
+    """Book a slot and the output port for an operation taken now. Returns when its result leaves.
+
+    Returns NEVER, having booked nothing, if that is too far ahead to plan.
+    """
     fpu = core.pipeline.fpu
     timing = machine.timing
     start = now + 1
@@ -85,10 +89,12 @@ def _reserve_fpu(machine: Machine, core: Core, kind: int, now: int) -> int:
         wait = lowest_bit(outputs) + 1
         start += wait
         outputs >>= wait
-    if kind >= Kind.FLOAT_DIVIDE:
-        fpu.divider_free_at = start + timing.divide_interval
     delay = timing.stages[kind] + 1
     delay += lowest_bit(~(outputs >> delay))
+    if start + delay > now + _HORIZON:
+        return NEVER
+    if kind >= Kind.FLOAT_DIVIDE:
+        fpu.divider_free_at = start + timing.divide_interval
     fpu.outputs = outputs | 1 << delay
     fpu.outputs_from = fpu.free_at = start
     return start + delay
@@ -101,8 +107,10 @@ def tick_fpu(machine: Machine, core: Core, now: int) -> None:
     fpu.pointer = advance_pointer(fpu.pointer, 1, machine.warp_count)
     if now >= fpu.free_at:
         ticket = warp.pipeline.buffered[Unit.FPU]
-        cycle = _reserve_fpu(machine, core, ticket.kind, now) + _RESULT_TO_COMMIT
-        offer_result(machine, core, warp, Unit.FPU, ticket.rd, ticket.serial, cycle)
+        cycle = _reserve_fpu(machine, core, ticket.kind, now)
+        if cycle == NEVER:
+            return
+        offer_result(machine, core, warp, Unit.FPU, ticket.rd, ticket.serial, cycle + _RESULT_TO_COMMIT)
         fpu.waiting &= ~(1 << warp.index)
         vacate(machine, core, warp, Unit.FPU, now)
 

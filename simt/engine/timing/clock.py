@@ -1,7 +1,7 @@
 """The timed run. Time jumps to the next cycle at which anything can happen."""
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import lowest_bit, rotate_right, set_bits
+from simt.engine.native.scalars import choose, lowest_bit, rotate_right, set_bits
 from simt.engine.state.codes import NEVER, Stop, Unit
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.pipeline import WHEEL_MASK
@@ -59,15 +59,16 @@ def _tick_core(machine: Machine, core: Core, now: int) -> None:
         pipeline.pointer = advance_pointer(pipeline.pointer, now - pipeline.ticked_at - 1, machine.warp_count)
     pipeline.ticked_at = now
     pipeline.schedulable |= slot.schedulable
-    pipeline.issuable |= (
-        slot.issuable & ~(pipeline.blocked | pipeline.backed_up) | slot.committing & pipeline.blocked
-    )
+    pipeline.issuable |= slot.issuable & ~(pipeline.blocked | pipeline.backed_up)
+    pipeline.issuable |= slot.committing & pipeline.blocked
+    pipeline.blocked &= ~slot.committing
     for index in set_bits(slot.committing):
         commit(machine, core, core.warps[index], now)
     _tick_units(machine, core, now)
-    if pipeline.tensor.reading_at != now:
-        for index in set_bits(pipeline.issuable):
-            issue(machine, core, core.warps[index], now)
+    issuable = choose(pipeline.tensor.reading_at == now, 0, pipeline.issuable)
+    pipeline.issuable ^= issuable
+    for index in set_bits(issuable):
+        issue(machine, core, core.warps[index], now)
     schedule(machine, core, now)
     if pipeline.cache.port.wake_at <= now:
         tick_instruction_cache(machine, core, now)
@@ -86,7 +87,8 @@ def run_timed(machine: Machine) -> None:
             first = number * machine.cores_per_cluster
             for index in range(first, first + machine.cores_per_cluster):
                 if machine.wake_at[index] <= now:
-                    _tick_core(machine, machine.cores[index], now)
+                    # Not `now`: LLVM would work out, for every cycle, all that any stage derives from it.
+                    _tick_core(machine, machine.cores[index], machine.cycle)
                 soonest = min(soonest, machine.wake_at[index])
             cluster = machine.clusters[number]
             if cluster.banks.requesting | cluster.banks.row_count != 0:

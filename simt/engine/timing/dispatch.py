@@ -47,11 +47,7 @@ def dispatch(core: Core, warp: Warp) -> None:
             note_dispatched(core.lsu, own.dispatched, cycle)
         own.dispatched += 1
         own.buffer_free_at[unit] = NEVER
-        buffered = own.buffered[unit]
-        buffered.serial = ticket.serial
-        buffered.kind = ticket.kind
-        buffered.rd = ticket.rd
-        buffered.detail = ticket.detail
+        own.buffered[unit] = ticket
         plan(core, cycle + 1).arriving[unit] |= 1 << warp.index
 
 
@@ -64,3 +60,4 @@ def vacate(machine: Machine, core: Core, warp: Warp, unit: int, now: int) -> Non
     if own.dispatched != own.queued:
         dispatch(core, warp)
         core.pipeline.issuable |= core.pipeline.backed_up & 1 << warp.index
+        core.pipeline.backed_up &= ~(1 << warp.index)

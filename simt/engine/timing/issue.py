@@ -121,9 +121,6 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     pipeline = core.pipeline
     own = warp.pipeline
     bit = 1 << warp.index
-    pipeline.issuable &= ~bit
-    pipeline.blocked &= ~bit
-    pipeline.backed_up &= ~bit
     entry = own.buffer[own.issued & machine.timing.buffer_mask]
     if own.issued == own.fetched or entry.decoded_at >= now:
         return

@@ -212,9 +212,10 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
         lsu.returning ^= 1 << slot
     if lsu.responses.filled[0] != 0:
         _collect(machine, core, now)
-        lsu.has_moved |= lsu.responses.filled[0] != 0 or lsu.current >= 0 or lsu.requests.filled[0] != 0
+        lsu.has_moved = True
     wake_at = now + 1
-    if not lsu.has_moved:
+    holding = lsu.requests.filled[0] | lsu.responses.filled[0] | lsu.queued - lsu.dequeued | lsu.store_count
+    if not lsu.has_moved or holding | lsu.current + 1 == 0:
         returns_at = now + lowest_bit(rotate_right(lsu.returning, now)) if lsu.returning != 0 else NEVER
         wake_at = min(returns_at, next_cache_event(lsu.cache, now))
     lsu.cache.port.wake_at = wake_at

@@ -135,6 +135,7 @@ def _compute(machine: Machine, core: Core, now: int) -> None:
         unit.finished += 1
         unit.warps[owner].finished += 1
         pipeline.issuable |= pipeline.blocked & 1 << owner
+        pipeline.blocked &= ~(1 << owner)
     step = unit.steps
     if _has_group(unit.a, step, _A_GROUP, now) and _has_group(unit.b, step, _B_GROUP, now):
         _take_register_port(core, now)
