@@ -1,6 +1,7 @@
 """A cycle-level simulator of the RISC-V Vortex / Radiance GPU cluster."""
 
 from simt._catalog import catalog
+from simt._config import Config, load_config
 from simt._conformance import conformance
 from simt._errors import SimtError
 from simt._host import Host, host_side
@@ -9,19 +10,26 @@ from simt._results.compare import Check, Comparison
 from simt._results.folder import open_run
 from simt._results.run import Run
 from simt._runner import build, disassemble, run
+from simt._sweep.api import sweep
+from simt._sweep.result import Sweep, open_sweep
 
 __all__ = [
     "Check",
     "Comparison",
+    "Config",
     "Host",
     "Run",
     "SimtError",
+    "Sweep",
     "build",
     "catalog",
     "check",
     "conformance",
     "disassemble",
     "host_side",
+    "load_config",
     "open_run",
+    "open_sweep",
     "run",
+    "sweep",
 ]

@@ -1,0 +1,1 @@
+"""Running a kernel over a grid of machines and parameters."""

@@ -1,0 +1,92 @@
+"""Workers of a Dask cluster."""
+
+import logging
+import pickle
+import time
+import uuid
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from simt._errors import SimtError
+from simt._sweep.pool import WorkerLost
+
+_CONNECT_SECONDS = 10
+_RECOUNT_SECONDS = 2
+_LEAST_BACKLOG = 64  # a cluster that grows on demand has to see some demand
+
+
+class _Call:
+    """Unpickling this makes the call. So the scheduler sees only bytes, and needs no simt."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        return self._call
+
+
+class DaskPool:
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise SimtError("a scheduler needs Dask", cure="pip install 'simt[dask]'") from None
+        if not isinstance(address, str) or not address.strip():
+            raise SimtError(f"{address!r} is not a scheduler's address", cure="write tcp://HOST:PORT")
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except Exception as error:  # a bad address surfaces as any of several errors
+            cure = "start one with 'dask scheduler', and give its address as tcp://HOST:PORT"
+            raise SimtError(f"cannot reach the scheduler: {error}", address, cure) from None
+        self._address = address
+        self._tasks: set[Any] = set()  # Dask drops a task that nobody refers to
+        self._counted_at = -float("inf")
+        self._threads: int | None = None
+
+    def backlog(self) -> int:
+        if self._client.status != "running":
+            raise self._gone()
+        if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
+            try:
+                threads = sum(self._client.nthreads().values())
+            except Exception:
+                raise self._gone() from None
+            if threads == 0 and self._threads != 0:
+                logging.getLogger("simt").warning("Waiting for workers to join %s...", self._address)
+            self._threads, self._counted_at = threads, time.monotonic()
+        return max(_LEAST_BACKLOG, 2 * (self._threads or 0))
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future[Any]:
+        # The data goes inside the task. Scattered data would be lost with the worker that held it.
+        call = pickle.dumps(_Call(function, arguments))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            try:
+                task = self._client.submit(pickle.loads, call, key=f"simt-{uuid.uuid4().hex}")
+            except Exception:
+                raise self._gone() from None
+        future: Future[Any] = Future()
+        self._tasks.add(task)
+        task.add_done_callback(lambda task: self._settle(task, future))
+        return future
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _settle(self, task: Any, future: Future[Any]) -> None:
+        from distributed import CancelledError, KilledWorker
+
+        try:
+            future.set_result(task.result())
+        except (KilledWorker, CancelledError):
+            future.set_exception(WorkerLost("the cluster lost its worker"))
+        except ModuleNotFoundError as error:
+            future.set_exception(SimtError(f"the worker lacks {error.name}", cure="install simt on it"))
+        except Exception as error:
+            future.set_exception(error)
+        self._tasks.discard(task)
+
+    def _gone(self) -> SimtError:
+        return SimtError("the scheduler has gone", self._address, "start it and sweep again, to resume")

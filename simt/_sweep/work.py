@@ -1,0 +1,142 @@
+"""The two steps of a point. It is built beside the user's files, and then simulated anywhere.
+
+What passes between them is the program, the memory that it starts from and the tiles expected of it. That is
+all that a worker needs and all that a result depends on, whichever files the kernel's host side has read.
+"""
+
+import dataclasses
+import hashlib
+import pickle
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simt._arrays import Data, FilePath
+from simt._errors import SimtError
+from simt._job import Job, Kernel, Request
+from simt._kernels import find_kernel
+from simt._paths import data_dir
+from simt._placement import load_at
+from simt._program import Program
+from simt._results.run import Run
+from simt._runner import _request, run
+from simt._sweep.grid import Point
+from simt._sweep.rows import Row, failure
+
+_ENGINE_LOADING = threading.Lock()
+_find_kernel_once = cache(find_kernel)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all the points of a sweep have in common."""
+
+    kernel: Kernel | str
+    inputs: Mapping[str, Data]
+    seed: int
+    loads: Sequence[tuple[int | str, Data]]
+    include_dirs: Sequence[FilePath]
+    clang: FilePath | None
+    run_options: Mapping[str, Any]
+
+
+class Built(NamedTuple):
+    fingerprint: str
+    simulator: str
+    launch: bytes
+
+
+class _BuiltKernel(Kernel):
+    def __init__(self, name: str, job: Job) -> None:
+        self.name = name
+        self._job = job
+
+    def job(self, request: Request) -> Job:
+        return self._job
+
+
+def build(recipe: Recipe, point: Point) -> Built:
+    kernel = recipe.kernel if isinstance(recipe.kernel, Kernel) else _find_kernel_once(recipe.kernel)
+    request = _request(
+        point.config, point.settings, point.params, point.defines, recipe.include_dirs, recipe.clang
+    )
+    job = kernel.job(replace(request, inputs=recipe.inputs, seed=recipe.seed))
+    loads = [*job.loads, *(load_at(job.program, where, data) for where, data in recipe.loads)]
+    job = replace(job, loads=loads, inputs={})  # the inputs are among the loads
+    options = {"config": request.config, **recipe.run_options}
+    fingerprint = hashlib.sha256()
+    for part in _contents([simulator_digest(), kernel.name, job, options, request.defines]):
+        fingerprint.update(b"%d:" % len(part) + part)
+    launch = pickle.dumps((_BuiltKernel(kernel.name, job), options))
+    return Built(fingerprint.hexdigest()[:20], simulator_digest(), launch)
+
+
+def simulate(simulator: str, launch: bytes) -> Row:
+    if simulator != simulator_digest():
+        cause = "the worker has another version of simt, whose cycle counts could differ"
+        raise SimtError(cause, cure="install the same one everywhere")
+    from simt.engine.native.loader import load_engine
+
+    with _ENGINE_LOADING:  # a Dask worker has threads, and LLVM is not safe among them
+        load_engine()
+    kernel, options = pickle.loads(launch)
+    return _result(run(kernel, **options))
+
+
+@cache
+def simulator_digest() -> str:
+    """Changes with the simulator's source, which a version number does not do in a checkout."""
+    package = Path(__file__).parents[1]
+    sources = [p for p in package.rglob("*.py") if p.relative_to(package).parts[0] not in ("cli", "_data")]
+    tables = [path for path in data_dir("isa").rglob("*") if path.is_file()]
+    texts = sorted(path.read_bytes().replace(b"\r\n", b"\n") for path in sources + tables)
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()
+
+
+def _contents(value: object) -> Iterator[bytes]:
+    """Bytes that are equal for equal values in any process, which a pickle's are not."""
+    if isinstance(value, Program):
+        # Not the whole file: its debug information changes when the sources move to another folder.
+        yield from _contents([value.entry, value.segments, value.symbols, value.sections])
+    elif dataclasses.is_dataclass(value):
+        yield from _contents({each.name: getattr(value, each.name) for each in dataclasses.fields(value)})
+    elif isinstance(value, Mapping):
+        yield from _contents(sorted(value.items(), key=lambda item: repr(item[0])))
+    elif isinstance(value, list | tuple):
+        yield b"[%d]" % len(value)
+        for item in value:
+            yield from _contents(item)
+    elif isinstance(value, np.ndarray):
+        yield from _contents([value.dtype.name, value.shape, value.tobytes()])
+    else:
+        yield value if isinstance(value, bytes) else repr(value).encode()
+
+
+def _result(outcome: Run) -> Row:
+    if outcome.status != "ok":
+        return failure(outcome.status, outcome.message)
+    if outcome.findings:
+        return failure("finding", outcome.findings[0]["message"])
+    return {
+        "status": "ok",
+        "cycles": outcome.cycles,
+        "marked_cycles": outcome.marked_cycles,
+        "warp_instructions": outcome.warp_instructions,
+        "useful_macs": outcome.useful_macs,
+        **dict(_totals("counters", outcome.counters)),
+        "engine_seconds": round(outcome.engine_seconds, 4),
+    }
+
+
+def _totals(name: str, counter: object) -> Iterator[tuple[str, int]]:
+    """The counters that are one whole number, under their paths in run.json."""
+    if isinstance(counter, Mapping):
+        for key, value in counter.items():
+            yield from _totals(f"{name}.{key}", value)
+    elif isinstance(counter, int | np.integer):
+        yield name, int(counter)
