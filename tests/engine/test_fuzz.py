@@ -47,7 +47,7 @@ def _machine(rng):
         own = random.Random(f"{seed} {name}")  # so that a new key leaves the other choices as they were
         if name not in settings and own.random() < 1 / 3:
             with suppress(SimtError):  # a value that the key or its rules refuse
-                value = _extreme(own, name, key)
+                value = _extreme(own, key)
                 resolved = load_config(resolved, {name: value})
                 settings[name] = value
     return config, settings
