@@ -116,6 +116,8 @@ def _listed(name: str, given: object) -> list[Any]:
 
 def _setting(key: str, value: object) -> object:
     parsed = schema.KEYS[key].parse(value)
+    if parsed is None and isinstance(value, str) and value.isdecimal():
+        return cell_from_text(value)  # a number that is out of range still has a place on its axis
     return value if parsed is None else parsed
 
 

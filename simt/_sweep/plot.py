@@ -122,13 +122,15 @@ def _draw_line(
     else:
         chart.bar(xs, ys, width * 0.92, color=color, label=label)
     if failed := [place for place, _, has_failed in points if has_failed]:
-        height = 0.03 + (0.04 * (number % _MAX_LINES) if numeric else 0)
-        foot = chart.get_xaxis_transform()
-        chart.plot(failed, [height] * len(failed), "x", color=color, mew=2, transform=foot, gid="failed")
+        # On the axis itself, so that it is not read as a value. Earlier crosses show around later ones.
+        foot = {"transform": chart.get_xaxis_transform(), "clip_on": False, "gid": "failed", "zorder": 3}
+        size = 7 + (2 * min(count - 1 - number, 4) if numeric else 0)
+        chart.plot(failed, [0] * len(failed), "x", color=color, mew=2, markersize=size, **foot)
 
 
 def _label_x(chart: Any, x: str, places: list[Any]) -> None:
     chart.set_xlabel(_text(x))
+    chart.tick_params(axis="x", pad=7)
     if not _is_numeric(places):
         slant = {"rotation": 30, "ha": "right"} if sum(len(_text(p)) for p in places) > 40 else {}
         chart.set_xticks(range(len(places)), map(_text, places), **slant)
