@@ -8,6 +8,7 @@ from simt._host import Host, host_side
 from simt._results.check import check
 from simt._results.compare import Check, Comparison
 from simt._results.folder import open_run
+from simt._results.profile import Profile, ProfileEntry
 from simt._results.run import Run
 from simt._runner import build, disassemble, run
 from simt._sweep.api import sweep
@@ -18,6 +19,8 @@ __all__ = [
     "Comparison",
     "Config",
     "Host",
+    "Profile",
+    "ProfileEntry",
     "Run",
     "SimtError",
     "Sweep",

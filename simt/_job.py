@@ -105,6 +105,7 @@ class Job:
     params: Mapping[str, object] = field(default_factory=dict)  # every parameter, as resolved
     inputs: Mapping[str, Array] = field(default_factory=dict)
     useful_macs: int | None = None
+    sources: dict[str, str] = field(default_factory=dict)  # text by file name, for the profile to quote
 
 
 class Kernel(ABC):

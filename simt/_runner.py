@@ -15,12 +15,15 @@ from simt._errors import SimtError
 from simt._job import Job, Kernel, Request
 from simt._kernels import find_kernel
 from simt._placement import add_tile, load_at, parse_dump
+from simt._results.bottleneck import describe_bottleneck
 from simt._results.compare import Comparison, compare
 from simt._results.export import write_file
 from simt._results.folder import prepare_folder, save_run
 from simt._results.run import Run
 from simt._results.tiles import Tile, collect_tiles
+from simt._results.utilisation import machine_utilisation
 from simt._sources import defines_as_text, is_source
+from simt._tracing import trace_filter, tracing
 
 if TYPE_CHECKING:
     from simt.engine.machine import Outcome
@@ -46,6 +49,7 @@ def run(
     max_cycles: int | None = None,
     functional: bool = False,
     strict: bool = False,
+    trace: bool | Mapping[str, object] = False,
     on_progress: Callable[[int, int], None] | None = None,
     on_output: Callable[[str], None] | None = None,
 ) -> Run:
@@ -64,6 +68,9 @@ def run(
         job.loads.append(load_at(job.program, where, data))
     for name, text in (dumps or {}).items():
         add_tile(job, parse_dump(job.program, name, text))
+    traced = trace_filter(
+        trace, job.program, request.config, is_stored=out is not None, is_timed=not functional
+    )
     if out is not None:
         prepare_folder(Path(out))
 
@@ -73,16 +80,18 @@ def run(
     machine = Machine(request.config, job.program, options)
     for load in job.loads:
         machine.memory.write(load.address, load.data)
-    outcome = machine.run(on_progress, on_output)
+    with tracing(machine, traced, Path(out or "")) as drafts:
+        outcome = machine.run(on_progress, on_output)
 
-    with _uninterrupted():
-        result = replace(
-            _result(found.name, job, outcome, collect_tiles(machine.memory, job.tiles)),
-            config=request.config.to_dict(),
-            options={**asdict(options), "seed": seed, "defines": dict(request.defines)},
-        )
-        if out is not None:
-            save_run(result, Path(out))
+        with _uninterrupted():
+            result = replace(
+                _result(found.name, job, outcome, collect_tiles(machine.memory, job.tiles)),
+                config=request.config.to_dict(),
+                options={**asdict(options), "seed": seed, "defines": dict(request.defines)},
+            )
+            result = _profiled(result, outcome, job)
+            if out is not None:
+                save_run(result, Path(out), drafts)
     return result
 
 
@@ -183,6 +192,18 @@ def _result(name: str, job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) 
         inputs=job.inputs,
         _tiles=tiles,
         _image=program.image,
+    )
+
+
+def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:
+    if outcome.measurements is None or outcome.cycles is None:
+        return result
+    busy = machine_utilisation(outcome.measurements, result.counters, outcome.cycles, result.config)
+    return replace(
+        result,
+        counters={**result.counters, "utilisation": busy},
+        bottleneck=describe_bottleneck(outcome.measurements, busy, job.program),
+        _measurements=replace(outcome.measurements, sources=job.sources),
     )
 
 

@@ -7,6 +7,7 @@ from simt._job import Job, Request
 from simt._program import load_program, program_from_elf
 from simt._toolchain import compile_file, compiler_version
 
+_MAX_KEPT_BYTES = 1 << 20
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".s")
 
 
@@ -20,7 +21,15 @@ def job_for_file(file: Path, request: Request) -> Job:
     elf = compile_file(
         file, request.config, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
     )
-    return Job(program_from_elf(elf, file.name), compiler=compiler_version(request.clang))
+    return Job(
+        program_from_elf(elf, file.name), compiler=compiler_version(request.clang), sources=source_text(file)
+    )
+
+
+def source_text(file: Path) -> dict[str, str]:
+    """A source file's text by its name, unless it is too large to keep with a run."""
+    is_kept = file.is_file() and file.stat().st_size <= _MAX_KEPT_BYTES
+    return {file.name: file.read_text(encoding="utf-8", errors="replace")} if is_kept else {}
 
 
 def defines_as_text(defines: Mapping[str, object]) -> dict[str, str]:

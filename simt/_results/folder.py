@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 from simt._arrays import Array, FilePath, dtype_name, dtype_of, read_file
 from simt._errors import SimtError
 from simt._job import Tolerance, check_tile_name
+from simt._measurements import Measurements
 from simt._paths import write_atomically
 from simt._reading import decode_text, read_input
 from simt._results.compare import Check
@@ -26,6 +27,12 @@ FORMAT = 1
 RECORD = "run.json"
 _CONSOLE = "console.txt"
 _PROGRAMS = ("program.elf", "program.hex", "program.bin")
+_PROFILE = "profile.npz"
+TIMELINE_TRACE = "trace.json"
+INSTRUCTION_TRACE = "trace.txt"
+REPORT = "report.html"
+REPORT_START = b'<!doctype html><meta charset="utf-8"><meta name="generator" content="simt report">'
+_OWN_FILES = (_CONSOLE, *_PROGRAMS, _PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
 _ARRAY_FOLDERS = ("tiles", "written", "expected")
 _ARRAY_FILE = re.compile(rf"({'|'.join(_ARRAY_FOLDERS)})/\w[\w.-]*\.npy", re.ASCII)
 _PLAIN_KEYS = {
@@ -72,12 +79,12 @@ def _files_of_last_run(folder: Path) -> set[str]:
         names = _read_record(folder)["files"]
     except SimtError as error:
         raise SimtError(f"cannot replace this run: {error.cause}", error.place, _ELSEWHERE) from error
-    return {name for name in map(str, names) if name in (_CONSOLE, *_PROGRAMS) or _ARRAY_FILE.fullmatch(name)}
+    return {name for name in map(str, names) if name in _OWN_FILES or _ARRAY_FILE.fullmatch(name)}
 
 
 def _names_in_our_way(folder: Path) -> Iterator[str]:
     """What a new run might overwrite, or what could be taken for one of its tiles."""
-    yield from (name for name in (_CONSOLE, *_PROGRAMS) if os.path.lexists(folder / name))
+    yield from (name for name in _OWN_FILES if os.path.lexists(folder / name))
     for name in _ARRAY_FOLDERS:
         if (folder / name).is_dir():
             files = sorted((folder / name).iterdir())
@@ -86,9 +93,18 @@ def _names_in_our_way(folder: Path) -> Iterator[str]:
             yield name
 
 
-def save_run(run: Run, folder: Path) -> None:
+def is_report(file: Path) -> bool:
+    """Whether simt wrote this page. A report is made after its run, so run.json does not list it."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as page:
+        return page.read(len(REPORT_START)) == REPORT_START
+
+
+def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -> None:
+    """`drafts` are files that were written during the run, by the names that they are to have."""
     old = prepare_folder(folder)
-    contents = dict(_contents(run))
+    contents = {**dict(_contents(run)), **(drafts or {})}
     record = _record(run, list(contents))
     with _writing(folder):
         # Claim old and new files first, so that whatever a crash leaves is still known to be ours.
@@ -96,10 +112,15 @@ def save_run(run: Run, folder: Path) -> None:
         _write_record(folder, {**claim, "files": sorted(old | contents.keys())})
         for name in old:
             (folder / name).unlink(missing_ok=True)
+        if is_report(folder / REPORT):
+            (folder / REPORT).unlink()
         (folder / "tiles").mkdir(exist_ok=True)
         for name, content in contents.items():
             (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_bytes(content if isinstance(content, bytes) else npy_bytes(content))
+            if isinstance(content, Path):
+                content.replace(folder / name)
+            else:
+                (folder / name).write_bytes(content if isinstance(content, bytes) else npy_bytes(content))
         _write_record(folder, record)
 
 
@@ -112,6 +133,8 @@ def _contents(run: Run) -> Iterator[tuple[str, Array | bytes]]:
             yield f"expected/{name}.npy", tile.expected
     if run._image is not None:
         yield f"program.{run.program['kind']}", run._image
+    if run._measurements is not None:
+        yield _PROFILE, run._measurements.to_bytes()
     if run.console:
         yield _CONSOLE, run.console.encode(errors="replace")
 
@@ -127,6 +150,7 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
         "format": FORMAT,
         "simt": release,
         **{key: getattr(run, key) for key in _PLAIN_KEYS},
+        "bottleneck": run.bottleneck,
         "tiles": [
             {
                 "name": tile.name,
@@ -211,12 +235,15 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
 
     tiles = [_restore_tile(entry, folder, files) for entry in record["tiles"]]
     checks = [_restore_check(entry) for entry in record["checks"]]
+    profile = content(_PROFILE)
     return Run(
         **{key: record[key] for key in _PLAIN_KEYS},
         checks={check.tile: check for check in checks},
         console=(content(_CONSOLE) or b"").decode(errors="replace"),
         _tiles={tile.name: tile for tile in tiles},
         _image=content(*_PROGRAMS),
+        bottleneck=str(record.get("bottleneck", "")),
+        _measurements=None if profile is None else Measurements.from_bytes(profile),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,11 @@ from numpy.typing import ArrayLike
 from simt._arrays import Array, FilePath, Mask, by_value
 from simt._errors import SimtError, suggest
 from simt._job import Tolerance
+from simt._measurements import Measurements
+from simt._program import Program, program_from_elf
 from simt._results.compare import Check, compare
 from simt._results.export import export_tile
+from simt._results.profile import Profile
 from simt._results.tiles import Tile
 
 _EXIT_STATUS = {"failed": 1, "mismatch": 1, "fault": 3, "deadlock": 3, "timeout": 3, "interrupted": 130}
@@ -38,9 +42,11 @@ class Run:
     program: Mapping[str, Any] = field(default_factory=dict)
     checks: Mapping[str, Check] = field(default_factory=dict)
     console: str = ""
+    bottleneck: str = ""
     inputs: Mapping[str, Array] = field(default_factory=dict)  # not stored in the folder
     _tiles: Mapping[str, Tile] = field(default_factory=dict)
     _image: bytes | None = None  # the program's file
+    _measurements: Measurements | None = None
 
     @property
     def tiles(self) -> Mapping[str, Array]:
@@ -56,6 +62,18 @@ class Run:
     def exit_status(self) -> int:
         """What `simt run` exits with."""
         return 0 if self.ok else _EXIT_STATUS.get(self.status, 1)
+
+    @cached_property
+    def profile(self) -> Profile:
+        """Where the cycles went, by stage, source line and instruction."""
+        if self._measurements is None:
+            cure = "leave out --functional" if self.cycles is None else "run the kernel again"
+            raise SimtError("this run has no profile", self.kernel, cure)
+        return Profile(self._measurements, self.config, self._program)
+
+    def _program(self) -> Program | None:
+        is_elf = self._image is not None and self.program.get("kind") == "elf"
+        return program_from_elf(self._image or b"", self.program["name"]) if is_elf else None
 
     def written(self, tile: str) -> Mask:
         """For each element of a tile, whether the host or the program wrote it."""

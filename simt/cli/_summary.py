@@ -44,6 +44,14 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
             "warp cycles",
             ", ".join(f"{c} {causes[c] / total:.0%}" for c in main if causes[c] * 200 >= total),
         )
+    if busy := run.counters.get("utilisation"):
+        main = sorted(busy, key=busy.get, reverse=True)
+        yield (
+            "utilisation",
+            ", ".join(f"{part} {busy[part]:.0%}" for part in main if busy[part] >= 0.005) or "0%",
+        )
+    if run.bottleneck:
+        yield "bottleneck", run.bottleneck
     yield "engine time", f"{run.engine_seconds:.2f} s"
 
 

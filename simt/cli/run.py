@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import simt
-from simt.cli._options import each_once, pairs, program_options, repeated
+from simt.cli._options import each_once, last_wins, pairs, program_options, repeated
 from simt.cli._progress import run_display
 from simt.cli._summary import say_counts, say_ending, say_tiles
 from simt.cli._terminal import plain, say
@@ -35,12 +35,20 @@ from simt.cli._terminal import plain, say
 @click.option("--max-cycles", type=float, metavar="N", help="Stop with a timeout after N cycles.")
 @click.option("--functional", is_flag=True, help="Compute results only, with no timing.")
 @click.option("--strict", is_flag=True, help="Follow the hardware at branches that lack split and join.")
+@click.option("--trace", is_flag=True, help="Write a timeline for Perfetto, and a list of instructions.")
+@repeated(
+    "--trace-filter",
+    metavar="KEY=VALUE",
+    callback=last_wins,
+    help="Trace, and list only these: cycles=1000:2000, core=0, warp=0,1, stage=NAME or limit=1e6.",
+)
 def command(kernel: str, out: str | None, **options: Any) -> None:
     """Run a kernel, check its tiles and store the run.
 
     KERNEL is a built-in name (see 'simt list'), or a .py, .c, .cpp, .S, ELF, Intel .hex or raw .bin file.
     """
     folder = Path(out) if out else Path("traces", Path(kernel).stem)
+    options["trace"] = options.pop("trace_filter") or options["trace"]
     with run_display(timed=not options["functional"]) as (on_progress, on_output):
         run = simt.run(kernel, out=folder, on_progress=on_progress, on_output=on_output, **options)
     if run.console:

@@ -1,9 +1,9 @@
 """The one function that the host calls."""
 
 from simt.engine.native.compiler import outlined
+from simt.engine.observers.sampling import run_sampled
 from simt.engine.semantics.interleave import run_functional
 from simt.engine.state.machine import Machine
-from simt.engine.timing.clock import run_timed
 
 
 @outlined
@@ -12,4 +12,4 @@ def advance(machine: Machine) -> None:
     if machine.is_functional:
         run_functional(machine)
     else:
-        run_timed(machine)
+        run_sampled(machine)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 from simt._config import Config
 from simt._errors import SimtError, explain
 from simt._isa import Op, isa_for
+from simt._measurements import Measurements
 from simt._program import Program
+from simt._trace_filter import TraceFilter
 from simt.engine.host.build import build_machine
 from simt.engine.host.code import Decoder
 from simt.engine.host.console import Console
@@ -23,6 +26,8 @@ from simt.engine.host.counters import read_counters
 from simt.engine.host.diagnosis import Diagnosis
 from simt.engine.host.divergence import Divergences
 from simt.engine.host.memory import Memory
+from simt.engine.host.profiling import Profiling
+from simt.engine.host.tracing import Tracing
 from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
 from simt.engine.state.codes import NEVER, Request, Stop
@@ -56,6 +61,7 @@ class Outcome:
     notes: list[dict[str, Any]]
     counters: dict[str, Any]
     console: str
+    measurements: Measurements | None
 
 
 @contextmanager
@@ -91,6 +97,8 @@ class Machine:
         self._divergences = Divergences(state, program, self._decoder, options.strict)
         self._diagnosis = Diagnosis(state, program, self._decoder)
         self._console = Console()
+        self._profiling = Profiling(self._arena, state, program)
+        self._tracing: Tracing | None = None
         self._on_events: Callable[[NDArray[np.void]], None] = lambda events: None
         self._host_error: BaseException | None = None
 
@@ -99,6 +107,13 @@ class Machine:
         self._on_events = on_events
         self._state.log.events = self._arena.array(Event, _LOG_EVENTS)
         self._state.log.capacity = _LOG_EVENTS
+
+    def trace(self, wanted: TraceFilter, timeline: Path, instructions: Path) -> None:
+        """Have a timed run stream its timeline, and the instructions that are wanted, to two new files."""
+        self._tracing = Tracing(
+            self._state, self._program, self._decoder, self._profiling, timeline, instructions
+        )
+        self._tracing.start(self._arena, wanted)
 
     def run(
         self,
@@ -150,6 +165,10 @@ class Machine:
                     return self._divergences.meet(first, second)
                 case Request.PRINT:
                     self._console.put(first, second)
+                case Request.SCOPE:
+                    return self._profiling.scope_after(first, second)
+                case Request.DRAIN_TRACE if self._tracing:
+                    self._tracing.drain()
                 case Request.DRAIN_EVENTS:
                     self._drain_events()
         except BaseException as error:
@@ -195,6 +214,9 @@ class Machine:
         status, message = self._verdict(limit)
         marked = state.end_marked_at - state.begin_marked_at
         divergences = self._divergences.reports()
+        measurements = None if state.is_functional else self._profiling.read(self.memory, cycles)
+        if self._tracing and measurements:
+            self._tracing.finish(cycles, measurements)
         return Outcome(
             status=status,
             message=message,
@@ -206,4 +228,5 @@ class Machine:
             notes=[] if self._options.strict else divergences,
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self._console.finish(),
+            measurements=measurements,
         )

@@ -7,7 +7,7 @@ from simt.engine.state.codes import Cause
 from simt.engine.state.machine import Machine, Warp
 
 
-def _warp_cycles(warp: Warp, total: int) -> list[int]:
+def warp_cycles(warp: Warp, total: int) -> list[int]:
     books = warp.pipeline
     cycles = [books.cycles[cause] for cause in Cause]
     cycles[books.cause] += total - books.cause_since
@@ -29,7 +29,7 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     if cycles is None:
         return counters
     by_warp = [
-        [_warp_cycles(core.warps[index], cycles) for index in range(machine.warp_count)] for core in cores
+        [warp_cycles(core.warps[index], cycles) for index in range(machine.warp_count)] for core in cores
     ]
     banks = [machine.clusters[index].banks for index in range(machine.cluster_count)]
     bus = machine.bus

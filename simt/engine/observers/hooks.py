@@ -1,6 +1,7 @@
 """The two places at which observers see an instruction. Both are called only if `machine.is_observed`."""
 
 from simt.engine.native.compiler import outlined
+from simt.engine.observers.trace import trace_after, trace_before
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 
@@ -8,6 +9,7 @@ from simt.engine.state.memory import Footprint, MicroOp
 @outlined
 def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     """The warp is about to execute the instruction at its PC."""
+    trace_before(machine, core, warp, micro_op)
 
 
 @outlined
@@ -15,3 +17,4 @@ def after_instruction(
     machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc: int, footprint: Footprint
 ) -> None:
     """The warp has executed the instruction at `pc`. Only a load or store has a footprint."""
+    trace_after(machine, warp, micro_op, footprint)

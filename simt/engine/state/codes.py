@@ -107,6 +107,8 @@ class Request(IntEnum):
     DIVERGENCE = auto()  # PC, the warp's number in the machine; the answer is a `Meet` or an address
     PRINT = auto()  # byte, hart
     DRAIN_EVENTS = auto()
+    SCOPE = auto()  # a scope, and the PC of some stage labels; the answer is the scope after them
+    DRAIN_TRACE = auto()
 
 
 class Meet(IntEnum):

@@ -6,6 +6,7 @@ from typing import Annotated
 from simt.engine.native.layout import U8, U32, Array, Bytes, Struct
 from simt.engine.state.caches import Cache
 from simt.engine.state.memory import MAX_LANES, Footprint
+from simt.engine.state.profile import Site
 
 ACCESS_COUNT = 256  # an access is named by one byte
 LANE_QUEUE_LEVELS = 48
@@ -22,6 +23,7 @@ class Access(Struct):
     pending: int  # lanes
     aligned: int  # lanes with direct wires to their shared-memory sub-banks
     order: int  # in which it entered the request queue
+    site: Array[Site]  # in the profile
     serial: U32
     warp: U8
     rd: U8

@@ -7,6 +7,7 @@ from simt.engine.state.caches import Bus
 from simt.engine.state.lsu import Lsu, SharedBanks
 from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
 from simt.engine.state.pipeline import EventLog, Pipeline, Slot, Timing, WarpPipeline
+from simt.engine.state.profile import Profiler, Tracer
 from simt.engine.state.wgmma import WgmmaUnit
 
 MAX_BARRIERS = 32
@@ -126,6 +127,8 @@ class Machine(Struct):
     tensor_macs: int
     stop: StopRecord
     log: EventLog
+    profiler: Profiler
+    tracer: Tracer
     timing: Timing
     bus: Bus
     implied_join: MicroOp

@@ -6,6 +6,7 @@ from simt.engine.native.layout import U8, U32, Array, Struct
 from simt.engine.state.caches import Cache
 from simt.engine.state.codes import CAUSE_COUNT, KIND_COUNT, UNIT_COUNT
 from simt.engine.state.memory import MicroOp
+from simt.engine.state.profile import Site
 
 WHEEL_SLOTS = 64  # how far ahead, in cycles, a core can plan
 WHEEL_MASK = WHEEL_SLOTS - 1
@@ -93,6 +94,7 @@ class WarpPipeline(Struct):
     arbitrated_at: int
     cause: int
     cause_since: int
+    site: Array[Site]  # in the profile
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]
     buffered: Annotated[Array[Ticket], UNIT_COUNT]
     operands: Annotated[Array[Ticket], OPERAND_RING]

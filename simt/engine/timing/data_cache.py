@@ -3,6 +3,7 @@
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
 from simt.engine.native.vectors import add_to_bytes, byte_at, bytes_below, equal, load, splat
+from simt.engine.observers.profile import note_cache_read
 from simt.engine.state.lsu import Access, Lsu
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
@@ -63,11 +64,12 @@ def _request(machine: Machine, lsu: Lsu, offered: int, taken: int, now: int) -> 
         can_merge &= not is_merged
         if can_accept(cache, cache.banks[bank], now):
             served |= lanes
-            accept(cache, line, number, lanes, access.is_write, now)
+            has_missed = accept(cache, line, number, lanes, access.is_write, now)
             if access.is_write:
                 retire_lanes(lsu, number, lanes)
             else:
                 lsu.merged_loads += is_merged
+                note_cache_read(access, has_missed)
     if served != 0:
         pop(lsu.requests, served)
         lsu.has_moved = True

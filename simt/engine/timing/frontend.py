@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import next_in_turn
+from simt.engine.observers.profile import note_resumed
 from simt.engine.semantics.execute import fetch
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, Kind, Stage
 from simt.engine.state.machine import Core, Machine, Warp
@@ -41,6 +42,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     if own.is_held:
         own.fetch_pc = warp.pc
         blame(warp, Cause.FETCH, now)
+        note_resumed(machine, core, warp)
     pc = own.fetch_pc
     entry = own.buffer[own.fetched & machine.timing.buffer_mask]
     entry.micro_op = fetch(machine, warp, pc)

@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose
+from simt.engine.observers.profile import note_issue
 from simt.engine.semantics.execute import execute
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
 from simt.engine.state.codes import NEVER, Cause, Kind, Stage, Unit
@@ -93,7 +94,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     step = own.step
     if step == 0:
         log_event(machine, core, warp, Stage.ISSUE, own.issued, now)
-    cause = 0
+    cause, mask = 0, warp.mask
     if micro_op.kind == Kind.HMMA:
         ticket.rd = accumulator_register(micro_op, step & 7)
         ticket.detail = step
@@ -108,6 +109,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     if warp.index == 0:
         note_queued(core.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
     own.queued += 1
+    note_issue(machine, core, warp, micro_op, mask, now)
     own.cycles[own.cause] += now - own.cause_since
     own.cycles[Cause.ISSUE] += 1
     own.cause = _cause_after(warp, ticket.kind)

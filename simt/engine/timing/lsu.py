@@ -39,6 +39,7 @@ def open_access(machine: Machine, lsu: Lsu, warp: Warp, ticket: Ticket) -> int:
     access.is_write = ticket.kind != Kind.LOAD
     access.pending = footprint.lanes
     access.warp = warp.index
+    access.site = warp.pipeline.site
     access.rd = ticket.rd
     access.serial = ticket.serial
     if footprint.shared_lanes != 0 and not machine.timing.shared_is_crossbar:

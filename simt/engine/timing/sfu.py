@@ -4,6 +4,7 @@ Its pointer visits every warp in turn for ever, and stays two cycles for each pa
 """
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.observers.profile import note_ended
 from simt.engine.semantics.execute import execute
 from simt.engine.state.codes import Cause, Kind, Unit
 from simt.engine.state.machine import Core, Machine, Warp
@@ -45,6 +46,7 @@ def _resume(machine: Machine, core: Core, warp: Warp, kind: int, now: int) -> No
         _resume_woken(machine, core, now + delay)
     if core.active >> warp.index & 1 == 0:
         blame(warp, Cause.INACTIVE, now)
+        note_ended(machine, core, warp)
     elif kind != Kind.BARRIER:
         delay = _CSR_CYCLES if kind == Kind.CSR else _JOIN_CYCLES if kind == Kind.JOIN else _CONTROL_CYCLES
         plan(core, now + delay).schedulable |= 1 << warp.index

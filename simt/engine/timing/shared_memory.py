@@ -20,6 +20,7 @@ from simt.engine.native.vectors import (
     splat,
     store_low_bytes,
 )
+from simt.engine.observers.profile import note_conflicts
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.lsu import Access, Lsu, RowRequest, SharedBanks, Unaligned
 from simt.engine.state.machine import Cluster, Machine
@@ -101,7 +102,7 @@ def serve_crossbar(machine: Machine, banks: SharedBanks, lsu: Lsu) -> None:
             lanes ^= (busy >> bank & 1) << lane
             busy |= 1 << bank
     _serve(machine, banks, lsu, lanes, machine.timing.shared_cycles)
-    banks.conflicts += count_bits(lsu.offered)
+    banks.conflicts += note_conflicts(lsu)
 
 
 @inlined
@@ -229,7 +230,7 @@ def arbitrate(machine: Machine, cluster: Cluster) -> None:
         if cores != 0:
             _arbitrate_unaligned(machine, cluster, cores, direction)
     for core in set_bits(banks.requesting):
-        banks.conflicts += count_bits(cluster.cores[core].lsu.offered)
+        banks.conflicts += note_conflicts(cluster.cores[core].lsu)
     for port in set_bits(banks.ports_used):
         banks.busy[port] = 0
     banks.requesting = banks.row_count = banks.ports_used = 0

@@ -36,7 +36,9 @@ def blame(warp: Warp, cause: int, cycle: int) -> None:
     """Put the warp's cycles from `cycle` on down to `cause`."""
     books = warp.pipeline
     cycle = max(cycle, books.cause_since)
-    books.cycles[books.cause] += cycle - books.cause_since
+    cycles, earlier = cycle - books.cause_since, books.cause
+    books.cycles[earlier] += cycles
+    books.site[0].cycles[earlier] += cycles
     books.cause = cause
     books.cause_since = cycle
 

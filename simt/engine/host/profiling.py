@@ -1,0 +1,161 @@
+"""The host's side of the profiler: it names nests of stages, and reads out what was counted."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simt._isa import MICRO_OP
+from simt._measurements import Measurements
+from simt._program import Program
+from simt._program.stages import StageMark, stage_marks
+from simt.engine.host.counters import warp_cycles
+from simt.engine.host.memory import Memory, page_bytes
+from simt.engine.native.layout import U32, Arena, as_numpy
+from simt.engine.state.codes import Cause, Kind, Unit
+from simt.engine.state.machine import Machine, Warp
+from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, PAGE_WORDS
+from simt.engine.state.profile import (
+    IDLE_SITE,
+    IMPLIED_JOIN,
+    MAX_SAMPLES,
+    MAX_SITES,
+    NO_SCOPE,
+    OVERFLOW_SITE,
+    SITE_SLOTS,
+    Sample,
+    Scope,
+    Site,
+)
+from simt.engine.state.wgmma import STEPS as WGMMA_STEPS
+
+_SFU_PACKET_CYCLES = 2
+_DIVISIONS = (Kind.FLOAT_DIVIDE, Kind.FLOAT_ROOT)
+_MAX_SCOPES = 4096
+_MAX_TRACKED_WARPS = 64
+_FIRST_SAMPLE_CYCLES = 16
+
+
+class Profiling:
+    def __init__(self, arena: Arena, machine: Machine, program: Program) -> None:
+        self._machine = machine
+        self._warps: list[Warp] = [
+            machine.cores[core].warps[index]
+            for core in range(machine.core_count)
+            for index in range(machine.warp_count)
+        ]
+        self._marks: dict[int, list[StageMark]] = {}
+        for mark in stage_marks(program):
+            self._marks.setdefault(mark.address, []).append(mark)
+        self.scopes: list[tuple[str, ...]] = []  # each one's open stages, outermost first
+        self._numbers: dict[tuple[str, ...], int] = {}
+        self._traced_stages: frozenset[str] = frozenset()
+
+        profiler = machine.profiler
+        profiler.sites = arena.array(Site, MAX_SITES)
+        profiler.site_count = OVERFLOW_SITE + 1
+        profiler.sites[IDLE_SITE].scope = NO_SCOPE
+        profiler.sites[OVERFLOW_SITE].number = OVERFLOW_SITE
+        profiler.slots = arena.array(U32, SITE_SLOTS)
+        profiler.scopes = arena.array(Scope, _MAX_SCOPES)
+        profiler.mark_count = len(self._marks)
+        profiler.marks = arena.array(U32, len(self._marks) + 1)
+        as_numpy(profiler.marks, np.uint32, len(self._marks))[:] = list(self._marks)
+        profiler.sample_cycles = _FIRST_SAMPLE_CYCLES
+        profiler.tracks = 1 + min(len(self._warps), _MAX_TRACKED_WARPS)
+        profiler.samples = arena.array(Sample, MAX_SAMPLES * profiler.tracks)
+        for warp in self._warps:
+            warp.pipeline.site = profiler.sites
+        self._number(())
+
+    def trace_only(self, stages: frozenset[str]) -> None:
+        self._traced_stages = stages
+        self._machine.profiler.scopes[0].is_traced = not stages
+
+    def scope_after(self, scope: int, pc: int) -> int:
+        """The scope of a warp that was in `scope`, once it has passed the labels at `pc`."""
+        stages = self.scopes[scope]
+        for mark in self._marks[pc]:
+            if not mark.is_start:
+                stages = tuple(stage for stage in stages if stage != mark.stage)
+            elif mark.stage not in stages:
+                stages += (mark.stage,)
+        has_room = stages in self._numbers or len(self.scopes) + len(stages) <= _MAX_SCOPES
+        return self._number(stages) if has_room else 0
+
+    def _number(self, stages: tuple[str, ...]) -> int:
+        parent = NO_SCOPE
+        for nest in [stages[: depth + 1] for depth in range(len(stages))] or [()]:
+            if nest not in self._numbers:
+                scope = self._machine.profiler.scopes[len(self.scopes)]
+                scope.parent = parent
+                scope.is_traced = not self._traced_stages or not self._traced_stages.isdisjoint(nest)
+                self._numbers[nest] = len(self.scopes)
+                self.scopes.append(nest)
+            parent = self._numbers[nest]
+        return parent
+
+    def read(self, memory: Memory, cycles: int) -> Measurements:
+        profiler = self._machine.profiler
+        sites = as_numpy(profiler.sites, Site, profiler.site_count).copy()
+        for warp in self._warps:
+            books = warp.pipeline
+            sites["cycles"][books.site[0].number, books.cause] += cycles - books.cause_since
+        sites["cycles"][:, Cause.ISSUE] += sites["executions"]
+        sites["cycles"][:, Cause.INACTIVE] = 0
+        sites = sites[sites["cycles"].any(axis=1)]
+        is_join = sites["pc"] & IMPLIED_JOIN != 0
+        pcs = sites["pc"] - is_join
+        words, micro_ops = self._instructions_at(memory, pcs)
+        units = np.where(is_join, np.uint8(Unit.SFU), micro_ops["unit"])
+        scopes = as_numpy(profiler.scopes, Scope, len(self.scopes))
+        timeline_cycles, timeline_scopes = self._timeline(cycles)
+        counts: dict[str, Any] = {name: sites[name].copy() for name in Measurements.COUNTED}
+        return Measurements(
+            causes=[cause.name.lower() for cause in Cause],
+            units=[unit.name.lower() for unit in Unit],
+            scopes=[list(stages) for stages in self.scopes],
+            sample_cycles=profiler.sample_cycles,
+            scope_spans=scopes["span"] + (cycles - scopes["since"]) * (scopes["warps"] != 0),
+            pc=pcs,
+            word=words,
+            unit=units,
+            unit_cycles=self._unit_cycles(sites, units, micro_ops["kind"]),
+            is_implied_join=is_join,
+            **counts,
+            timeline_cycles=timeline_cycles,
+            timeline_scopes=timeline_scopes,
+        )
+
+    def _instructions_at(self, memory: Memory, pcs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The word at each PC, and its micro-op."""
+        width = self._machine.instruction_bytes
+        words, micro_ops = np.zeros(len(pcs), np.uint64), np.zeros(len(pcs), MICRO_OP)
+        for number in set((pcs >> PAGE_BITS).tolist()):
+            page, here = memory.code_page(number << PAGE_BITS), pcs >> PAGE_BITS == number
+            offsets = pcs[here] % PAGE_BYTES
+            words[here] = page_bytes(page)[:PAGE_BYTES].view(f"<u{width}")[offsets // width]
+            micro_ops[here] = as_numpy(page.code.micro_ops, MICRO_OP, PAGE_WORDS)[offsets // 4]
+        return words, micro_ops
+
+    def _unit_cycles(self, sites: NDArray[Any], units: NDArray[Any], kinds: NDArray[Any]) -> NDArray[Any]:
+        """A micro-op takes its unit for one cycle, with these exceptions."""
+        timing, executions = self._machine.timing, sites["executions"]
+        packets = np.maximum(executions, -(-sites["lanes"] // self._machine.sfu_lanes))
+        return np.select(
+            [units == Unit.SFU, kinds == Kind.WGMMA, kinds == Kind.WGMMA_WAIT, np.isin(kinds, _DIVISIONS)],
+            [_SFU_PACKET_CYCLES * packets, WGMMA_STEPS * executions, 0, timing.divide_interval * executions],
+            sites["cycles"][:, Cause.ISSUE],
+        )
+
+    def _timeline(self, cycles: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For each interval and track: its cycles by cause, and the scope that it ended in."""
+        profiler = self._machine.profiler
+        count = min(profiler.sample_count, (cycles - 1) // profiler.sample_cycles)
+        samples = as_numpy(profiler.samples, Sample, count * profiler.tracks).reshape(count, profiler.tracks)
+        totals = np.array([warp_cycles(warp, cycles) for warp in self._warps])
+        last = np.vstack([totals.sum(axis=0), totals])[: profiler.tracks]
+        last_scopes = [NO_SCOPE, *(warp.pipeline.site[0].scope for warp in self._warps)][: profiler.tracks]
+        spent = np.diff(np.concatenate([samples["cycles"], last[None]]), axis=0, prepend=0)
+        scopes = np.vstack([samples["scope"], last_scopes]).astype(np.int16)
+        return spent.astype(np.min_scalar_type(spent.max())), scopes[:, 1:]

@@ -1,0 +1,189 @@
+"""The host's side of the tracer: it turns each full buffer into lines of the two trace files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from simt._errors import SimtError
+from simt._measurements import Measurements
+from simt._program import Program
+from simt._trace_filter import TraceFilter
+from simt.engine.host.code import Decoder
+from simt.engine.host.perfetto import TraceEvents
+from simt.engine.host.places import describe_pc
+from simt.engine.host.profiling import Profiling
+from simt.engine.native.layout import U32, Arena, as_numpy
+from simt.engine.state.machine import Machine
+from simt.engine.state.profile import NO_SCOPE, Change, InstructionEntry, TimelineEntry
+
+_BUFFER_ENTRIES = 1 << 13
+_HEADING = f"#{'cycle':>9} core warp pc       mask     stage, instruction = values @ addresses, from lane 0\n"
+
+
+class Tracing:
+    """No file stays open between drains, so nothing is left to close however the run ends."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        program: Program,
+        decoder: Decoder,
+        profiling: Profiling,
+        timeline: Path,
+        instructions: Path,
+    ) -> None:
+        self._machine = machine
+        self._profiling = profiling
+        self._timeline_file, self._instruction_file = timeline, instructions
+        self._events = TraceEvents()
+        self._timeline = _Timeline(self._events, machine, program, profiling)
+        self._listing = _Listing(machine, decoder, profiling)
+        self._limit = 0
+
+    def start(self, arena: Arena, wanted: TraceFilter) -> None:
+        machine, tracer = self._machine, self._machine.tracer
+        machine.is_observed = True
+        tracer.capacity = _BUFFER_ENTRIES
+        tracer.timeline = arena.array(TimelineEntry, _BUFFER_ENTRIES)
+        tracer.instructions = arena.array(InstructionEntry, _BUFFER_ENTRIES)
+        tracer.instructions_left = self._limit = wanted.limit
+        tracer.first_cycle, tracer.end_cycle = wanted.cycles.start, wanted.cycles.stop
+        tracer.warps = arena.array(U32, machine.core_count)
+        for core in wanted.cores:
+            tracer.warps[core] = sum(1 << warp for warp in wanted.warps)
+        self._profiling.trace_only(wanted.stages)
+        _append(self._instruction_file, [_HEADING])
+
+    def drain(self) -> None:
+        tracer = self._machine.tracer
+        self._timeline.add(as_numpy(tracer.timeline, TimelineEntry, tracer.timeline_count))
+        _append(self._timeline_file, self._events.take())
+        entries = as_numpy(tracer.instructions, InstructionEntry, tracer.instruction_count)
+        _append(self._instruction_file, self._listing.lines(entries))
+
+    def finish(self, cycles: int, measurements: Measurements) -> None:
+        self.drain()
+        self._timeline.finish(cycles, measurements)
+        _append(self._timeline_file, self._events.take())
+        if self._machine.tracer.instructions_left == 0:
+            note = (
+                f"# Stopped at the limit of {self._limit:,} lines: narrow the filter, or raise its limit.\n"
+            )
+            _append(self._instruction_file, [note])
+
+
+def _append(path: Path, lines: Iterable[str]) -> None:
+    try:
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.writelines(lines)
+    except OSError as error:
+        cause = f"cannot write the trace: {error.strerror}"
+        raise SimtError(cause, path.name, "make room on the disk, or narrow the trace's filter") from error
+
+
+@dataclass
+class _WarpTrack:
+    handle: str
+    slices: list[str] = field(default_factory=list)  # those that are open: "running", then its stages
+    arrival: tuple[int, int] | None = None  # the cycle and PC of the barrier that it waits at
+
+
+class _Timeline:
+    def __init__(self, events: TraceEvents, machine: Machine, program: Program, profiling: Profiling) -> None:
+        self._events = events
+        self._machine = machine
+        self._program = program
+        self._scopes = profiling.scopes
+        self._places: dict[int, str] = {}
+        events.group("machine")
+        self._tracks = [
+            [_WarpTrack(events.track(f"core {core}", f"warp {warp}")) for warp in range(machine.warp_count)]
+            for core in range(machine.core_count)
+        ]
+
+    def add(self, entries: NDArray[Any]) -> None:
+        for cycle, detail, core, warp, change in entries.tolist():
+            track = self._tracks[core][warp]
+            if change == Change.SCOPE:
+                self._enter(track, cycle, detail)
+            elif change == Change.ARRIVAL:
+                track.arrival = cycle, detail
+            else:
+                self._release(track, cycle, detail)
+
+    def _enter(self, track: _WarpTrack, cycle: int, scope: int) -> None:
+        wanted = [] if scope == NO_SCOPE else ["running", *self._scopes[scope]]
+        while track.slices != wanted[: len(track.slices)]:
+            track.slices.pop()
+            self._events.end(track.handle, cycle)
+        for name in wanted[len(track.slices) :]:
+            self._events.begin(track.handle, cycle, "stage" if track.slices else "warp", name)
+            track.slices.append(name)
+
+    def _release(self, track: _WarpTrack, cycle: int, barrier: int) -> None:
+        if track.arrival:
+            (since, pc), track.arrival = track.arrival, None
+            if pc not in self._places:
+                self._places[pc] = describe_pc(self._program, pc)
+            self._events.begin(track.handle, since, "barrier", f"barrier {barrier}", at=self._places[pc])
+            self._events.end(track.handle, cycle)
+
+    def finish(self, cycles: int, measurements: Measurements) -> None:
+        for core, tracks in enumerate(self._tracks):
+            for warp, track in enumerate(tracks):
+                self._release(track, cycles, self._machine.cores[core].warps[warp].barrier)
+                self._enter(track, cycles, NO_SCOPE)
+        whole = measurements.timeline_cycles[:, 0]
+        seen = {cause: index for index, cause in enumerate(measurements.causes) if whole[:, index].any()}
+        for start, spent in zip(range(0, cycles, measurements.sample_cycles), whole.tolist(), strict=True):
+            length = min(measurements.sample_cycles, cycles - start)
+            warps = {cause: round(spent[index] / length, 3) for cause, index in seen.items()}
+            self._events.count("machine", "warps:", start, warps)
+        self._events.finish()
+
+
+class _Listing:
+    def __init__(self, machine: Machine, decoder: Decoder, profiling: Profiling) -> None:
+        self._lanes = machine.lanes
+        self._decoder = decoder
+        self._scopes = profiling.scopes
+
+    def lines(self, entries: NDArray[Any]) -> Iterator[str]:
+        heads = entries[
+            ["cycle", "core", "warp", "pc", "mask", "scope", "is_implied", "accessed", "rd", "stored"]
+        ]
+        values, addresses = self._as_text(entries["values"]), self._as_text(entries["addresses"])
+        texts: dict[tuple[int, int, bool], str] = {}
+        for index, (cycle, core, warp, pc, mask, scope, is_implied, accessed, rd, stored) in enumerate(
+            heads.tolist()
+        ):
+            if (key := (pc, scope, is_implied)) not in texts:
+                texts[key] = self._describe(*key)
+            line = f"{cycle:10} {core:4} {warp:4} {pc:08x} {mask:08x} {texts[key]}"
+            if rd or stored:
+                line += f" = {self._by_lane(values, index, mask)}"
+            if accessed:
+                line += f" @ {self._by_lane(addresses, index, mask)}"
+            yield line.rstrip() + "\n"
+
+    def _describe(self, pc: int, scope: int, is_implied: bool) -> str:
+        stages = self._scopes[scope]
+        text = (
+            "(implied join)" if is_implied else self._decoder.isa.disassemble(self._decoder.word_at(pc), pc)
+        )
+        return f"{stages[-1] if stages else '-':12} {text:32}"
+
+    def _as_text(self, words: NDArray[Any]) -> str:
+        return words[:, : self._lanes].astype(">u4").tobytes().hex(" ", 4)
+
+    def _by_lane(self, text: str, index: int, mask: int) -> str:
+        """One word if the active lanes agree; else a word for each lane, with dots for the inactive ones."""
+        width = 9 * self._lanes
+        words = text[index * width : (index + 1) * width - 1].split(" ")
+        if mask.bit_count() != self._lanes:
+            words = [word if mask >> lane & 1 else "........" for lane, word in enumerate(words)]
+        distinct = set(words) - {"........"}
+        return distinct.pop() if len(distinct) == 1 else " ".join(words)

@@ -1,0 +1,162 @@
+"""The profiler, which runs in every timed run.
+
+Each warp points at the site that its cycles are charged to: the instruction that it waits to issue, or the
+branch or barrier that holds it. Sites are linked to their successors, so following a warp is one addition.
+A step that changes stage or leaves a barrier is never linked, which keeps the rare work out of the way.
+"""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import Array
+from simt.engine.native.scalars import choose, count_bits
+from simt.engine.observers.trace import record_change
+from simt.engine.semantics.basics import ask_host
+from simt.engine.state.codes import Cause, Kind, Request
+from simt.engine.state.lsu import Access, Lsu
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import MicroOp
+from simt.engine.state.profile import (
+    IDLE_SITE,
+    IMPLIED_JOIN,
+    MAX_SITES,
+    NO_SCOPE,
+    OVERFLOW_SITE,
+    SITE_SLOTS,
+    Change,
+    Profiler,
+    Site,
+)
+from simt.engine.timing.lanes import first_access, lanes_of
+
+
+@inlined
+def _is_marked(profiler: Profiler, pc: int) -> bool:
+    low, high = 0, profiler.mark_count
+    while low < high:
+        middle = (low + high) >> 1
+        if profiler.marks[middle] < pc:
+            low = middle + 1
+        else:
+            high = middle
+    return low < profiler.mark_count and profiler.marks[low] == pc
+
+
+@outlined
+def _find_site(machine: Machine, scope: int, pc: int) -> Array[Site]:
+    profiler = machine.profiler
+    slot = ((pc >> 2) * 3 + scope * 1531) & (SITE_SLOTS - 1)
+    while profiler.slots[slot] != 0:
+        known = profiler.sites + profiler.slots[slot]
+        if known[0].pc == pc and known[0].outer_scope == scope:
+            return known
+        slot = (slot + 1) & (SITE_SLOTS - 1)
+    if profiler.site_count == MAX_SITES:
+        return profiler.sites + OVERFLOW_SITE
+    site = profiler.sites[profiler.site_count]
+    site.number = profiler.slots[slot] = profiler.site_count
+    profiler.site_count += 1
+    site.pc = pc
+    site.outer_scope = scope
+    site.scope = ask_host(machine, Request.SCOPE, scope, pc) if _is_marked(profiler, pc) else scope
+    return profiler.sites + site.number
+
+
+@inlined
+def _count_warp(profiler: Profiler, number: int, change: int, now: int) -> None:
+    while number != NO_SCOPE:
+        scope = profiler.scopes[number]
+        scope.span += (now - scope.since) * (scope.warps != 0)
+        scope.since = now
+        scope.warps += change
+        number = scope.parent
+
+
+@outlined
+def _move(machine: Machine, core: Core, warp: Warp, site: Array[Site]) -> None:
+    old, new = warp.pipeline.site[0].scope, site[0].scope
+    warp.pipeline.site = site
+    if old != new:
+        _count_warp(machine.profiler, old, -1, machine.cycle)
+        _count_warp(machine.profiler, new, 1, machine.cycle)
+        record_change(machine, core, warp, Change.SCOPE, new)
+
+
+@outlined
+def _follow(machine: Machine, core: Core, warp: Warp) -> None:
+    """Move the warp to the site of its PC, and link the step if it is an ordinary one."""
+    old = warp.pipeline.site[0]
+    new = _find_site(machine, max(old.scope, 0), warp.pc)
+    if old.is_barrier:
+        record_change(machine, core, warp, Change.RELEASE, warp.barrier)
+    elif old.scope == new[0].scope and old.number != OVERFLOW_SITE:
+        if warp.pc == old.pc + machine.instruction_bytes:
+            old.next = new[0].number - old.number
+        else:
+            old.target = new[0].number - old.number
+            old.target_pc = warp.pc
+    _move(machine, core, warp, new)
+
+
+@outlined
+def _note_hold(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    site = warp.pipeline.site[0]
+    if micro_op.kind == Kind.BARRIER:
+        site.is_barrier = site.number != OVERFLOW_SITE
+        record_change(machine, core, warp, Change.ARRIVAL, site.pc)
+    elif micro_op.variant != 0:  # the labels where the sides meet must wait for the last side
+        _move(machine, core, warp, _find_site(machine, site.outer_scope, warp.pc | IMPLIED_JOIN))
+
+
+@inlined
+def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask: int, now: int) -> None:
+    """The warp has issued a micro-op with these lanes, and its wait is not yet in its own books."""
+    books = warp.pipeline
+    site = books.site[0]
+    site.cycles[books.cause] += now - books.cause_since
+    if books.step != 0:
+        site.cycles[Cause.ISSUE] += 1
+        return
+    if micro_op.kind < Kind.BRANCH:
+        if site.next != 0:
+            books.site = books.site + site.next
+        else:
+            _follow(machine, core, warp)
+    elif micro_op.kind == Kind.JOIN or micro_op.kind == Kind.BARRIER:
+        _note_hold(machine, core, warp, micro_op)
+        site = books.site[0]
+    site.executions += 1
+    site.lanes += count_bits(mask)
+
+
+@inlined
+def note_resumed(machine: Machine, core: Core, warp: Warp) -> None:
+    """A warp that was held, or not running, goes on at its PC."""
+    site = warp.pipeline.site[0]
+    jump = choose(warp.pc == site.target_pc, site.target, 0)
+    link = choose(warp.pc == site.pc + machine.instruction_bytes, site.next, jump)
+    if link != 0:
+        warp.pipeline.site = warp.pipeline.site + link
+    else:
+        _follow(machine, core, warp)
+
+
+@inlined
+def note_ended(machine: Machine, core: Core, warp: Warp) -> None:
+    _move(machine, core, warp, machine.profiler.sites + IDLE_SITE)
+
+
+@inlined
+def note_conflicts(lsu: Lsu) -> int:
+    """Shared memory has turned down the lanes that are still on offer. Returns their number."""
+    lanes = lsu.offered
+    while lanes != 0:
+        access = first_access(lsu.requests, lanes)
+        together = lanes_of(lsu.requests, access, lanes)
+        lsu.accesses[access].site[0].bank_conflicts += count_bits(together)
+        lanes ^= together
+    return count_bits(lsu.offered)
+
+
+@inlined
+def note_cache_read(access: Access, has_missed: bool) -> None:
+    access.site[0].cache_reads += 1
+    access.site[0].cache_misses += has_missed

@@ -1,0 +1,109 @@
+"""What the profiler and the tracer keep while a timed run goes on."""
+
+from enum import IntEnum, auto
+from typing import Annotated
+
+from simt.engine.native.layout import I32, U8, U16, U32, Array, Struct
+from simt.engine.state.codes import CAUSE_COUNT
+from simt.engine.state.memory import MAX_LANES
+
+MAX_SITES = 1 << 17
+SITE_SLOTS = 2 * MAX_SITES
+IDLE_SITE = 0  # where warps are that do not run
+OVERFLOW_SITE = 1  # stands for all sites beyond `MAX_SITES`
+IMPLIED_JOIN = 1  # added to a site's PC: the join that ends one side of a divergent branch there
+NO_SCOPE = -1
+MAX_SAMPLES = 512
+
+
+class Site(Struct):
+    """An instruction, as reached with certain stages open. Links are distances between sites; 0 is none."""
+
+    next: I32
+    target: I32
+    pc: U32
+    target_pc: U32
+    executions: int
+    lanes: int
+    cycles: Annotated[Array[int], CAUSE_COUNT]  # those of `ISSUE` leave out the last step of each execution
+    bank_conflicts: int
+    cache_reads: int
+    cache_misses: int
+    number: I32
+    outer_scope: I32  # before the stage labels at its address
+    scope: I32
+    is_barrier: bool
+
+
+class Scope(Struct):
+    """A nest of open stages."""
+
+    parent: int
+    warps: int
+    since: int
+    span: int  # cycles for which it held any warp
+    is_traced: bool
+
+
+class Sample(Struct):
+    """A warp's cycles so far, or all warps' together."""
+
+    cycles: Annotated[Array[int], CAUSE_COUNT]
+    scope: int
+
+
+class Change(IntEnum):
+    """What the timeline trace records. The comments say what the `detail` is."""
+
+    SCOPE = 0  # the new scope
+    ARRIVAL = auto()  # at a barrier: its PC
+    RELEASE = auto()  # the barrier
+
+
+class TimelineEntry(Struct):
+    cycle: int
+    detail: int
+    core: U16
+    warp: U8
+    change: U8
+
+
+class InstructionEntry(Struct):
+    cycle: int
+    pc: U32
+    mask: U32
+    accessed: U32  # the lanes that have an address
+    scope: I32
+    core: U16
+    warp: U8
+    rd: U8
+    is_implied: bool
+    stored: bool  # the values are those that it stored
+    values: Annotated[Array[U32], MAX_LANES]
+    addresses: Annotated[Array[U32], MAX_LANES]
+
+
+class Tracer(Struct):
+    capacity: int  # of each buffer; 0 when there is no trace
+    timeline_count: int
+    timeline: Array[TimelineEntry]
+    instruction_count: int
+    instructions: Array[InstructionEntry]
+    instructions_left: int
+    is_recording: bool  # between the two hooks of an instruction
+    first_cycle: int
+    end_cycle: int
+    warps: Array[U32]  # for each core, those that are traced
+
+
+class Profiler(Struct):
+    site_count: int
+    sites: Array[Site]
+    slots: Array[U32]  # a hash table of sites
+    scopes: Array[Scope]
+    mark_count: int
+    marks: Array[U32]  # the addresses of stage labels, in order
+    sample_cycles: int
+    sample_count: int
+    tracks: int  # in each sample: the whole machine, then its first warps
+    samples: Array[Sample]
