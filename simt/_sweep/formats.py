@@ -8,16 +8,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from simt._errors import SimtError
 from simt._reading import decode_text, read_input
-from simt._sweep.rows import FORMAT, SEAL, Cell, Row, cell_from_text, is_intact, printable
+from simt._sweep.rows import FORMAT, SEAL, TRAILING, Cell, Row, as_written, cell_from_text, is_intact, printable
 
 # A spreadsheet that splits lines at semicolons starts a cell after each one, quoted or not.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-=+@'\uff1d\uff0b\uff0d\uff20])""")
 _GUARD = re.compile(r"(^|;)'")
 _SEAL_HEADER = re.compile(r"simt_sweep_([0-9]{1,9})")
+_WHOLE_SEAL = re.compile(r"r\w*_\w{8}")
 _JSON_START = re.compile(r'\{"simt_sweep": ([0-9]{1,9}), "rows": \[\n')
 _HEADER_WITHIN_LINES = 20
 
@@ -56,11 +58,12 @@ def read_table(file: Path) -> Stored:
 
 
 def _foreign(file: Path) -> SimtError:
-    return SimtError("this file is not a sweep table", str(file), "name another file")
+    mark = f"the column {SEAL}" if file.suffix.lower() == ".csv" else 'valid JSON with the key "simt_sweep"'
+    return SimtError(f"this file is not a sweep table, which has {mark}", str(file), "name another file")
 
 
 def _check_version(version: object, file: Path) -> None:
-    if version != FORMAT:
+    if cell_from_text(str(version)) != FORMAT:
         cause = f"the table has format {version}, and this simt reads format {FORMAT}"
         raise SimtError(cause, str(file), "upgrade simt")
 
@@ -87,7 +90,7 @@ class _Json(Format):
         stored = Stored(has_additions=len(document) > 2)
         for number, row in enumerate(document["rows"], 1):
             if isinstance(row, dict) and is_intact(row):
-                stored.rows.append(row)
+                stored.rows.append(as_written(row))
             else:
                 stored.altered.append(f"{file}, row {number}")
         return stored
@@ -115,24 +118,23 @@ class _Csv(Format):
     def parse(self, text: str, file: Path) -> Stored:
         lines = text.split("\n")
         start, delimiter, names = _find_header(lines, file)
-        ours = names[: names.index(SEAL) + 1]
-        stored = Stored(has_additions=start > 0 or any(names[len(ours) :]))
+        seal, status = names.index(SEAL), names.index("status")
+        stored = Stored(has_additions=start > 0)
         for number, line in enumerate(lines[start + 1 :], start + 2):
             cells = _split(line, delimiter)
             if not any(cells) or cells == names:
                 continue
-            stored.has_additions |= any(cells[len(ours) :])
-            if row := next(filter(is_intact, _readings(ours, cells)), None):
-                stored.rows.append(row)
-            elif len(cells) >= len(ours) and not cells[len(ours) - 1] and not cells[ours.index("status")]:
+            found, state = ("".join(cells[column : column + 1]) for column in (seal, status))
+            # Columns to the right of the seal are the user's own, unless ours have been moved there.
+            readings = chain(_readings(names[: seal + 1], cells), _readings(names, cells))
+            if row := next(filter(is_intact, readings), None):
+                stored.rows.append(as_written(row))
+                stored.has_additions |= any(cells[seal + 1 :]) or any(names[seal + 1 :])
+            elif len(cells) > seal and not found and not state:
                 stored.has_additions = True  # a total or a remark
-            elif number < len(lines) or _is_whole(cells[len(ours) - 1 :]):
+            elif number < len(lines) or _WHOLE_SEAL.fullmatch(found):  # and not merely torn
                 stored.altered.append(f"{file}:{number}")
         return stored
-
-
-def _is_whole(from_seal: Sequence[str]) -> bool:
-    return bool(from_seal and re.fullmatch(r"r\w*_\w{8}", from_seal[0]))
 
 
 def _csv_line(cells: Sequence[Cell]) -> str:
@@ -160,7 +162,7 @@ def _find_header(lines: Sequence[str], file: Path) -> tuple[int, str, list[str]]
             names = _split(line, delimiter)
             if "status" in names and (seal := next(filter(None, map(_SEAL_HEADER.fullmatch, names)), None)):
                 _check_version(int(seal[1]), file)
-                if SEAL in names[names.index("status") :]:
+                if SEAL in names:
                     return index, delimiter, names
     raise _foreign(file)
 
@@ -170,13 +172,8 @@ def _readings(names: Sequence[str], cells: Sequence[str]) -> Iterator[Row]:
     texts = {name: text for name, text in zip(names, cells, strict=False) if name}
     if len(cells) < len(names):
         return
-    # The checksum leaves these out, so each has one reading.
-    seconds = cell_from_text(texts.get("engine_seconds", "").replace(",", "."))
-    fixed = {
-        "engine_seconds": seconds if isinstance(seconds, int | float) else None,
-        "reason": texts.get("reason") or None,
-    }
-    yield {name: cell_from_text(text) for name, text in texts.items()} | fixed
+    unchecked = {name: texts[name] for name in TRAILING if name in texts}
+    yield {name: cell_from_text(text) for name, text in texts.items()} | unchecked
     for decimal, grouping in (".", ","), (",", "."):
         plain = str.maketrans(decimal + "\u2212", ".-", grouping + " '\u2019\u00a0\u202f")
         row: Row = {}
@@ -185,4 +182,4 @@ def _readings(names: Sequence[str], cells: Sequence[str]) -> Iterator[Row]:
             if isinstance(number, float) and number.is_integer():
                 number = int(number)
             row[name] = text if isinstance(number, str) else number
-        yield row | fixed
+        yield row | unchecked

@@ -9,7 +9,7 @@ from simt._arrays import FilePath
 from simt._errors import SimtError
 from simt._sweep.formats import read_table
 from simt._sweep.plot import save_plot
-from simt._sweep.rows import SEAL, Row
+from simt._sweep.rows import SEAL, Row, is_label
 from simt._sweep.table import columns_of
 
 
@@ -23,8 +23,8 @@ class Sweep:
     @property
     def axes(self) -> list[str]:
         """The columns in which the points differ."""
-        names = list(self.rows[0]) if self.rows else ["status"]
-        return [name for name in names[: names.index("status")] if len({r[name] for r in self.rows}) > 1]
+        labels = filter(is_label, self.rows[0] if self.rows else ())
+        return [name for name in labels if len({row[name] for row in self.rows}) > 1]
 
     @property
     def ok(self) -> bool:

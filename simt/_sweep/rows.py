@@ -30,15 +30,34 @@ def failure(status: str, reason: str) -> Row:
 
 def sealed(labels: Row, result: Row, fingerprint: str = "") -> Row:
     """A row in column order. One with no fingerprint is not final: its point is tried again."""
-    row = labels | dict.fromkeys(RESULTS) | {k: v for k, v in result.items() if k not in TRAILING}
-    row |= {name: result.get(name) for name in TRAILING}
+    row = in_order(labels | result)
     return row | {SEAL: f"r{fingerprint}_{_checksum(row)}"}
 
 
+def is_label(name: str) -> bool:
+    """Whether a column says which point a row is, rather than how it went."""
+    return name not in RESULTS and name not in TRAILING and not name.startswith("counters.")
+
+
 def result_of(row: Row) -> Row:
-    """A row's cells from `status` on."""
-    names = list(row)
-    return {name: row[name] for name in names[names.index("status") :]}
+    return {name: cell for name, cell in row.items() if not is_label(name)}
+
+
+def in_order(row: Row) -> Row:
+    counters = [name for name in row if name.startswith("counters.")]
+    return {name: row.get(name) for name in (*filter(is_label, row), *RESULTS, *counters, *TRAILING)}
+
+
+def as_written(row: Row) -> Row:
+    """A stored row, whichever way another program has ordered its columns and spelt its numbers."""
+    row = in_order(row)
+    for name in result_of(row).keys() - {"status", "reason", SEAL}:
+        number = cell_from_text(str(row[name]).replace(",", "."))
+        if not isinstance(number, int | float):
+            row[name] = None
+        else:
+            row[name] = number if name == "engine_seconds" else int(number)
+    return row | {"reason": str(row["reason"]) if row["reason"] else None}
 
 
 def fingerprint_of(row: Row) -> str:

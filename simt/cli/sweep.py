@@ -11,6 +11,7 @@ import click
 import simt
 from simt._errors import SimtError
 from simt._sweep.plot import main_measure
+from simt._sweep.rows import is_label
 from simt.cli._options import each_once, pairs, repeated
 from simt.cli._terminal import complain, console, plain, say, say_table
 
@@ -115,8 +116,7 @@ def _display() -> Iterator[Any]:
             bar.update(task, completed=done, total=total, description=f", {failed} failed" if failed else "")
             bar.start()
         elif row:
-            names = list(row)
-            point = " ".join(f"{name}={_spelt(row[name])}" for name in names[1 : names.index("status")])
+            point = " ".join(f"{n}={_spelt(row[n])}" for n in row if is_label(n) and n != "kernel")
             errors.print(plain(f"[{done}/{total}] {point}: {row['status']}"))
 
     try:

@@ -86,6 +86,19 @@ def test_a_table_that_a_spreadsheet_saved_again_reads_the_same(tmp_path, delimit
 
 
 @both_formats
+def test_the_order_of_the_columns_does_not_matter(tmp_path, name):
+    file, text = tmp_path / name, (STORED / name).read_text()
+    with file.open("w", newline="") as stream:
+        if name.endswith(".json"):
+            json.dump(json.loads(text), stream, sort_keys=True, indent=2)
+        else:
+            csv.writer(stream).writerows(line[::-1] for line in csv.reader(text.splitlines()))
+    table = simt.open_sweep(file)
+    assert table.rows == simt.open_sweep(STORED / name).rows
+    assert sorted(table.axes) == ["end", "rounds"]
+
+
+@both_formats
 def test_a_rounded_count_is_neither_read_nor_reused(tmp_path, name):
     file = tmp_path / name
     write(file, [good(1), good(2)])
