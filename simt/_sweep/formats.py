@@ -13,7 +13,17 @@ from pathlib import Path
 
 from simt._errors import SimtError
 from simt._reading import decode_text, read_input
-from simt._sweep.rows import FORMAT, SEAL, TRAILING, Cell, Row, as_written, cell_from_text, is_intact, printable
+from simt._sweep.rows import (
+    FORMAT,
+    SEAL,
+    TRAILING,
+    Cell,
+    Row,
+    as_written,
+    cell_from_text,
+    is_intact,
+    printable,
+)
 
 # A spreadsheet that splits lines at semicolons starts a cell after each one, quoted or not.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-=+@'\uff1d\uff0b\uff0d\uff20])""")
