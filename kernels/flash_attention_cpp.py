@@ -62,6 +62,9 @@ def flash_attention_cpp(
     dump_tile: int = 0,
 ) -> None:
     """Flash attention in C++, with both products on the tensor cores."""
+    if (host.setting("tensor.style"), host.setting("tensor.input")) != ("hmma", "fp32"):
+        cure = "use --config radiance or --config virgo-flash"
+        raise simt.SimtError("this kernel needs fp32 HMMA tensor cores, and the machine has none", cure=cure)
     if seqlen % TILE or seqlen > MAX_SEQLEN:
         cure = f"give a multiple of {TILE}, up to {MAX_SEQLEN}"
         raise simt.SimtError(f"this kernel cannot take seqlen={seqlen}", cure=cure)

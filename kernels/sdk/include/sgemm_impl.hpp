@@ -29,7 +29,8 @@ SIMT_INLINE uint32_t tile_offset(uint32_t mn, uint32_t k, uint32_t leading_dim) 
 
 // The fragment that starts at (mn, k) of a dense MN x K tile.
 template <MemLayout LAYOUT, uint32_t MN, uint32_t K, typename T>
-SIMT_INLINE Fragment tile_fragment(const T *tile, uint32_t mn, uint32_t k) {
+SIMT_INLINE auto tile_fragment(const T *tile, uint32_t mn, uint32_t k) {
+  static_assert(!__is_same(T, HalfPair), "a dense tile holds single values");
   constexpr bool k_major = LAYOUT == MemLayout::K_major;
   return load_fragment<k_major ? 1 : MN>(tile + tile_offset<LAYOUT>(mn, k, k_major ? K : MN));
 }
@@ -119,7 +120,7 @@ SIMT_INLINE void thread_block_gemm_single_tile(const T *a, const T *b, const flo
     }
 #pragma nounroll
     for (uint32_t k = 0; k < K; k += MMA_DEPTH<T>) {
-      const Fragment columns = tile_fragment<LAYOUT_B, N, K>(b, column + b_column(lane), k);
+      const auto columns = tile_fragment<LAYOUT_B, N, K>(b, column + b_column(lane), k);
       mma<0>(upper, tile_fragment<LAYOUT_A, M, K>(a, row + a_row(lane), k), columns);
       mma<1>(lower, tile_fragment<LAYOUT_A, M, K>(a, row + MMA_SIZE + a_row(lane), k), columns);
     }

@@ -1,4 +1,4 @@
-// Everything that a kernel commonly needs, but for the tensor cores (<simt/tensor.hpp>).
+// Everything that a kernel commonly needs, but for the tensor cores (<simt/tensor.hpp>, <simt/wgmma.hpp>).
 #pragma once
 #include <gemmini_mmio.h>
 #include <simt/control.h>

@@ -5,10 +5,21 @@
 
 namespace simt {
 
+// Two fp16 values, of an even k and of the next, that one load fetches.
+struct alignas(4) HalfPair {
+  uint16_t even, odd;
+};
+
+template <typename T>
+constexpr bool IS_FP32 = __is_same(__remove_cv(T), float);
+template <typename T>
+constexpr bool IS_FP16 = __is_same(__remove_cv(T), uint16_t) || __is_same(__remove_cv(T), _Float16) ||
+                         __is_same(__remove_cv(T), HalfPair);
+
 // An instruction makes an MMA_SIZE x MMA_SIZE tile, from MMA_DEPTH<T> values of k.
 constexpr unsigned MMA_SIZE = NUM_THREADS == 32 ? 16 : 8;
 template <typename T>
-constexpr unsigned MMA_DEPTH = 32 / sizeof(T);
+constexpr unsigned MMA_DEPTH = IS_FP16<T> ? 16 : 8;
 
 #ifdef SIMT_TENSOR_HMMA
 constexpr bool HAS_HMMA = NUM_THREADS == 8 || NUM_THREADS == 32;
@@ -16,10 +27,20 @@ constexpr bool HAS_HMMA = NUM_THREADS == 8 || NUM_THREADS == 32;
 constexpr bool HAS_HMMA = false;
 #endif
 
-// One lane's share of an operand or of an accumulator.
-struct Fragment {
+#ifdef SIMT_TENSOR_FP16
+constexpr bool TENSOR_IS_FP16 = true;
+#else
+constexpr bool TENSOR_IS_FP16 = false;
+#endif
+
+// One lane's share of an operand or of an accumulator. The instruction does not say which type it means, so
+// the fragment does: with FP16, each register holds the bits of a HalfPair.
+template <bool FP16>
+struct FragmentOf {
   float reg[8];
 };
+using Fragment = FragmentOf<false>;
+using HalfFragment = FragmentOf<true>;
 
 // Made on the spot. clang would keep one 0.0f for all of a loop's trips, and spill it around each mma.
 SIMT_INLINE Fragment zero_fragment() {
@@ -45,11 +66,11 @@ SIMT_INLINE unsigned accumulator_column(unsigned lane, unsigned j) {
 
 // Reads a lane's values of k, which start at `first` and lie STRIDE elements apart.
 template <unsigned STRIDE, typename T>
-SIMT_INLINE Fragment load_fragment(const T *first) {
-  static_assert(sizeof(T) == 4 || sizeof(T) == 2, "tensor operands are fp32 or fp16");
+SIMT_INLINE FragmentOf<IS_FP16<T>> load_fragment(const T *first) {
+  static_assert(IS_FP32<T> || IS_FP16<T>, "tensor operands are float, or fp16 as uint16_t, _Float16 or HalfPair");
   typedef float __attribute__((may_alias)) Word;
   typedef uint16_t __attribute__((may_alias)) Half;
-  Fragment fragment;
+  FragmentOf<IS_FP16<T>> fragment;
 #pragma unroll
   for (unsigned i = 0; i < 8; i++) {
     if constexpr (sizeof(T) == 4 || STRIDE == 1) {
@@ -71,10 +92,12 @@ SIMT_INLINE Fragment load_fragment(const T *first) {
 
 // c += a b. There are two accumulator sets, 0 and 1: keep each accumulator in one, and it is never moved.
 // All lanes must be active.
-template <int SET>
-SIMT_INLINE void mma(Fragment &c, const Fragment &a, const Fragment &b) {
+template <int SET, bool FP16 = false>
+SIMT_INLINE void mma(Fragment &c, const FragmentOf<FP16> &a, const FragmentOf<FP16> &b) {
   static_assert(SET == 0 || SET == 1, "there are two accumulator sets");
   static_assert(HAS_HMMA || SET < 0, "this needs a machine with HMMA tensor cores, and 8 or 32 lanes");
+  static_assert(FP16 || !TENSOR_IS_FP16, "fp32 operands need fp32 tensor cores, as with --config virgo-flash");
+  static_assert(TENSOR_IS_FP16 || !FP16, "fp16 operands need fp16 tensor cores, as with --config virgo-fp16");
   SIMT_PIN(a, f0, f1, f2, f3, f4, f5, f6, f7);
   SIMT_PIN(b, f8, f9, f10, f11, f12, f13, f14, f15);
   if constexpr (SET == 0) {

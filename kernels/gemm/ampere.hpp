@@ -1,0 +1,35 @@
+// Ampere style: HMMA multiplies one buffer while the DMA fills the other.
+#pragma once
+#include "dma.hpp"
+#include "hmma.hpp"
+
+namespace ampere {
+using namespace block;
+
+// The marked region leaves out the first step's copy and the last tile's stores.
+SIMT_INLINE void gemm(unsigned task) {
+  const unsigned thread = task % THREADS, warp = thread / LANES;
+  unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
+  if (tile >= TILES) return;
+  hmma::Piece piece(thread);
+  dma::in_leader(warp, [=] {
+    dma::start_first(tile);
+    simt_gemmini_wait(0);
+  });
+  meet();
+  simt_mark_begin();
+  for (; tile < TILES; tile += NUM_CLUSTERS) {
+    piece.clear();
+#pragma nounroll
+    for (unsigned step = 0; step < STEPS; step++, buffer ^= 1) {
+      dma::in_leader(warp, [=] { dma::start_next(tile, step, buffer); });
+      piece.multiply(buffer);
+      if (warp == 0) simt_gemmini_wait(0);
+      meet();  // the next buffer is full, and this one is free
+    }
+    simt_mark_end();
+    piece.store(tile);
+  }
+}
+
+}  // namespace ampere
