@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from simt._arrays import FilePath
 from simt._errors import SimtError
@@ -23,6 +26,44 @@ class Suite:
     excluded: Mapping[str, str] = field(default_factory=dict)  # stem: why the hardware does not pass it
     options: Mapping[str, Any] = field(default_factory=dict)  # for `run`
     judge: Callable[[Run], str] = _own_verdict  # why the run fails, or ""
+    variant: str = ""  # tells apart several runs of one program
+
+
+_GEMM = "kernel.radiance.tcore.fp16.m{0}n{0}k{0}.bm128bn64bk128.{1}.elf"
+# C[0][0] at size 256, worked out from the RTL's order of rounding.
+_GEMM_CORNERS = {"fp16": np.float32(1.8299942), "fp32": np.float32(1.8299809)}
+_GEMM_TOLERANCES = {"fp16": 1e-3, "fp32": 1e-5}
+
+
+def _judge_product(rounding: str, result: Run) -> str:
+    if not result.ok:
+        return _own_verdict(result)
+    # Both operands are stored as [k / 2][m or n][k % 2].
+    a, b = (result.tiles[name].transpose(1, 0, 2).astype(np.float64) for name in "ab")
+    product = a.reshape(len(a), -1) @ b.reshape(len(b), -1).T
+    try:
+        result.assert_tile("c", product, tolerance=_GEMM_TOLERANCES[rounding])
+    except AssertionError as error:
+        return str(error)
+    corner, expected = result.tiles["c"][0, 0], _GEMM_CORNERS[rounding]
+    return f"C[0][0] is {corner!s}, not {expected!s}" if len(a) == 256 and corner != expected else ""
+
+
+def _gemm_suites(size: int) -> Iterator[Suite]:
+    packed = f"f16:{size // 2}x{size}x2"
+    dumps = {"a": f"0xa0000000:{packed}", "b": f"0xa1000000:{packed}", "c": f"0xc0000000:f32:{size}x{size}"}
+    options = {"config": "virgo-fp16", "max_cycles": 20_000_000}
+    for rounding in _GEMM_CORNERS:
+        yield Suite(
+            "sgemm_tcore",
+            _GEMM.format(size, "nodma"),
+            options={**options, "settings": {"tensor.fp16_rounding": rounding}, "dumps": dumps},
+            judge=partial(_judge_product, rounding),
+            variant=f" ({rounding} rounding)",
+        )
+    # These read B from where the DMA does not put it, so they need only run to their end.
+    settings = {"gemmini.cisc_generation": 2}
+    yield Suite("sgemm_tcore", _GEMM.format(size, "dma"), options={**options, "settings": settings})
 
 
 SUITES = [
@@ -35,6 +76,8 @@ SUITES = [
         },
         options={"config": "vortex", "settings": {"clusters": 1, "cores": 1}, "max_cycles": 1_000_000},
     ),
+    *_gemm_suites(256),
+    *_gemm_suites(512),
 ]
 
 
@@ -55,14 +98,14 @@ def verdicts(folder: Path, functional: bool) -> Iterator[Verdict]:
     tests = [(suite, file) for suite in SUITES for file in files if fnmatchcase(file.name, suite.pattern)]
     if all(file.stem in suite.excluded for suite, file in tests):
         cause = "found no conformance tests" if folder.is_dir() else "there is no such folder"
-        patterns = " or ".join(suite.pattern for suite in SUITES)
+        patterns = " or ".join({suite.name: suite.pattern for suite in reversed(SUITES)}.values())
         raise SimtError(cause, str(folder), f"give a folder that holds {patterns}")
     for suite, file in tests:
         if file.stem in suite.excluded:
             yield Verdict(suite.name, file.stem, "skip", suite.excluded[file.stem])
         else:
             reason = _failure(suite, file, functional)
-            yield Verdict(suite.name, file.stem, "fail" if reason else "pass", reason)
+            yield Verdict(suite.name, file.stem + suite.variant, "fail" if reason else "pass", reason)
 
 
 def _failure(suite: Suite, file: Path, functional: bool) -> str:

@@ -12,17 +12,17 @@ SIMT_INLINE void gemm(unsigned task) {
   unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
   if (tile >= TILES) return;
   hmma::Piece piece(thread);
-  dma::in_leader(warp, [=] {
+  dma::in_leader(thread, [=] {
     dma::start_first(tile);
     simt_gemmini_wait(0);
   });
-  meet();
+  simt_barrier(0, NUM_WARPS);
   simt_mark_begin();
   for (; tile < TILES; tile += NUM_CLUSTERS) {
     piece.clear();
 #pragma nounroll
     for (unsigned step = 0; step < STEPS; step++, buffer ^= 1) {
-      dma::in_leader(warp, [=] { dma::start_next(tile, step, buffer); });
+      dma::in_leader(thread, [=] { dma::start_next(tile, step, buffer); });
       piece.multiply(buffer);
       if (warp == 0) simt_gemmini_wait(0);
       meet();  // the next buffer is full, and this one is free

@@ -7,14 +7,13 @@
 namespace dma {
 using namespace block;
 
-// Runs `send` in lane 0 of the block's first warp. Every lane knows all that the compiler keeps in registers
-// across it, as what it computes dies with it.
+// Runs `send` in the block's first thread. The other warps pass by without a split.
 template <typename Send>
-SIMT_INLINE void in_leader(unsigned warp, Send send) {
-  if (warp == 0) {
-    vx_tmc_one();
-    send();
-    vx_tmc(-1);
+SIMT_INLINE void in_leader(unsigned thread, Send send) {
+  if (thread / LANES == 0) {
+    SIMT_IF(thread == 0)
+      send();
+    SIMT_ENDIF
   }
 }
 

@@ -13,7 +13,13 @@ using simt::WGMMA_DEPTH, simt::WGMMA_SIZE;
 
 constexpr unsigned PIECES_ACROSS = N / WGMMA_SIZE;
 
-SIMT_INLINE void multiply(simt::WgmmaAccumulator &c, const uint16_t *a, const uint16_t *b) {
+SIMT_INLINE unsigned first_row(unsigned thread) { return thread / LANES / PIECES_ACROSS * WGMMA_SIZE; }
+SIMT_INLINE unsigned first_column(unsigned thread) { return thread / LANES % PIECES_ACROSS * WGMMA_SIZE; }
+
+SIMT_INLINE void multiply(simt::WgmmaAccumulator &c, unsigned buffer, unsigned thread) {
+  // Opaque, or the compiler keeps parts of all eight addresses for the whole kernel, and spills.
+  const auto *a = (const uint16_t *)simt_opaque((uintptr_t)(shared_a(buffer) + first_row(thread) * K));
+  const auto *b = (const uint16_t *)simt_opaque((uintptr_t)(shared_b(buffer) + first_column(thread) * K));
   // No instruction issues while the unit computes, so all the addresses are made before it starts.
   const uint16_t *left[K / WGMMA_DEPTH], *right[K / WGMMA_DEPTH];
 #pragma unroll
@@ -30,12 +36,12 @@ SIMT_INLINE void multiply(simt::WgmmaAccumulator &c, const uint16_t *a, const ui
   SIMT_STAGE_END(multiply);
 }
 
-SIMT_INLINE void store(const simt::WgmmaAccumulator &c, float *piece, unsigned lane) {
+SIMT_INLINE void store(const simt::WgmmaAccumulator &c, unsigned tile, unsigned thread) {
   SIMT_STAGE_START(store_c);
   const auto offset = [](unsigned lane, unsigned j) {
     return simt::wgmma_column(lane, j) * SIZE + simt::wgmma_row(lane, j);
   };
-  float *corner = piece + offset(lane, 0);
+  float *corner = global_c(tile) + first_row(thread) * SIZE + first_column(thread) + offset(thread % LANES, 0);
 #pragma unroll
   for (unsigned j = 0; j < 32; j++) corner[offset(0, j)] = c.reg[j];
   SIMT_STAGE_END(store_c);
@@ -43,22 +49,22 @@ SIMT_INLINE void store(const simt::WgmmaAccumulator &c, float *piece, unsigned l
 
 // The marked region is the whole routine.
 SIMT_INLINE void gemm(unsigned task) {
+  simt_barrier(0, NUM_WARPS);  // start-up is over
   simt_mark_begin();
-  const unsigned warp = task % THREADS / LANES, lane = task % LANES;
-  const unsigned row = warp / PIECES_ACROSS * WGMMA_SIZE, column = warp % PIECES_ACROSS * WGMMA_SIZE;
+  const unsigned thread = task % THREADS, warp = thread / LANES;
   unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
   if (tile >= TILES) return;
-  dma::in_leader(warp, [=] { dma::start_first(tile); });
+  dma::in_leader(thread, [=] { dma::start_first(tile); });
   for (; tile < TILES; tile += NUM_CLUSTERS) {
     simt::WgmmaAccumulator c = simt::zero_wgmma_accumulator();
 #pragma nounroll
     for (unsigned step = 0; step < STEPS; step++, buffer ^= 1) {
       if (warp == 0) simt_gemmini_wait(0);
       meet();  // this buffer is full, and the other is free
-      dma::in_leader(warp, [=] { dma::start_next(tile, step, buffer); });
-      multiply(c, shared_a(buffer) + row * K, shared_b(buffer) + column * K);
+      dma::in_leader(thread, [=] { dma::start_next(tile, step, buffer); });
+      multiply(c, buffer, thread);
     }
-    store(c, global_c(tile) + row * SIZE + column, lane);
+    store(c, tile, thread);
   }
   simt_mark_end();
 }

@@ -29,10 +29,11 @@ struct Share {
   }
 };
 
-// The marked region runs from the first step to the last, so it leaves out the last tile's stores.
+// The marked region runs from the first step to the last, so it leaves out start-up and the last stores.
 SIMT_INLINE void gemm(unsigned task) {
   const unsigned thread = task % THREADS;
   hmma::Piece piece(thread);
+  simt_barrier(0, NUM_WARPS);
   simt_mark_begin();
   for (unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0; tile < TILES; tile += NUM_CLUSTERS) {
     piece.clear();

@@ -15,7 +15,8 @@ from simt.cli._terminal import plain, say, verdict
 def command(folder: str, functional: bool) -> None:
     """Run the public test programs in or below FOLDER.
 
-    These are the rv32ui-p, rv32um-p and rv32uf-p programs of riscv-tests, as Intel hex.
+    These are the rv32ui-p, rv32um-p and rv32uf-p programs of riscv-tests, as Intel hex,
+    and the four prebuilt sgemm_tcore ELFs of Virgo.
     """
     counts: dict[str, Counter[str]] = {}
     for suite, test, status, reason in verdicts(Path(folder), functional):

@@ -109,7 +109,10 @@ def serve_crossbar(machine: Machine, banks: SharedBanks, lsu: Lsu) -> None:
 def request_row(
     machine: Machine, banks: SharedBanks, member: int, offset: int, is_write: bool, words: int
 ) -> RowRequest:
-    """Ask, for this cycle, for some `words` of the row at `offset`. `granted` is set by `arbitrate`."""
+    """Ask, for this cycle, for some `words` of the row at `offset`. 
+
+    `arbitrate` sets `granted`, which keeps its value until the next cycle's arbitration.
+    """
     row = banks.rows[banks.row_count]
     banks.row_count += 1
     row.member = member
