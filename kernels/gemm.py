@@ -34,7 +34,7 @@ def default_style(host: simt.Host) -> Style:
     if host.setting("tensor.input") != "fp16" or host.setting("tensor.style") == "none":
         raise simt.SimtError(
             "gemm multiplies fp16 matrices, and this machine has no fp16 tensor cores",
-            cure="use --config virgo-fp16 (styles volta and ampere) or --config virgo-hopper (hopper and virgo)",
+            cure="use --config virgo-fp16 (styles volta, ampere) or --config virgo-hopper (hopper, virgo)",
         )
     return "hopper" if host.setting("tensor.style") == "wgmma" else "volta"
 
@@ -70,7 +70,7 @@ def pack(rows: Matrix, style: Style, tile_rows: int, dma_width: int) -> Matrix:
 
 @simt.host_side(inputs={"a": "f16[n, n]", "b": "f16[n, n]"})
 def gemm(host: simt.Host, a: Matrix, b: Matrix, *, n: int = 256, style: Style | None = None) -> None:
-    """An fp16 matrix product in the style of Volta, Ampere, Hopper or Virgo, on virgo-fp16 or virgo-hopper."""
+    """An fp16 matrix product in one of four styles, on virgo-fp16 or virgo-hopper."""
     style = style or default_style(host)
     check_machine(host, style)
     if n % TILE_M or n > MAX_N:

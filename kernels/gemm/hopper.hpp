@@ -41,7 +41,8 @@ SIMT_INLINE void store(const simt::WgmmaAccumulator &c, unsigned tile, unsigned 
   const auto offset = [](unsigned lane, unsigned j) {
     return simt::wgmma_column(lane, j) * SIZE + simt::wgmma_row(lane, j);
   };
-  float *corner = global_c(tile) + first_row(thread) * SIZE + first_column(thread) + offset(thread % LANES, 0);
+  float *corner = global_c(tile) + first_row(thread) * SIZE + first_column(thread);
+  corner += offset(thread % LANES, 0);
 #pragma unroll
   for (unsigned j = 0; j < 32; j++) corner[offset(0, j)] = c.reg[j];
   SIMT_STAGE_END(store_c);

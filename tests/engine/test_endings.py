@@ -48,6 +48,8 @@ FAULTY = [
         "only some lanes, which parted at PC 0x8000.... in parting",
     ),
     (Stop.TENSOR_LANES, "here: .word 0x7b", "this machine has 4"),
+    (Stop.WGMMA_LANES, "lanes 0xfe; here: .word 0x7b", "lane 0 on, and this one has 8 and the mask 0xfe"),
+    (Stop.WGMMA_OPERAND, "here: .word 0x7b", "cannot read an operand at 0x00000000"),
     (Stop.OUT_OF_MEMORY, "li a0, INPUT; here: sw a0, 0(a0)", "no memory left for a store to 0xa0000000"),
 ]
 
@@ -65,7 +67,9 @@ def test_a_fault_names_its_cause_and_place_and_keeps_memory(reason, body, words,
 
     monkeypatch.setattr(Memory, "global_page", refuse_input_page)
     lanes = 4 if reason == Stop.TENSOR_LANES else 8
-    result = run_assembly(ONE_WARP + body, settings={"cores": 2, "lanes": lanes}, timed=timed, status="fault")
+    config = "virgo-hopper" if reason.name.startswith("WGMMA") else "radiance"
+    settings = {"cores": 2, "lanes": lanes}
+    result = run_assembly(ONE_WARP + body, config=config, settings=settings, timed=timed, status="fault")
     message = result.outcome.message
     when = f"cycle {result.outcome.cycles - 1:,}" if timed else r"instruction \d+"
     place = rf"at {when}, core 1, warp 1, (lane \d, )?PC {result.program.resolve('here'):#x} in here\b"

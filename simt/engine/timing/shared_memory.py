@@ -109,7 +109,7 @@ def serve_crossbar(machine: Machine, banks: SharedBanks, lsu: Lsu) -> None:
 def request_row(
     machine: Machine, banks: SharedBanks, member: int, offset: int, is_write: bool, words: int
 ) -> RowRequest:
-    """Ask, for this cycle, for some `words` of the row at `offset`. 
+    """Ask, for this cycle, for some `words` of the row at `offset`.
 
     `arbitrate` sets `granted`, which keeps its value until the next cycle's arbitration.
     """

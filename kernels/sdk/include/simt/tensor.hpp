@@ -67,7 +67,8 @@ SIMT_INLINE unsigned accumulator_column(unsigned lane, unsigned j) {
 // Reads a lane's values of k, which start at `first` and lie STRIDE elements apart.
 template <unsigned STRIDE, typename T>
 SIMT_INLINE FragmentOf<IS_FP16<T>> load_fragment(const T *first) {
-  static_assert(IS_FP32<T> || IS_FP16<T>, "tensor operands are float, or fp16 as uint16_t, _Float16 or HalfPair");
+  static_assert(IS_FP32<T> || IS_FP16<T>,
+                "tensor operands are float, or fp16 as uint16_t, _Float16 or HalfPair");
   typedef float __attribute__((may_alias)) Word;
   typedef uint16_t __attribute__((may_alias)) Half;
   FragmentOf<IS_FP16<T>> fragment;
@@ -96,8 +97,10 @@ template <int SET, bool FP16 = false>
 SIMT_INLINE void mma(Fragment &c, const FragmentOf<FP16> &a, const FragmentOf<FP16> &b) {
   static_assert(SET == 0 || SET == 1, "there are two accumulator sets");
   static_assert(HAS_HMMA || SET < 0, "this needs a machine with HMMA tensor cores, and 8 or 32 lanes");
-  static_assert(FP16 || !TENSOR_IS_FP16, "fp32 operands need fp32 tensor cores, as with --config virgo-flash");
-  static_assert(TENSOR_IS_FP16 || !FP16, "fp16 operands need fp16 tensor cores, as with --config virgo-fp16");
+  static_assert(FP16 || !TENSOR_IS_FP16,
+                "fp32 operands need fp32 tensor cores, as with --config virgo-flash");
+  static_assert(TENSOR_IS_FP16 || !FP16,
+                "fp16 operands need fp16 tensor cores, as with --config virgo-fp16");
   SIMT_PIN(a, f0, f1, f2, f3, f4, f5, f6, f7);
   SIMT_PIN(b, f8, f9, f10, f11, f12, f13, f14, f15);
   if constexpr (SET == 0) {

@@ -30,7 +30,9 @@ SIMT_INLINE WgmmaAccumulator zero_wgmma_accumulator() {
 
 // Where register j of a lane's accumulator lies in the tile.
 SIMT_INLINE unsigned wgmma_row(unsigned lane, unsigned j) { return 2 * (j & 6) + (lane & 3); }
-SIMT_INLINE unsigned wgmma_column(unsigned lane, unsigned j) { return 4 * (j >> 3) + 2 * (j & 1) + (lane >> 2); }
+SIMT_INLINE unsigned wgmma_column(unsigned lane, unsigned j) {
+  return 4 * (j >> 3) + 2 * (j & 1) + (lane >> 2);
+}
 
 // clang-format off
 #define SIMT_EACH_FLOAT(f)                                                                          \
@@ -59,7 +61,8 @@ SIMT_INLINE void wgmma(WgmmaAccumulator &c, const T *a, const T *b) {
 // Holds the warp until c has every product that it started, and their operands may be overwritten.
 template <typename Unused = void>
 SIMT_INLINE void wgmma_wait(WgmmaAccumulator &c) {
-  static_assert(HAS_WGMMA || !__is_void(Unused), "this needs wgmma and 8 lanes, as with --config virgo-hopper");
+  static_assert(HAS_WGMMA || !__is_void(Unused),
+                "this needs wgmma and 8 lanes, as with --config virgo-hopper");
   SIMT_ON_ACCUMULATOR(".insn r 0x7b, 1, 0, x0, x0, x0")
 }
 

@@ -1,0 +1,36 @@
+"""How the GEMM suite judges, shown with a stand-in for the prebuilt program."""
+
+import simt
+
+NAME = "kernel.radiance.tcore.fp16.m{0}n{0}k{0}.bm128bn64bk128.nodma.elf"
+# A(1, 3) = 2 and B(3, 2) = 4, so C(1, 2) is 8.
+STAND_IN = """#include <stdint.h>
+int main() {
+  ((uint16_t *)0xa0000000)[2 * (SIZE + 1) + 1] = 0x4000;
+  ((uint16_t *)0xa1000000)[2 * (SIZE + 2) + 1] = 0x4400;
+  for (int i = 0; i < SIZE * SIZE; i++) ((volatile float *)0xc0000000)[i] = 0;
+  ((volatile float *)0xc0000000)[PLACE] = 8;
+  return 0;
+}
+"""
+
+
+def judged(folder, size, place):
+    (folder / "gemm.c").write_text(STAND_IN)
+    simt.build(folder / "gemm.c", defines={"SIZE": size, "PLACE": place}, out=folder / NAME.format(size))
+    return simt.conformance(folder, functional=True)
+
+
+def test_a_true_product_passes_in_each_rounding(tmp_path):
+    first, second = judged(tmp_path, 512, 512 + 2)
+    assert (first.status, second.status) == ("pass", "pass")
+    assert first.test != second.test
+
+
+def test_a_transposed_product_fails(tmp_path):
+    assert all("tile 'c'" in verdict.reason for verdict in judged(tmp_path, 256, 2 * 256 + 1))
+
+
+def test_the_published_corner_must_be_met_exactly(tmp_path):
+    reasons = [verdict.reason for verdict in judged(tmp_path, 256, 256 + 2)]
+    assert reasons == ["C[0][0] is 0.0, not 1.8299942", "C[0][0] is 0.0, not 1.8299809"]
