@@ -67,8 +67,6 @@ def sweep(
         clang=clang,
         run_options={"max_cycles": max_cycles, "functional": bool(functional), "strict": bool(strict)},
     )
-    if plot is not None:
-        check_plot_file(Path(plot))
 
     def report(done: int, total: int, row: Row | None) -> None:
         if on_progress:
@@ -76,6 +74,8 @@ def sweep(
 
     with ExitStack() as stack:
         table = stack.enter_context(open_table(None if out is None else Path(out)))
+        if plot is not None:
+            check_plot_file(Path(plot))
         local = stack.enter_context(closing(LocalPool(size)))
         cluster = None if scheduler is None else stack.enter_context(closing(DaskPool(scheduler)))
         reused = Driver(recipe, grid, table, local, cluster or local, report).run()

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import re
 import time
 import uuid
 import warnings
@@ -12,6 +13,7 @@ from typing import Any
 from simt._errors import SimtError
 from simt._sweep.pool import WorkerLost
 
+_ADDRESS = re.compile(r"(?:(?:tcp|tls|wss?)://)?(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
 _LEAST_BACKLOG = 64  # a cluster that grows on demand has to see some demand
@@ -33,7 +35,10 @@ class DaskPool:
             from distributed import Client
         except ImportError:
             raise SimtError("a scheduler needs Dask", cure="pip install 'simt[dask]'") from None
-        if not isinstance(address, str) or not address.strip():
+        # Dask takes an empty address as a wish for a new cluster, and hangs at exit after a malformed one.
+        if not (
+            isinstance(address, str) and (parts := _ADDRESS.fullmatch(address)) and int(parts[1]) < 65536
+        ):
             raise SimtError(f"{address!r} is not a scheduler's address", cure="write tcp://HOST:PORT")
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -73,7 +78,13 @@ class DaskPool:
         return future
 
     def close(self) -> None:
-        self._client.close()
+        # Closing a client that has lost its scheduler logs a traceback, which tells the user nothing.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     def _settle(self, task: Any, future: Future[Any]) -> None:
         from distributed import CancelledError, KilledWorker

@@ -42,7 +42,6 @@ class Driver:
         reused = self._survey()
         self._table.start(reused)
         done = len(reused)
-        self._report(done, len(self._grid), None)
         try:
             for task, outcome in self._outcomes(point for point in self._grid if point.index not in reused):
                 if isinstance(outcome, Built):
@@ -79,6 +78,7 @@ class Driver:
             if row := earlier.get(outcome.fingerprint):
                 reused[task.point.index] = sealed(task.point.labels, result_of(row), outcome.fingerprint)
                 unmatched.discard(outcome.fingerprint)
+                self._report(len(reused), len(self._grid), None)
         if not any_built and len(errors) == 1 and surveyed == len(self._grid):
             (error,) = errors.values()
             if isinstance(error, SimtError):

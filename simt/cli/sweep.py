@@ -68,11 +68,11 @@ def command(kernel: str, out: str | None, plot: str | None, **options: Any) -> N
     with _display() as on_progress:
         result = simt.sweep(kernel, out=table, plot=plot, on_progress=on_progress, **options)
     _say_rows(result)
-    good = sum(row["status"] == "ok" for row in result.rows)
-    reused = f" ({result.reused:,} already in the table)" if result.reused else ""
+    failed, total = sum(row["status"] != "ok" for row in result.rows), len(result.rows)
+    reused = f" ({result.reused:,} were already in the table)" if result.reused else ""
     say(
-        plain("ok: ", "bold green") if result.ok else plain("failed: ", "bold red"),
-        f"{good:,} of {len(result.rows):,} points ended well{reused}; see {table} and {plot}",
+        plain("failed: ", "bold red") if failed else plain("ok: ", "bold green"),
+        f"{failed or total:,} of {total:,} points{reused}; see {table} and {plot}",
     )
     raise SystemExit(0 if result.ok else 1)
 

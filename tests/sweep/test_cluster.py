@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -87,7 +88,7 @@ def test_workers_need_none_of_the_users_files_and_one_can_be_lost(project, tmp_p
             survivor = start_worker(threads=2)
             assert column(result.result(120), "cycles") == alone
             sockets = psutil.Process().net_connections() + psutil.Process(survivor.pid).net_connections()
-            assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
+            assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
         finally:
             cluster.close()  # or a failure would wait for the sweep
     assert column(simt.open_sweep(out), "cycles") == alone
@@ -103,6 +104,13 @@ def test_a_sweep_stops_when_its_scheduler_goes(project, cluster):
             cluster.close()
         with pytest.raises(simt.SimtError, match="the scheduler has gone"):
             result.result(120)
+
+
+def test_an_address_where_nothing_listens_is_reported(project, monkeypatch):
+    monkeypatch.setattr("simt._sweep.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent, pytest.raises(simt.SimtError, match="cannot reach the scheduler"):
+        silent.bind(("127.0.0.1", 0))
+        sweep(scheduler=f"127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_a_worker_with_another_simt_refuses_to_simulate():

@@ -176,6 +176,7 @@ def test_a_function_can_be_swept_and_its_parameters_keep_their_own_columns(proje
         ({"out": "x.npy/t.csv"}, "cannot write"),
         ({"plot": "t.gif"}, ".png, .svg or .pdf"),
         ({"scheduler": " "}, "not a scheduler's address"),
+        ({"scheduler": "tcp://127.0.0.1:port"}, "not a scheduler's address"),
     ],
 )
 def test_unusable_input_is_refused(project, options, words):
@@ -216,7 +217,7 @@ def test_the_command_prints_a_table_and_draws_a_plot(project):
     )
     assert result.exit_code == 1
     assert f"{cycles_alone(params={'rounds': 9}):,}" in result.output
-    assert "2 of 4 points ended well" in result.output and "lanes cannot be" in result.output
+    assert "failed: 2 of 4 points" in result.output and "lanes cannot be" in result.output
     table = simt.open_sweep("traces/scale-sweep.json")
     assert (column(table, "PAIR"), column(table, "lanes")) == (["1,2"] * 4, [8, 8, 99, 99])
     assert Path("traces/scale-sweep.png").read_bytes().startswith(b"\x89PNG")
