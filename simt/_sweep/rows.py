@@ -56,7 +56,7 @@ def as_written(row: Row) -> Row:
         if not isinstance(number, int | float):
             row[name] = None
         else:
-            row[name] = number if name == "engine_seconds" else int(number)
+            row[name] = int(number) if number == int(number) else number
     return row | {"reason": str(row["reason"]) if row["reason"] else None}
 
 

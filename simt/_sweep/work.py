@@ -67,7 +67,7 @@ def build(recipe: Recipe, point: Point) -> Built:
     )
     job = kernel.job(replace(request, inputs=recipe.inputs, seed=recipe.seed))
     loads = [*job.loads, *(load_at(job.program, where, data) for where, data in recipe.loads)]
-    job = replace(job, loads=loads, inputs={})  # the inputs are among the loads
+    job = replace(job, loads=loads, inputs={}, sources={})  # inputs are among the loads; no profile is kept
     options = {"config": request.config, **recipe.run_options}
     fingerprint = hashlib.sha256()
     for part in _contents([simulator_digest(), kernel.name, job, options, request.defines]):
@@ -133,10 +133,12 @@ def _result(outcome: Run) -> Row:
     }
 
 
-def _totals(name: str, counter: object) -> Iterator[tuple[str, int]]:
-    """The counters that are one whole number, under their paths in run.json."""
+def _totals(name: str, counter: object) -> Iterator[tuple[str, float]]:
+    """The counters that are one number, under their paths in run.json."""
     if isinstance(counter, Mapping):
         for key, value in counter.items():
             yield from _totals(f"{name}.{key}", value)
     elif isinstance(counter, int | np.integer):
         yield name, int(counter)
+    elif isinstance(counter, float):
+        yield name, round(float(counter), 4)  # few enough digits for a spreadsheet to save them all

@@ -69,7 +69,7 @@ def command(kernel: str, out: str | None, plot: str | None, **options: Any) -> N
         result = simt.sweep(kernel, out=table, plot=plot, on_progress=on_progress, **options)
     _say_rows(result)
     failed, total = sum(row["status"] != "ok" for row in result.rows), len(result.rows)
-    reused = f" ({result.reused:,} were already in the table)" if result.reused else ""
+    reused = f" ({result.reused:,} already in the table)" if result.reused else ""
     say(
         plain("failed: ", "bold red") if failed else plain("ok: ", "bold green"),
         f"{failed or total:,} of {total:,} points{reused}; see {table} and {plot}",

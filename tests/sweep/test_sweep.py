@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import simt
 from simt._sweep.table import open_table
 from simt.cli import main
-from tests.sweep.project import FLAGS, column, cycles_alone, sweep
+from tests.sweep.project import FLAGS, OPTIONS, column, cycles_alone, sweep
 
 ROOT = Path(__file__).parents[2]
 
@@ -39,6 +39,9 @@ def test_each_row_has_the_cycles_of_that_point_run_alone(project):
     assert column(result, "cycles") == alone
     assert len(set(alone)) == 4
     assert result.ok and result.axes == ["config", "rounds"]
+    busy = simt.run("scale.py", **OPTIONS).counters["utilisation"]
+    unit, share = max(busy.items(), key=lambda item: item[1] or 0)
+    assert result.rows[0][f"counters.utilisation.{unit}"] == round(share, 4) > 0
     assert seen[-1] == (4, 4)
     assert simt.open_sweep("t.json").rows == result.rows
     assert [row["cycles"] for row in json.loads(Path("t.json").read_text())["rows"]] == alone
