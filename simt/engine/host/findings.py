@@ -1,0 +1,207 @@
+"""Puts the sanitizer's reports into words and data, once for each pair of places."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from simt._errors import explain
+from simt._program import Program
+from simt.engine.host.declared import ArrayMap, Declared
+from simt.engine.state.memory import SHARED_BASE
+from simt.engine.state.sanitizer import STACK_STRIDE, Topic
+
+MOST_REPORTS = 200
+
+
+class Wording(NamedTuple):
+    kind: str
+    cause: str
+    cure: str
+
+
+_OUT_OF_BOUNDS = Wording("out-of-bounds", "{access} of {where}", "check the index and the array's size")
+_FINDINGS = {
+    Topic.RACE: Wording("race", "nothing orders a {earlier} and a {access} of {where}", "{ordering}"),
+    Topic.UNINITIALIZED: Wording(
+        "uninitialized",
+        "read of {where}, which nothing has written",
+        "shared memory starts with garbage on hardware: write it first",
+    ),
+    Topic.STALE_READ: Wording(
+        "stale",
+        "this core's L1 may hold a copy of {where} from before the write",
+        "L1s are not coherent: pass the data through shared memory, or read nothing in its line beforehand",
+    ),
+    Topic.STALE_POLL: Wording(
+        "stale",
+        "this loop polls {where} in its core's L1, which a write from outside the core never reaches",
+        "keep the flag in shared memory, or evict its line on each trip",
+    ),
+    Topic.BESIDE_ARRAY: _OUT_OF_BOUNDS,
+    Topic.OUTSIDE_ARRAY: _OUT_OF_BOUNDS,
+    Topic.STACK_OVERFLOW: Wording(
+        "stack-overflow",
+        f"a thread has outgrown its {STACK_STRIDE:,} bytes of stack: {{access}} of {{where}}",
+        "move large arrays off the stack, or recurse less deeply",
+    ),
+    Topic.BARRIER_TWICE: Wording(
+        "divergent-barrier",
+        "a warp arrives at a barrier on both sides of a split, and is counted twice",
+        "move the barrier to after the join",
+    ),
+    Topic.BARRIER_IN_BRANCH: Wording(
+        "divergent-barrier",
+        "a warp arrives at a barrier with only the lanes of one side of a branch",
+        "move the barrier out of the branch",
+    ),
+}
+_NOTES = {
+    Topic.RUNTIME_RACE: Wording(
+        "start-up-race",
+        "every core runs this runtime's start-up and exit code, with no barrier: they race on {where}",
+        "it works while the cores stay nearly in step; simt's own runtime has no such race",
+    ),
+    Topic.LOST_BYTES: Wording(
+        "lost-bytes",
+        "lanes store different bytes of the word at {where}; the RTL's coalescer keeps only the lowest lane's",
+        "pack the word in one lane, or store to shared memory",
+    ),
+    Topic.LANE_CONFLICT: Wording(
+        "lane-conflict",
+        "lanes of one store write different values to {where}; which stays depends on the memory's path",
+        "store from one lane",
+    ),
+    Topic.LANE_ORDER: Wording(
+        "lane-order",
+        "on the RTL, this read of {where} can overtake the other lane's write if a global access holds that up",
+        "put simt_fence() after the write",
+    ),
+    Topic.HALF_WARP_SPLIT: Wording(
+        "half-warp-split",
+        "this split parts the low lanes from the rest; the RTL tells them that it did not, so their join fails",
+        "use SIMT_IF or vx_split from simt's SDK, which make their own token",
+    ),
+    Topic.LOAD_TO_ZERO: Wording(
+        "load-to-x0", "the RTL takes a load to x0 for a store of zero to {where}", "load to another register"
+    ),
+    Topic.REPEATED_COMMAND: Wording(
+        "repeated-command",
+        "this CSR write sends its command once for each part of the warp that has an active lane",
+        "write it from one lane",
+    ),
+    Topic.OVERTAKEN_FENCE: Wording(
+        "overtaken-fence",
+        "a fence does not hold its warp, so on the RTL this barrier can release other cores before it is done",
+        "read any CSR between the two, as simt_barrier() does",
+    ),
+    Topic.WGMMA_ACCUMULATORS: Wording(
+        "wgmma-accumulators",
+        "the RTL reads this wgmma's accumulators from warp 0, and simt from the warp that issues it",
+        "expect other values from the RTL, or issue it from warp 0",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    """One side of a report. A unit's access has the core, warp and PC of the command that caused it."""
+
+    access: str
+    unit: str | None
+    cycle: int | None
+    core: int
+    warp: int
+    lane: int | None
+    pc: int
+
+
+class Findings:
+    def __init__(self, program: Program, arrays: ArrayMap, shared_bytes: int, threads: int) -> None:
+        self._program = program
+        self._arrays = arrays
+        self._shared_bytes = shared_bytes
+        self._threads = threads
+        self._seen: set[object] = set()
+        self._lines = cache(self._find_lines)
+        self.findings: list[dict[str, Any]] = []
+        self.notes: list[dict[str, Any]] = []
+
+    def add(self, topic: Topic, accesses: list[Access], address: int | None, array: Declared | None) -> None:
+        """`accesses` ends with the one that was being checked. `array` is the one it has left, if any."""
+        wording = _FINDINGS.get(topic) or _NOTES[topic]
+        reports = self.findings if topic in _FINDINGS else self.notes
+        if len(reports) >= MOST_REPORTS:
+            self.add_note("limit", f"the sanitizer lists only its first {MOST_REPORTS} findings and notes")
+            return
+        places = frozenset(self._lines(each.pc)[:1] or each.pc for each in accesses[-2:])
+        if not self._is_new((wording.kind, None if topic == Topic.RUNTIME_RACE else places)):
+            return
+        values = {
+            "earlier": accesses[0].access,
+            "access": accesses[-1].access,
+            "where": "" if address is None else self._describe_address(address, array),
+            "ordering": _missing_order(accesses),
+        }
+        cause = wording.cause.format(**values) + "".join(f"\n    {self._describe(a)}" for a in accesses)
+        reports.append(
+            {
+                "kind": wording.kind,
+                "message": explain(cause, "", wording.cure.format(**values)),
+                "address": address,
+                "accesses": [self._as_data(each) for each in accesses],
+            }
+        )
+
+    def add_note(self, kind: str, message: str) -> None:
+        if self._is_new(message):
+            self.notes.append({"kind": kind, "message": message})
+
+    def _is_new(self, key: object) -> bool:
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def _find_lines(self, pc: int) -> tuple[tuple[str, int], ...]:
+        """The line at a PC, then those of the calls inlined there. The SDK's are of no use to the reader."""
+        lines = [(frame.file, frame.line) for frame in self._program.inline_stack(pc)]
+        if not lines and (source := self._program.source_at(pc)) and source[1]:
+            lines = [source]
+        return tuple([line for line in lines if "/sdk/include/" not in PurePath(line[0]).as_posix()] or lines)
+
+    def _as_data(self, access: Access) -> dict[str, Any]:
+        file, line = next(iter(self._lines(access.pc)), (None, None))
+        return {**asdict(access), "file": file, "line": line, "symbol": self._program.symbol_at(access.pc)}
+
+    def _describe(self, access: Access) -> str:
+        lines = [f"{PurePath(file).name}:{line}" for file, line in self._lines(access.pc)]
+        place = " from ".join(lines) or self._program.symbol_at(access.pc)
+        parts = [
+            place,
+            access.cycle is not None and f"cycle {access.cycle:,}",
+            f"core {access.core}, warp {access.warp}",
+            access.lane is not None and f"lane {access.lane}",
+            f"PC {access.pc:#010x}",
+        ]
+        by = f" by {access.unit}" if access.unit else ""
+        return f"{access.access}{by}: " + ", ".join(part for part in parts if part)
+
+    def _describe_address(self, address: int, left: Declared | None) -> str:
+        if left:
+            size = left.end - left.start
+            side = "past the end" if address >= left.end else "before the start"
+            return f"{address:#010x}, {side} of {left.name} (byte {address - left.start:,} of {size:,})"
+        if array := self._arrays.at(address):
+            return f"{address:#010x} ({array.name}+{address - array.start:#x})"
+        if 0 <= address - SHARED_BASE < self._shared_bytes:
+            return f"{address:#010x} (shared memory)"
+        thread = (SHARED_BASE - 1 - address) // STACK_STRIDE
+        return f"{address:#010x}" + (f" (the stack of thread {thread})" if 0 <= thread < self._threads else "")
+
+
+def _missing_order(accesses: list[Access]) -> str:
+    if accesses[0].unit:
+        return f"wait for {accesses[0].unit} before the second access, then pass a barrier if another warp makes it"
+    if accesses[-1].unit:
+        return "put a fence after the first access, then a barrier if another warp sends the command"
+    return "put a fence and a barrier between them (simt_barrier), or a fence and a flag that is polled"

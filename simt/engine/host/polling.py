@@ -1,0 +1,122 @@
+"""Tells from the code whether a load polls a flag, so that it does not matter whether it had to wait."""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from simt._isa import Op
+from simt.engine.host.code import Decoder
+from simt.engine.state.codes import WORD_MASK
+from simt.engine.state.sanitizer import Poll
+
+_LONGEST_LOOP = 96
+_MOST_STEPS = 2000
+_FRAME_REGISTERS = (2, 8)
+
+
+class _Instruction(NamedTuple):
+    op: int
+    rd: int
+    rs1: int
+    rs2: int
+    imm: int
+
+    @property
+    def is_load(self) -> bool:
+        return Op.LB <= self.op <= Op.LHU
+
+    @property
+    def is_branch(self) -> bool:
+        return Op.BEQ <= self.op <= Op.BGEU
+
+
+class _Path(NamedTuple):
+    """A way on from a load."""
+
+    pc: int
+    derived: frozenset[int]  # the registers that depend on the loaded value
+    moved: frozenset[int] = frozenset()  # those that may differ on each trip
+    way_out: int | None = None  # the side not taken of a branch on the value
+    has_other_branch: bool = False
+    has_other_load: bool = False
+
+
+class PollFinder:
+    """A poll is a load in a loop that reads the same address again until the value lets it leave."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+        self._step = decoder.isa.instruction_bytes
+        self._at = cache(self._decode)
+        self.classify = cache(self._classify)
+
+    def _decode(self, pc: int) -> _Instruction:
+        micro_op = self._decoder.micro_op_at(pc & WORD_MASK)
+        return _Instruction(*(int(micro_op[field]) for field in _Instruction._fields))
+
+    def _classify(self, pc: int) -> Poll:
+        if not self._at(pc).is_load:
+            return Poll.NONE
+        # Compilers copy a loop's first test to before the loop, so the load may only lead to the loop.
+        for start in dict.fromkeys(path.pc for path in self._repeats(pc)):
+            for loop in self._repeats(start):
+                if loop.pc == start and not (loop.has_other_branch and self._returns(loop)):
+                    return Poll.WITH_LOADS if loop.has_other_load else Poll.BARE
+        return Poll.NONE
+
+    def _returns(self, loop: _Path) -> bool:
+        """Whether the branch on the value only chooses between two ways round the loop."""
+        assert loop.way_out is not None
+        return any(path.pc == loop.pc for path in self._walk(_Path(loop.way_out, frozenset()), loop.pc))
+
+    def _repeats(self, pc: int) -> Iterator[_Path]:
+        """The ways from a load, past a branch on its value, to a load of the same address."""
+        load = self._at(pc)
+        written = frozenset({load.rd})
+        for path in self._walk(_Path(pc + self._step, written, written), pc):
+            if path.way_out is not None and self._is_like(path.pc, pc) and load.rs1 not in path.moved:
+                yield path
+
+    def _is_like(self, pc: int, load_pc: int) -> bool:
+        one, load = self._at(pc), self._at(load_pc)
+        return (one.op, one.rs1, one.imm) == (load.op, load.rs1, load.imm)
+
+    def _walk(self, start: _Path, load_pc: int) -> Iterator[_Path]:
+        waiting, seen = deque([(start, 0)]), {start}
+        while waiting and len(seen) < _MOST_STEPS:
+            path, length = waiting.popleft()
+            yield path
+            if length < _LONGEST_LOOP and path.pc != load_pc:
+                for onward in self._onward(path):
+                    if onward not in seen:
+                        seen.add(onward)
+                        waiting.append((onward, length + 1))
+
+    def _onward(self, path: _Path) -> list[_Path]:
+        one, following = self._at(path.pc), path.pc + self._step
+        is_derived = not path.derived.isdisjoint((one.rs1, one.rs2))
+        if one.is_branch:
+            sides = path.pc + one.imm, following
+            if is_derived:
+                return [path._replace(pc=side, way_out=other) for side, other in (sides, sides[::-1])]
+            return [path._replace(pc=side, has_other_branch=True) for side in sides]
+        if one.op in (Op.JAL, Op.JALR):
+            if one.rd:
+                return [path._replace(pc=following, has_other_load=True)]
+            return [path._replace(pc=path.pc + one.imm)] if one.op == Op.JAL else []
+        is_store = Op.SB <= one.op <= Op.SW
+        if one.op in (Op.ILLEGAL, Op.BAR, Op.TMC) or (is_store and one.rs1 not in _FRAME_REGISTERS):
+            return []  # a loop that does work is not waiting
+        is_reload = one.is_load and one.rs1 in _FRAME_REGISTERS
+        follows_lui = self._at(path.pc - self._step)[:2] == (Op.LUI, one.rs1)
+        is_constant = is_reload or one.op == Op.LUI or (one.op == Op.ADD and follows_lui and not one.rs2)
+        written = {one.rd} - {0}
+        return [
+            path._replace(
+                pc=following,
+                derived=path.derived | written if is_derived else path.derived - written,
+                moved=path.moved - written if is_constant else path.moved | written,
+                has_other_load=path.has_other_load or (one.is_load and not is_reload),
+            )
+        ]

@@ -1,0 +1,221 @@
+"""The host's half of the sanitizer: it builds the state, provides shadow memory and takes the reports."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simt._config import Config
+from simt._errors import SimtError
+from simt._program import Program
+from simt.engine.host.build import REGISTERS
+from simt.engine.host.code import Decoder
+from simt.engine.host.declared import ArrayMap, Declared
+from simt.engine.host.findings import Access, Findings
+from simt.engine.host.polling import PollFinder
+from simt.engine.native.layout import U32, Arena, as_numpy
+from simt.engine.state.codes import WORD_MASK
+from simt.engine.state.machine import Machine
+from simt.engine.state.memory import PAGE_COUNT
+from simt.engine.state.sanitizer import (
+    ACTOR_MASK,
+    ACTOR_SHIFT,
+    BLOCK_BITS,
+    CLOCK_COUNT,
+    HISTORY,
+    LANE_SHIFT,
+    NO_CORE,
+    RUNTIME_MARK,
+    SHARED_ROWS,
+    WRITE_MARK,
+    Actor,
+    CoreWatch,
+    LineCopy,
+    Record,
+    Region,
+    Sanitizer,
+    Topic,
+)
+
+MOST_WARPS = 1024
+SHADOW_BYTES = 1 << 30
+_CHUNK_BYTES = 1 << 21
+_REFILLS = 8  # of its whole set, which a line outlives about once in 10,000 times
+_LONGEST_RING = 64
+_STEPS = {
+    Topic.BARRIER_TWICE: ("first arrival", "second arrival"),
+    Topic.BARRIER_IN_BRANCH: ("arrival",),
+    Topic.OVERTAKEN_FENCE: ("fence", "barrier"),
+    Topic.HALF_WARP_SPLIT: ("split",),
+    Topic.REPEATED_COMMAND: ("command",),
+    Topic.WGMMA_ACCUMULATORS: ("wgmma",),
+}
+
+
+class SanitizerHost:
+    def __init__(
+        self,
+        arena: Arena,
+        machine: Machine,
+        config: Config,
+        program: Program,
+        decoder: Decoder,
+        arrays: Iterable[Declared],
+    ) -> None:
+        self._warps = machine.core_count * machine.warp_count
+        if self._warps > MOST_WARPS:
+            cause = f"the sanitizer follows at most {MOST_WARPS:,} warps, and this machine has {self._warps:,}"
+            raise SimtError(cause, cure="use fewer clusters, cores or warps")
+        self._arena = arena
+        self._machine = machine
+        self._arrays = ArrayMap(program, arrays)
+        self._polls = PollFinder(decoder)
+        self.reports = Findings(program, self._arrays, machine.shared_bytes, self._warps * machine.lanes)
+        self._chunks: list[NDArray[np.uint8]] = []
+        self._chunks_in_use = 0
+        self._tables: list[NDArray[np.int64]] = []
+        self._inside: set[tuple[int, int]] = set()  # each PC and array, when the first has reached the second
+        self._outside: dict[tuple[int, int], tuple[Access, int]] = {}
+        machine.sanitizer = self._state = arena.new(Sanitizer)
+        machine.is_sanitized = machine.is_observed = True
+        self._build_regions()
+        self._build_actors(config)
+        self._build_cores(config)
+        self._find_runtime(program)
+        self._provide_memory()
+
+    def _build_regions(self) -> None:
+        zones = self._arrays.zones()
+        self._state.regions = self._arena.array(Region, len(zones))
+        self._state.region_count = len(zones)
+        as_numpy(self._state.regions, np.int64, 3 * len(zones))[:] = np.ravel(zones)
+
+    def _build_actors(self, config: Config) -> None:
+        """The warps, then each warp's wgmmas, which know what their warp does."""
+        state, machine = self._state, self._machine
+        cluster_warps = machine.cores_per_cluster * machine.warp_count
+        state.actor_count = self._warps * (2 if config["tensor.style"] == "wgmma" else 1)
+        state.register_count = REGISTERS
+        state.actors = self._arena.array(Actor, state.actor_count)
+        for index in range(state.actor_count):
+            is_unit, warp = divmod(index, self._warps)
+            actor = state.actors[index]
+            actor.index = index
+            actor.row = (warp % cluster_warps + is_unit * cluster_warps) % SHARED_ROWS
+            actor.region = state.regions[0]
+            if is_unit:
+                actor.core = NO_CORE
+                actor.clocks = state.actors[warp].clocks
+            else:
+                actor.core = warp // machine.warp_count
+                actor.clocks = self._arena.array(int, CLOCK_COUNT * state.actor_count)
+                actor.history = self._arena.array(int, HISTORY * CLOCK_COUNT * state.actor_count)
+
+    def _build_cores(self, config: Config) -> None:
+        state, machine = self._state, self._machine
+        line_bytes, ways, banks = config["l1d.line_bytes"], config["l1d.ways"], config["l1d.banks"]
+        sets = max(1, config["l1d.size_kib"] * 1024 // (line_bytes * ways))
+        if config["l1d.sets_overlap_banks"]:
+            sets = max(sets // banks, banks)
+        state.line_shift = min(line_bytes.bit_length() - 1, BLOCK_BITS)
+        state.set_mask = sets - 1
+        state.ring_size = min(_REFILLS << (ways - 1).bit_length(), _LONGEST_RING)
+        state.ways = min(ways, state.ring_size)
+        state.global_tables = self._new_table(PAGE_COUNT)
+        state.cores = self._arena.array(CoreWatch, machine.core_count)
+        for index in range(machine.core_count):
+            if config["smem.scope"] == "core" or machine.cores[index].index_in_cluster == 0:
+                shared_blocks = self._new_table((machine.shared_bytes >> BLOCK_BITS) + 1)
+            watch = state.cores[index]
+            watch.shared_blocks = shared_blocks
+            watch.lines = self._arena.array(U32, sets * state.ring_size)
+            watch.copies = self._arena.array(LineCopy, sets * state.ring_size)
+            watch.fills = self._arena.array(int, sets)
+
+    def _new_table(self, count: int) -> Any:
+        table = self._arena.array(int, count)
+        self._tables.append(as_numpy(table, np.int64, count))
+        return table
+
+    def _find_runtime(self, program: Program) -> None:
+        """Vortex's own runtime has every core clear .bss and edit the list of exit hooks."""
+        state, symbols = self._state, program.symbols
+        state.main_pc = state.exit_pc = -1
+        if {"main", "exit", "init_regs", "__libc_init_array"} <= symbols.keys():
+            state.main_pc, state.exit_pc = symbols["main"].address, symbols["exit"].address
+            for index in range(self._machine.core_count):
+                state.cores[index].runtime_mark = RUNTIME_MARK
+
+    def _provide_memory(self) -> None:
+        """At the limit, or when this computer has no more, forget all accesses and use the same again."""
+        if self._chunks_in_use == len(self._chunks) and not self._grow():
+            for array in (*self._tables, *self._chunks):
+                array[:] = 0
+            self._chunks_in_use = 0
+            message = "the sanitizer's memory filled up and was emptied: a race across such a moment is missed"
+            self.reports.add_note("limit", message)
+        self._state.free = -(-self._chunks[self._chunks_in_use].ctypes.data // 64) * 64
+        self._state.free_end = self._state.free + _CHUNK_BYTES - 64
+        self._chunks_in_use += 1
+
+    def _grow(self) -> bool:
+        if len(self._chunks) * _CHUNK_BYTES >= SHADOW_BYTES:
+            return False
+        try:
+            self._chunks.append(np.zeros(_CHUNK_BYTES, np.uint8))
+        except MemoryError:
+            return False
+        return True
+
+    def serve(self, topic: int, detail: int) -> int:
+        visit = self._state.visit
+        match topic:
+            case Topic.MORE_MEMORY:
+                self._provide_memory()
+            case Topic.IS_POLL:
+                return self._polls.classify(detail)
+            case Topic.INSIDE_ARRAY | Topic.OUTSIDE_ARRAY:
+                self._follow_site(topic, (visit.record.pc, detail))
+            case _:
+                self._report(Topic(topic), detail)
+        return 0
+
+    def _follow_site(self, topic: int, site: tuple[int, int]) -> None:
+        visit = self._state.visit
+        if topic == Topic.INSIDE_ARRAY:
+            self._inside.add(site)
+        elif not visit.record.stamp & RUNTIME_MARK:
+            self._outside.setdefault(site, (self._access(visit.record), visit.address))
+        if site in self._inside and site in self._outside:
+            access, address = self._outside[site]
+            self.reports.add(Topic.OUTSIDE_ARRAY, [access], address, self._arrays.at(site[1]))
+
+    def _report(self, topic: Topic, detail: int) -> None:
+        state = self._state
+        records = [record for record in (state.other, state.visit.record) if record.stamp]
+        if topic == Topic.BESIDE_ARRAY and state.visit.record.stamp & RUNTIME_MARK:
+            return
+        if topic in _STEPS:
+            steps = [self._access(record, step) for record, step in zip(records, _STEPS[topic], strict=True)]
+            self.reports.add(topic, steps, None, None)
+            return
+        accesses = [self._access(record) for record in records]
+        if topic == Topic.STALE_READ:
+            accesses.insert(0, self._access(state.caching_load, "read that caches the line"))
+        array = self._arrays.margin_owners[detail] if topic == Topic.BESIDE_ARRAY else None
+        self.reports.add(topic, accesses, state.visit.address, array)
+
+    def _access(self, record: Record, name: str = "") -> Access:
+        machine = self._machine
+        is_unit, number = divmod(record.stamp >> ACTOR_SHIFT & ACTOR_MASK, self._warps)
+        core, warp = divmod(number, machine.warp_count)
+        return Access(
+            access=name or ("write" if record.stamp & WRITE_MARK else "read"),
+            unit="wgmma" if is_unit else None,
+            cycle=None if machine.is_functional else machine.cycle - (machine.cycle - record.cycle & WORD_MASK),
+            core=core,
+            warp=warp,
+            lane=None if is_unit else record.stamp >> LANE_SHIFT & 31,
+            pc=record.pc,
+        )

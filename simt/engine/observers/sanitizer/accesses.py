@@ -1,0 +1,133 @@
+"""Takes a warp's load or store through the checks, lane by lane."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import set_bits
+from simt.engine.observers.sanitizer.bounds import check_anchor, check_margins, check_stack
+from simt.engine.observers.sanitizer.races import check_read, check_write
+from simt.engine.observers.sanitizer.shadow import global_block, reserve, shared_block
+from simt.engine.observers.sanitizer.stale import cache_line
+from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report
+from simt.engine.semantics.basics import read_lane
+from simt.engine.semantics.memory import access_bytes, locate, page_at, window_offset, word_index
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import CONSOLE_SLOTS, Footprint, MicroOp, Pattern
+from simt.engine.state.sanitizer import BYTES_MASK, NO_CORE, WRITE_MARK, Actor, Topic
+
+
+@inlined
+def read_word(machine: Machine, core: Core) -> None:
+    """Check the visit as a read. Devices and the console, which lie past shared memory, have no shadow."""
+    sanitizer = machine.sanitizer
+    visit = sanitizer.visit
+    watch = sanitizer.cores[core.index]
+    offset = window_offset(visit.address)
+    reserve(machine)
+    if offset < machine.shared_bytes:
+        written = page_at(machine, core, visit.address).written[word_index(visit.address)]
+        if visit.record.stamp & BYTES_MASK & ~written != 0:
+            report(machine, Topic.UNINITIALIZED, 0)
+        check_read(machine, shared_block(sanitizer, watch, offset), True)
+    elif offset >= machine.window_bytes + CONSOLE_SLOTS:
+        block = global_block(sanitizer, visit.address)
+        check_read(machine, block, False)
+        if visit.actor.core != NO_CORE:
+            cache_line(sanitizer, watch, block)
+
+
+@inlined
+def write_word(machine: Machine, core: Core, changed: int) -> None:
+    sanitizer = machine.sanitizer
+    offset = window_offset(sanitizer.visit.address)
+    reserve(machine)
+    if offset < machine.shared_bytes:
+        check_write(machine, shared_block(sanitizer, sanitizer.cores[core.index], offset), changed, True)
+    elif offset >= machine.window_bytes + CONSOLE_SLOTS:
+        check_write(machine, global_block(sanitizer, sanitizer.visit.address), changed, False)
+
+
+@inlined
+def _begin(machine: Machine, actor: Actor, micro_op: MicroOp, footprint: Footprint) -> None:
+    if footprint.lanes != footprint.shared_lanes:
+        actor.global_at = machine.sanitizer.serial
+    check_anchor(machine, actor, micro_op, footprint)
+
+
+@inlined
+def _is_in_bounds(machine: Machine, core: Core, warp: Warp, actor: Actor, lane: int) -> bool:
+    """An access that is out of bounds gets no other report, as those would only be its consequences."""
+    if actor.overflowed_lanes >> lane & 1 != 0 and not check_stack(machine, core, warp, lane):
+        return False
+    return check_margins(machine, core)
+
+
+@outlined
+def check_load(
+    machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op: MicroOp, pc: int, footprint: Footprint
+) -> None:
+    sanitizer = machine.sanitizer
+    begin_visit(machine, actor, pc, sanitizer.cores[core.index].runtime_mark)
+    actor.loading[micro_op.rd] = sanitizer.serial
+    _begin(machine, actor, micro_op, footprint)
+    size = access_bytes(micro_op.op)
+    previous = -1
+    for lane in set_bits(footprint.lanes):
+        address = footprint.addresses[lane]
+        if address != previous:
+            previous = address
+            aim_visit(sanitizer, lane, address, size)
+            if _is_in_bounds(machine, core, warp, actor, lane):
+                read_word(machine, core)
+    if micro_op.rd == 0:
+        report(machine, Topic.LOAD_TO_ZERO, 0)
+
+
+@inlined
+def changed_bytes(machine: Machine, core: Core, address: int, value: int, size: int) -> int:
+    """A bit for each byte of a word that a store is about to change."""
+    old = page_at(machine, core, address).words[word_index(address)]
+    difference = (old ^ value << 8 * (address & 3)) & ((1 << 8 * size) - 1) << 8 * (address & 3)
+    changed = 0
+    for byte in range(4):
+        changed |= (difference >> 8 * byte & 0xFF != 0) << byte
+    return changed
+
+
+@outlined
+def _compare_lanes(machine: Machine, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+    """Note lanes of one store that meet in a word."""
+    size = access_bytes(micro_op.op)
+    for lane in set_bits(warp.mask):
+        address = footprint.addresses[lane]
+        for lower in set_bits(warp.mask & ((1 << lane) - 1)):
+            if footprint.addresses[lower] >> 2 != address >> 2:
+                continue
+            aim_visit(machine.sanitizer, lane, address, size)
+            difference = read_lane(machine, warp, micro_op.rs2, lane)
+            difference ^= read_lane(machine, warp, micro_op.rs2, lower)
+            if footprint.addresses[lower] != address:
+                if machine.has_coalescer and footprint.shared_lanes >> lane & 1 == 0:
+                    report(machine, Topic.LOST_BYTES, 0)
+            elif difference & ((1 << 8 * size) - 1) != 0:
+                report(machine, Topic.LANE_CONFLICT, 0)
+            break
+
+
+@outlined
+def check_store(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op: MicroOp) -> None:
+    """Runs before the store, while memory has the old values."""
+    sanitizer = machine.sanitizer
+    footprint = sanitizer.footprint
+    if not locate(machine, core, warp, micro_op, footprint):
+        return
+    begin_visit(machine, actor, warp.pc, WRITE_MARK | sanitizer.cores[core.index].runtime_mark)
+    actor.stored_at = sanitizer.serial
+    _begin(machine, actor, micro_op, footprint)
+    size = access_bytes(micro_op.op)
+    for lane in set_bits(footprint.lanes):
+        address = footprint.addresses[lane]
+        aim_visit(sanitizer, lane, address, size)
+        if _is_in_bounds(machine, core, warp, actor, lane):
+            value = read_lane(machine, warp, micro_op.rs2, lane)
+            write_word(machine, core, changed_bytes(machine, core, address, value, size))
+    if footprint.pattern != Pattern.CONSECUTIVE:
+        _compare_lanes(machine, warp, micro_op, footprint)

@@ -1,0 +1,132 @@
+"""Accesses outside declared arrays and outside a thread's stack.
+
+Machine code does not say which array an access was meant for, so each register has an anchor: the constant
+part of the address in it. An instruction that reaches both inside and outside the variable in which its
+anchor lies has left that variable, even if it lands in the next one.
+"""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import lowest_bit, set_bits
+from simt.engine.observers.sanitizer.visits import aim_visit, ask_once, report
+from simt.engine.semantics.basics import first_hart, read_lane
+from simt.engine.semantics.memory import page_at, word_index
+from simt.engine.state.codes import WORD_MASK
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import SHARED_BASE, Footprint, MicroOp, Pattern
+from simt.engine.state.sanitizer import STACK_STRIDE, WRITE_MARK, Actor, Region, Sanitizer, Topic, Zone
+
+STACK_POINTER = 2
+_LARGEST_FRAME = 1 << 24
+_LOWEST_ANCHOR = 0x10000000  # smaller constants are counts and offsets
+# An anchor has the address in its low half, and the lanes for which it holds in its high half.
+_LANES_SHIFT = 32
+_ANCHOR_LANES = ~WORD_MASK
+
+
+@inlined
+def _new_anchor(machine: Machine, warp: Warp, register: int) -> int:
+    value = read_lane(machine, warp, register, lowest_bit(warp.mask) & 31)
+    return value | warp.mask << _LANES_SHIFT if value >= _LOWEST_ANCHOR else 0
+
+
+@inlined
+def follow_anchor(machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp, footprint: Footprint) -> None:
+    """Give the register that an instruction has written its anchor."""
+    op = micro_op.op
+    anchor = 0
+    if op == Op.ADD:
+        anchor = actor.anchors[micro_op.rs1]
+        if micro_op.use_imm == 0:
+            other = actor.anchors[micro_op.rs2]
+            anchor = anchor | other if anchor == 0 or other == 0 else 0
+        elif anchor != 0 and not (micro_op.rd == micro_op.rs1 and actor.is_walking[micro_op.rd]):
+            anchor = anchor & _ANCHOR_LANES | (anchor + micro_op.imm) & WORD_MASK
+        anchor &= warp.mask << _LANES_SHIFT | WORD_MASK
+    elif op == Op.LUI or op == Op.AUIPC or (op == Op.LW and footprint.pattern == Pattern.SINGLE):
+        anchor = _new_anchor(machine, warp, micro_op.rd)
+    actor.anchors[micro_op.rd] = anchor
+    actor.is_walking[micro_op.rd] = False
+    actor.anchors[0] = 0
+
+
+@outlined
+def _find_region(sanitizer: Sanitizer, address: int) -> Region:
+    low, high = 0, sanitizer.region_count
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if sanitizer.regions[middle].start <= address:
+            low = middle
+        else:
+            high = middle
+    return sanitizer.regions[low]
+
+
+@inlined
+def _region_at(sanitizer: Sanitizer, actor: Actor, address: int) -> Region:
+    if not actor.region.start <= address < actor.region.end:
+        actor.region = _find_region(sanitizer, address)
+    return actor.region
+
+
+@inlined
+def check_anchor(machine: Machine, actor: Actor, micro_op: MicroOp, footprint: Footprint) -> None:
+    sanitizer = machine.sanitizer
+    anchor = actor.anchors[micro_op.rs1]
+    lanes = footprint.lanes & anchor >> _LANES_SHIFT
+    if lanes == 0 or micro_op.rs1 == STACK_POINTER:
+        return
+    actor.is_walking[micro_op.rs1] = True
+    region = _region_at(sanitizer, actor, (anchor + micro_op.imm) & WORD_MASK)
+    if region.zone != Zone.VARIABLE:
+        return
+    outside = 0
+    for lane in set_bits(lanes):
+        if not region.start <= footprint.addresses[lane] < region.end:
+            outside |= 1 << lane
+    if outside != lanes:
+        ask_once(machine, Topic.INSIDE_ARRAY, sanitizer.visit.record.pc, region.start)
+    if outside != 0:
+        aim_visit(sanitizer, lowest_bit(outside), footprint.addresses[lowest_bit(outside)], 1)
+        report(machine, Topic.OUTSIDE_ARRAY, region.start)
+
+
+@inlined
+def check_margins(machine: Machine, core: Core) -> bool:
+    """False if the visit's address lies just outside an array."""
+    visit = machine.sanitizer.visit
+    region = _region_at(machine.sanitizer, visit.actor, visit.address)
+    if region.zone < Zone.MARGIN:
+        return True
+    if region.zone == Zone.INPUT_MARGIN:
+        is_written = page_at(machine, core, visit.address).written[word_index(visit.address)] != 0
+        if is_written or visit.record.stamp & WRITE_MARK != 0:
+            return True
+    report(machine, Topic.BESIDE_ARRAY, region.start)
+    return False
+
+
+@inlined
+def _stack_top(machine: Machine, core: Core, warp: Warp, lane: int) -> int:
+    return SHARED_BASE - STACK_STRIDE * (first_hart(machine, core, warp) + lane)
+
+
+@outlined
+def follow_stack_pointer(machine: Machine, core: Core, warp: Warp, actor: Actor) -> None:
+    actor.overflowed_lanes &= ~warp.mask
+    for lane in set_bits(warp.mask):
+        depth = _stack_top(machine, core, warp, lane) - read_lane(machine, warp, STACK_POINTER, lane)
+        if depth == 0:
+            actor.stacked_lanes |= 1 << lane
+        elif STACK_STRIDE < depth < _LARGEST_FRAME:
+            actor.overflowed_lanes |= actor.stacked_lanes & 1 << lane
+
+
+@outlined
+def check_stack(machine: Machine, core: Core, warp: Warp, lane: int) -> bool:
+    """False if the visit uses the part of an overflowed stack that is another thread's."""
+    limit = _stack_top(machine, core, warp, lane) - STACK_STRIDE
+    if read_lane(machine, warp, STACK_POINTER, lane) <= machine.sanitizer.visit.address < limit:
+        report(machine, Topic.STACK_OVERFLOW, 0)
+        return False
+    return True

@@ -1,0 +1,147 @@
+"""What each instruction means to the sanitizer."""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import lowest_bit
+from simt.engine.observers.sanitizer.accesses import check_load, check_store
+from simt.engine.observers.sanitizer.bounds import STACK_POINTER, follow_anchor, follow_stack_pointer
+from simt.engine.observers.sanitizer.ordering import (
+    arrive,
+    end_warp,
+    fence,
+    release,
+    see_ended_warps,
+    spawn,
+    warp_actor,
+)
+from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report, report_pair, serial_of
+from simt.engine.observers.sanitizer.wgmma import check_wgmma, wait_for_wgmma
+from simt.engine.semantics.csr import Csr
+from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
+from simt.engine.state.codes import Kind, Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import Footprint, MicroOp
+from simt.engine.state.sanitizer import RUNTIME_MARK, Actor, Topic
+
+_COMMAND_CSR = 0xACC
+
+
+@inlined
+def _visit_instruction(machine: Machine, actor: Actor, pc: int, lanes: int) -> None:
+    begin_visit(machine, actor, pc, 0)
+    aim_visit(machine.sanitizer, lowest_bit(lanes) & 31, 0, 0)
+
+
+@inlined
+def _use(actor: Actor, register: int) -> None:
+    """The scoreboard has waited for a register: its load is complete, as is any fence before that."""
+    if actor.has_open_fence and register != 0 and actor.loading[register] > serial_of(actor.fence.stamp):
+        actor.has_open_fence = False
+    actor.loading[register] = 0
+
+
+@outlined
+def _reach_barrier(machine: Machine, core: Core, warp: Warp, actor: Actor) -> None:
+    _visit_instruction(machine, actor, warp.pc, warp.mask)
+    if warp.divergence_count > 0:
+        report(machine, Topic.BARRIER_IN_BRANCH, warp.divergences[warp.divergence_count - 1].branch_pc)
+    for depth in range(warp.split_count):
+        if warp.splits[depth].other_mask != 0:
+            actor.first_arrivals[depth] = machine.sanitizer.visit.record
+        elif actor.first_arrivals[depth].stamp != 0:
+            report_pair(machine, Topic.BARRIER_TWICE, actor.first_arrivals[depth])
+    if actor.has_open_fence and machine.barrier_spans_cluster and machine.cores_per_cluster > 1:
+        report_pair(machine, Topic.OVERTAKEN_FENCE, actor.fence)
+    actor.has_open_fence = False
+    arrive(machine, core, warp.index)
+
+
+@outlined
+def _check_split(machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp, pc: int) -> None:
+    entry = warp.splits[warp.split_count - 1]
+    actor.first_arrivals[warp.split_count - 1].stamp = 0
+    low_lanes = entry.mask & ((1 << machine.sfu_lanes) - 1)
+    if micro_op.rd != 0 and (warp.mask == low_lanes or entry.other_mask == low_lanes):
+        _visit_instruction(machine, actor, pc, low_lanes)
+        report(machine, Topic.HALF_WARP_SPLIT, 0)
+
+
+@outlined
+def _access_csr(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op: MicroOp, pc: int) -> None:
+    """A CSR access waits for all that its warp has in flight."""
+    actor.has_open_fence = False
+    for register in range(machine.sanitizer.register_count):
+        actor.loading[register] = 0
+    if micro_op.csr == Csr.WARP_MASK:
+        see_ended_warps(machine, core, actor)
+    elif micro_op.csr == _COMMAND_CSR and micro_op.op == Op.CSRRW:
+        part = lowest_bit(warp.mask) // machine.sfu_lanes
+        if warp.mask >> (part + 1) * machine.sfu_lanes != 0:
+            _visit_instruction(machine, actor, pc, warp.mask)
+            report(machine, Topic.REPEATED_COMMAND, 0)
+
+
+@outlined
+def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op: MicroOp, pc: int) -> None:
+    sanitizer = machine.sanitizer
+    op = micro_op.op
+    if op == Op.FENCE:
+        fence(machine, core, actor)
+        _visit_instruction(machine, actor, pc, warp.mask)
+        actor.fence = sanitizer.visit.record
+        actor.has_open_fence = True
+    elif op == Op.HMMA:
+        for index in range(8):
+            _use(actor, A_REGISTERS + index)
+            _use(actor, B_REGISTERS + index)
+            _use(actor, accumulator_register(micro_op, index))
+    elif micro_op.kind == Kind.WGMMA:
+        check_wgmma(machine, core, warp, actor, micro_op, pc)
+    elif micro_op.kind == Kind.WGMMA_WAIT:
+        wait_for_wgmma(machine, actor)
+    elif micro_op.kind == Kind.CSR:
+        _access_csr(machine, core, warp, actor, micro_op, pc)
+    elif op == Op.WSPAWN:
+        spawn(machine, core, actor, core.active & ~sanitizer.active_before)
+    elif op == Op.SPLIT and warp.split_count > sanitizer.splits_before:
+        _check_split(machine, warp, actor, micro_op, pc)
+    elif op == Op.BAR and core.parked >> warp.index & 1 == 0:
+        release(machine, core, actor)
+    elif warp.mask == 0:
+        end_warp(sanitizer, actor)
+
+
+@inlined
+def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    sanitizer = machine.sanitizer
+    actor = warp_actor(machine, core, warp.index)
+    _use(actor, micro_op.rs1)
+    _use(actor, micro_op.rs2)
+    _use(actor, micro_op.rs3)
+    _use(actor, micro_op.rd)
+    if warp.pc == sanitizer.main_pc or warp.pc == sanitizer.exit_pc:
+        sanitizer.cores[core.index].runtime_mark = 0 if warp.pc == sanitizer.main_pc else RUNTIME_MARK
+    if micro_op.kind == Kind.STORE:
+        check_store(machine, core, warp, actor, micro_op)
+    elif micro_op.kind > Kind.CSR:
+        sanitizer.splits_before = warp.split_count
+        sanitizer.active_before = core.active
+        if micro_op.op == Op.BAR:
+            _reach_barrier(machine, core, warp, actor)
+
+
+@inlined
+def sanitize_after(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc: int, footprint: Footprint
+) -> None:
+    if machine.stop.reason != Stop.RUNNING:
+        return
+    actor = warp_actor(machine, core, warp.index)
+    kind = micro_op.kind
+    if kind == Kind.LOAD:
+        check_load(machine, core, warp, actor, micro_op, pc, footprint)
+    elif kind > Kind.STORE and kind != Kind.BRANCH:
+        _after_rare(machine, core, warp, actor, micro_op, pc)
+    follow_anchor(machine, warp, actor, micro_op, footprint)
+    if micro_op.rd == STACK_POINTER:
+        follow_stack_pointer(machine, core, warp, actor)

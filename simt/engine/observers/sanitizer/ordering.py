@@ -1,0 +1,184 @@
+"""Happens-before: which earlier accesses an actor can rely on, and the events that teach it of more."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import Array
+from simt.engine.native.scalars import set_bits
+from simt.engine.observers.sanitizer.visits import actor_index, next_serial, serial_of
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.sanitizer import (
+    CLOCK_COUNT,
+    FLAG_MARK,
+    HISTORY,
+    NO_CORE,
+    WRITE_MARK,
+    Actor,
+    Clock,
+    Sanitizer,
+)
+
+
+@inlined
+def clock_entry(sanitizer: Sanitizer, clock: int, actor: int) -> int:
+    return clock * sanitizer.actor_count + actor
+
+
+@inlined
+def warp_actor(machine: Machine, core: Core, warp_index: int) -> Actor:
+    return machine.sanitizer.actors[core.index * machine.warp_count + warp_index]
+
+
+@inlined
+def _was_late(sanitizer: Sanitizer, actor: Actor, serial: int, known: int) -> bool:
+    """Whether a load was still in flight at the last moment of its warp that is known."""
+    if known <= actor.late_at:
+        for register in range(sanitizer.register_count):
+            if actor.late[register].serial == serial:
+                return known <= actor.late[register].barrier_serial
+    return False
+
+
+@outlined
+def _is_ordered_without_fence(sanitizer: Sanitizer, stamp: int) -> bool:
+    visit = sanitizer.visit
+    other = sanitizer.actors[actor_index(stamp)]
+    serial = serial_of(stamp)
+    shares_lsu = other.core == visit.actor.core and other.core != NO_CORE
+    if shares_lsu and serial <= visit.clocks[clock_entry(sanitizer, Clock.QUEUED, other.index)]:
+        return True
+    known = visit.clocks[clock_entry(sanitizer, Clock.ISSUED, other.index)]
+    if stamp & WRITE_MARK != 0:
+        return stamp & FLAG_MARK != 0 and serial <= known
+    return serial <= known and not _was_late(sanitizer, other, serial, known)
+
+
+@inlined
+def is_completed(sanitizer: Sanitizer, stamp: int) -> bool:
+    return serial_of(stamp) <= sanitizer.visit.clocks[actor_index(stamp)]
+
+
+@inlined
+def is_ordered(sanitizer: Sanitizer, stamp: int) -> bool:
+    """Whether an earlier access comes before the visit in every possible run."""
+    if is_completed(sanitizer, stamp) or actor_index(stamp) == sanitizer.visit.actor.index:
+        return True
+    return _is_ordered_without_fence(sanitizer, stamp)
+
+
+@outlined
+def copy_clocks(sanitizer: Sanitizer, target: Array[int], source: Array[int]) -> None:
+    for entry in range(CLOCK_COUNT * sanitizer.actor_count):
+        target[entry] = source[entry]
+
+
+@outlined
+def join_clocks(sanitizer: Sanitizer, target: Array[int], source: Array[int]) -> None:
+    for entry in range(CLOCK_COUNT * sanitizer.actor_count):
+        target[entry] = max(target[entry], source[entry])
+
+
+@inlined
+def _past_clocks(sanitizer: Sanitizer, actor: Actor, number: int) -> Array[int]:
+    return actor.history + number % HISTORY * CLOCK_COUNT * sanitizer.actor_count
+
+
+@outlined
+def prepare_to_learn(sanitizer: Sanitizer, actor: Actor) -> None:
+    """Any store may turn out to be a flag, so keep the clocks under which the latest ones were made."""
+    if actor.stored_at != 0:
+        copy_clocks(sanitizer, _past_clocks(sanitizer, actor, actor.history_count), actor.clocks)
+        actor.history_until[actor.history_count % HISTORY] = actor.stored_at
+        actor.history_count += 1
+        actor.stored_at = 0
+
+
+@inlined
+def _clocks_at(sanitizer: Sanitizer, actor: Actor, serial: int) -> Array[int]:
+    """The clocks at one of an actor's stores; later ones, which raise no false alarm, if those are gone."""
+    for number in range(max(0, actor.history_count - HISTORY), actor.history_count):
+        if serial <= actor.history_until[number % HISTORY]:
+            return _past_clocks(sanitizer, actor, number)
+    return actor.clocks
+
+
+@inlined
+def _publish(sanitizer: Sanitizer, actor: Actor) -> None:
+    """Enter a warp's accesses so far in its own clocks, for others to learn."""
+    actor.published_at = next_serial(sanitizer)
+    actor.clocks[clock_entry(sanitizer, Clock.QUEUED, actor.index)] = actor.published_at
+    actor.clocks[clock_entry(sanitizer, Clock.ISSUED, actor.index)] = actor.published_at
+
+
+@outlined
+def see_flag(sanitizer: Sanitizer, reader: Actor, stamp: int) -> None:
+    writer = sanitizer.actors[actor_index(stamp)]
+    prepare_to_learn(sanitizer, reader)
+    join_clocks(sanitizer, reader.clocks, _clocks_at(sanitizer, writer, serial_of(stamp)))
+    if writer.core != NO_CORE:
+        entry = clock_entry(sanitizer, Clock.ISSUED, writer.index)
+        reader.clocks[entry] = max(reader.clocks[entry], serial_of(stamp))
+
+
+@outlined
+def fence(machine: Machine, core: Core, actor: Actor) -> None:
+    """A fence drains the LSU, so it also completes what other warps are known to have put there."""
+    sanitizer = machine.sanitizer
+    prepare_to_learn(sanitizer, actor)
+    _publish(sanitizer, actor)
+    for index in range(core.index * machine.warp_count, (core.index + 1) * machine.warp_count):
+        queued = actor.clocks[clock_entry(sanitizer, Clock.QUEUED, index)]
+        actor.clocks[index] = max(actor.clocks[index], queued)
+
+
+@outlined
+def spawn(machine: Machine, core: Core, parent: Actor, children: int) -> None:
+    sanitizer = machine.sanitizer
+    prepare_to_learn(sanitizer, parent)
+    _publish(sanitizer, parent)
+    for index in set_bits(children):
+        child = warp_actor(machine, core, index)
+        prepare_to_learn(sanitizer, child)
+        join_clocks(sanitizer, child.clocks, parent.clocks)
+
+
+@outlined
+def end_warp(sanitizer: Sanitizer, actor: Actor) -> None:
+    prepare_to_learn(sanitizer, actor)
+    _publish(sanitizer, actor)
+
+
+@outlined
+def see_ended_warps(machine: Machine, core: Core, actor: Actor) -> None:
+    sanitizer = machine.sanitizer
+    for index in set_bits(~core.active & ((1 << machine.warp_count) - 1)):
+        ended = warp_actor(machine, core, index)
+        if actor.clocks[clock_entry(sanitizer, Clock.QUEUED, ended.index)] < ended.published_at:
+            prepare_to_learn(sanitizer, actor)
+            join_clocks(sanitizer, actor.clocks, ended.clocks)
+
+
+@outlined
+def arrive(machine: Machine, core: Core, warp_index: int) -> None:
+    sanitizer = machine.sanitizer
+    actor = warp_actor(machine, core, warp_index)
+    prepare_to_learn(sanitizer, actor)
+    _publish(sanitizer, actor)
+    for register in range(1, sanitizer.register_count):
+        if actor.loading[register] > actor.clocks[actor.index]:
+            actor.late[register].serial = actor.loading[register]
+            actor.late[register].barrier_serial = actor.late_at = actor.published_at
+    sanitizer.cores[core.index].waiting |= 1 << warp_index
+
+
+@outlined
+def release(machine: Machine, core: Core, last: Actor) -> None:
+    """The warps that a barrier has just let go now know what any of them knew."""
+    sanitizer = machine.sanitizer
+    cores = machine.clusters[core.cluster].cores
+    for number in range(machine.cores_per_cluster):
+        for index in set_bits(sanitizer.cores[cores[number].index].waiting & ~cores[number].parked):
+            join_clocks(sanitizer, last.clocks, warp_actor(machine, cores[number], index).clocks)
+    for number in range(machine.cores_per_cluster):
+        watch = sanitizer.cores[cores[number].index]
+        for index in set_bits(watch.waiting & ~cores[number].parked):
+            copy_clocks(sanitizer, warp_actor(machine, cores[number], index).clocks, last.clocks)
+        watch.waiting &= cores[number].parked

@@ -1,0 +1,107 @@
+"""Reads that an L1 could serve from a copy older than another core's store.
+
+The L1's victim depends on timing, so the timed model's tags would make this a matter of luck. Instead a
+copy counts as present until its set has been refilled many times over.
+"""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import set_bits
+from simt.engine.native.vectors import equal, load, splat
+from simt.engine.observers.sanitizer.ordering import is_ordered
+from simt.engine.observers.sanitizer.shadow import row_at, word_in_block
+from simt.engine.observers.sanitizer.visits import actor_index, poll_kind, report_pair, serial_of
+from simt.engine.state.machine import Machine
+from simt.engine.state.memory import VECTOR_LANES
+from simt.engine.state.sanitizer import RUNTIME_MARK, Block, CoreWatch, Poll, Record, Sanitizer, Topic
+
+
+@inlined
+def _ring_start(sanitizer: Sanitizer, line: int) -> int:
+    return (line & sanitizer.set_mask) * sanitizer.ring_size
+
+
+@inlined
+def _copies_of(sanitizer: Sanitizer, watch: CoreWatch, line: int) -> int:
+    """The places in its set's ring that hold a line."""
+    ring = watch.lines + _ring_start(sanitizer, line)
+    places = 0
+    for first in range(0, sanitizer.ring_size, VECTOR_LANES):
+        places |= equal(load(ring + first), splat(line + 1)) << first
+    return places
+
+
+@inlined
+def _is_recent(sanitizer: Sanitizer, watch: CoreWatch, line: int) -> bool:
+    ring = watch.lines + _ring_start(sanitizer, line)
+    newest = watch.fills[line & sanitizer.set_mask] - 1
+    for age in range(sanitizer.ways):  # noqa: SIM110 (compiled code has no `any`)
+        if ring[(newest - age) & (sanitizer.ring_size - 1)] == line + 1:
+            return True
+    return False
+
+
+@inlined
+def _is_unordered_store(sanitizer: Sanitizer, stamp: int) -> bool:
+    if stamp == 0 or sanitizer.actors[actor_index(stamp)].core == sanitizer.visit.actor.core:
+        return False
+    return not is_ordered(sanitizer, stamp)
+
+
+@outlined
+def _unordered_words(sanitizer: Sanitizer, block: Block, line: int) -> int:
+    words = 0
+    first = word_in_block(line << sanitizer.line_shift)
+    for word in range(first, first + (1 << (sanitizer.line_shift - 2))):
+        if block.writes != 0 and _is_unordered_store(sanitizer, row_at(block.writes)[word].stamp):
+            words |= 1 << word
+        if block.byte_writes != 0:
+            for byte in range(4 * word, 4 * word + 4):
+                if _is_unordered_store(sanitizer, row_at(block.byte_writes)[byte].stamp):
+                    words |= 1 << word
+    return words
+
+
+@inlined
+def cache_line(sanitizer: Sanitizer, watch: CoreWatch, block: Block) -> None:
+    """The visit has loaded from global memory."""
+    line = sanitizer.visit.address >> sanitizer.line_shift
+    if not _is_recent(sanitizer, watch, line):
+        fills = watch.fills[line & sanitizer.set_mask]
+        watch.fills[line & sanitizer.set_mask] = fills + 1
+        place = _ring_start(sanitizer, line) + (fills & (sanitizer.ring_size - 1))
+        watch.lines[place] = line + 1
+        watch.copies[place].load = sanitizer.visit.record
+        is_written = block.writes | block.byte_writes != 0
+        watch.copies[place].unordered_words = _unordered_words(sanitizer, block, line) if is_written else 0
+
+
+@outlined
+def check_poll(machine: Machine, store: Record, poll: int) -> None:
+    """A polling load has seen a store from outside its core. On hardware, only a miss can."""
+    sanitizer = machine.sanitizer
+    watch = sanitizer.cores[sanitizer.visit.actor.core]
+    line = sanitizer.visit.address >> sanitizer.line_shift
+    if poll == Poll.BARE:
+        report_pair(machine, Topic.STALE_POLL, store)
+    for place in set_bits(_copies_of(sanitizer, watch, line)):
+        watch.lines[_ring_start(sanitizer, line) + place] = 0
+
+
+@outlined
+def check_freshness(machine: Machine, store: Record) -> None:
+    """The visit reads what a store from outside its core has left."""
+    sanitizer = machine.sanitizer
+    visit = sanitizer.visit
+    watch = sanitizer.cores[visit.actor.core]
+    line = visit.address >> sanitizer.line_shift
+    if (store.stamp | visit.record.stamp) & RUNTIME_MARK != 0:
+        return
+    for place in set_bits(_copies_of(sanitizer, watch, line)):
+        copy = watch.copies[_ring_start(sanitizer, line) + place]
+        is_older = serial_of(copy.load.stamp) < serial_of(store.stamp)
+        is_own = serial_of(copy.load.stamp) == serial_of(visit.record.stamp)
+        if is_older or (not is_own and copy.unordered_words >> word_in_block(visit.address) & 1 != 0):
+            if poll_kind(machine, visit.record.pc) != Poll.WITH_LOADS:
+                sanitizer.caching_load = copy.load
+                report_pair(machine, Topic.STALE_READ, store)
+            return

@@ -1,0 +1,190 @@
+"""What the sanitizer remembers: who knows of which accesses, and who last touched each word."""
+
+from enum import IntEnum, auto
+from typing import Annotated
+
+from simt.engine.native.layout import U32, Array, Ref, Struct
+from simt.engine.state.memory import MAX_LANES, Footprint
+
+# A stamp packs an access into one integer. From the lowest bit: the bytes of the word that it touched,
+# four marks, its lane, its actor, and a serial number that counts the accesses of the whole machine.
+BYTES_MASK = 0xF
+WRITE_MARK = 1 << 4
+TWIN_MARK = 1 << 5  # an unordered store wrote the same value
+FLAG_MARK = 1 << 6  # a polling load has seen this store
+RUNTIME_MARK = 1 << 7  # made before `main` or after it, by a runtime that is known to race there
+LANE_SHIFT = 8
+ACTOR_SHIFT = 13
+SERIAL_SHIFT = 26
+ACTOR_MASK = (1 << (SERIAL_SHIFT - ACTOR_SHIFT)) - 1
+
+BLOCK_BITS = 8
+BLOCK_WORDS = 1 << (BLOCK_BITS - 2)
+RECORD_BYTES = 16
+SHARED_ROWS = 128
+HISTORY = 4
+MAX_REGISTERS = 256
+ANSWER_BITS = 13
+NO_CORE = -1
+STACK_STRIDE = 8208
+
+
+class Clock(IntEnum):
+    """An actor has three vector clocks. Each gives, for every actor, the serial number up to which..."""
+
+    COMPLETED = 0  # ...its accesses have been answered
+    QUEUED = auto()  # ...its accesses are in its core's LSU, which keeps their order
+    ISSUED = auto()  # ...it had come: enough for the loads whose values it had used
+
+
+CLOCK_COUNT = len(Clock)
+
+
+class Topic(IntEnum):
+    """What the sanitizer tells or asks the host."""
+
+    MORE_MEMORY = 0
+    IS_POLL = auto()  # the answer is a `Poll`
+    RACE = auto()
+    RUNTIME_RACE = auto()
+    UNINITIALIZED = auto()
+    STALE_READ = auto()
+    STALE_POLL = auto()
+    BESIDE_ARRAY = auto()
+    INSIDE_ARRAY = auto()
+    OUTSIDE_ARRAY = auto()
+    STACK_OVERFLOW = auto()
+    BARRIER_TWICE = auto()
+    BARRIER_IN_BRANCH = auto()
+    LOST_BYTES = auto()
+    LANE_CONFLICT = auto()
+    LANE_ORDER = auto()
+    HALF_WARP_SPLIT = auto()
+    LOAD_TO_ZERO = auto()
+    REPEATED_COMMAND = auto()
+    OVERTAKEN_FENCE = auto()
+    WGMMA_ACCUMULATORS = auto()
+
+
+class Poll(IntEnum):
+    NONE = 0
+    BARE = auto()
+    WITH_LOADS = auto()  # the loop's other loads may push the flag out of the L1
+
+
+class Zone(IntEnum):
+    FREE = 0
+    VARIABLE = auto()  # a sized symbol: a pointer made from its address must stay inside
+    MARGIN = auto()  # beside an array, and part of none
+    INPUT_MARGIN = auto()  # the same, but the program may keep data of its own here
+
+
+class Region(Struct):
+    start: int
+    end: int
+    zone: int
+
+
+class Record(Struct):
+    stamp: int  # 0 if there was no access
+    pc: U32
+    cycle: U32  # the low bits
+
+
+class Block(Struct):
+    """The shadow of 64 words. A row has a `Record` for each word, and is an address, or 0 until needed."""
+
+    writes: int  # the row of whole-word stores
+    byte_writes: int  # four records for each word, of narrower stores
+    readers: Annotated[Array[int], BLOCK_WORDS]  # the rows with a read since the last store, modulo 64
+    reads: Annotated[Array[int], SHARED_ROWS]  # a block of global memory ends after three
+
+
+class LateLoad(Struct):
+    """A load whose value its warp had not used when it reached a barrier."""
+
+    serial: int
+    barrier_serial: int
+
+
+class Actor(Struct):
+    """A warp, or a unit that reaches memory by itself."""
+
+    index: int
+    core: int  # whose LSU and L1 it uses
+    row: int  # of its reads of shared memory
+    clocks: Array[int]
+    history: Array[int]  # its clocks before their last few changes
+    history_count: int
+    history_until: Annotated[Array[int], HISTORY]
+    stored_at: int
+    published_at: int
+    global_at: int
+    late_at: int
+    has_open_fence: bool
+    fence: Record
+    stacked_lanes: int  # those whose stack is where the runtimes put it
+    overflowed_lanes: int
+    region: Ref[Region]  # the last one looked up
+    loading: Annotated[Array[int], MAX_REGISTERS]  # the serial number of a load whose value is unused
+    anchors: Annotated[Array[int], MAX_REGISTERS]
+    is_walking: Annotated[Array[bool], MAX_REGISTERS]  # used as a pointer since it was written
+    late: Annotated[Array[LateLoad], MAX_REGISTERS]
+    first_arrivals: Annotated[Array[Record], MAX_LANES]  # at a barrier, on the first side of each split
+
+
+class LineCopy(Struct):
+    """A load that may have brought a line into an L1."""
+
+    load: Record
+    unordered_words: int  # those that it may have fetched before another core's store
+
+
+class CoreWatch(Struct):
+    shared_blocks: Array[int]
+    waiting: int  # the warps at barriers
+    runtime_mark: int
+    lines: Array[U32]  # for each set of the L1, a ring of line numbers plus 1
+    copies: Array[LineCopy]
+    fills: Array[int]
+
+
+class Visit(Struct):
+    """The access that is being checked."""
+
+    actor: Ref[Actor]
+    clocks: Array[int]
+    record: Record
+    address: int
+
+
+class Answer(Struct):
+    places: int
+    topic: U32
+    value: U32
+
+
+class Sanitizer(Struct):
+    serial: int
+    actor_count: int
+    register_count: int
+    actors: Array[Actor]
+    cores: Array[CoreWatch]
+    global_tables: Array[int]  # for each page, the address of a table of blocks
+    free: int
+    free_end: int
+    regions: Array[Region]  # they cover the address space, in order
+    region_count: int
+    main_pc: int
+    exit_pc: int
+    line_shift: int
+    set_mask: int
+    ways: int
+    ring_size: int
+    splits_before: int
+    active_before: int
+    visit: Visit
+    other: Record  # the earlier access of a report
+    caching_load: Record  # of a stale read
+    footprint: Footprint
+    answers: Annotated[Array[Answer], 1 << ANSWER_BITS]
