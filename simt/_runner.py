@@ -49,6 +49,7 @@ def run(
     max_cycles: int | None = None,
     functional: bool = False,
     strict: bool = False,
+    sanitize: bool = False,
     trace: bool | Mapping[str, object] = False,
     on_progress: Callable[[int, int], None] | None = None,
     on_output: Callable[[str], None] | None = None,
@@ -66,6 +67,7 @@ def run(
     job = found.job(replace(request, inputs=inputs or {}, seed=seed))
     for where, data in loads.items() if isinstance(loads, Mapping) else loads:
         job.loads.append(load_at(job.program, where, data))
+    declared_tiles = list(job.tiles)  # a dump is only a view, which may show part of an array
     for name, text in (dumps or {}).items():
         add_tile(job, parse_dump(job.program, name, text))
     traced = trace_filter(
@@ -74,12 +76,15 @@ def run(
     if out is not None:
         prepare_folder(Path(out))
 
+    from simt.engine.host.declared import launched_arrays
     from simt.engine.machine import Machine, Options
 
     options = Options(functional=functional, strict=strict, max_cycles=max_cycles)
     machine = Machine(request.config, job.program, options)
     for load in job.loads:
         machine.memory.write(load.address, load.data)
+    if sanitize:
+        machine.sanitize(launched_arrays(job.loads, declared_tiles))
     with tracing(machine, traced, Path(out or "")) as drafts:
         outcome = machine.run(on_progress, on_output)
 
@@ -87,7 +92,12 @@ def run(
             result = replace(
                 _result(found.name, job, outcome, collect_tiles(machine.memory, job.tiles)),
                 config=request.config.to_dict(),
-                options={**asdict(options), "seed": seed, "defines": dict(request.defines)},
+                options={
+                    **asdict(options),
+                    "sanitize": bool(sanitize),
+                    "seed": seed,
+                    "defines": dict(request.defines),
+                },
             )
             result = _profiled(result, outcome, job)
             if out is not None:

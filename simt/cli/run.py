@@ -35,6 +35,9 @@ from simt.cli._terminal import plain, say
 @click.option("--max-cycles", type=float, metavar="N", help="Stop with a timeout after N cycles.")
 @click.option("--functional", is_flag=True, help="Compute results only, with no timing.")
 @click.option("--strict", is_flag=True, help="Follow the hardware at branches that lack split and join.")
+@click.option(
+    "--sanitize", is_flag=True, help="Look for races, and for stray, stale and uninitialised accesses."
+)
 @click.option("--trace", is_flag=True, help="Write a timeline for Perfetto, and a list of instructions.")
 @repeated(
     "--trace-filter",

@@ -4,7 +4,7 @@ import ctypes
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,10 +23,12 @@ from simt.engine.host.build import build_machine
 from simt.engine.host.code import Decoder
 from simt.engine.host.console import Console
 from simt.engine.host.counters import read_counters
+from simt.engine.host.declared import Declared
 from simt.engine.host.diagnosis import Diagnosis
 from simt.engine.host.divergence import Divergences
 from simt.engine.host.memory import Memory
 from simt.engine.host.profiling import Profiling
+from simt.engine.host.sanitizer import SanitizerHost
 from simt.engine.host.tracing import Tracing
 from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
@@ -86,6 +88,7 @@ class Machine:
                 f"the entry point {program.entry:#x} is misaligned", program.name, "align `_start`"
             )
         self._options = options
+        self._config = config
         self._arena = Arena()
         self._state = state = build_machine(self._arena, config, program.entry)
         state.is_functional = options.functional
@@ -97,10 +100,17 @@ class Machine:
         self._divergences = Divergences(state, program, self._decoder, options.strict)
         self._diagnosis = Diagnosis(state, program, self._decoder)
         self._console = Console()
+        self._sanitizer: SanitizerHost | None = None
         self._profiling = Profiling(self._arena, state, program)
         self._tracing: Tracing | None = None
         self._on_events: Callable[[NDArray[np.void]], None] = lambda events: None
         self._host_error: BaseException | None = None
+
+    def sanitize(self, arrays: Iterable[Declared] = ()) -> None:
+        """Have the run checked. `arrays` are those that the program's symbols do not declare."""
+        self._sanitizer = SanitizerHost(
+            self._arena, self._state, self._config, self._program, self._decoder, arrays
+        )
 
     def log_events(self, on_events: Callable[[NDArray[np.void]], None]) -> None:
         """Have a timed run pass on every instruction's pipeline times, as batches of `Event` records."""
@@ -169,6 +179,8 @@ class Machine:
                     return self._profiling.scope_after(first, second)
                 case Request.DRAIN_TRACE if self._tracing:
                     self._tracing.drain()
+                case Request.SANITIZER if self._sanitizer:
+                    return self._sanitizer.serve(first, second)
                 case Request.DRAIN_EVENTS:
                     self._drain_events()
         except BaseException as error:
@@ -214,6 +226,10 @@ class Machine:
         status, message = self._verdict(limit)
         marked = state.end_marked_at - state.begin_marked_at
         divergences = self._divergences.reports()
+        findings, notes = (divergences, []) if self._options.strict else ([], divergences)
+        if self._sanitizer:
+            findings += self._sanitizer.reports.findings
+            notes += self._sanitizer.reports.notes
         measurements = None if state.is_functional else self._profiling.read(self.memory, cycles)
         if self._tracing and measurements:
             self._tracing.finish(cycles, measurements)
@@ -224,8 +240,8 @@ class Machine:
             marked_cycles=marked if marked >= 0 else None,
             warp_instructions=self._instructions(),
             engine_seconds=engine_seconds,
-            findings=divergences if self._options.strict else [],
-            notes=[] if self._options.strict else divergences,
+            findings=findings,
+            notes=notes,
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self._console.finish(),
             measurements=measurements,

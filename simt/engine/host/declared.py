@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from simt._job import Load, TileSpec
 from simt._program import Program
 from simt._program.names import plain_name
 from simt._program.program import ADDRESS_SPACE
@@ -20,6 +21,21 @@ class Declared:
     end: int
     margin: Zone = Zone.MARGIN
     is_variable: bool = False
+
+
+def launched_arrays(loads: Iterable[Load], tiles: Iterable[TileSpec]) -> list[Declared]:
+    return [
+        *(Declared(f"tile '{tile.name}'", tile.address, tile.address + tile.size) for tile in tiles),
+        *(
+            Declared(
+                f"the input at {load.address:#x}",
+                load.address,
+                load.address + len(load.data),
+                Zone.INPUT_MARGIN,
+            )
+            for load in loads
+        ),
+    ]
 
 
 def _variables(program: Program) -> Iterator[Declared]:

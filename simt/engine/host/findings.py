@@ -12,6 +12,7 @@ from simt.engine.state.memory import SHARED_BASE
 from simt.engine.state.sanitizer import STACK_STRIDE, Topic
 
 MOST_REPORTS = 200
+_NEAR_INSTRUCTIONS = 16
 
 
 class Wording(NamedTuple):
@@ -64,7 +65,7 @@ _NOTES = {
     ),
     Topic.LOST_BYTES: Wording(
         "lost-bytes",
-        "lanes store different bytes of the word at {where}; the RTL's coalescer keeps only the lowest lane's",
+        "lanes store different bytes of the word at {where}; the RTL keeps only the lowest lane's",
         "pack the word in one lane, or store to shared memory",
     ),
     Topic.LANE_CONFLICT: Wording(
@@ -74,12 +75,12 @@ _NOTES = {
     ),
     Topic.LANE_ORDER: Wording(
         "lane-order",
-        "on the RTL, this read of {where} can overtake the other lane's write if a global access holds that up",
+        "on the RTL, this read of {where} can overtake the write, if a global access holds up that lane",
         "put simt_fence() after the write",
     ),
     Topic.HALF_WARP_SPLIT: Wording(
         "half-warp-split",
-        "this split parts the low lanes from the rest; the RTL tells them that it did not, so their join fails",
+        "this split parts the low lanes from the rest, which the RTL does not tell them, so their join fails",
         "use SIMT_IF or vx_split from simt's SDK, which make their own token",
     ),
     Topic.LOAD_TO_ZERO: Wording(
@@ -92,7 +93,7 @@ _NOTES = {
     ),
     Topic.OVERTAKEN_FENCE: Wording(
         "overtaken-fence",
-        "a fence does not hold its warp, so on the RTL this barrier can release other cores before it is done",
+        "on the RTL a fence does not hold its warp, so this barrier can release other cores before it ends",
         "read any CSR between the two, as simt_barrier() does",
     ),
     Topic.WGMMA_ACCUMULATORS: Wording(
@@ -101,6 +102,9 @@ _NOTES = {
         "expect other values from the RTL, or issue it from warp 0",
     ),
 }
+
+# The accesses whose places make a report new, where those are not the last two.
+_BLAMED = {Topic.RUNTIME_RACE: slice(0), Topic.LANE_ORDER: slice(1)}
 
 
 @dataclass(frozen=True)
@@ -134,8 +138,8 @@ class Findings:
         if len(reports) >= MOST_REPORTS:
             self.add_note("limit", f"the sanitizer lists only its first {MOST_REPORTS} findings and notes")
             return
-        places = frozenset(self._lines(each.pc)[:1] or each.pc for each in accesses[-2:])
-        if not self._is_new((wording.kind, None if topic == Topic.RUNTIME_RACE else places)):
+        blamed = accesses[_BLAMED.get(topic, slice(-2, None))]
+        if not self._is_new((wording.kind, frozenset(self._lines(each.pc) or each.pc for each in blamed))):
             return
         values = {
             "earlier": accesses[0].access,
@@ -165,7 +169,11 @@ class Findings:
     def _find_lines(self, pc: int) -> tuple[tuple[str, int], ...]:
         """The line at a PC, then those of the calls inlined there. The SDK's are of no use to the reader."""
         lines = [(frame.file, frame.line) for frame in self._program.inline_stack(pc)]
-        if not lines and (source := self._program.source_at(pc)) and source[1]:
+        source = self._program.source_at(pc)
+        if source and not source[1]:  # the compiler merged code from several lines: take the nearest before
+            sources = (self._program.source_at(pc - 4 * back) for back in range(1, _NEAR_INSTRUCTIONS))
+            source = next((each for each in sources if each and each[1]), None)
+        if source and not lines:
             lines = [source]
         return tuple([line for line in lines if "/sdk/include/" not in PurePath(line[0]).as_posix()] or lines)
 
@@ -196,12 +204,14 @@ class Findings:
         if 0 <= address - SHARED_BASE < self._shared_bytes:
             return f"{address:#010x} (shared memory)"
         thread = (SHARED_BASE - 1 - address) // STACK_STRIDE
-        return f"{address:#010x}" + (f" (the stack of thread {thread})" if 0 <= thread < self._threads else "")
+        return f"{address:#010x}" + (
+            f" (the stack of thread {thread})" if 0 <= thread < self._threads else ""
+        )
 
 
 def _missing_order(accesses: list[Access]) -> str:
     if accesses[0].unit:
-        return f"wait for {accesses[0].unit} before the second access, then pass a barrier if another warp makes it"
+        return f"wait for {accesses[0].unit} first, then pass a barrier if another warp makes the second access"
     if accesses[-1].unit:
         return "put a fence after the first access, then a barrier if another warp sends the command"
     return "put a fence and a barrier between them (simt_barrier), or a fence and a flag that is polled"

@@ -65,7 +65,9 @@ class SanitizerHost:
     ) -> None:
         self._warps = machine.core_count * machine.warp_count
         if self._warps > MOST_WARPS:
-            cause = f"the sanitizer follows at most {MOST_WARPS:,} warps, and this machine has {self._warps:,}"
+            cause = (
+                f"the sanitizer follows at most {MOST_WARPS:,} warps, and this machine has {self._warps:,}"
+            )
             raise SimtError(cause, cure="use fewer clusters, cores or warps")
         self._arena = arena
         self._machine = machine
@@ -153,7 +155,9 @@ class SanitizerHost:
             for array in (*self._tables, *self._chunks):
                 array[:] = 0
             self._chunks_in_use = 0
-            message = "the sanitizer's memory filled up and was emptied: a race across such a moment is missed"
+            message = (
+                "the sanitizer's memory filled up and was emptied: a race across such a moment is missed"
+            )
             self.reports.add_note("limit", message)
         self._state.free = -(-self._chunks[self._chunks_in_use].ctypes.data // 64) * 64
         self._state.free_end = self._state.free + _CHUNK_BYTES - 64
@@ -213,7 +217,9 @@ class SanitizerHost:
         return Access(
             access=name or ("write" if record.stamp & WRITE_MARK else "read"),
             unit="wgmma" if is_unit else None,
-            cycle=None if machine.is_functional else machine.cycle - (machine.cycle - record.cycle & WORD_MASK),
+            cycle=None
+            if machine.is_functional
+            else machine.cycle - (machine.cycle - record.cycle & WORD_MASK),
             core=core,
             warp=warp,
             lane=None if is_unit else record.stamp >> LANE_SHIFT & 31,

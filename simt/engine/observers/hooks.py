@@ -1,6 +1,7 @@
 """The two places at which observers see an instruction. Both are called only if `machine.is_observed`."""
 
 from simt.engine.native.compiler import outlined
+from simt.engine.observers.sanitizer.instructions import sanitize_after, sanitize_before
 from simt.engine.observers.trace import trace_after, trace_before
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
@@ -10,6 +11,8 @@ from simt.engine.state.memory import Footprint, MicroOp
 def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     """The warp is about to execute the instruction at its PC."""
     trace_before(machine, core, warp, micro_op)
+    if machine.is_sanitized:
+        sanitize_before(machine, core, warp, micro_op)
 
 
 @outlined
@@ -18,3 +21,5 @@ def after_instruction(
 ) -> None:
     """The warp has executed the instruction at `pc`. Only a load or store has a footprint."""
     trace_after(machine, warp, micro_op, footprint)
+    if machine.is_sanitized:
+        sanitize_after(machine, core, warp, micro_op, pc, footprint)

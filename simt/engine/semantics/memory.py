@@ -62,7 +62,7 @@ def page_at(machine: Machine, core: Core, address: int) -> Page:
 
 
 @inlined
-def _access_bytes(op: int) -> int:
+def access_bytes(op: int) -> int:
     if op == Op.LW or op == Op.SW:
         return 4
     return 2 if op == Op.LH or op == Op.LHU or op == Op.SH else 1
@@ -74,11 +74,11 @@ def _lane_offsets(first: int) -> Words:
 
 
 @inlined
-def _locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
+def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
     """Fill in the footprint. False, with the run stopped, if some lane's address cannot be used."""
     leader = lowest_bit(warp.mask) & 31
     leading = (read_lane(machine, warp, micro_op.rs1, leader) + micro_op.imm) & WORD_MASK
-    size = _access_bytes(micro_op.op)
+    size = access_bytes(micro_op.op)
     same = consecutive = shared = mapped = aligned = 0
     for first in range(0, machine.lanes, VECTOR_LANES):
         addresses = read_vector(machine, warp, micro_op.rs1, first) + micro_op.imm
@@ -115,14 +115,14 @@ def _load_lane(machine: Machine, core: Core, op: int, address: int) -> int:
     word = page_at(machine, core, address).words[word_index(address)]
     if op == Op.LW:
         return word
-    unused = 32 - 8 * _access_bytes(op)
+    unused = 32 - 8 * access_bytes(op)
     top = word >> 8 * (address & 3) << unused
     return (signed_word(top) if op < Op.LW else top & WORD_MASK) >> unused
 
 
 @inlined
 def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
-    if not _locate(machine, core, warp, micro_op, footprint):
+    if not locate(machine, core, warp, micro_op, footprint):
         return
     if footprint.pattern == Pattern.SINGLE:
         value = splat(_load_lane(machine, core, micro_op.op, footprint.addresses[0]))
@@ -174,7 +174,7 @@ def write_bytes(page: Page, address: int, value: int, size: int) -> None:
 
 @outlined
 def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
-    size = _access_bytes(micro_op.op)
+    size = access_bytes(micro_op.op)
     remaining = footprint.lanes
     # Of several lanes that store to one place, the coalescer keeps the lowest; a bank, the last served.
     coalesced = ~footprint.shared_lanes if machine.has_coalescer else 0
@@ -196,7 +196,7 @@ def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
 
 @inlined
 def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
-    if not _locate(machine, core, warp, micro_op, footprint):
+    if not locate(machine, core, warp, micro_op, footprint):
         return
     leader = lowest_bit(warp.mask) & 31
     address = footprint.addresses[leader]

@@ -106,6 +106,7 @@ class Request(IntEnum):
     DECODE = auto()  # PC
     DIVERGENCE = auto()  # PC, the warp's number in the machine; the answer is a `Meet` or an address
     PRINT = auto()  # byte, hart
+    SANITIZER = auto()  # a `Topic`, and its detail
     DRAIN_EVENTS = auto()
     SCOPE = auto()  # a scope, and the PC of some stage labels; the answer is the scope after them
     DRAIN_TRACE = auto()

@@ -8,6 +8,7 @@ from simt.engine.state.lsu import Lsu, SharedBanks
 from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
 from simt.engine.state.pipeline import EventLog, Pipeline, Slot, Timing, WarpPipeline
 from simt.engine.state.profile import Profiler, Tracer
+from simt.engine.state.sanitizer import Sanitizer
 from simt.engine.state.wgmma import WgmmaUnit
 
 MAX_BARRIERS = 32
@@ -97,6 +98,7 @@ class Machine(Struct):
     next_cycle: int
     is_functional: bool
     is_observed: bool
+    is_sanitized: bool
     has_coalescer: bool
     barrier_spans_cluster: bool
     lanes: int
@@ -125,6 +127,7 @@ class Machine(Struct):
     tensor_is_fp16: bool
     tensor_rounds_to_fp16: bool
     tensor_macs: int
+    sanitizer: Ref[Sanitizer]
     stop: StopRecord
     log: EventLog
     profiler: Profiler

@@ -31,7 +31,9 @@ def _new_anchor(machine: Machine, warp: Warp, register: int) -> int:
 
 
 @inlined
-def follow_anchor(machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp, footprint: Footprint) -> None:
+def follow_anchor(
+    machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp, footprint: Footprint
+) -> None:
     """Give the register that an instruction has written its anchor."""
     op = micro_op.op
     anchor = 0

@@ -1,0 +1,10 @@
+// Each thread reads what another warp wrote.
+#include "planted.h"
+
+KERNEL {
+  tile[t] = 0;
+  sync();
+  tile[t] = t + 1;  // <- race
+  if (!BUG) sync();
+  out[t] = tile[THREADS - 1 - t];  // <- race
+}

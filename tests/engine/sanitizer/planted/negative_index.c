@@ -1,0 +1,9 @@
+// The first thread has no left neighbour.
+#include "planted.h"
+
+int before[THREADS] = {1}, values[THREADS] = {2};
+
+KERNEL {
+  const int left = simt_opaque(t - 1 + (!BUG && t == 0));
+  out[t] = values[left] + before[t];  // <- out-of-bounds
+}
