@@ -60,6 +60,25 @@ def command(title: str, *arguments: str, cache: str) -> None:
     print(f"| {title} | | {time.perf_counter() - started:.2f} s | {usage.ru_maxrss // 1024} MB |", flush=True)
 
 
+def sanitizer() -> None:
+    large = {"settings": {"clusters": 8, "cores": 8}, **SGEMM_OPTIONS}
+    runs: list[tuple[str, str | Path, int, dict[str, Any]]] = [
+        ("speed_sgemm, 4 cores", SGEMM, REPEATS, {"settings": {"cores": 4}, **SGEMM_OPTIONS}),
+        ("flash_attention_cpp", "flash_attention_cpp", REPEATS, {"params": {"seqlen": 256}}),
+        ("speed_sgemm, 8 clusters of 8", SGEMM, 1, large),
+    ]
+    for title, kernel, repeats, options in runs:
+        for mode, functional in ("", False), (", `--functional`", True):
+            plain = rate(title + mode, kernel, repeats, functional=functional, **options)
+            checked = rate("With `--sanitize`", kernel, repeats, functional=functional, sanitize=True, **options)
+            print(f"| The sanitizer's cost | | {plain / checked:.1f} times | |")
+    arguments = ["run", str(SGEMM), "--config=vortex", "-DNW=8", "--set=clusters=8", "--set=cores=8"]
+    with tempfile.TemporaryDirectory() as cache:
+        command("Whole process: 64 cores, first run", *arguments, "--functional", cache=cache)
+        command("The same, warm", *arguments, "--functional", cache=cache)
+        command("With `--sanitize`", *arguments, "--functional", "--sanitize", cache=cache)
+
+
 def start_up() -> None:
     with tempfile.TemporaryDirectory() as cache:
         empty = Path(cache) / "empty.c"
@@ -86,7 +105,7 @@ def compare_with_peer(peer: str) -> None:
     print(f"\nsimt is {ours / theirs:.0f} times as fast.")
 
 
-CASES: dict[str, Callable[[], None]] = {"sgemm": sgemm, "scaling": scaling, "start-up": start_up}
+CASES: dict[str, Callable[[], None]] = {"sgemm": sgemm, "scaling": scaling, "sanitizer": sanitizer, "start-up": start_up}
 
 
 @click.command(help=__doc__)

@@ -211,7 +211,9 @@ class Findings:
 
 def _missing_order(accesses: list[Access]) -> str:
     if accesses[0].unit:
-        return f"wait for {accesses[0].unit} first, then pass a barrier if another warp makes the second access"
+        return (
+            f"wait for {accesses[0].unit} first, then pass a barrier if another warp makes the second access"
+        )
     if accesses[-1].unit:
         return "put a fence after the first access, then a barrier if another warp sends the command"
     return "put a fence and a barrier between them (simt_barrier), or a fence and a flag that is polled"

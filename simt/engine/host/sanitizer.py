@@ -74,9 +74,9 @@ class SanitizerHost:
         self._arrays = ArrayMap(program, arrays)
         self._polls = PollFinder(decoder)
         self.reports = Findings(program, self._arrays, machine.shared_bytes, self._warps * machine.lanes)
-        self._chunks: list[NDArray[np.uint8]] = []
+        self._chunks: list[NDArray[Any]] = []
         self._chunks_in_use = 0
-        self._tables: list[NDArray[np.int64]] = []
+        self._tables: list[NDArray[Any]] = []
         self._inside: set[tuple[int, int]] = set()  # each PC and array, when the first has reached the second
         self._outside: dict[tuple[int, int], tuple[Access, int]] = {}
         machine.sanitizer = self._state = arena.new(Sanitizer)
@@ -152,7 +152,7 @@ class SanitizerHost:
     def _provide_memory(self) -> None:
         """At the limit, or when this computer has no more, forget all accesses and use the same again."""
         if self._chunks_in_use == len(self._chunks) and not self._grow():
-            for array in (*self._tables, *self._chunks):
+            for array in self._tables + self._chunks:
                 array[:] = 0
             self._chunks_in_use = 0
             message = (

@@ -1,5 +1,7 @@
 """Shadow memory, made a block at a time from what the host provides."""
 
+from typing import cast
+
 from simt.engine.native.compiler import Builder, inlined, outlined, primitive
 from simt.engine.native.layout import Array
 from simt.engine.native.types import ADDRESS
@@ -29,17 +31,17 @@ _MOST_FOR_A_WORD = 16 * ROW_BYTES
 
 @primitive
 def row_at(builder: Builder, address: int) -> Array[Record]:
-    return builder.inttoptr(address, ADDRESS)
+    return cast(Array[Record], builder.inttoptr(address, ADDRESS))
 
 
 @primitive
 def _block_at(builder: Builder, address: int) -> Block:
-    return builder.inttoptr(address, ADDRESS)
+    return cast(Block, builder.inttoptr(address, ADDRESS))
 
 
 @primitive
 def _table_at(builder: Builder, address: int) -> Array[int]:
-    return builder.inttoptr(address, ADDRESS)
+    return cast(Array[int], builder.inttoptr(address, ADDRESS))
 
 
 @inlined
