@@ -1,0 +1,20 @@
+"""The built-in kernels are clean, and the sanitizer changes nothing about their runs."""
+
+from pathlib import Path
+
+import pytest
+
+import simt
+from simt._golden import golden_cases
+
+GOLDEN = Path(__file__).parents[3] / "traces" / "golden"
+CASES = golden_cases(GOLDEN)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_golden_case_is_clean_and_takes_the_same_cycles(name):
+    run = simt.run(**CASES[name], sanitize=True)
+    run.assert_ok()
+    assert run.cycles == simt.open_run(GOLDEN / name).cycles
+    # Every design that spreads wgmma over its warps meets that defect.
+    assert [note["message"] for note in run.notes if note["kind"] != "wgmma-accumulators"] == []
