@@ -70,7 +70,9 @@ def sanitizer() -> None:
     for title, kernel, repeats, options in runs:
         for mode, functional in ("", False), (", `--functional`", True):
             plain = rate(title + mode, kernel, repeats, functional=functional, **options)
-            checked = rate("With `--sanitize`", kernel, repeats, functional=functional, sanitize=True, **options)
+            checked = rate(
+                "With `--sanitize`", kernel, repeats, functional=functional, sanitize=True, **options
+            )
             print(f"| The sanitizer's cost | | {plain / checked:.1f} times | |")
     arguments = ["run", str(SGEMM), "--config=vortex", "-DNW=8", "--set=clusters=8", "--set=cores=8"]
     with tempfile.TemporaryDirectory() as cache:
@@ -105,7 +107,12 @@ def compare_with_peer(peer: str) -> None:
     print(f"\nsimt is {ours / theirs:.0f} times as fast.")
 
 
-CASES: dict[str, Callable[[], None]] = {"sgemm": sgemm, "scaling": scaling, "sanitizer": sanitizer, "start-up": start_up}
+CASES: dict[str, Callable[[], None]] = {
+    "sgemm": sgemm,
+    "scaling": scaling,
+    "sanitizer": sanitizer,
+    "start-up": start_up,
+}
 
 
 @click.command(help=__doc__)
