@@ -106,6 +106,7 @@ class Job:
     inputs: Mapping[str, Array] = field(default_factory=dict)
     useful_macs: int | None = None
     sources: dict[str, str] = field(default_factory=dict)  # text by file name, for the profile to quote
+    generated: str | None = None  # the C++ that a Python kernel became, laid out for reading
 
 
 class Kernel(ABC):

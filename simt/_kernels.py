@@ -64,7 +64,7 @@ def _from_python(file: Path) -> Kernel:
     if found:
         cause = f"the file defines several kernels: {', '.join(found)}"
         raise SimtError(cause, str(file), f"name the one to run '{file.stem}', like the file")
-    raise SimtError("the file defines no kernel", str(file), "decorate a function with @simt.host_side()")
+    raise SimtError("the file defines no kernel", str(file), "decorate a function with @simt.lang.kernel")
 
 
 def _execute(file: Path) -> types.ModuleType:

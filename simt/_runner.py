@@ -115,11 +115,20 @@ def build(
     include_dirs: Sequence[FilePath] = (),
     clang: FilePath | None = None,
     out: FilePath | None = None,
+    on_cpp: Callable[[str], None] | None = None,
 ) -> bytes:
-    """The ELF that `run` would compile, also written to the file `out` if that is given."""
+    """The ELF that `run` would compile, also written to the file `out` if that is given.
+
+    `on_cpp` gets the C++ that a kernel in `simt.lang` becomes.
+    """
     job = find_kernel(kernel).job(_request(config, settings, params, defines, include_dirs, clang))
     if job.compiler is None:
         raise SimtError("this program is already built", job.program.name, "give a .c, .cpp, .S or .py file")
+    if on_cpp:
+        if job.generated is None:
+            cause = "this kernel is not written in simt.lang, so no C++ is generated for it"
+            raise SimtError(cause, job.program.name, "read its own source, or use `simt disasm`")
+        on_cpp(job.generated)
     if out is not None:
         if Path(out).suffix.lower() in (".py", ".h", ".hpp") or is_source(Path(out)):
             raise SimtError("the ELF would take a source file's name", str(out), "end the name with .elf")

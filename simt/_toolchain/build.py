@@ -52,6 +52,7 @@ def compile_file(
     defines: Mapping[str, str | None] = _NO_DEFINES,
     include_dirs: Sequence[Path] = (),
     clang: str | None = None,
+    extra_flags: Sequence[str] = (),
 ) -> bytes:
     """The ELF of a C, C++ or assembly file, built for the machine `config` and cached by content."""
     language = _language(source.suffix, str(source))
@@ -63,7 +64,7 @@ def compile_file(
     source = source.absolute()
     folders = [folder.absolute() for folder in include_dirs]
     compiler, linker = find_compiler(clang), find_linker()
-    flags = [*language, *_macro_flags({**_machine_macros(config), **defines})]
+    flags = [*language, *extra_flags, *_macro_flags({**_machine_macros(config), **defines})]
     flags += [f"-I{folder}" for folder in folders] + _common_flags()
     if language is _ASSEMBLY:
         flags.append(f"-I{source.parent}")  # for .include and .incbin
@@ -91,11 +92,14 @@ def compile_text(
     defines: Mapping[str, str | None] = _NO_DEFINES,
     include_dirs: Sequence[Path] = (),
     clang: str | None = None,
+    extra_flags: Sequence[str] = (),
 ) -> bytes:
     """As `compile_file`, for source text. It is kept in the cache, where its line table points."""
     _language(suffix, "")
     source = cached_file("sources", digest(text) + suffix, text.encode)
-    return compile_file(source, config, defines=defines, include_dirs=include_dirs, clang=clang)
+    return compile_file(
+        source, config, defines=defines, include_dirs=include_dirs, clang=clang, extra_flags=extra_flags
+    )
 
 
 def _language(suffix: str, place: str) -> tuple[str, ...]:

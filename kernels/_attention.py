@@ -1,0 +1,116 @@
+"""The host side that attention kernels share: their checks, their tile sizes and an fp64 reference."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simt import SimtError
+from simt.lang import cdiv
+
+Matrix = NDArray[np.float64]
+
+STAGES = ("s", "row_max", "p", "row_sum", "o_before_pv", "o_after_pv")
+_TILE_SIZES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16), (16, 8), (8, 8))  # the fastest first
+_ROW_VECTORS = 5
+_QUERIES_AT_ONCE = 256  # so that the reference's memory does not grow with the square of the length
+
+
+def prepare_attention(
+    config: Mapping[str, Any],
+    seqlen: int,
+    seqlen_k: int,
+    heads: int,
+    kv_heads: int,
+    head_dim: int,
+    scale: float | None,
+    tile_q: int | None,
+    tile_k: int | None,
+) -> dict[str, Any]:
+    """Refuse what is not attention, and settle the scale and the tile sizes."""
+    if heads % kv_heads:
+        cause = f"{heads} query heads cannot share {kv_heads} key and value heads equally"
+        raise SimtError(cause, cure="make heads a multiple of kv_heads")
+    if scale is not None and not math.isfinite(scale):
+        raise SimtError(f"scale cannot be {scale}", cure="give a finite number")
+    for name, size in (("tile_q", tile_q), ("tile_k", tile_k)):
+        if size is not None and size < 1:
+            raise SimtError(f"{name} cannot be {size}", cure="give 1 or more; multiples of 8 are fastest")
+    for most_queries, most_keys in _TILE_SIZES:
+        rows = tile_q or min(most_queries, 8 * cdiv(seqlen, 8))
+        keys = tile_k or min(most_keys, 8 * cdiv(seqlen_k, 8))
+        words = 2 * (rows + keys) * head_dim + rows * keys + _ROW_VECTORS * rows
+        if 4 * words <= 1024 * config["smem.size_kib"]:
+            break
+    return {"scale": head_dim**-0.5 if scale is None else scale, "tile_q": rows, "tile_k": keys}
+
+
+def attention_macs(batch: int, seqlen: int, seqlen_k: int, heads: int, head_dim: int, causal: bool) -> int:
+    """Two products, over the pairs of a query and a key that it sees."""
+    seen = np.maximum(np.arange(seqlen) + 1 + seqlen_k - seqlen, 0).sum() if causal else seqlen * seqlen_k
+    return 2 * batch * heads * int(seen) * head_dim
+
+
+def softmax_average(scores: Matrix, v: Matrix) -> tuple[Matrix, Matrix]:
+    """softmax(scores) v and each row's log-sum-exp; zeros and -inf for a row with every score masked."""
+    top = scores.max(axis=1, keepdims=True, initial=np.finfo(np.float64).min)
+    p = np.exp(scores - top)
+    total = p.sum(axis=1, keepdims=True)
+    with np.errstate(divide="ignore"):
+        return p @ v / np.where(total == 0, 1, total), (top + np.log(total))[:, 0]
+
+
+def online_stages(scores: Matrix, v: Matrix, tile_k: int) -> dict[str, list[Matrix]]:
+    """Each stage of the online softmax, for each tile of keys. The scores and v are whole tiles."""
+    stages: dict[str, list[Matrix]] = {name: [] for name in STAGES}
+    row_max, row_sum, o = (
+        np.full(len(scores), -np.inf),
+        np.zeros(len(scores)),
+        np.zeros((len(scores), v.shape[1])),
+    )
+    for start in range(0, len(v), tile_k):
+        s = scores[:, start : start + tile_k]
+        old_max, row_max = row_max, np.maximum(row_max, s.max(axis=1))
+        top = np.where(row_max == -np.inf, 0, row_max)
+        factor, p = np.exp(old_max - top), np.exp(s - top[:, None])
+        row_sum = factor * row_sum + p.sum(axis=1)
+        rescaled = factor[:, None] * o
+        o = rescaled + p @ v[start : start + tile_k]
+        for name, values in zip(STAGES, (s, row_max, p, row_sum, rescaled, o), strict=True):
+            stages[name].append(values)
+    return stages
+
+
+def _padded(matrix: Matrix, rows: int) -> Matrix:
+    return np.pad(matrix[:rows], ((0, max(rows - len(matrix), 0)), (0, 0)))
+
+
+def attention_reference(
+    q: Matrix, k: Matrix, v: Matrix, causal: bool, scale: float, tile_q: int, tile_k: int, dump_block: int
+) -> dict[str, Any]:
+    """o and lse by the plain formula, and the stages of the block that is dumped."""
+    (batch, seqlen, heads, _), (_, seqlen_k, kv_heads, _) = q.shape, k.shape
+    group = heads // kv_heads
+
+    def scores(b: int, h: int, first: int, rows: int, keys: int) -> Matrix:
+        s = scale * _padded(q[b, first:, h], rows) @ _padded(k[b, :, h // group], keys).T
+        key, query = np.arange(keys), first + np.arange(rows)[:, None]
+        return np.where((key < seqlen_k) & ((key <= query + seqlen_k - seqlen) | (not causal)), s, -np.inf)
+
+    o, lse = np.empty(q.shape), np.empty((batch, heads, seqlen))
+    for b, h, part in np.ndindex(batch, heads, cdiv(seqlen, _QUERIES_AT_ONCE)):
+        first = part * _QUERIES_AT_ONCE
+        end = min(first + _QUERIES_AT_ONCE, seqlen)
+        s = scores(b, h, first, end - first, seqlen_k)
+        o[b, first:end, h], lse[b, h, first:end] = softmax_average(s, v[b, :, h // group])
+
+    grid = (batch, heads, cdiv(seqlen, tile_q))
+    b, h, tile = map(int, np.unravel_index(dump_block % math.prod(grid), grid))
+    seen = min(seqlen_k, max((tile + 1) * tile_q + seqlen_k - seqlen, 0)) if causal else seqlen_k
+    keys = cdiv(seen, tile_k) * tile_k
+    stages = online_stages(
+        scores(b, h, tile * tile_q, tile_q, keys), _padded(v[b, :, h // group], keys), tile_k
+    )
+    return {**stages, "o": o, "lse": lse}

@@ -1,0 +1,51 @@
+// What the C++ that simt.lang generates is written against.
+#pragma once
+#include <simt/encoding.h>
+
+// Without lines of their own, the SDK's functions take that of the Python statement that uses them.
+#undef SIMT_INLINE
+#define SIMT_INLINE static inline __attribute__((always_inline, nodebug))
+
+#include <simt.h>
+
+#include <simt/tensor.hpp>
+
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+
+// An array at a fixed address, with a sized symbol so that tools can name what an access touches.
+#define SIMT_ARRAY(type, variable, symbol, address, bytes)                                       \
+  asm(".set " #symbol ", " #address "\n.type " #symbol ", @object\n.size " #symbol ", " #bytes); \
+  static type *const variable = (type *)address
+
+namespace simt {
+
+// Two 16-bit elements, stored as one word.
+typedef uint32_t __attribute__((may_alias)) Pair;
+typedef uint16_t __attribute__((may_alias)) Half;
+
+// Hides where a value came from. Arithmetic on a value that clang knows to be one of two becomes a branch.
+SIMT_INLINE int opaque(int value) { return simt_opaque(value); }
+
+// A copy whose uses are worked out afresh. Kept from one tile operation to the next, they would spill.
+SIMT_INLINE int fresh(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+SIMT_INLINE float fast_exp2(float x) { return simt_keep_nan(x, simt_fast_exp2f(x)); }
+
+SIMT_INLINE int floor_divide(int a, int b) {
+  const int quotient = opaque(a) / b;
+  return quotient - (opaque(quotient * b != a) & opaque((a ^ b) < 0));
+}
+
+// The coalescer loses one of two halves that lanes store to one word, so odd and even halves take turns.
+SIMT_INLINE void store_half(Half *to, uint16_t bits) {
+  SIMT_IF(reinterpret_cast<uintptr_t>(to) & 2)
+    asm volatile("sh %0, 0(%1)  # high" ::"r"(bits), "r"(to) : "memory");
+  SIMT_ELSE
+    asm volatile("sh %0, 0(%1)  # low" ::"r"(bits), "r"(to) : "memory");
+  SIMT_ENDIF
+}
+
+}  // namespace simt

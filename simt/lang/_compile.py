@@ -1,0 +1,95 @@
+"""From a kernel's function and its arrays to a C++ program."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from simt._config import Config
+from simt.lang._debug import DumpOptions
+from simt.lang._interpreter import Function
+from simt.lang._memory import Buffer, check_shared_fits
+from simt.lang._source import Line, Place, for_compiler, for_reader
+from simt.lang._tiles import View
+from simt.lang._writer import ACTIVE, Writer, identifier
+
+FLAGS = (
+    "-fwrapv",
+    # Or constants are hoisted over the tensor instructions, which take every float register, and are spilled.
+    *("-mllvm", "-disable-machine-licm"),
+)
+_SDK_SYMBOL = re.compile(r"main|kernel|mem(set|cpy|move)|(vx|simt)_.*")
+
+
+@dataclass(frozen=True)
+class Translation:
+    source: str  # for the compiler
+    readable: str  # the same code, with the Python as comments
+    writer: Writer
+
+
+def translate(
+    function: Function,
+    arrays: Sequence[Buffer],
+    constants: Mapping[str, Any],
+    config: Config,
+    options: DumpOptions,
+) -> Translation:
+    """The first pass learns how each shared tile is used, and the second lays the tiles out to suit."""
+    place = Place(function.file, function.node.lineno)
+    layouts: dict[int, str] = {}
+    for _ in range(2):
+        out = Writer(config, options, layouts)
+        out.places, out.state.names = [place], len(arrays)
+        token = ACTIVE.set(out)
+        try:
+            function(**{array.name: View(array) for array in arrays}, **constants)
+        finally:
+            ACTIVE.reset(token)
+        layouts = {number: _best(wishes) for number, wishes in out.wishes.items()}
+        if not layouts:
+            break
+    check_shared_fits(out.state.shared, config["smem.size_kib"])
+    heading = ["#include <simt/lang.hpp>", "", *_declarations(out, arrays), ""]
+    lines = list(_program(out, place))
+    source, readable = ("\n".join([*heading, *render(lines), ""]) for render in (for_compiler, for_reader))
+    return Translation(source, readable, out)
+
+
+def _best(wishes: list[str]) -> str:
+    """An operand is read many times over, so its wish counts before a result's."""
+    return Counter([wish for wish in wishes if wish != "accumulator"] or wishes).most_common(1)[0][0]
+
+
+def _declarations(out: Writer, arrays: Sequence[Buffer]) -> Iterator[str]:
+    taken: set[str] = set()
+    for buffer in (*arrays, *out.state.shared, *(dump.buffer for dump in out.state.dumps.values())):
+        symbol = identifier(buffer.name)
+        if symbol in taken or _SDK_SYMBOL.fullmatch(symbol):
+            symbol = f"{symbol}.{len(taken)}"
+        taken.add(symbol)
+        shape = " x ".join(map(str, buffer.shape))
+        yield (
+            f"SIMT_ARRAY({buffer.dtype.c_type}, {buffer.variable}, {symbol}, "
+            f"{buffer.address:#x}, {buffer.size});"
+            f"  // {buffer.dtype} {shape}" + (f", {buffer.layout} layout" if buffer.layout != "row" else "")
+        )
+
+
+def _program(out: Writer, place: Place) -> Iterator[Line]:
+    """A kernel with no loop over blocks is one block."""
+    threads, slots = out.threads, out.block_slots if out.block_count else 1
+    spawn = "cluster" if out.cores == out.config["cores"] else "contiguous"
+    yield Line(0, "static void kernel(int task, void *) {", place)
+    yield Line(
+        1, f"const int place = unsigned(task) / {threads}, thread = unsigned(task) % {threads};", place
+    )
+    yield Line(1, f"const int warp = unsigned(thread) / {out.lanes};", place)
+    yield from (line._replace(depth=line.depth + 1) for line in out.lines)
+    yield Line(0, "}", place)
+    yield Line(0, "int main() {", place)
+    for text in ("simt_mark_begin();", f"vx_spawn_tasks_{spawn}({slots * threads}, kernel, nullptr);"):
+        yield Line(1, text, place)
+    yield Line(1, "simt_mark_end();", place)
+    yield Line(0, "}", place)

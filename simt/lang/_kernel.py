@@ -1,0 +1,221 @@
+"""The `kernel` decorator, and the job that a decorated function makes of a request."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from simt._arrays import Array, by_value, check_size, dtype_name, dtype_of, is_float, shape_text
+from simt._errors import SimtError, suggest
+from simt._host import blaming
+from simt._job import Job, Kernel, Load, Request, TileSpec, Tolerance
+from simt._parameters import declared_parameters, parse_parameters, refuse_unknown
+from simt._placement import add_tile
+from simt._program import program_from_elf
+from simt._results.tiles import SLOT_BYTES
+from simt._toolchain import compile_text, compiler_version
+from simt.lang import _debug
+from simt.lang._arguments import Declared, In, InOut, Problem, as_declared, bind, call_by_name
+from simt.lang._compile import FLAGS, translate
+from simt.lang._interpreter import Function
+from simt.lang._memory import DTYPES, Buffer
+from simt.lang._source import Place
+from simt.lang._writer import Writer, identifier
+
+_FIRST_ADDRESS, _END_ADDRESS = 0xA0000000, 0xD0000000
+_ALIGNMENT = 4096  # and at least this much lies between arrays, so that a stray access hits none
+_RESERVED = ("config", "rng", *(parameter.name for parameter in _debug.PARAMETERS))
+
+HostFunction = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class HostSide:
+    prepare: HostFunction | None
+    reference: HostFunction | None
+    macs: HostFunction | None
+    tolerance: float | None
+
+
+class PythonKernel(Kernel):
+    def __init__(self, function: FunctionType, host: HostSide) -> None:
+        self._file, self._host = Path(function.__code__.co_filename), host
+        self.name = function.__name__
+        self.summary = (inspect.getdoc(function) or "").partition("\n")[0]
+        self._function = Function.of(function)
+        self._place = Place(self._function.file, self._function.node.lineno)
+        self.parameters = declared_parameters(function, str(self._place))
+        self._parameters = {parameter.name: parameter for parameter in self.parameters}
+        self.arrays: dict[str, Declared] = {}
+        for name, each in inspect.signature(function, eval_str=True).parameters.items():
+            if name in _RESERVED:
+                raise SimtError(f"the name '{name}' is taken by simt", str(self._place), "choose another")
+            if name in self._parameters:
+                continue
+            if not isinstance(each.annotation, Declared):
+                cure = f'write `{name}: In("f32[n]")`, or Out or InOut; parameters come after a `*`'
+                raise SimtError(f"argument '{name}' is not declared as an array", str(self._place), cure)
+            each.annotation._check_names(name, self._parameters)
+            self.arrays[name] = each.annotation
+        self._inputs = {name: each for name, each in self.arrays.items() if isinstance(each, In)}
+        self.input_types = {name: each._text for name, each in self._inputs.items()}
+
+    def __call__(self, *arguments: object, **keywords: object) -> None:
+        cure = "launch it with simt.run(kernel, inputs=...); a helper needs no decorator"
+        raise SimtError(f"{self.name} is a kernel, so it cannot be called", cure=cure)
+
+    def job(self, request: Request) -> Job:
+        chosen = parse_parameters([*self.parameters, *_debug.PARAMETERS], request.params, self.name)
+        debug = {each.name: chosen.pop(each.name, each.default) for each in _debug.PARAMETERS}
+        options = _debug.DumpOptions.of(debug)
+        refuse_unknown("input", request.inputs, self._inputs, self.name)
+        try:
+            with blaming(self._file):
+                problem = bind(self._inputs, self._parameters, request.inputs, chosen, request.seed)
+        except SimtError as error:
+            place = str(self._place) if error.place == str(self._file) else error.place
+            raise SimtError(error.cause, place, error.cure) from error
+        with blaming(self._file):
+            on_device = self._prepare(problem, request)
+            buffers = list(self._place_arrays(on_device, problem.params))
+            absent = {name: None for name, values in on_device.items() if values is None}
+            translation = translate(self._function, buffers, problem.params | absent, request.config, options)
+        out = translation.writer
+        if out.dump_names and not 0 <= options.block < max(out.block_count, 1):
+            cause = f"dump_block={options.block} is not one of the kernel's blocks"
+            raise SimtError(cause, str(self._place), f"give 0 to {max(out.block_count, 1) - 1}")
+        elf = compile_text(
+            translation.source,
+            ".cpp",
+            request.config,
+            defines=request.defines,
+            include_dirs=request.include_dirs,
+            clang=request.clang,
+            extra_flags=FLAGS,
+        )
+        job = Job(
+            program_from_elf(elf, f"{self.name}.py"),
+            compiler=compiler_version(request.clang),
+            params=problem.params | {name: debug[name] for name in debug if name in request.params},
+            inputs={name: values for name, values in problem.inputs.items() if values is not None},
+            generated=translation.readable,
+        )
+        job.loads = [
+            Load(b.address, data.tobytes()) for b in buffers if (data := on_device.get(b.name)) is not None
+        ]
+        with blaming(self._file):
+            known = {**problem.params, "config": request.config, "dump_block": options.block}
+            known |= {name: _widened(values) for name, values in problem.inputs.items()}
+            if self._host.macs:
+                job.useful_macs = int(call_by_name(self._host.macs, known))
+            self._add_tiles(job, out, [buffer for buffer in buffers if not buffer.is_input], known)
+        return job
+
+    def _prepare(self, problem: Problem, request: Request) -> dict[str, Array | None]:
+        """Let the host side refuse the problem or settle parameters; returns the inputs for the device."""
+        inputs = dict(problem.inputs)
+        if self._host.prepare:
+            known = {**problem.params, **inputs, "config": request.config}
+            changes = dict(call_by_name(self._host.prepare, known) or {})
+            refuse_unknown("parameter or input", changes, {**self._parameters, **inputs}, self.name)
+            problem.params |= {name: value for name, value in changes.items() if name not in inputs}
+            for name in inputs.keys() & changes.keys():
+                values = changes[name]
+                inputs[name] = (
+                    None if values is None else as_declared(name, self.arrays[name], problem.params, values)
+                )
+        return inputs
+
+    def _place_arrays(
+        self, inputs: Mapping[str, Array | None], params: Mapping[str, Any]
+    ) -> Iterator[Buffer]:
+        address = _FIRST_ADDRESS
+        for number, (name, declared) in enumerate(self.arrays.items(), 1):
+            spec, values = declared._input(name, params), inputs.get(name)
+            if name in inputs and values is None:
+                continue
+            shape = spec.shape(params) if values is None else values.shape
+            is_input = isinstance(declared, In) and not isinstance(declared, InOut)
+            variable, dtype = f"{identifier(name)}_{number}", DTYPES[dtype_name(spec.dtype)]
+            buffer = Buffer(name, variable, dtype, shape, address, self._place, is_input=is_input)
+            check_size(buffer.size, f"array '{name}'", "choose smaller sizes")
+            address += (buffer.size // _ALIGNMENT + 2) * _ALIGNMENT
+            if address > _END_ADDRESS:
+                limit = (_END_ADDRESS - _FIRST_ADDRESS) >> 20
+                raise SimtError(f"the arrays take more than {limit} MiB", cure="choose smaller sizes")
+            yield buffer
+
+    def _add_tiles(self, job: Job, out: Writer, outputs: list[Buffer], known: Mapping[str, Any]) -> None:
+        expected: dict[str, Any] = {}
+        if self._host.reference:
+            with np.errstate(all="ignore"):
+                result = call_by_name(self._host.reference, known)
+            if not isinstance(result, Mapping):
+                in_order = result if isinstance(result, tuple) else (result,)
+                result = dict(zip((output.name for output in outputs), in_order, strict=False))
+            expected = dict(result)
+
+        def add(name: str, buffer: Buffer, slot: int, shape: tuple[int, ...], values: Any) -> None:
+            if values is not None and (values := np.atleast_1d(by_value(values, name)).copy()).shape != shape:
+                cause = f"'{name}' is {shape_text(shape)}, but its reference is {shape_text(values.shape)}"
+                raise SimtError(cause, str(buffer.place), "make the two agree")
+            tolerance = Tolerance(self._host.tolerance if buffer.dtype.name == "f32" else None)
+            address = buffer.address + slot * SLOT_BYTES
+            add_tile(job, TileSpec(name, address, dtype_of(buffer.dtype.name), shape, values, tolerance))
+
+        dumps = out.state.dumps
+        names = [*dumps, *(output.name for output in outputs)]
+        for name in expected.keys() - {*names, *self.arrays} - out.dump_names:
+            if not isinstance(expected[name], list):  # a debug tile's loop may have no trips at all
+                raise SimtError(f"the reference gives '{name}', which is no tile", cure=suggest(name, names))
+        for label in (None, *out.options.iterations):
+            for name, dump in dumps.items():
+                if label in dump.iterations:
+                    values = expected.get(name)
+                    if label is not None and values is not None:
+                        trip = (
+                            {"first": 0, "last": len(values) - 1}.get(label)
+                            if label.isalpha()
+                            else int(label)
+                        )
+                        if trip is None or not 0 <= trip < len(values):
+                            continue
+                        values = values[trip]
+                    slot = dump.iterations.index(label)
+                    add(f"{name}_{label}" if label else name, dump.buffer, slot, dump.shape, values)
+        for output in outputs:
+            add(output.name, output, 0, output.shape, expected.get(output.name))
+
+
+def _widened(values: Array | None) -> Array | None:
+    if values is None:
+        return None
+    return values.astype(np.float64) if is_float(values.dtype) else values.copy()
+
+
+def kernel(
+    function: Callable[..., None] | None = None,
+    /,
+    *,
+    prepare: HostFunction | None = None,
+    reference: HostFunction | None = None,
+    macs: HostFunction | None = None,
+    tolerance: float | None = None,
+) -> Any:
+    """Make a kernel of a function `f(ARRAYS..., *, PARAMETERS...)`, for `simt.run` and `simt run`.
+
+    The three host functions take what they name of the inputs, the parameters and `config`. `prepare` may
+    refuse the problem, and returns any parameters and inputs that it replaces. `reference` returns what the
+    outputs and debug tiles should hold, and `macs` the multiply-accumulates that the problem needs.
+    """
+
+    def decorate(function: Callable[..., None]) -> PythonKernel:
+        if not isinstance(function, FunctionType):
+            raise SimtError(f"{function!r} cannot be a kernel", cure="decorate a function written with `def`")
+        return PythonKernel(function, HostSide(prepare, reference, macs, tolerance))
+
+    return decorate if function is None else decorate(function)

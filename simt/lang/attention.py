@@ -1,0 +1,31 @@
+"""The step that attention kernels share. It is written in the language, as any helper is."""
+
+import math
+from typing import Any
+
+from simt.lang._tile_ops import exp2, maximum, row_max, row_sum, shared
+
+__all__ = ["online_softmax"]
+
+_LOG2_E = math.log2(math.e)
+_LOWEST = -3e38
+
+
+def online_softmax(scores: Any, running_max: Any, running_sum: Any) -> Any:
+    """Take one more tile of scores into each row's softmax, and return the factor for what was summed so far.
+
+    `scores` becomes exp(scores - the new maximum), and the two vectors, which start at -inf and 0, are
+    updated. A masked score is -inf. A row that has seen no other keeps a maximum of -inf and a sum of 0.
+    """
+    factor = shared(running_max.shape)
+    new_max = maximum(running_max, row_max(scores))
+    factor[:] = _exp_below(running_max, new_max)
+    running_max[:] = new_max
+    scores[:] = _exp_below(scores, running_max[:, None])
+    running_sum[:] = factor * running_sum + row_sum(scores)
+    return factor
+
+
+def _exp_below(x: Any, top: Any) -> Any:
+    # With a finite floor under the maximum, -inf is never taken from -inf.
+    return exp2((x - maximum(top, _LOWEST)) * _LOG2_E, fast=True)
