@@ -39,6 +39,7 @@ def sweep(
     max_cycles: int | None = None,
     functional: bool = False,
     strict: bool = False,
+    sanitize: bool = False,
     out: FilePath | None = None,
     plot: FilePath | None = None,
     workers: int | None = None,
@@ -65,7 +66,12 @@ def sweep(
         loads=[(where, read_data(data, f"the load to {where}")) for where, data in placed],
         include_dirs=include_dirs,
         clang=clang,
-        run_options={"max_cycles": max_cycles, "functional": bool(functional), "strict": bool(strict)},
+        run_options={
+            "max_cycles": max_cycles,
+            "functional": bool(functional),
+            "strict": bool(strict),
+            "sanitize": bool(sanitize),
+        },
     )
 
     def report(done: int, total: int, row: Row | None) -> None:

@@ -53,6 +53,7 @@ def _configs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
 @click.option("--max-cycles", type=float, metavar="N", help="Fail a point that takes more than N cycles.")
 @click.option("--functional", is_flag=True, help="Compute results only, with no timing.")
 @click.option("--strict", is_flag=True, help="Follow the hardware at branches that lack split and join.")
+@click.option("--sanitize", is_flag=True, help="Fail a point that has a race or a bad access.")
 @click.option("--out", metavar="FILE", help="The .csv or .json table [traces/KERNEL-sweep.csv].")
 @click.option("--plot", metavar="FILE", help="The .png, .svg or .pdf plot [the table's name, as .png].")
 @click.option("-j", "--workers", type=int, metavar="N", help="Local processes [one for each core].")

@@ -78,6 +78,16 @@ def test_a_finding_fails_its_point(project):
     assert (row["status"], row["cycles"]) == ("finding", None)
 
 
+def test_the_sanitizer_fails_only_the_point_that_races(project):
+    Path("race.cpp").write_text(
+        "#include <simt.h>\nvolatile int y[32];\n"
+        "void f(int task, void *) { y[task % SLOTS] = task; }\n"
+        "int main() { vx_spawn_tasks_cluster(32, f, nullptr); }\n"
+    )
+    result = simt.sweep("race.cpp", config="small.toml", defines={"SLOTS": [8, 32]}, sanitize=True, workers=1)
+    assert column(result, "status") == ["finding", "ok"]
+
+
 def test_a_worker_that_dies_loses_nothing(project):
     def kill_workers(done, total, row):
         if row and done == 2:
