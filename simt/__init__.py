@@ -5,6 +5,7 @@ from simt._config import Config, load_config
 from simt._conformance import conformance
 from simt._errors import SimtError
 from simt._host import Host, host_side
+from simt._report import report
 from simt._results.check import check
 from simt._results.compare import Check, Comparison
 from simt._results.folder import open_run
@@ -33,6 +34,7 @@ __all__ = [
     "load_config",
     "open_run",
     "open_sweep",
+    "report",
     "run",
     "sweep",
 ]

@@ -20,7 +20,7 @@ _PARTS = {
     "tensor": "The tensor unit",
     "dram": "DRAM",
 }
-_WAITS = {
+WAITS = {
     "alu_result": "waiting for integer results",
     "fpu_result": "waiting for floating-point results",
     "tensor_result": "waiting for tensor results",
@@ -52,12 +52,12 @@ def describe_bottleneck(measured: Measurements, utilisation: Mapping[str, float]
         return f"{_PARTS.get(part, part)} is the limit: busy for {utilisation[part]:.0%} of the run{place}."
 
     def share(cause: str) -> str:
-        return f"{spent[cause] / sum(spent.values()):.0%} of their cycles {_WAITS.get(cause, f'on {cause}')}"
+        return f"{spent[cause] / sum(spent.values()):.0%} of their cycles {WAITS.get(cause, f'on {cause}')}"
 
     place, sites = _place(measured, by_cause[waits[0]], program)
     if waits[0] == "barrier" and len(waits) > 1:  # a symptom: the warps that they wait for have the cause
-        return f"Warps spend {share(waits[0])}{place}, and {share(waits[1])}."
-    return f"Warps spend {share(waits[0])}{place}{_reason(measured, sites, waits[0])}."
+        return f"Running warps spend {share(waits[0])}{place}, and {share(waits[1])}."
+    return f"Running warps spend {share(waits[0])}{place}{_reason(measured, sites, waits[0])}."
 
 
 def _work_of(measured: Measurements, part: str) -> Array:

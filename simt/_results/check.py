@@ -1,7 +1,7 @@
 """Checking a run against another run, a folder of arrays, or arrays in hand."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,14 @@ def check(
     Both default to the kernel's own for that tile, or else to those of the tile's type.
     """
     run = run if isinstance(run, Run) else open_run(run)
+    wanted = reference_tiles(run, against, tiles)
+    return Comparison({want.name: run._check(want, tolerance, atol) for want in wanted})
+
+
+def reference_tiles(
+    run: Run, against: Run | FilePath | Mapping[str, Data], tiles: Sequence[str] | None = None
+) -> Iterator[Tile]:
+    """What the run's tiles are to be compared with, in the run's order."""
     references = _references(against)
     if isinstance(tiles, str):
         tiles = [tiles]
@@ -41,8 +49,7 @@ def check(
         cure = "give a run with tiles, or a folder of NAME.npy or NAME.bin files"
         raise SimtError("the reference has no tiles to compare with", place, cure)
     order = [*run._tiles, *references]
-    wanted = (_reference_tile(name, references[name], run) for name in sorted(names, key=order.index))
-    return Comparison({want.name: run._check(want, tolerance, atol) for want in wanted})
+    return (_reference_tile(name, references[name], run) for name in sorted(names, key=order.index))
 
 
 def _is_repeat(name: str, run: Run, references: Mapping[str, Tile | Data]) -> bool:

@@ -58,24 +58,20 @@ class Comparison:
 
 
 def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
-    if not got.typed:
-        got = _reinterpreted(got, want)
-    if not (shape := _common_shape(got, want)):
+    if not (pair := aligned(got, want)):
         shapes = f"it is {shape_text(got.values.shape)}, but {shape_text(want.values.shape)} is expected"
         return Check(tile=got.name, status="shape", message=shapes)
-    got, want = reshaped(got, shape), reshaped(want, shape)
+    got, want = pair
 
     relative = tolerance.relative
     if relative is None:
         relative = _DEFAULT_TOLERANCE.get(dtype_name(got.values.dtype), 0.0)
     with np.errstate(all="ignore"):
-        actual, expected = got.values.astype(np.float64), want.values.astype(np.float64)
+        expected = want.values.astype(np.float64)
         largest = np.abs(expected).max(initial=0.0, where=want.written & np.isfinite(expected))
         allowed = float(tolerance.absolute + relative * largest)
-        difference = _difference(got.values, want.values)
-    same = (difference <= allowed) | (np.isinf(actual) & (actual == expected))
-    same |= np.isnan(actual) & np.isnan(expected)
-    wrong = got.written & ~(same & want.written)
+        difference = absolute_difference(got.values, want.values)
+    wrong = wrong_elements(got, want, difference, allowed)
     unwritten = want.written & ~got.written
     error = float(difference.max(initial=0.0, where=got.written & want.written & np.isfinite(difference)))
 
@@ -99,7 +95,24 @@ def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
     )
 
 
-def _difference(actual: Array, expected: Array) -> Array:
+def aligned(got: Tile, want: Tile) -> tuple[Tile, Tile] | None:
+    """The two tiles in one shape, if they have one."""
+    if not got.typed:
+        got = _reinterpreted(got, want)
+    shape = _common_shape(got, want)
+    return (reshaped(got, shape), reshaped(want, shape)) if shape else None
+
+
+def wrong_elements(got: Tile, want: Tile, difference: Array, allowed: float) -> Mask:
+    with np.errstate(all="ignore"):
+        actual, expected = got.values.astype(np.float64), want.values.astype(np.float64)
+    same = (difference <= allowed) | (np.isinf(actual) & (actual == expected))
+    same |= np.isnan(actual) & np.isnan(expected)
+    wrong: Mask = got.written & ~(same & want.written)
+    return wrong
+
+
+def absolute_difference(actual: Array, expected: Array) -> Array:
     difference: Array = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
     if not is_float(actual.dtype) and not is_float(expected.dtype):
         # 64-bit integers that differ may round to the same float.
