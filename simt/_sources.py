@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from simt._isa.rules import load_rules
 from simt._job import Job, Request
 from simt._program import load_program, program_from_elf
+from simt._program.recognition import check_core
 from simt._toolchain import compile_file, compiler_version
 
 _MAX_KEPT_BYTES = 1 << 20
@@ -17,7 +19,9 @@ def is_source(file: Path) -> bool:
 
 def job_for_file(file: Path, request: Request) -> Job:
     if not is_source(file):
-        return Job(load_program(file))
+        program = load_program(file, load_rules(request.config["isa"]).reset_address)
+        check_core(program, request.config)
+        return Job(program)
     elf = compile_file(
         file, request.config, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
     )

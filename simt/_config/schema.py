@@ -19,7 +19,7 @@ def _cache_keys(name: str, what: str) -> dict[str, Key]:
 
 
 KEYS: dict[str, Key] = {
-    "isa": Choice(("vortex",), "Instruction set"),
+    "isa": Choice(("vortex", "muon"), "The core: its instruction set and SIMT rules"),
     "clusters": Integer(1, 16, "Clusters"),
     "cores": Integer(1, 16, "Cores in each cluster"),
     "warps": Integer(1, 32, "Warps in each core"),
@@ -28,6 +28,10 @@ KEYS: dict[str, Key] = {
     "alu.blocks": Integer(1, 32, "ALUs, each serving every nth warp", power_of_two=True),
     "alu.multiply_stages": Integer(1, 40, "Pipeline depth of multiply and divide"),
     "fpu.slots": Integer(1, 32, "Float operations in flight"),
+    "fpu.lanes": Integer(1, 32, "fp32 lanes that it takes in a cycle; twice as many of bf16"),
+    "fpu.divide_lanes": Integer(1, 32, "The same for divide and square root"),
+    "fpu.exp_lanes": Integer(1, 32, "Lanes that Muon's exponential takes in a cycle"),
+    "fpu.exp_stages": Integer(1, 32, "Depth of that exponential"),
     "fpu.simple_stages": Integer(1, 32, "Depth of min, max, compare, sign and move"),
     "fpu.arithmetic_stages": Integer(1, 32, "Depth of add, multiply and fused multiply-add"),
     "fpu.convert_stages": Integer(1, 32, "Depth of conversions"),
@@ -110,6 +114,21 @@ def gemmini_units(units: int, scope: str, size_kib: int, window_kib: int) -> int
 
 
 RULES: list[Rule] = [
+    Rule(
+        ("isa", "tensor.style", "gemmini.units"),
+        lambda isa, style, units: isa != "muon" or (style == "none" and units == 0),
+        "Muon has no tensor core, and its matrix unit is not modelled (start from --config muon)",
+    ),
+    Rule(
+        ("isa", "smem.scope", "barrier.scope"),
+        lambda isa, smem, barrier: isa != "muon" or smem == barrier == "cluster",
+        "Muon's shared memory and barriers belong to the cluster",
+    ),
+    Rule(
+        ("isa", "smem.size_kib", "smem.window_kib"),
+        lambda isa, size, window: isa != "muon" or (size <= 256 and window == 512),
+        "Muon's address map has room for 256 KiB of shared memory, and needs a window of 512",
+    ),
     Rule(("gemmini.second_dim",), lambda dim: dim == 0 or dim >= 4, "an array is at least 4 x 4"),
     Rule(
         ("gemmini.element", "gemmini.partial_sum", "gemmini.accumulator"),

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from simt._errors import SimtError, suggest
 from simt._isa.ops import MICRO_OP, Op
+from simt._isa.rules import load_rules
 from simt._isa.table import OPERAND_NAME, Operand, Row, Table, read_table
 from simt._paths import data_dir
 
-_EXTENSIONS = {"vortex": ("rv32i", "rv32m", "rv32f", "zicsr", "vortex")}
 _ROUNDING_MODES = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: ""}
 _ADDRESS_MASK = 0xFFFF_FFFF
 
@@ -22,12 +22,14 @@ class Isa:
 
     def __init__(self, table: Table) -> None:
         self.instruction_bytes = table.instruction_bytes
+        self.register_count = len(table.registers)
         self.rows = table.rows
         self._table = table
         self._spellings = {row.mnemonic: row for row in table.aliases + table.rows}
 
         # For decoding: what each row implies, with one more entry for words that match none.
         self._ops = np.array([*(row.op for row in self.rows), Op.ILLEGAL], np.uint8)
+        self._variants = np.array([*(row.variant for row in self.rows), 0], np.uint8)
         self._uses: dict[str, tuple[Operand, NDArray[np.bool_]]] = {}
         for index, row in enumerate(self.rows):
             for operand in row.operands:
@@ -46,14 +48,15 @@ class Isa:
 
         micro_ops = np.zeros(count, MICRO_OP)
         micro_ops["op"] = self._ops[row_of]
+        micro_ops["variant"] = self._variants[row_of]
         for operand, used_by in self._uses.values():
             users = np.flatnonzero(used_by[row_of])
             values = operand.value(words[users].astype(np.int64))
             micro_ops[operand.slot][users] = values
             if operand.use_imm:
                 micro_ops["use_imm"][users] = 1
-            for reserved in operand.reserved:
-                micro_ops["op"][users[values == reserved]] = Op.ILLEGAL
+            if operand.reserved:
+                micro_ops["op"][users[np.isin(values, operand.reserved)]] = Op.ILLEGAL
         illegal = micro_ops["op"] == Op.ILLEGAL
         micro_ops[illegal] = 0
         micro_ops["op"][illegal] = Op.ILLEGAL
@@ -125,4 +128,4 @@ def load_isa(extensions: tuple[str, ...]) -> Isa:
 def isa_for(config: Mapping[str, Any]) -> Isa:
     """The instruction set of a machine."""
     style = config["tensor.style"]
-    return load_isa(_EXTENSIONS[config["isa"]] + (() if style == "none" else (style,)))
+    return load_isa(tuple(load_rules(config["isa"]).extensions) + (() if style == "none" else (style,)))

@@ -83,6 +83,10 @@ class Op(IntEnum):
     FCVT_WU = auto()
     FCVT_FROM_W = auto()
     FCVT_FROM_WU = auto()
+    FNARROW = auto()  # these four exist only for bf16
+    FWIDEN = auto()
+    FEXP = auto()
+    FNEXP = auto()
 
     # Control and status registers
     CSRRW = auto()
@@ -95,6 +99,7 @@ class Op(IntEnum):
     SPLIT = auto()
     JOIN = auto()
     BAR = auto()
+    TOHOST = auto()
     PRED = auto()
 
     # Tensor cores
@@ -106,13 +111,13 @@ class Op(IntEnum):
 MICRO_OP = np.dtype(
     [
         ("op", "u1"),
-        ("rd", "u1"),  # x0-x31 are 0-31 and f0-f31 are 32-63; 0 where there is no such operand
+        ("rd", "u1"),  # an index into the layout's registers; 0 where there is no such operand
         ("rs1", "u1"),
         ("rs2", "u1"),
         ("rs3", "u1"),
         ("rm", "u1"),  # rounding mode; 7 reads frm
         ("use_imm", "u1"),  # imm stands in for a register: rs2 in arithmetic, rs1 in a CSR access
-        ("variant", "u1"),  # HMMA's accumulator set
+        ("variant", "u1"),  # if not 0: bf16, the shared space, a negated predicate, HMMA's other accumulators
         ("imm", "i4"),  # ready to use: sign-extended and shifted, offsets in bytes
         ("csr", "u2"),
         ("unit", "u1"),  # the engine fills in these two

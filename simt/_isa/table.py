@@ -4,7 +4,9 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import combinations
+from operator import or_
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -84,6 +86,7 @@ class Row:
     operands: tuple[Operand, ...]
     mask: int
     match: int
+    variant: int = 0
 
 
 @dataclass(frozen=True)
@@ -134,14 +137,24 @@ class _Layout:
                     high, low = part
                     runs.append((low, high - low + 1))
             self.fields[name] = Field(tuple(runs))
-        self.operands = {
-            name: Operand(name, **{**entry, "field": self._field(entry["field"], name)})
-            for name, entry in file["operands"].items()
-        }
+        self.operands = {name: self._operand(name, entry) for name, entry in file["operands"].items()}
+        self._fixed: Mapping[str, int] = file.get("fixed", {})
+        self._spare = reduce(or_, (self._field(name, "spare").mask for name in file.get("spare", ())), 0)
+
+    def _operand(self, name: str, entry: Mapping[str, Any]) -> Operand:
+        operand = Operand(name, **{**entry, "field": self._field(entry["field"], name)})
+        if operand.style != "register":
+            return operand
+        # The engine trusts register numbers, so one that the core lacks makes the word illegal.
+        return replace(
+            operand, reserved=range(len(self.registers), operand.base + (1 << operand.field.width))
+        )
 
     def row(self, mnemonic: str, entry: Mapping[str, Any]) -> Row:
         op = _look_up(Op.__members__, entry["op"], "operation", mnemonic)
-        return self._complete(Row(mnemonic, op, "", (), 0, 0), entry)
+        return self._complete(
+            Row(mnemonic, op, "", (), 0, 0, entry.get("variant", 0)), {**self._fixed, **entry}
+        )
 
     def alias(self, mnemonic: str, entry: Mapping[str, Any], original: Row) -> Row:
         return self._complete(replace(original, mnemonic=mnemonic), entry)
@@ -155,7 +168,7 @@ class _Layout:
         roles = [operand.field for operand in operands]
         roles += [self._field(name, row.mnemonic) for name in entry.get("ignores", ())]
         mask, match = row.mask, row.match
-        for name in entry.keys() - {"op", "of", "syntax", "ignores"}:
+        for name in entry.keys() - {"op", "of", "variant", "syntax", "ignores"}:
             field = self._field(name, row.mnemonic)
             if entry[name] >> field.width:
                 raise SimtError(f"{entry[name]:#x} does not fit in {name}", row.mnemonic)
@@ -168,7 +181,7 @@ class _Layout:
             if twice := covered & field.mask:
                 raise SimtError(f"bits {twice:#x} have two roles", row.mnemonic)
             covered |= field.mask
-        if missing := covered ^ ((1 << 8 * self.instruction_bytes) - 1):
+        if missing := (covered | self._spare) ^ ((1 << 8 * self.instruction_bytes) - 1):
             raise SimtError(
                 f"bits {missing:#x} have no role", row.mnemonic, "fix them, or list them in ignores"
             )

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from simt._errors import SimtError
+from simt._isa.rules import load_rules
+from simt._program.fused import fused_program
 from simt._program.names import plain_name
 from simt._program.program import MAX_PROGRAM_MIB, Program, Section, Segment, Symbol
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 ELF_MAGIC = b"\x7fELF"
 
+_HOST_MAGIC = ELF_MAGIC + b"\x02\x01"  # 64-bit and little-endian
 _HEADER_BYTES = 52
 _SYMBOL_BYTES = 16
 _RISCV = 243
@@ -37,6 +40,8 @@ def program_from_elf(data: bytes, name: str) -> Program:
     from elftools.elf.elffile import ELFFile
 
     data = bytes(data)
+    if data.startswith(_HOST_MAGIC) and (fused := fused_program(data, name)):
+        return fused
     _check_header(data, name)
     try:
         return _read(ELFFile(io.BytesIO(data)), data, name)
@@ -97,16 +102,23 @@ def _read(elf: ELFFile, data: bytes, name: str) -> Program:
             labels.append((plain_name(symbol_name), symbol))
     labels.sort(key=lambda label: (label[1].address, label[1].is_function))
 
+    segments = tuple(sorted(_segments(elf, data, name), key=lambda segment: segment.address))
     return Program(
         name=name,
-        entry=elf["e_entry"],
-        segments=tuple(sorted(_segments(elf, data, name), key=lambda segment: segment.address)),
+        entry=elf["e_entry"] or _implied_entry(segments),
+        segments=segments,
         image=data,
         symbols=symbols,
         sections=sections,
         labels=tuple(labels),
         code_sections=tuple(sorted(code_sections)),
     )
+
+
+def _implied_entry(segments: tuple[Segment, ...]) -> int:
+    """Muon's linker scripts need not name an entry point, as the core has a fixed one."""
+    reset_address = load_rules("muon").reset_address
+    return reset_address if segments and segments[0].address == reset_address else 0
 
 
 def _segments(elf: ELFFile, data: bytes, name: str) -> Iterator[Segment]:

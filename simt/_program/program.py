@@ -15,6 +15,7 @@ from simt._program.names import plain_name
 
 ADDRESS_SPACE = 1 << 32
 MAX_PROGRAM_MIB = 1024
+_SHARED_WINDOW = 0xFF00_0000
 
 _NUMBER = r"0[xX][0-9a-fA-F][0-9a-fA-F_]{0,30}|[0-9][0-9_]{0,30}"
 _NAME_AND_OFFSET = re.compile(rf"(.+?) *([+-]) *({_NUMBER})")
@@ -112,7 +113,7 @@ class Program:
         return debug_info(self.image).inline_stack(int(pc))
 
     def resolve(self, where: str | int) -> int:
-        """The address meant by a number, a symbol or a section, perhaps with an offset: "tile+0x40"."""
+        """The address meant by a number, a symbol, a section or "shared", with any offset: "tile+0x40"."""
         address = self._parse(where.strip()) if isinstance(where, str) else operator.index(where)
         if not 0 <= address < ADDRESS_SPACE:
             cause = f"address {address:#x} is outside the 32-bit address space"
@@ -140,6 +141,8 @@ class Program:
             raise SimtError(
                 f"several symbols are called '{name}'", self.name, "use " + " or ".join(mangled[:8])
             )
+        if name == "shared":
+            return _SHARED_WINDOW
         known = {*map(plain_name, self.symbols), *self.sections}
         if re.fullmatch(r"[0-9a-fA-F]{8}", name):
             cure = f"write an address as 0x{name}"

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from simt._config.schema import gemmini_units
 from simt._errors import SimtError
+from simt._isa.rules import load_rules
 from simt._paths import cached_file
 from simt._toolchain.dependencies import content_key
 from simt._toolchain.diagnostics import compile_error, link_error
@@ -55,6 +56,11 @@ def compile_file(
     extra_flags: Sequence[str] = (),
 ) -> bytes:
     """The ELF of a C, C++ or assembly file, built for the machine `config` and cached by content."""
+    if not (rules := load_rules(config["isa"])).has_compiler:
+        cause = f"simt cannot compile for {rules.title}: it runs only binaries from that core's own toolchain"
+        raise SimtError(
+            cause, source.name, "give a built ELF, or run this on a Vortex machine: --config radiance"
+        )
     language = _language(source.suffix, str(source))
     if not source.is_file():
         raise SimtError("there is no such source file", str(source), "check the path")

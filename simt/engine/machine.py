@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from simt._config import Config
 from simt._errors import SimtError, explain
 from simt._isa import Op, isa_for
+from simt._isa.rules import load_rules
 from simt._measurements import Measurements
 from simt._program import Program
 from simt._trace_filter import TraceFilter
@@ -89,6 +90,7 @@ class Machine:
             )
         self._options = options
         self._config = config
+        self._rules = load_rules(config["isa"])
         self._arena = Arena()
         self._state = state = build_machine(self._arena, config, program.entry)
         state.is_functional = options.functional
@@ -97,8 +99,8 @@ class Machine:
             self.memory.write(segment.address, segment.data)
         self._program = program
         self._decoder = Decoder(isa, self.memory)
-        self._divergences = Divergences(state, program, self._decoder, options.strict)
-        self._diagnosis = Diagnosis(state, program, self._decoder)
+        self._divergences = Divergences(state, program, self._decoder, self._rules, options.strict)
+        self._diagnosis = Diagnosis(state, program, self._decoder, self._rules)
         self._console = Console()
         self._sanitizer: SanitizerHost | None = None
         self._profiling = Profiling(self._arena, state, program)
@@ -156,7 +158,7 @@ class Machine:
 
     def _find_exit(self) -> int:
         """The `tmc` with which `_exit` ends a core, leaving its status in gp."""
-        if symbol := self._program.symbols.get("_exit"):
+        if self._rules.verdict == "gp" and (symbol := self._program.symbols.get("_exit")):
             step = self._state.instruction_bytes
             for pc in range(symbol.address, min(symbol.address + _EXIT_INSTRUCTIONS * step, 1 << 32), step):
                 micro_op = self._decoder.micro_op_at(pc)
@@ -206,6 +208,14 @@ class Machine:
                 return "ok", ""
             cause = f"the program reports that its test case {state.stop.detail >> 1} failed"
             return "failed", explain(cause, diagnosis.stop_place(), "an ecall ends the run; gp = 1 is a pass")
+        if reason == Stop.PASSED:
+            return "ok", ""
+        if reason == Stop.FAILING_VERDICT:
+            value = state.stop.detail
+            cause = (
+                f"the program reports a failure: tohost {value}, for test case or error count {value >> 1}"
+            )
+            return "failed", explain(cause, diagnosis.stop_place(), "tohost 0 is a pass")
         if reason not in (Stop.RUNNING, Stop.IDLE):
             return "fault", diagnosis.fault()
         cores = [state.cores[index] for index in range(state.core_count)]

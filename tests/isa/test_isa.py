@@ -21,6 +21,7 @@ def test_micro_ops_are_packed_and_every_op_has_an_encoding():
     assert MICRO_OP.itemsize == 16
     assert list(Op) == list(range(len(Op)))
     encoded = {row.op for style in ("hmma", "wgmma") for row in machine(style).rows}
+    encoded |= {row.op for row in isa_for({"isa": "muon", "tensor.style": "none"}).rows}
     assert set(Op) - encoded == {Op.UNDECODED, Op.ILLEGAL}
 
 

@@ -2,18 +2,19 @@
 
 from simt._config import Config
 from simt._config.schema import mapped_window_bytes
-from simt._isa import Op
+from simt._isa import Op, isa_for
+from simt._isa.rules import load_rules
+from simt.engine.host.build_rules import build_rules
 from simt.engine.host.build_timing import build_timing
 from simt.engine.native.layout import U32, Arena, from_element
 from simt.engine.state.codes import NEVER, Kind, Unit
 from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES
 
-REGISTERS = 64
-
 
 def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     """All of the state but memory."""
+    isa = isa_for(config)
     machine = arena.new(Machine)
     machine.lanes = config["lanes"]
     machine.all_lanes = (1 << machine.lanes) - 1
@@ -23,8 +24,7 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.cores_per_cluster = config["cores"]
     machine.cluster_count = config["clusters"]
     machine.core_count = machine.cluster_count * machine.cores_per_cluster
-    machine.instruction_bytes = 4
-    machine.split_limit = max(machine.lanes - 1, 1)
+    machine.instruction_bytes = isa.instruction_bytes
     machine.barrier_mask = config["barrier.ids"] - 1
     machine.barrier_spans_cluster = config["barrier.scope"] == "cluster"
     machine.count_mask = (1 << (machine.warp_count - 1).bit_length()) - 1
@@ -43,12 +43,13 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.cores = arena.array(Core, machine.core_count)
     machine.clusters = arena.array(Cluster, machine.cluster_count)
     for index in range(machine.core_count):
-        _build_core(arena, machine, index, entry)
+        _build_core(arena, machine, index, entry, isa.register_count)
+    build_rules(arena, machine, load_rules(config["isa"]))
     build_timing(arena, machine, config)
     return machine
 
 
-def _build_core(arena: Arena, machine: Machine, index: int, entry: int) -> None:
+def _build_core(arena: Arena, machine: Machine, index: int, entry: int, registers: int) -> None:
     core = machine.cores[index]
     core.index = index
     core.cluster, core.index_in_cluster = divmod(index, machine.cores_per_cluster)
@@ -58,7 +59,7 @@ def _build_core(arena: Arena, machine: Machine, index: int, entry: int) -> None:
     for number in range(machine.warp_count):
         warp = core.warps[number]
         warp.index = number
-        warp.registers = arena.array(U32, REGISTERS * machine.stride)
+        warp.registers = arena.array(U32, registers * machine.stride)
         warp.meet_depth = NOT_DIVERGED
-    core.active = core.warps[0].mask = 1
+    core.active = 1
     core.warps[0].pc = entry

@@ -14,6 +14,7 @@ _STAGE_KEYS = {
     Kind.FLOAT_SIMPLE: "fpu.simple_stages",
     Kind.FLOAT_ARITHMETIC: "fpu.arithmetic_stages",
     Kind.FLOAT_CONVERT: "fpu.convert_stages",
+    Kind.FLOAT_EXP: "fpu.exp_stages",
     Kind.FLOAT_DIVIDE: "fpu.divide_stages",
     Kind.FLOAT_ROOT: "fpu.sqrt_stages",
     Kind.HMMA: "tensor.stages",

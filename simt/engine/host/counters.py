@@ -26,6 +26,8 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
         "lane_instructions": sum(core.lane_instructions for core in cores),
         "tensor_macs": machine.tensor_macs,
     }
+    if machine.passes:
+        counters["passing_verdicts"] = machine.passes
     if cycles is None:
         return counters
     by_warp = [

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from simt._errors import explain
+from simt._isa.rules import Rules
 from simt._program import Program
 from simt.engine.host.code import Decoder
 from simt.engine.host.places import describe_moment, describe_numbers, describe_pc, set_bits
@@ -21,7 +22,7 @@ FAULTS = {
     ),
     Stop.ILLEGAL_INSTRUCTION: (
         "illegal instruction {word:#010x}",
-        "build for rv32imf, check that the config has the unit that the code uses, and look for a wild jump",
+        "{illegal_cure}",
     ),
     Stop.MISALIGNED_ACCESS: (
         "misaligned access to {detail:#010x}",
@@ -35,9 +36,25 @@ FAULTS = {
         "access to {detail:#010x}, past the end of shared memory at {shared_end:#010x}",
         "check the index, use smaller tiles, or raise smem.size_kib",
     ),
+    Stop.UNMAPPED_IN_SHARED_SPACE: (
+        "access to the shared address {detail:#x}, past the end of shared memory at {shared_bytes:#x}",
+        "check the index, and that this is not a global pointer; or use smaller tiles",
+    ),
+    Stop.GLOBAL_IN_WINDOW: (
+        "global access to {detail:#010x}, where there is no memory",
+        "shared memory is a space of its own on this core: use a .shared access, with an address from 0",
+    ),
+    Stop.MATRIX_UNIT: (
+        "the kernel uses the MX matrix unit (shared address {detail:#x}), which simt does not model",
+        "use a version of the kernel that computes on the cores alone",
+    ),
+    Stop.OUT_OF_REGISTERS: (
+        "the core has run out of physical registers: its warps have written {detail} ({register_use})",
+        "run fewer warps, or build with fewer registers for each; one that was written is never freed",
+    ),
     Stop.UNKNOWN_CSR: (
         "CSR {detail:#05x} does not exist on this machine",
-        "use one that does (docs/machine.md lists them); the cycle counter is mcycle",
+        "use one that does (docs/machine.md and docs/muon.md list them); the cycle counter is mcycle",
     ),
     Stop.READ_ONLY_CSR: ("write to the read-only CSR {detail:#05x}", "remove the write"),
     Stop.BAD_ROUNDING_MODE: ("frm holds the reserved rounding mode {detail}", "write 0 to 4 to frm"),
@@ -47,7 +64,7 @@ FAULTS = {
     ),
     Stop.STACK_UNDERFLOW: (
         "the divergence stack underflowed: this join has no split",
-        "pass join the value that its split returned, once",
+        "{join_cure}",
     ),
     Stop.SPAWN_OF_ACTIVE_WARP: (
         "wspawn would restart warp {detail}, which is still running",
@@ -78,6 +95,14 @@ FAULTS = {
         "look for a runaway pointer, or use a smaller problem",
     ),
 }
+_JOIN_CURES = {
+    "token": "pass join the value that its split returned, once",
+    "always": "give each split one join, and do not jump into the code between them",
+}
+_BARRIER_CURES = {
+    "each-core": "every core of the cluster must reach a barrier, each with as many warps as its count",
+    "cluster": "a barrier's count is of warps in the whole cluster, and a warp that has ended never arrives",
+}
 _JUMP_INTO_WINDOW = (
     "jump into shared memory, which instruction fetch cannot reach",
     "keep code in global memory, and look for a wild jump",
@@ -85,7 +110,8 @@ _JUMP_INTO_WINDOW = (
 
 
 class Diagnosis:
-    def __init__(self, machine: Machine, program: Program, decoder: Decoder) -> None:
+    def __init__(self, machine: Machine, program: Program, decoder: Decoder, rules: Rules) -> None:
+        self._rules = rules
         self._machine = machine
         self._program = program
         self._decoder = decoder
@@ -109,10 +135,21 @@ class Diagnosis:
             "detail_place": describe_pc(self._program, machine.stop.detail),
             "word": self._decoder.word_at(machine.stop.pc),
             "shared_end": SHARED_BASE + machine.shared_bytes,
+            "shared_bytes": machine.shared_bytes,
+            "illegal_cure": self._rules.illegal_cure,
+            "join_cure": _JOIN_CURES[self._rules.split],
+            "register_use": self._register_use(self._cores[machine.stop.core]),
             "split_limit": machine.split_limit,
             "lanes": machine.lanes,
         }
         return explain(cause.format(**values), self.stop_place(), cure.format(**values))
+
+    def _register_use(self, core: Core) -> str:
+        alike = defaultdict(list)
+        for index in range(self._machine.warp_count):
+            if taken := sum(core.warps[index].has_register):  # type: ignore[call-overload]
+                alike[taken].append(index)
+        return "; ".join(f"{taken} by {describe_numbers('warp', warps)}" for taken, warps in alike.items())
 
     def deadlock(self) -> str:
         if any(core.active & ~core.parked for core in self._cores):
@@ -124,7 +161,7 @@ class Diagnosis:
         return explain(
             "deadlock: every warp that is left waits at a barrier" + self._list_warps(self._waiting),
             self._now(),
-            "every core of the cluster must reach a barrier, each with as many warps as its count",
+            _BARRIER_CURES[self._rules.barrier_count],
         )
 
     def timeout(self, limit: int) -> str:
@@ -173,6 +210,11 @@ class Diagnosis:
     def _waiting(self, core: Core, warp: Warp) -> str:
         machine = self._machine
         place = describe_pc(self._program, warp.pc - machine.instruction_bytes)
+        if self._rules.barrier_count == "cluster":
+            cluster = [other for other in self._cores if other.cluster == core.cluster]
+            arrived = sum(other.barriers[warp.barrier].bit_count() for other in cluster)
+            tally = f"{arrived} of {warp.barrier_count} warps have arrived"
+            return f"at barrier {warp.barrier}, {place}, where {tally}"
         arrived = core.barriers[warp.barrier].bit_count()
         reported = machine.clusters[core.cluster].reported[warp.barrier]
         if not reported >> core.index_in_cluster & 1:

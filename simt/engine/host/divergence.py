@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from simt._isa import Op
+from simt._isa.rules import Rules
 from simt._program import Program
 from simt._program.flow import Meeting, reconvergence_point
 from simt.engine.host.code import Decoder
@@ -13,11 +14,14 @@ from simt.engine.state.machine import Machine, Warp
 
 
 class Divergences:
-    def __init__(self, machine: Machine, program: Program, decoder: Decoder, strict: bool) -> None:
+    def __init__(
+        self, machine: Machine, program: Program, decoder: Decoder, rules: Rules, strict: bool
+    ) -> None:
         self._machine = machine
         self._program = program
         self._decoder = decoder
-        self._strict = strict
+        self._rules = rules
+        self._goes_one_way = strict or not rules.reconverges
         self._first_seen: dict[int, tuple[int | None, int, int]] = {}
         self._meet_of_jump = cache(self._find_meet)
 
@@ -25,7 +29,7 @@ class Divergences:
         machine = self._machine
         core, warp_index = divmod(warp_number, machine.warp_count)
         self._first_seen.setdefault(pc, (None if machine.is_functional else machine.cycle, core, warp_index))
-        if self._strict:
+        if self._goes_one_way:
             self._decoder.remember_meet(pc, Meet.IGNORED)
             return Meet.IGNORED
         warp = machine.cores[core].warps[warp_index]
@@ -58,9 +62,12 @@ class Divergences:
 
     def reports(self) -> list[dict[str, Any]]:
         """One for each branch: findings in strict mode, notes otherwise."""
+        choice = f"followed its {self._rules.leader} lane"
+        if self._rules.branch == "any":
+            choice = f"took a branch that any lane wanted, or at a jump {choice}"
         consequence = (
-            "the warp followed its highest lane, as the hardware does"
-            if self._strict
+            f"the warp {choice}, as the hardware does"
+            if self._goes_one_way
             else "both sides were run in turn; this binary needs split/join there to run on hardware"
         )
         places = {pc: describe_moment(self._program, *moment, pc) for pc, moment in self._first_seen.items()}

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from simt._config import Config
 from simt._errors import SimtError
+from simt._isa import isa_for
 from simt._program import Program
-from simt.engine.host.build import REGISTERS
 from simt.engine.host.code import Decoder
 from simt.engine.host.declared import ArrayMap, Declared
 from simt.engine.host.findings import Access, Findings
@@ -98,7 +98,7 @@ class SanitizerHost:
         state, machine = self._state, self._machine
         cluster_warps = machine.cores_per_cluster * machine.warp_count
         state.actor_count = self._warps * (2 if config["tensor.style"] == "wgmma" else 1)
-        state.register_count = REGISTERS
+        state.register_count = isa_for(config).register_count
         state.actors = self._arena.array(Actor, state.actor_count)
         for index in range(state.actor_count):
             is_unit, warp = divmod(index, self._warps)

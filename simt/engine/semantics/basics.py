@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
-from simt.engine.native.scalars import call_address, highest_bit
+from simt.engine.native.scalars import call_address, highest_bit, lowest_bit
 from simt.engine.native.vectors import load, select, store
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
@@ -36,14 +36,14 @@ def write_lane(machine: Machine, warp: Warp, register: int, lane: int, value: in
 
 
 @inlined
-def deciding_lane(warp: Warp) -> int:
+def deciding_lane(machine: Machine, warp: Warp) -> int:
     """The lane whose operand counts when the warp can use only one."""
-    return highest_bit(warp.mask | 1)
+    return lowest_bit(warp.mask) & 31 if machine.rules.lowest_lane_leads else highest_bit(warp.mask | 1)
 
 
 @inlined
 def read_scalar(machine: Machine, warp: Warp, register: int) -> int:
-    return read_lane(machine, warp, register, deciding_lane(warp))
+    return read_lane(machine, warp, register, deciding_lane(machine, warp))
 
 
 @inlined

@@ -13,6 +13,7 @@ from simt.engine.semantics.basics import (
     write_vector,
 )
 from simt.engine.semantics.divergence import diverge
+from simt.engine.semantics.verdict import jump_to_self
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
@@ -52,9 +53,12 @@ def _taking_lanes(machine: Machine, warp: Warp, micro_op: MicroOp) -> int:
 @inlined
 def execute_branch(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> bool:
     taking = _taking_lanes(machine, warp, micro_op)
-    if taking != 0 and taking != warp.mask and diverge(machine, core, warp, taking):
-        return False
-    if taking >> deciding_lane(warp) & 1 != 0:
+    if taking != 0 and taking != warp.mask:
+        if diverge(machine, core, warp, taking):
+            return False
+        if not machine.rules.any_lane_branches:
+            taking &= 1 << deciding_lane(machine, warp)
+    if taking != 0:
         _go_by(machine, core, warp, micro_op)
     else:
         warp.pc = next_pc(machine, warp)
@@ -65,6 +69,8 @@ def execute_branch(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) 
 def execute_jump(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> bool:
     link = next_pc(machine, warp)
     if micro_op.op == Op.JAL:
+        if micro_op.imm == 0:
+            jump_to_self(machine, core, warp)
         _go_by(machine, core, warp, micro_op)
     else:
         base = read_scalar(machine, warp, micro_op.rs1)

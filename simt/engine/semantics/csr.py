@@ -1,128 +1,126 @@
-"""Control and status registers."""
-
-from enum import IntEnum
+"""Control and status registers. The instruction set's rules give each number its role."""
 
 from simt._isa.ops import Op
+from simt._isa.rules import CsrRole
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import lane_numbers, splat
-from simt.engine.semantics.basics import NO_LANE, first_hart, read_lane, stop, write_vector
+from simt.engine.semantics.basics import NO_LANE, deciding_lane, first_hart, read_lane, stop, write_vector
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.engine.state.rules import CSR_COUNT
 
-
-class Csr(IntEnum):
-    FFLAGS = 0x001
-    FRM = 0x002
-    FCSR = 0x003
-    SATP = 0x180
-    MSTATUS = 0x300
-    MISA = 0x301
-    MEDELEG = 0x302
-    MTVEC = 0x305
-    MEPC = 0x341
-    PMPCFG0 = 0x3A0
-    PMPADDR0 = 0x3B0
-    MNSTATUS = 0x744
-    MCYCLE = 0xB00
-    MINSTRET = 0xB02
-    LAST_COUNTER = 0xB22
-    LANE = 0xCC0
-    WARP = 0xCC1
-    CORE = 0xCC2
-    WARP_MASK = 0xCC3
-    LANE_MASK = 0xCC4
-    MVENDORID = 0xF11
-    MIMPID = 0xF13
-    MHARTID = 0xF14
-    LANES = 0xFC0
-    WARPS = 0xFC1
-    CORES = 0xFC2
-
-
-_UNKNOWN = -1
 _UPPER_HALF = 0x80  # added to a counter's number
-_ISA = 0x40901120
 _FLAG_BITS = 5
 
 
 @inlined
-def _is_inert(number: int) -> bool:
-    """Machine-mode set-up that start-up code performs: these read 0 and ignore writes."""
-    if number == Csr.SATP or number == Csr.MSTATUS or Csr.MEDELEG <= number <= Csr.MTVEC:
-        return True
-    return number == Csr.MEPC or number == Csr.PMPCFG0 or number == Csr.PMPADDR0 or number == Csr.MNSTATUS
+def _first_sharer(machine: Machine, warp: Warp) -> int:
+    """Each warp has a copy of fcsr. Where several share one, reads gather the copies and writes set all."""
+    return 0 if machine.rules.core_shares_fcsr else warp.index
 
 
 @inlined
-def _counter(machine: Machine, core: Core, number: int) -> int:
-    if number == Csr.MCYCLE:
-        return core.instructions if machine.is_functional else machine.cycle
-    return core.lane_instructions if number == Csr.MINSTRET else 0
+def _last_sharer(machine: Machine, warp: Warp) -> int:
+    return machine.warp_count - 1 if machine.rules.core_shares_fcsr else warp.index
 
 
 @inlined
-def _read(machine: Machine, core: Core, warp: Warp, number: int) -> int:
+def _read_float_status(machine: Machine, core: Core, warp: Warp, role: int) -> int:
+    flags = 0
+    for index in range(_first_sharer(machine, warp), _last_sharer(machine, warp) + 1):
+        flags |= core.warps[index].fflags
+    return (
+        flags
+        if role == CsrRole.FFLAGS
+        else warp.frm
+        if role == CsrRole.FRM
+        else warp.frm << _FLAG_BITS | flags
+    )
+
+
+@inlined
+def _write_float_status(machine: Machine, core: Core, warp: Warp, role: int, value: int) -> None:
+    for index in range(_first_sharer(machine, warp), _last_sharer(machine, warp) + 1):
+        if role != CsrRole.FRM:
+            core.warps[index].fflags = value & ((1 << _FLAG_BITS) - 1)
+        if role != CsrRole.FFLAGS:
+            core.warps[index].frm = (value if role == CsrRole.FRM else value >> _FLAG_BITS) & 7
+
+
+@inlined
+def _counter(machine: Machine, core: Core, role: int) -> int:
+    if role == CsrRole.CYCLES and not machine.is_functional:
+        return machine.cycle
+    return core.lane_instructions if role == CsrRole.LANE_INSTRUCTIONS else core.instructions
+
+
+@outlined
+def _read(machine: Machine, core: Core, warp: Warp, number: int, role: int) -> int:
     """Lane 0's value."""
-    if number == Csr.FFLAGS:
-        return warp.fflags
-    if number == Csr.FRM:
-        return warp.frm
-    if number == Csr.FCSR:
-        return warp.frm << _FLAG_BITS | warp.fflags
-    if number == Csr.WARP:
+    if role <= CsrRole.FCSR:
+        return _read_float_status(machine, core, warp, role)
+    if role <= CsrRole.CONSTANT:
+        return core.csr_values[number]
+    if role >= CsrRole.CYCLES:
+        return _counter(machine, core, role) >> (32 if number & _UPPER_HALF else 0) & WORD_MASK
+    if role == CsrRole.WARP:
         return warp.index
-    if number == Csr.CORE:
+    if role == CsrRole.CORE:
         return core.index
-    if number == Csr.WARP_MASK:
-        return core.active
-    if number == Csr.LANE_MASK:
-        return warp.mask
-    if number == Csr.MHARTID:
+    if role == CsrRole.CORE_IN_CLUSTER:
+        return core.index_in_cluster
+    if role == CsrRole.CLUSTER:
+        return core.cluster
+    if role == CsrRole.HART:
         return first_hart(machine, core, warp)
-    if number == Csr.LANES:
+    if role == CsrRole.WARP_MASK:
+        return core.active
+    if role == CsrRole.LANE_MASK:
+        return warp.mask
+    if role == CsrRole.LANES:
         return machine.lanes
-    if number == Csr.WARPS:
+    if role == CsrRole.WARPS:
         return machine.warp_count
-    if number == Csr.CORES:
+    if role == CsrRole.CORES:
         return machine.core_count
-    if number == Csr.MISA:
-        return _ISA
-    if Csr.MCYCLE <= number & ~_UPPER_HALF <= Csr.LAST_COUNTER:
-        return (
-            _counter(machine, core, number & ~_UPPER_HALF) >> (32 if number & _UPPER_HALF else 0) & WORD_MASK
-        )
-    return 0 if number == Csr.LANE or Csr.MVENDORID <= number <= Csr.MIMPID or _is_inert(number) else _UNKNOWN
+    return machine.cores_per_cluster if role == CsrRole.CORES_IN_CLUSTER else 0
 
 
-@inlined
-def _write(machine: Machine, core: Core, warp: Warp, number: int, value: int) -> None:
-    if number == Csr.FFLAGS or number == Csr.FCSR:
-        warp.fflags = value & ((1 << _FLAG_BITS) - 1)
-    if number == Csr.FRM or number == Csr.FCSR:
-        warp.frm = (value if number == Csr.FRM else value >> _FLAG_BITS) & 7
-    if number > Csr.FCSR and not _is_inert(number):
+@outlined
+def _update(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, role: int, lane: int) -> None:
+    """Write, set or clear with one lane's operand."""
+    number = micro_op.csr & (CSR_COUNT - 1)
+    value = micro_op.imm if micro_op.use_imm else read_lane(machine, warp, micro_op.rs1, lane)
+    if micro_op.op != Op.CSRRW:
+        if value == 0:
+            return
+        current = _read(machine, core, warp, number, role)
+        value = current | value if micro_op.op == Op.CSRRS else current & ~value
+    if role <= CsrRole.FCSR:
+        _write_float_status(machine, core, warp, role, value)
+    elif role == CsrRole.STORED:
+        core.csr_values[number] = value
+    elif role != CsrRole.INERT and not machine.rules.ignores_read_only_writes:
         stop(machine, core, warp, Stop.READ_ONLY_CSR, number, NO_LANE)
 
 
 @outlined
 def execute_csr(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
-    number = micro_op.csr
-    old = _read(machine, core, warp, number)
-    if old == _UNKNOWN:
+    number = micro_op.csr & (CSR_COUNT - 1)
+    role = machine.rules.csr_roles[number]
+    if role == CsrRole.UNKNOWN:
         stop(machine, core, warp, Stop.UNKNOWN_CSR, number, NO_LANE)
         return
-    # The unit is narrower than a warp. Each part with an active lane writes its first lane's operand.
-    for first in range(0, machine.lanes, machine.sfu_lanes):
-        if warp.mask >> first & ((1 << machine.sfu_lanes) - 1) != 0:
-            operand = micro_op.imm if micro_op.use_imm else read_lane(machine, warp, micro_op.rs1, first)
-            if micro_op.op == Op.CSRRW:
-                _write(machine, core, warp, number, operand)
-            elif operand != 0:
-                current = _read(machine, core, warp, number)
-                changed = current | operand if micro_op.op == Op.CSRRS else current & ~operand
-                _write(machine, core, warp, number, changed)
-    counts_lanes = number == Csr.LANE or number == Csr.MHARTID
+    old = _read(machine, core, warp, number, role)
+    if machine.rules.leader_writes_csr:
+        _update(machine, core, warp, micro_op, role, deciding_lane(machine, warp))
+    else:
+        # The unit is narrower than a warp. Each part with an active lane writes its first lane's operand.
+        for first in range(0, machine.lanes, machine.sfu_lanes):
+            if warp.mask >> first & ((1 << machine.sfu_lanes) - 1) != 0:
+                _update(machine, core, warp, micro_op, role, first)
+    counts_lanes = role == CsrRole.LANE or role == CsrRole.HART
     for first in range(0, machine.lanes, VECTOR_LANES):
         write_vector(
             machine, warp, micro_op.rd, first, lane_numbers() + (old + first) if counts_lanes else splat(old)

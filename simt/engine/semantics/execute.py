@@ -5,12 +5,14 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits
 from simt.engine.observers.hooks import after_instruction, before_instruction
 from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
+from simt.engine.semantics.bf16 import execute_bf16
 from simt.engine.semantics.branches import execute_branch, execute_jump
 from simt.engine.semantics.csr import execute_csr
 from simt.engine.semantics.divergence import has_reached_meet
 from simt.engine.semantics.floating import execute_arithmetic, execute_convert, execute_unrounded
 from simt.engine.semantics.integer import execute_divide, execute_integer
 from simt.engine.semantics.memory import execute_load, execute_store, word_index
+from simt.engine.semantics.renaming import claim_register
 from simt.engine.semantics.simt_control import STATUS_REGISTER, execute_simt_control
 from simt.engine.semantics.tensor import execute_hmma
 from simt.engine.semantics.wgmma import execute_wgmma
@@ -55,6 +57,8 @@ def _carry_out(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foot
     op = micro_op.op
     if Op.LUI <= op <= Op.MULHU:
         execute_integer(machine, warp, micro_op)
+    elif Op.FADD <= op <= Op.FNEXP and micro_op.variant != 0:
+        execute_bf16(machine, core, warp, micro_op)
     elif Op.FADD <= op <= Op.FSQRT:
         execute_arithmetic(machine, core, warp, micro_op)
     elif Op.LB <= op <= Op.LHU:
@@ -86,6 +90,7 @@ def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footpri
     pc = warp.pc
     core.instructions += 1
     core.lane_instructions += count_bits(warp.mask)
+    claim_register(machine, core, warp, micro_op.rd)
     if machine.is_observed:
         before_instruction(machine, core, warp, micro_op)
     is_done = _carry_out(machine, core, warp, micro_op, footprint)

@@ -58,17 +58,17 @@ def nan_lanes(value: Words) -> int:
 
 
 @inlined
-def _zero_lanes(value: Words) -> int:
+def zero_lanes(value: Words) -> int:
     return equal(value & MAGNITUDE, splat(0))
 
 
 @inlined
-def _product_sign(op: int) -> int:
+def product_sign(op: int) -> int:
     return SIGN if op == Op.FNMSUB or op == Op.FNMADD else 0
 
 
 @inlined
-def _addend_sign(op: int) -> int:
+def addend_sign(op: int) -> int:
     return SIGN if op == Op.FSUB or op == Op.FMSUB or op == Op.FNMADD else 0
 
 
@@ -76,7 +76,7 @@ def _addend_sign(op: int) -> int:
 def exact_result(op: int, a: int, b: int, c: int, mode: int, fraction: int) -> int:
     """One lane's result and flags, for any instruction that rounds."""
     if op == Op.FADD or op == Op.FSUB:
-        return rounding.fused(a, _ONE, b ^ _addend_sign(op), mode, fraction)
+        return rounding.fused(a, _ONE, b ^ addend_sign(op), mode, fraction)
     if op == Op.FMUL:
         return rounding.multiply(a, b, mode, fraction)
     if op == Op.FDIV:
@@ -91,7 +91,7 @@ def exact_result(op: int, a: int, b: int, c: int, mode: int, fraction: int) -> i
         return rounding.narrow(float(signed_word(a)), mode, fraction)
     if op == Op.FCVT_FROM_WU:
         return rounding.narrow(float(a), mode, fraction)
-    return rounding.fused(a ^ _product_sign(op), b, c ^ _addend_sign(op), mode, fraction)
+    return rounding.fused(a ^ product_sign(op), b, c ^ addend_sign(op), mode, fraction)
 
 
 @outlined
@@ -128,13 +128,13 @@ def _finish(
 
 
 @inlined
-def _nearest_even(op: int, a: Words, b: Words, c: Words) -> Words:
+def nearest_even(op: int, a: Words, b: Words, c: Words) -> Words:
     if op <= Op.FSUB:
-        return float_add(a, b ^ _addend_sign(op))
+        return float_add(a, b ^ addend_sign(op))
     if op == Op.FMUL:
         return float_multiply(a, b)
     if op < Op.FDIV:
-        return float_fused(a ^ _product_sign(op), b, c ^ _addend_sign(op))
+        return float_fused(a ^ product_sign(op), b, c ^ addend_sign(op))
     return float_divide(a, b) if op == Op.FDIV else float_root(a)
 
 
@@ -144,7 +144,7 @@ def execute_arithmetic(machine: Machine, core: Core, warp: Warp, micro_op: Micro
     for first in range(0, machine.lanes, VECTOR_LANES):
         a = read_vector(machine, warp, micro_op.rs1, first)
         b = read_vector(machine, warp, micro_op.rs2, first)
-        result = _nearest_even(op, a, b, read_vector(machine, warp, micro_op.rs3, first))
+        result = nearest_even(op, a, b, read_vector(machine, warp, micro_op.rs3, first))
         settled = 0
         if rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN:
             # A result well inside the normal range can only be inexact, and that flag is nearly always set.
@@ -152,8 +152,8 @@ def execute_arithmetic(machine: Machine, core: Core, warp: Warp, micro_op: Micro
                 above = (result & MAGNITUDE) - _ABOVE_UNDERFLOW
                 settled = less_unsigned(above, splat(INFINITY - _ABOVE_UNDERFLOW))
             if settled != VECTOR_MASK:
-                cannot_underflow = VECTOR_MASK if op <= Op.FSUB else _zero_lanes(a) | _zero_lanes(b)
-                settled |= _zero_lanes(result) & cannot_underflow
+                cannot_underflow = VECTOR_MASK if op <= Op.FSUB else zero_lanes(a) | zero_lanes(b)
+                settled |= zero_lanes(result) & cannot_underflow
         _finish(machine, core, warp, micro_op, first, result, settled)
 
 
@@ -190,7 +190,7 @@ def _signalling_lanes(value: Words) -> int:
 def _classify(value: Words) -> Words:
     magnitude = value & MAGNITUDE
     size = select(less(magnitude, splat(_SMALLEST_NORMAL)), splat(1), splat(2))
-    size = select(_zero_lanes(value), splat(0), select(equal(magnitude, splat(INFINITY)), splat(3), size))
+    size = select(zero_lanes(value), splat(0), select(equal(magnitude, splat(INFINITY)), splat(3), size))
     bit = select(less(value, splat(0)), splat(3) - size, size + 4)
     return splat(1) << select(nan_lanes(value), select(_signalling_lanes(value), splat(8), splat(9)), bit)
 
@@ -208,7 +208,7 @@ def _compare(warp: Warp, op: int, a: Words, b: Words, active: int) -> Words:
     if op <= Op.FMAX:
         chosen = select(((below if op == Op.FMIN else ~below) | b_nan) & ~a_nan, a, b)
         return select(a_nan & b_nan, splat(CANONICAL_NAN), chosen)
-    same = equal(a, b) | _zero_lanes(a | b)
+    same = equal(a, b) | zero_lanes(a | b)
     if op == Op.FEQ:
         return ones_where(same & ~unordered)
     return ones_where((below & ~same if op == Op.FLT else below | same) & ~unordered)

@@ -7,13 +7,11 @@ from simt.engine.semantics.execute import execute, fetch
 from simt.engine.state.codes import Kind, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 
-# Short enough that cores stay nearly in step, which start-up code without a barrier relies on.
-_TURN = 32
-
 
 @inlined
 def _take_turn(machine: Machine, core: Core, warp: Warp) -> None:
-    for position in range(_TURN):
+    """Turns are so short that cores stay nearly in step, which start-up code without a barrier relies on."""
+    for position in range(machine.rules.turn_instructions):
         micro_op = fetch(machine, warp, warp.pc)
         if micro_op.op == Op.WSPAWN and position > 0:
             return  # the warps to be spawned may be about to end

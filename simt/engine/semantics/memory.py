@@ -38,6 +38,7 @@ from simt.engine.state.memory import (
     Page,
     Pattern,
 )
+from simt.engine.state.rules import MAX_MATRIX_RANGES, AddressRange
 
 
 @inlined
@@ -74,20 +75,63 @@ def _lane_offsets(first: int) -> Words:
 
 
 @inlined
+def _lies_in(addresses: AddressRange, address: int) -> bool:
+    return addresses.start <= address < addresses.end
+
+
+@inlined
+def _why_unusable(machine: Machine, micro_op: MicroOp, address: int) -> int:
+    """The fault of an aligned access that reaches no memory. `address` is the program's own."""
+    if not machine.rules.has_shared_space:
+        return Stop.UNMAPPED_SHARED
+    if micro_op.variant == 0:
+        return Stop.GLOBAL_IN_WINDOW
+    for index in range(MAX_MATRIX_RANGES):
+        if _lies_in(machine.rules.matrix_unit[index], address):
+            return Stop.MATRIX_UNIT
+    return Stop.UNMAPPED_IN_SHARED_SPACE
+
+
+@outlined
+def _redirect(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint, lanes: int
+) -> bool:
+    """Send lanes that missed memory to the shared space's devices; any other such lane is a fault."""
+    devices = machine.rules.devices
+    for lane in set_bits(lanes):
+        address = (read_lane(machine, warp, micro_op.rs1, lane) + micro_op.imm) & WORD_MASK
+        if address & (access_bytes(micro_op.op) - 1) != 0:
+            stop(machine, core, warp, Stop.MISALIGNED_ACCESS, address, lane)
+            return False
+        if micro_op.variant == 0 or not _lies_in(devices, address):
+            stop(machine, core, warp, _why_unusable(machine, micro_op, address), address, lane)
+            return False
+        footprint.addresses[lane] = SHARED_BASE + machine.shared_bytes + address - devices.start
+    footprint.shared_lanes = footprint.lanes
+    if footprint.pattern == Pattern.CONSECUTIVE:
+        footprint.pattern = Pattern.SCATTERED
+    return True
+
+
+@inlined
 def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
-    """Fill in the footprint. False, with the run stopped, if some lane's address cannot be used."""
+    """Fill in the footprint. False, with the run stopped, if some lane's address cannot be used.
+
+    An address in a separate shared space becomes one in the window, so nothing else need know of two spaces.
+    """
+    offset = micro_op.imm + micro_op.variant * SHARED_BASE
     leader = lowest_bit(warp.mask) & 31
-    leading = (read_lane(machine, warp, micro_op.rs1, leader) + micro_op.imm) & WORD_MASK
+    leading = (read_lane(machine, warp, micro_op.rs1, leader) + offset) & WORD_MASK
     size = access_bytes(micro_op.op)
     same = consecutive = shared = mapped = aligned = 0
     for first in range(0, machine.lanes, VECTOR_LANES):
-        addresses = read_vector(machine, warp, micro_op.rs1, first) + micro_op.imm
+        addresses = read_vector(machine, warp, micro_op.rs1, first) + offset
         store(footprint.addresses + first, addresses)
         same |= equal(addresses, splat(leading)) << first
         consecutive |= equal(addresses, _lane_offsets(first - leader) + leading) << first
         aligned |= equal(addresses & (size - 1), splat(0)) << first
         shared |= less_unsigned(addresses - SHARED_BASE, splat(machine.window_bytes)) << first
-        mapped |= less_unsigned(addresses - SHARED_BASE, splat(machine.mapped_bytes)) << first
+        mapped |= less_unsigned(addresses - SHARED_BASE, splat(machine.direct_bytes)) << first
     lanes = warp.mask
     footprint.pattern = Pattern.SCATTERED
     if leader == 0 and lanes & ~same == 0:
@@ -102,12 +146,10 @@ def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprin
         footprint.pattern = Pattern.CONSECUTIVE
     footprint.lanes = lanes
     footprint.shared_lanes = lanes & shared
-    unusable = lanes & (~aligned | shared & ~mapped)
-    if unusable != 0:
-        lane = lowest_bit(unusable)
-        reason = Stop.UNMAPPED_SHARED if aligned >> lane & 1 != 0 else Stop.MISALIGNED_ACCESS
-        stop(machine, core, warp, reason, footprint.addresses[lane], lane)
-    return unusable == 0
+    astray = ~aligned | shared & ~mapped
+    if machine.rules.has_shared_space:
+        astray |= ~shared if micro_op.variant != 0 else shared
+    return warp.mask & astray == 0 or _redirect(machine, core, warp, micro_op, footprint, warp.mask & astray)
 
 
 @inlined
@@ -157,7 +199,7 @@ def _print(machine: Machine, hart: int, address: int, value: int, size: int) -> 
     offset = window_offset(address)
     if 0 <= offset - machine.window_bytes < CONSOLE_SLOTS:
         ask_host(machine, Request.PRINT, value & 0xFF, hart)
-    elif machine.shared_bytes <= offset < machine.mapped_bytes:
+    elif machine.shared_bytes <= offset < machine.printing_end:
         for byte in range(size):
             ask_host(machine, Request.PRINT, value >> 8 * byte & 0xFF, hart)
 

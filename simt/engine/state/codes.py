@@ -29,6 +29,7 @@ class Kind(IntEnum):
     FLOAT_SIMPLE = auto()
     FLOAT_ARITHMETIC = auto()
     FLOAT_CONVERT = auto()
+    FLOAT_EXP = auto()
     FLOAT_DIVIDE = auto()
     FLOAT_ROOT = auto()
     LOAD = auto()
@@ -79,11 +80,17 @@ class Stop(IntEnum):
     RUNNING = 0
     IDLE = auto()  # nothing can happen any more: the end, or a deadlock
     ECALL = auto()  # x3
+    PASSED = auto()  # a passing verdict was given, and every warp that is left jumps to itself
+    FAILING_VERDICT = auto()  # its value
     EBREAK = auto()
     ILLEGAL_INSTRUCTION = auto()
     MISALIGNED_ACCESS = auto()  # the address
     MISALIGNED_JUMP = auto()  # the target
     UNMAPPED_SHARED = auto()  # the address
+    UNMAPPED_IN_SHARED_SPACE = auto()  # the address there
+    GLOBAL_IN_WINDOW = auto()  # the address
+    MATRIX_UNIT = auto()  # the address in the shared space
+    OUT_OF_REGISTERS = auto()  # how many the core has
     UNKNOWN_CSR = auto()  # its number
     READ_ONLY_CSR = auto()  # its number
     BAD_ROUNDING_MODE = auto()  # frm

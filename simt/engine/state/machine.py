@@ -2,17 +2,19 @@
 
 from typing import Annotated
 
-from simt.engine.native.layout import U32, Array, Ref, Struct
+from simt.engine.native.layout import U8, U32, Array, Ref, Struct
 from simt.engine.state.caches import Bus
 from simt.engine.state.lsu import Lsu, SharedBanks
 from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
-from simt.engine.state.pipeline import EventLog, Pipeline, Slot, Timing, WarpPipeline
+from simt.engine.state.pipeline import REGISTER_NAMES, EventLog, Pipeline, Slot, Timing, WarpPipeline
 from simt.engine.state.profile import Profiler, Tracer
+from simt.engine.state.rules import Rules
 from simt.engine.state.sanitizer import Sanitizer
 from simt.engine.state.wgmma import WgmmaUnit
 
 MAX_BARRIERS = 32
 MAX_SPLITS = 32
+EXPONENTIAL_ENTRIES = 5 << 16  # for each rounding mode and bf16
 NOT_DIVERGED = -(1 << 62)  # below any call depth
 
 
@@ -55,6 +57,7 @@ class Warp(Struct):
     pipeline: WarpPipeline
     splits: Annotated[Array[Split], MAX_SPLITS]
     divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit
+    has_register: Annotated[Array[U8], REGISTER_NAMES]  # whether it has taken a physical one
 
 
 class Core(Struct):
@@ -73,12 +76,16 @@ class Core(Struct):
     lsu: Lsu
     barriers: Annotated[Array[U32], MAX_BARRIERS]  # the warps parked on each
     wgmma: WgmmaUnit
+    spinning: int  # warps that jump to themselves
+    registers_taken: int
+    csr_values: Array[U32]
 
 
 class Cluster(Struct):
     cores: Array[Core]
     has_woken: bool
     reported: Annotated[Array[U32], MAX_BARRIERS]  # the cores that have reached each barrier
+    wanted: Annotated[Array[U32], MAX_BARRIERS]  # the first arrival's count, where that is the cluster's
     banks: SharedBanks
 
 
@@ -114,6 +121,8 @@ class Machine(Struct):
     barrier_mask: int
     count_mask: int  # the bits of a warp count that the hardware keeps
     shared_bytes: int
+    direct_bytes: int  # how much of the window a program's addresses reach as they are
+    printing_end: int
     mapped_bytes: int
     window_bytes: int
     exit_pc: int
@@ -128,6 +137,9 @@ class Machine(Struct):
     tensor_rounds_to_fp16: bool
     tensor_macs: int
     sanitizer: Ref[Sanitizer]
+    passes: int  # passing verdicts
+    exponentials: Array[U32]  # those computed so far
+    rules: Rules
     stop: StopRecord
     log: EventLog
     profiler: Profiler

@@ -1,6 +1,7 @@
 """What each instruction means to the sanitizer."""
 
 from simt._isa.ops import Op
+from simt._isa.rules import CsrRole
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.observers.sanitizer.accesses import check_load, check_store
@@ -16,7 +17,6 @@ from simt.engine.observers.sanitizer.ordering import (
 )
 from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report, report_pair, serial_of
 from simt.engine.observers.sanitizer.wgmma import check_wgmma, wait_for_wgmma
-from simt.engine.semantics.csr import Csr
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
 from simt.engine.state.codes import Kind, Stop
 from simt.engine.state.machine import Core, Machine, Warp
@@ -72,7 +72,7 @@ def _access_csr(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     actor.has_open_fence = False
     for register in range(machine.sanitizer.register_count):
         actor.loading[register] = 0
-    if micro_op.csr == Csr.WARP_MASK:
+    if machine.rules.csr_roles[micro_op.csr] == CsrRole.WARP_MASK:
         see_ended_warps(machine, core, actor)
     elif micro_op.csr == _COMMAND_CSR and micro_op.op == Op.CSRRW:
         part = lowest_bit(warp.mask) // machine.sfu_lanes

@@ -1,0 +1,175 @@
+"""bf16 arithmetic. An operand is the low half of its register, and a result is sign-extended.
+
+Moved to the upper half, a bf16 is the fp32 of the same value, so the fp32 code does the work.
+"""
+
+from simt._isa.ops import Op
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import Words
+from simt.engine.native.scalars import double_value, set_bits, signed_word, single_value
+from simt.engine.native.vectors import (
+    equal,
+    float_add,
+    float_multiply,
+    less_unsigned,
+    select,
+    shift_right_signed,
+    splat,
+)
+from simt.engine.semantics import rounding
+from simt.engine.semantics.basics import (
+    NO_LANE,
+    VECTOR_MASK,
+    read_lane,
+    read_vector,
+    stop,
+    write_lane,
+    write_vector,
+)
+from simt.engine.semantics.floating import (
+    addend_sign,
+    exact_result,
+    nan_lanes,
+    nearest_even,
+    product_sign,
+    rounding_mode,
+    unrounded_result,
+    zero_lanes,
+)
+from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNITUDE, SIGN, Mode
+from simt.engine.state.codes import WORD_MASK, Stop
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import VECTOR_LANES, MicroOp
+
+_FRACTION = 7
+_SHIFT = 16
+_LOW_HALF = 0xFFFF
+_TIE = 0x8000
+_ONE = 0x3F800000
+_FAR_FROM_UNDERFLOW = 0x10000000  # even a product's last bit is then a normal fp32
+
+_LN_2 = 0.6931471805599453
+_TERMS = 18
+_SATURATED = 128.0  # e to this power, and its inverse, are out of range
+_NEGLIGIBLE = 2.0**-30  # any smaller power rounds as this one does
+_KNOWN = 1  # marks a remembered exponential
+
+
+@outlined
+def _exponential(a: int, mode: int) -> int:
+    """e to the power a, correctly rounded."""
+    if rounding.is_nan(a):
+        return rounding.CANONICAL_NAN
+    if a & MAGNITUDE == 0:
+        return _ONE
+    if a & MAGNITUDE == INFINITY:
+        return INFINITY if a == INFINITY else 0
+    size = min(max(single_value(a & MAGNITUDE), _NEGLIGIBLE), _SATURATED)
+    power = -size if a & SIGN != 0 else size
+    doublings = int(power / _LN_2)
+    rest = power - doublings * _LN_2
+    series = 1.0
+    for term in range(_TERMS, 0, -1):
+        series = 1.0 + series * rest / term
+    return rounding.narrow(series * double_value((doublings + 1023) << 52), mode, _FRACTION)
+
+
+@inlined
+def _remembered_exponential(machine: Machine, a: int, mode: int) -> int:
+    """The unit raises no flags."""
+    index = mode << _SHIFT | a >> _SHIFT
+    if machine.exponentials[index] == 0:
+        machine.exponentials[index] = _exponential(a, mode) | _KNOWN
+    return machine.exponentials[index] ^ _KNOWN
+
+
+@inlined
+def _widened(machine: Machine, warp: Warp, register: int, lane: int) -> int:
+    return read_lane(machine, warp, register, lane) << _SHIFT & WORD_MASK
+
+
+@outlined
+def _round_exactly(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, lanes: int) -> None:
+    op = micro_op.op
+    mode = rounding_mode(warp, micro_op)
+    if mode > Mode.NEAREST_AWAY:
+        stop(machine, core, warp, Stop.BAD_ROUNDING_MODE, mode, NO_LANE)
+        return
+    takes_word = Op.FCVT_FROM_W <= op <= Op.FNARROW
+    gives_word = op == Op.FCVT_W or op == Op.FCVT_WU or op == Op.FWIDEN
+    for lane in set_bits(lanes):
+        a = read_lane(machine, warp, micro_op.rs1, lane) << (0 if takes_word else _SHIFT) & WORD_MASK
+        if op >= Op.FEXP:
+            result = _remembered_exponential(machine, a ^ SIGN if op == Op.FNEXP else a, mode)
+        elif op >= Op.FNARROW:
+            result = rounding.multiply(a, _ONE, mode, _FRACTION)
+        else:
+            b = _widened(machine, warp, micro_op.rs2, lane)
+            result = exact_result(op, a, b, _widened(machine, warp, micro_op.rs3, lane), mode, _FRACTION)
+        write_lane(machine, warp, micro_op.rd, lane, result if gives_word else signed_word(result) >> _SHIFT)
+        warp.fflags |= result >> FLAGS_SHIFT
+
+
+@inlined
+def _sign_extended(value: Words) -> Words:
+    return shift_right_signed(value, splat(_SHIFT))
+
+
+@inlined
+def _false_ties(op: int, a: Words, b: Words, c: Words, single: Words) -> int:
+    """The lanes in which rounding a fused result to fp32 has put it halfway between two bf16s.
+
+    No other operation needs this: fp32 has more than twice the digits, so rounding twice does no harm.
+    """
+    ties = equal(single & _LOW_HALF, splat(_TIE))
+    if ties == 0 or not Op.FMADD <= op <= Op.FNMADD:
+        return 0
+    product = float_multiply(a ^ product_sign(op), b)
+    addend = c ^ addend_sign(op)
+    exact = equal(float_add(single, product ^ SIGN), addend) & equal(
+        float_add(single, addend ^ SIGN), product
+    )
+    return ties & ~exact
+
+
+@inlined
+def _execute_rounding(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, first: int) -> None:
+    op = micro_op.op
+    source = read_vector(machine, warp, micro_op.rs1, first)
+    a = source << _SHIFT
+    result = a
+    settled = 0
+    if op == Op.FWIDEN:
+        settled = ~nan_lanes(a)
+    elif (op <= Op.FSQRT or op == Op.FNARROW) and rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN:
+        b = read_vector(machine, warp, micro_op.rs2, first) << _SHIFT
+        c = read_vector(machine, warp, micro_op.rs3, first) << _SHIFT
+        single = source if op == Op.FNARROW else nearest_even(op, a, b, c)
+        rounded = single + (_TIE - 1) + (single >> _SHIFT & 1)
+        result = _sign_extended(rounded)
+        if warp.fflags & INEXACT != 0:  # then a result well inside the normal range raises no new flag
+            above = (single & MAGNITUDE) - _FAR_FROM_UNDERFLOW
+            settled = less_unsigned(above, splat(INFINITY - _TIE - _FAR_FROM_UNDERFLOW))
+            settled &= ~_false_ties(op, a, b, c, single)
+        cannot_underflow = VECTOR_MASK if op <= Op.FSUB or op == Op.FNARROW else zero_lanes(a) | zero_lanes(b)
+        settled |= zero_lanes(single) & cannot_underflow
+    doubtful = warp.mask >> first & ~settled & VECTOR_MASK
+    if doubtful != 0:
+        _round_exactly(machine, core, warp, micro_op, doubtful << first)
+        result = select(doubtful, read_vector(machine, warp, micro_op.rd, first), result)
+    write_vector(machine, warp, micro_op.rd, first, result)
+
+
+@outlined
+def execute_bf16(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    op = micro_op.op
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        if Op.FSGNJ <= op <= Op.FMV:
+            a = read_vector(machine, warp, micro_op.rs1, first) << _SHIFT
+            b = read_vector(machine, warp, micro_op.rs2, first) << _SHIFT
+            result = unrounded_result(warp, op, a, b, warp.mask >> first)
+            write_vector(
+                machine, warp, micro_op.rd, first, _sign_extended(result) if op <= Op.FMAX else result
+            )
+        else:
+            _execute_rounding(machine, core, warp, micro_op, first)
