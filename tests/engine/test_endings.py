@@ -8,6 +8,7 @@ import pytest
 from simt.engine.host.diagnosis import FAULTS
 from simt.engine.host.memory import Memory
 from simt.engine.state.codes import NEVER, Stop
+from tests.engine.muon.test_muon_endings import FAULTY as FAULTY_ON_MUON
 from tests.programs import OUTPUT, SHARED, assemble, both_modes, load, run_assembly, run_c, run_program
 
 EXIT = "\n_exit: mv gp, a0; tmc zero"
@@ -57,7 +58,7 @@ FAULTY = [
 @pytest.mark.parametrize(("reason", "body", "words"), FAULTY, ids=[reason.name for reason, *_ in FAULTY])
 @both_modes
 def test_a_fault_names_its_cause_and_place_and_keeps_memory(reason, body, words, timed, monkeypatch):
-    assert {reason for reason, *_ in FAULTY} == FAULTS.keys()
+    assert {reason for reason, *_ in FAULTY + FAULTY_ON_MUON} == FAULTS.keys()
     make_page = Memory.global_page
 
     def refuse_input_page(self, address):
