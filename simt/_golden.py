@@ -36,7 +36,11 @@ def update_golden(case: dict[str, Any], folder: Path) -> Run:
     result = run(**case)
     if result.ok:
         # Leave out what is bulky, repeated or different on each host.
-        tiles = {name: replace(t, expected=None) for name, t in result._tiles.items() if not t.alias_of}
+        tiles = {
+            name: replace(t, expected=None, writers=None)
+            for name, t in result._tiles.items()
+            if not t.alias_of
+        }
         program = {**result.program, "sha256": None}
         bare = replace(result, engine_seconds=0.0, counters={}, checks={}, program=program)
         save_run(replace(bare, _tiles=tiles, _image=None, _measurements=None, bottleneck=""), folder)

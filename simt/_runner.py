@@ -15,12 +15,13 @@ from simt._errors import SimtError
 from simt._job import Job, Kernel, Request
 from simt._kernels import find_kernel
 from simt._placement import add_tile, load_at, parse_dump
+from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck
 from simt._results.compare import Comparison, compare
 from simt._results.export import write_file
 from simt._results.folder import prepare_folder, save_run
 from simt._results.run import Run
-from simt._results.tiles import Tile, collect_tiles
+from simt._results.tiles import Tile
 from simt._results.utilisation import machine_utilisation
 from simt._sources import defines_as_text, is_source
 from simt._tracing import trace_filter, tracing
@@ -51,6 +52,9 @@ def run(
     strict: bool = False,
     sanitize: bool = False,
     trace: bool | Mapping[str, object] = False,
+    probes: Mapping[str, str] | None = None,
+    stop_at: int | str | None = None,
+    jitter: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     on_output: Callable[[str], None] | None = None,
 ) -> Run:
@@ -62,6 +66,7 @@ def run(
     """
     seed = _whole("the seed", seed, 0, 2**32 - 1)
     max_cycles = None if max_cycles is None else _whole("the cycle limit", max_cycles, 1, 2**60)
+    jitter = None if jitter is None else _whole("the jitter seed", jitter, 0, 2**32 - 1)
     found = find_kernel(kernel)
     request = _request(config, settings, params, defines, include_dirs, clang)
     job = found.job(replace(request, inputs=inputs or {}, seed=seed))
@@ -70,27 +75,30 @@ def run(
     declared_tiles = list(job.tiles)  # a dump is only a view, which may show part of an array
     for name, text in (dumps or {}).items():
         add_tile(job, parse_dump(job.program, name, text))
+    probed, stop = parse_probes(job, probes or {}), parse_stop(job.program, stop_at)
     traced = trace_filter(
         trace, job.program, request.config, is_stored=out is not None, is_timed=not functional
     )
     if out is not None:
         prepare_folder(Path(out))
 
+    from simt._debugger import Debugger
     from simt.engine.host.declared import launched_arrays
     from simt.engine.machine import Machine, Options
 
-    options = Options(functional=functional, strict=strict, max_cycles=max_cycles)
+    options = Options(functional=functional, strict=strict, max_cycles=max_cycles, jitter=jitter)
     machine = Machine(request.config, job.program, options)
     for load in job.loads:
         machine.memory.write(load.address, load.data)
     if sanitize:
         machine.sanitize(launched_arrays(job.loads, declared_tiles))
+    debugger = Debugger(machine, job, probed, stop)
     with tracing(machine, traced, Path(out or "")) as drafts:
         outcome = machine.run(on_progress, on_output)
 
         with _uninterrupted():
             result = replace(
-                _result(found.name, job, outcome, collect_tiles(machine.memory, job.tiles)),
+                _result(found.name, job, outcome, debugger.tiles()),
                 config=request.config.to_dict(),
                 options={
                     **asdict(options),
@@ -99,7 +107,7 @@ def run(
                     "defines": dict(request.defines),
                 },
             )
-            result = _profiled(result, outcome, job)
+            result = debugger.completed(_profiled(result, outcome, job), outcome)
             if out is not None:
                 save_run(result, Path(out), drafts)
     return result

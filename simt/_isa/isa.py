@@ -23,6 +23,7 @@ class Isa:
     def __init__(self, table: Table) -> None:
         self.instruction_bytes = table.instruction_bytes
         self.register_count = len(table.registers)
+        self.registers = table.registers
         self.rows = table.rows
         self._table = table
         self._spellings = {row.mnemonic: row for row in table.aliases + table.rows}

@@ -48,7 +48,9 @@ def reference_tiles(
         place = str(against) if isinstance(against, str | os.PathLike) else ""
         cure = "give a run with tiles, or a folder of NAME.npy or NAME.bin files"
         raise SimtError("the reference has no tiles to compare with", place, cure)
-    order = [*run._tiles, *references]
+    # Snapshots precede what memory held at the end, even those that the run lacks.
+    both = [*run._tiles.values(), *(tile for tile in references.values() if isinstance(tile, Tile))]
+    order = [*(tile.name for tile in both if tile.stage), *run._tiles, *references]
     return (_reference_tile(name, references[name], run) for name in sorted(names, key=order.index))
 
 

@@ -24,14 +24,21 @@ class Check:
     wrong: int = 0
     unwritten: int = 0
     first: tuple[int, ...] | None = None  # the first wrong element, or else the first unwritten one
+    flat_first: int | None = None  # the same, as an index into the run's tile once flattened
     error: float = 0.0  # the largest finite difference
     allowed: float = 0.0
+    stage: str | None = None  # for a probe's snapshot: the stage or symbol, and which pass of it
+    iteration: int | None = None
+
+    @property
+    def _moment(self) -> str:
+        return "" if self.stage is None else f" (at {self.stage}, iteration {self.iteration})"
 
     def __bool__(self) -> bool:
         return self.status == "pass"
 
     def __str__(self) -> str:
-        return f"tile '{self.tile}': {self.message}"
+        return f"tile '{self.tile}'{self._moment}: {self.message}"
 
 
 @dataclass(frozen=True)
@@ -52,12 +59,15 @@ class Comparison:
         if (first := self.first_failure) is None:
             return "the tile passes" if count == 1 else f"all {count} tiles pass"
         failures = sum(not check for check in self.checks.values())
-        return f"{failures} of {count} tiles failed; the first is '{first.tile}': {first.message}"
+        return (
+            f"{failures} of {count} tiles failed; the first is '{first.tile}'{first._moment}: {first.message}"
+        )
 
     __repr__ = __str__  # so that a failed `assert simt.check(...)` explains itself
 
 
 def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
+    stored_bytes = got.values.itemsize
     if not (pair := aligned(got, want)):
         shapes = f"it is {shape_text(got.values.shape)}, but {shape_text(want.values.shape)} is expected"
         return Check(tile=got.name, status="shape", message=shapes)
@@ -90,6 +100,7 @@ def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
         wrong=int(wrong.sum()),
         unwritten=int(unwritten.sum()),
         first=first,
+        flat_first=None if first is None else _offset(got, first) // stored_bytes,
         error=error,
         allowed=allowed,
     )
@@ -143,6 +154,10 @@ def _common_shape(got: Tile, want: Tile) -> tuple[int, ...] | None:
 
 def _first(mask: Mask) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(mask.argmax(), mask.shape))
+
+
+def _offset(tile: Tile, index: tuple[int, ...]) -> int:
+    return int(np.ravel_multi_index(index, tile.values.shape)) * tile.values.itemsize
 
 
 def _position(index: tuple[int, ...]) -> str:

@@ -1,5 +1,6 @@
 """The run folder. run.json lists the files that simt wrote there, and simt removes no others."""
 
+import io
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from simt._errors import SimtError
 from simt._job import Tolerance, check_tile_name
 from simt._measurements import Measurements
 from simt._paths import write_atomically
+from simt._provenance import WRITER
 from simt._reading import decode_text, read_input
 from simt._results.compare import Check
 from simt._results.export import npy_bytes
@@ -32,8 +34,9 @@ TIMELINE_TRACE = "trace.json"
 INSTRUCTION_TRACE = "trace.txt"
 REPORT = "report.html"
 REPORT_START = b'<!doctype html><meta charset="utf-8"><meta name="generator" content="simt report">'
-_OWN_FILES = (_CONSOLE, *_PROGRAMS, _PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
-_ARRAY_FOLDERS = ("tiles", "written", "expected")
+_WARPS = "warps.json"
+_OWN_FILES = (_CONSOLE, _WARPS, *_PROGRAMS, _PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
+_ARRAY_FOLDERS = ("tiles", "written", "expected", "writers")
 _ARRAY_FILE = re.compile(rf"({'|'.join(_ARRAY_FOLDERS)})/\w[\w.-]*\.npy", re.ASCII)
 _PLAIN_KEYS = {
     "kernel": str,
@@ -131,6 +134,11 @@ def _contents(run: Run) -> Iterator[tuple[str, Array | bytes]]:
             yield f"written/{name}.npy", tile.written
         if tile.expected is not None:
             yield f"expected/{name}.npy", tile.expected
+        if tile.writers is not None:
+            np.save(stream := io.BytesIO(), tile.writers)
+            yield f"writers/{name}.npy", stream.getvalue()
+    if run.warps:
+        yield _WARPS, json.dumps(run.warps).encode()
     if run._image is not None:
         yield f"program.{run.program['kind']}", run._image
     if run._measurements is not None:
@@ -151,6 +159,7 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
         "simt": release,
         **{key: getattr(run, key) for key in _PLAIN_KEYS},
         "bottleneck": run.bottleneck,
+        "stopped": run.stopped,
         "tiles": [
             {
                 "name": tile.name,
@@ -160,6 +169,7 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
                 "typed": tile.typed,
                 "alias_of": tile.alias_of,
                 "tolerance": asdict(tile.tolerance),
+                **({"stage": tile.stage, "iteration": tile.iteration} if tile.stage else {}),
             }
             for tile in run._tiles.values()
         ],
@@ -240,11 +250,32 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
         **{key: record[key] for key in _PLAIN_KEYS},
         checks={check.tile: check for check in checks},
         console=(content(_CONSOLE) or b"").decode(errors="replace"),
+        stopped=bool(record.get("stopped")),
+        warps=[_restore_warp(entry) for entry in json.loads(content(_WARPS) or b"[]")],
         _tiles={tile.name: tile for tile in tiles},
         _image=content(*_PROGRAMS),
         bottleneck=str(record.get("bottleneck", "")),
         _measurements=None if profile is None else Measurements.from_bytes(profile),
     )
+
+
+def _restore_warp(entry: dict[str, Any]) -> dict[str, Any]:
+    numbers = {key: int(entry[key]) for key in ("core", "warp", "pc", "mask", "waiting_mask")}
+    registers = {
+        name: [int(word) & 0xFFFFFFFF for word in words] for name, words in entry["registers"].items()
+    }
+    return {**numbers, "place": str(entry["place"]), "barrier": entry["barrier"], "registers": registers}
+
+
+def _restore_writers(file: Path, count: int) -> Array:
+    content = read_input(file, "file of this run", limit_mib=1024)
+    # The header says nothing that is not known already, so it is skipped and never parsed.
+    if (
+        not content.startswith(b"\x93NUMPY")
+        or len(content) - content.find(b"\n") - 1 != count * WRITER.itemsize
+    ):
+        raise ValueError(f"writers/{file.name} does not have the size in {RECORD}")
+    return np.frombuffer(content, WRITER, count, len(content) - count * WRITER.itemsize)
 
 
 def _restore_check(entry: dict[str, Any]) -> Check:
@@ -263,7 +294,7 @@ def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> Tile:
             raise ValueError(f"{kind}/{name}.npy does not have the shape in {RECORD}")
         return values
 
-    values = array("tiles")
+    values, writers = array("tiles"), f"writers/{name}.npy"
     if entry["dtype"] == "bf16" and values.dtype == np.float32:
         values = (values.view(np.uint32) >> 16).astype(np.uint16).view(dtype)
     return Tile(
@@ -275,4 +306,7 @@ def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> Tile:
         entry["alias_of"],
         array("expected") if f"expected/{name}.npy" in files else None,
         Tolerance(entry["tolerance"]["relative"], entry["tolerance"]["absolute"]),
+        writers=_restore_writers(folder / writers, values.size) if writers in files else None,
+        stage=entry.get("stage"),
+        iteration=entry.get("iteration"),
     )

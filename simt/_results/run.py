@@ -1,7 +1,7 @@
 """The result of a run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from simt._results.compare import Check, compare
 from simt._results.export import export_tile
 from simt._results.profile import Profile
 from simt._results.tiles import Tile
+from simt._results.writes import Write, flat_index, last_write
 
 _EXIT_STATUS = {"failed": 1, "mismatch": 1, "fault": 3, "deadlock": 3, "timeout": 3, "interrupted": 130}
 
@@ -42,6 +43,8 @@ class Run:
     program: Mapping[str, Any] = field(default_factory=dict)
     checks: Mapping[str, Check] = field(default_factory=dict)
     console: str = ""
+    stopped: bool = False
+    warps: Sequence[Mapping[str, Any]] = ()
     bottleneck: str = ""
     inputs: Mapping[str, Array] = field(default_factory=dict)  # not stored in the folder
     _tiles: Mapping[str, Tile] = field(default_factory=dict)
@@ -61,6 +64,8 @@ class Run:
     @property
     def exit_status(self) -> int:
         """What `simt run` exits with."""
+        if self.stopped:
+            return int(bool(self.findings))
         return 0 if self.ok else _EXIT_STATUS.get(self.status, 1)
 
     @cached_property
@@ -78,6 +83,15 @@ class Run:
     def written(self, tile: str) -> Mask:
         """For each element of a tile, whether the host or the program wrote it."""
         return self._tile(tile).written
+
+    def last_write(self, tile: str, index: int | Sequence[int]) -> Write:
+        """The cycle, warp, lane and source line that last wrote an element of a tile."""
+        found = self._tile(tile)
+        return self._last_write(found, flat_index(found, index))
+
+    def _last_write(self, tile: Tile, element: int) -> Write:
+        recorded = replace(tile, writers=self._tile(tile.alias_of).writers) if tile.alias_of else tile
+        return last_write(recorded, element, self._program, is_timed=self.cycles is not None)
 
     def export(self, tile: str, file: FilePath) -> None:
         """Write a tile to a .npy, raw .bin or .csv file."""
@@ -114,8 +128,9 @@ class Run:
         )
         if got is None:
             message = "never written: the run has no such tile"
-            return Check(tile=want.name, status="unwritten", message=message, unwritten=want.values.size)
-        return compare(got, want, chosen)
+            check = Check(tile=want.name, status="unwritten", message=message, unwritten=want.values.size)
+            return replace(check, stage=want.stage, iteration=want.iteration)
+        return replace(compare(got, want, chosen), stage=got.stage, iteration=got.iteration)
 
     def __repr__(self) -> str:
         time = "functional" if self.cycles is None else f"{self.cycles:,} cycles"

@@ -24,6 +24,9 @@ class Tile:
     alias_of: str | None = None  # a debug slot that holds just this named tile
     expected: Array | None = None
     tolerance: Tolerance = field(default_factory=Tolerance)
+    writers: Array | None = None  # flat: a `WRITER` for each element
+    stage: str | None = None  # for a probe's snapshot: the stage or symbol, and which pass of it
+    iteration: int | None = None
 
     @classmethod
     def of(cls, name: str, values: Array) -> "Tile":
@@ -45,15 +48,17 @@ class Memory(Protocol):
     def read(self, address: int, size: int) -> Array: ...
     def written(self, address: int, size: int) -> Mask: ...
     def written_extent(self, address: int, size: int) -> int: ...
+    def page_addresses(self) -> list[int]: ...
 
 
 def collect_tiles(memory: Memory, specs: Sequence[TileSpec]) -> dict[str, Tile]:
-    """The named tiles in order, then each debug slot that was written."""
+    """The named tiles in order, then each debug slot that was written, in the order of their first writes."""
     named = {spec.name: _read(memory, spec) for spec in specs}
     tiles = dict(named)
     taken = {name.lower() for name in named}
-    for name, address in SLOTS.items():
-        if name in taken or not (extent := memory.written_extent(address, SLOT_BYTES)):
+    for address in dict.fromkeys(page & -SLOT_BYTES for page in memory.page_addresses()):
+        name = f"{address // SLOT_BYTES:x}"
+        if name not in SLOTS or name in taken or not (extent := memory.written_extent(address, SLOT_BYTES)):
             continue
         whole = (t for t in named.values() if t.address == address and t.values.nbytes + 3 >= extent)
         if twin := next(whole, None):

@@ -6,7 +6,20 @@ from typing import Any
 import click
 
 from simt._errors import SimtError, explain
-from simt.cli import build, check, conformance, disasm, golden, inspect, listing, profile, report, run, sweep
+from simt.cli import (
+    build,
+    check,
+    conformance,
+    disasm,
+    golden,
+    inspect,
+    jitter,
+    listing,
+    profile,
+    report,
+    run,
+    sweep,
+)
 from simt.cli._terminal import StatusHandler, complain
 
 UNUSABLE_INPUT = 2
@@ -48,5 +61,18 @@ def main() -> None:
     """
 
 
-for _module in (run, inspect, profile, report, check, build, disasm, listing, sweep, conformance, golden):
+for _module in (
+    run,
+    inspect,
+    profile,
+    report,
+    check,
+    jitter,
+    build,
+    disasm,
+    listing,
+    sweep,
+    conformance,
+    golden,
+):
     main.add_command(_module.command)

@@ -75,7 +75,8 @@ def say_tiles(run: Run) -> None:
         else:
             missing = int((~tile.written).sum())
             gaps = f"; {missing:,} of {tile.written.size:,} never written" if missing else ""
-            rows.append(("-", label, tile_type(tile), f"no reference{gaps}"))
+            reason = "no reference" if tile.expected is None else "not checked"
+            rows.append(("-", label, tile_type(tile), reason + gaps))
     if rows:
         say()
         say_table(rows)
@@ -85,7 +86,9 @@ def say_ending(run: Run) -> None:
     say()
     _complain_of("note", run.notes, "yellow")
     _complain_of("finding", run.findings, "bold red")
-    if run.status == "interrupted":
+    if run.stopped:
+        complain("stopped", run.message, "bold")
+    elif run.status == "interrupted":
         complain(run.status, run.message.replace("interrupted", "stopped by Ctrl-C", 1))
     elif run.status != "ok":
         complain(run.status, run.message)

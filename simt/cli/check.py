@@ -3,6 +3,7 @@
 import click
 
 import simt
+from simt.cli._debug_view import say_culprit
 from simt.cli._options import repeated
 from simt.cli._summary import distinct_tiles
 from simt.cli._terminal import complain, say, say_table, verdict
@@ -28,4 +29,5 @@ def command(
     if run.status not in ("ok", "mismatch"):
         complain("note", f"this run ended with status '{run.status}'", "yellow")
     say(str(comparison))
+    say_culprit(run, comparison.first_failure)
     raise SystemExit(0 if comparison else 1)

@@ -11,7 +11,7 @@ from simt._errors import SimtError
 from simt._placement import parse_shape
 from simt._results.export import export_tile
 from simt._results.tiles import Tile, reshaped
-from simt.cli import _tile_view
+from simt.cli import _debug_view, _tile_view
 from simt.cli._summary import distinct_tiles, say_counts, say_ending, tile_type
 from simt.cli._terminal import plain, say, say_table, verdict
 
@@ -24,18 +24,39 @@ _MAX_PADDING = 1 << 24
 @click.option("--slice", "part", metavar="0:4,8:16", help="Show these elements, not the first few.")
 @click.option("--shape", metavar="64x64", help="View the tile in this shape.")
 @click.option("--export", metavar="FILE", help="Write the whole tile to a .npy, raw .bin or .csv file.")
-def command(folder: str, name: str | None, part: str | None, shape: str | None, export: str | None) -> None:
+@click.option(
+    "--element", metavar="I,J", help="Say which cycle, warp, lane and line last wrote this element."
+)
+@click.option("--warp", metavar="CORE:WARP", help="Show a warp's registers, if the run was cut short.")
+def command(
+    folder: str,
+    name: str | None,
+    part: str | None,
+    shape: str | None,
+    export: str | None,
+    element: str | None,
+    warp: str | None,
+) -> None:
     """List a run's tiles, or show or export one."""
     run = simt.open_run(folder)
+    if warp is not None:
+        if name or part or shape or export or element:
+            raise SimtError("--warp shows registers, not a tile", cure="write simt inspect DIR --warp 0:3")
+        _debug_view.say_registers(run, _debug_view.find_warp(run, warp))
+        return
     if name is None:
-        if part or shape or export:
+        if part or shape or export or element:
             raise SimtError(
-                "--slice, --shape and --export need a tile", cure="write simt inspect DIR TILE ..."
+                "--slice, --shape, --element and --export need a tile", cure="write simt inspect DIR TILE ..."
             )
         _list_tiles(run)
         return
     tile = _in_shape(run._tile(name), shape) if shape else run._tile(name)
-    if not export:
+    if element is not None:
+        if part or export:
+            raise SimtError("--element shows one element", cure="leave out --slice and --export")
+        _debug_view.say_element(run, tile, _debug_view.parse_index(element))
+    elif not export:
         _show_tile(run, tile, part)
     elif part:
         raise SimtError("--export writes the whole tile", cure="leave out --slice")
@@ -61,6 +82,8 @@ def _list_tiles(run: simt.Run) -> None:
         say("  no tiles: store to 0xd0000000-0xefffffff, or run with --dump")
     if not run.ok or run.notes:
         say_ending(run)
+    if run.warps:
+        _debug_view.say_warps(run)
 
 
 def _in_shape(tile: Tile, text: str) -> Tile:
@@ -80,6 +103,7 @@ def _show_tile(run: simt.Run, tile: Tile, part: str | None) -> None:
     )
     if (check := run.checks.get(tile.alias_of or tile.name)) is not None:
         say(verdict(bool(check)), f": {check.message}")
+        _debug_view.say_culprit(run, check)
     say()
     _tile_view.say_values(tile, axes if part else _tile_view.corner(tile.values.shape))
     say()

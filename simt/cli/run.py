@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import simt
+from simt.cli._debug_view import say_culprit, say_registers, say_warps
 from simt.cli._options import each_once, last_wins, pairs, program_options, repeated
 from simt.cli._progress import run_display
 from simt.cli._summary import say_counts, say_ending, say_tiles
@@ -45,6 +46,15 @@ from simt.cli._terminal import plain, say
     callback=last_wins,
     help="Trace, and list only these: cycles=1000:2000, core=0, warp=0,1, stage=NAME or limit=1e6.",
 )
+@repeated(
+    "--probe",
+    "probes",
+    metavar="NAME=WHERE:DTYPE:SHAPE@POINT",
+    callback=each_once,
+    help="Keep memory as a tile at each pass of a stage's end or a symbol; with no @POINT, of every stage's.",
+)
+@click.option("--stop-at", metavar="CYCLE|POINT", help="Stop there, and show registers and masks.")
+@click.option("--jitter", type=int, metavar="SEED", help="Delay warps and memory at random, to expose races.")
 def command(kernel: str, out: str | None, **options: Any) -> None:
     """Run a kernel, check its tiles and store the run.
 
@@ -59,6 +69,12 @@ def command(kernel: str, out: str | None, **options: Any) -> None:
     say_counts(run)
     say_tiles(run)
     say_ending(run)
+    say_culprit(run, simt.Comparison(run.checks).first_failure if run.status == "mismatch" else None)
+    if run.stopped and run.warps:
+        say_warps(run)
+        say()
+        say_registers(run, run.warps[0])
+        say()
     passed = f"{simt.Comparison(run.checks)}; " if run.checks else ""
     say(*((plain("ok: ", "bold green"), passed) if run.ok else ()), f"the run is in {folder}")
     raise SystemExit(run.exit_status)

@@ -4,7 +4,7 @@ import ctypes
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,10 +27,14 @@ from simt.engine.host.counters import read_counters
 from simt.engine.host.declared import Declared
 from simt.engine.host.diagnosis import Diagnosis
 from simt.engine.host.divergence import Divergences
+from simt.engine.host.jitter import start_jitter
 from simt.engine.host.memory import Memory
+from simt.engine.host.points import Points
 from simt.engine.host.profiling import Profiling
 from simt.engine.host.sanitizer import SanitizerHost
 from simt.engine.host.tracing import Tracing
+from simt.engine.host.warps import read_warps
+from simt.engine.host.writers import Region, Writers
 from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
 from simt.engine.state.codes import NEVER, Request, Stop
@@ -50,6 +54,7 @@ class Options:
     functional: bool = False
     strict: bool = False
     max_cycles: int | None = None
+    jitter: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Outcome:
     notes: list[dict[str, Any]]
     counters: dict[str, Any]
     console: str
+    stopped: bool
     measurements: Measurements | None
 
 
@@ -103,6 +109,10 @@ class Machine:
         self._diagnosis = Diagnosis(state, program, self._decoder, self._rules)
         self._console = Console()
         self._sanitizer: SanitizerHost | None = None
+        self.points = Points(self._arena, state)
+        self.stop_at_cycle = NEVER
+        if options.jitter is not None:
+            start_jitter(self._arena, state, program, options.jitter)
         self._profiling = Profiling(self._arena, state, program)
         self._tracing: Tracing | None = None
         self._on_events: Callable[[NDArray[np.void]], None] = lambda events: None
@@ -127,6 +137,23 @@ class Machine:
         )
         self._tracing.start(self._arena, wanted)
 
+    def record_writers(self, probed: Sequence[Region], tiles: Sequence[Region], window: Region) -> Writers:
+        return Writers(self._arena, self._state, self.memory, probed, tiles, window)
+
+    def stop_here(self, core: int, warp: int) -> bool:
+        """From a watched point, end the run at that warp's instruction. False if it is ending already."""
+        state, record = self._state, self._state.stop
+        if record.reason != Stop.RUNNING:
+            return False
+        record.reason, record.cycle, record.pc = Stop.REQUESTED, state.cycle, state.cores[core].warps[warp].pc
+        record.core, record.warp, record.lane = core, warp, -1
+        return True
+
+    def warps(self) -> list[dict[str, Any]]:
+        """The registers and masks of the warps that are running, starting with one that stopped the run."""
+        record = self._state.stop
+        return read_warps(self._state, self._program, self._decoder.isa.registers, (record.core, record.warp))
+
     def run(
         self,
         on_progress: Callable[[int, int], None] | None = None,
@@ -138,7 +165,7 @@ class Machine:
         serve = _HOST_FUNCTION(self._serve)
         state.host = ctypes.cast(serve, ctypes.c_void_p).value or 0
         self._console.on_line = on_output
-        limit = min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1)
+        limit = min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1, self.stop_at_cycle)
         slice_cycles = _FIRST_SLICE_CYCLES
         engine_seconds = 0.0
         with _catching_interrupts() as interrupted:
@@ -183,6 +210,8 @@ class Machine:
                     self._tracing.drain()
                 case Request.SANITIZER if self._sanitizer:
                     return self._sanitizer.serve(first, second)
+                case Request.PASS:
+                    self.points.serve(first, second)
                 case Request.DRAIN_EVENTS:
                     self._drain_events()
         except BaseException as error:
@@ -200,6 +229,13 @@ class Machine:
     def _instructions(self) -> int:
         return sum(self._state.cores[index].instructions for index in range(self._state.core_count))
 
+    def _is_stopped(self) -> bool:
+        """Whether the run has ended where the user asked it to."""
+        reason = self._state.stop.reason
+        return reason == Stop.REQUESTED or (
+            reason == Stop.RUNNING and self._state.pause_at == self.stop_at_cycle
+        )
+
     def _verdict(self, limit: int) -> tuple[str, str]:
         state, diagnosis = self._state, self._diagnosis
         reason = state.stop.reason
@@ -216,6 +252,11 @@ class Machine:
                 f"the program reports a failure: tohost {value}, for test case or error count {value >> 1}"
             )
             return "failed", explain(cause, diagnosis.stop_place(), "tohost 0 is a pass")
+        if self._is_stopped():
+            return (
+                "interrupted",
+                diagnosis.stop_place() if reason == Stop.REQUESTED else diagnosis.cycle_stop(),
+            )
         if reason not in (Stop.RUNNING, Stop.IDLE):
             return "fault", diagnosis.fault()
         cores = [state.cores[index] for index in range(state.core_count)]
@@ -254,5 +295,6 @@ class Machine:
             notes=notes,
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self._console.finish(),
+            stopped=self._is_stopped(),
             measurements=measurements,
         )

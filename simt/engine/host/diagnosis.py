@@ -172,6 +172,9 @@ class Diagnosis:
             "check those loops' exit conditions, or raise --max-cycles",
         )
 
+    def cycle_stop(self) -> str:
+        return f"at {self._now()}, as asked"
+
     def interruption(self) -> str:
         return explain("interrupted" + self._list_warps(self._doing), self._now(), "")
 

@@ -1,6 +1,6 @@
 """The simulated address space as the host sees it: pages are made when they are first written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Memory:
     def __init__(self, arena: Arena, machine: Machine, shared_per_core: bool) -> None:
         self._arena = arena
         self._machine = machine
+        self.on_new_page: Callable[[int, Page], None] = lambda address, page: None
         self._pool: list[Page] = []
         self._blank = arena.new(Page)
         self._blank.is_blank = True
@@ -85,6 +86,7 @@ class Memory:
         if number not in self._pages:
             self._pages[number] = self._new_page(address)
             self._table[number] = address_of(self._pages[number])
+            self.on_new_page(address, self._pages[number])
         return self._pages[number]
 
     def code_page(self, address: int) -> Page:
@@ -97,6 +99,15 @@ class Memory:
 
     def _is_shared(self, address: int) -> bool:
         return 0 <= address - SHARED_BASE < self._machine.mapped_bytes
+
+    def is_as_read(self, address: int, core: int) -> bool:
+        """Whether a core has at this address the memory that `read` reads."""
+        cores = self._machine.cores
+        return not self._is_shared(address) or address_of(cores[core].window) == address_of(cores[0].window)
+
+    def page_addresses(self) -> list[int]:
+        """The pages of global memory, in the order in which they were first written."""
+        return [number << PAGE_BITS for number in self._pages]
 
     def _pieces(self, address: int, size: int) -> Iterator[tuple[int, slice, slice]]:
         """Cut a range at page ends: each piece's address, and its place in the range and in its page."""
@@ -114,7 +125,7 @@ class Memory:
             yield start, slice(start - address, end - address), slice(offset, offset + end - start)
             start = end
 
-    def _existing_pieces(self, address: int, size: int) -> Iterator[tuple[Page, slice, slice]]:
+    def existing_pieces(self, address: int, size: int) -> Iterator[tuple[Page, slice, slice]]:
         for start, in_range, in_page in self._pieces(address, size):
             if self._is_shared(start):
                 yield self._windows[0][(start - SHARED_BASE) >> PAGE_BITS], in_range, in_page
@@ -146,7 +157,7 @@ class Memory:
         return [self.global_page(address)]
 
     def read(self, address: int, size: int) -> NDArray[np.uint8]:
-        pieces = list(self._existing_pieces(address, size))
+        pieces = list(self.existing_pieces(address, size))
         result = np.zeros(size, np.uint8)
         for page, in_range, in_page in pieces:
             result[in_range] = page_bytes(page)[in_page]
@@ -154,7 +165,7 @@ class Memory:
 
     def written(self, address: int, size: int) -> NDArray[np.bool_]:
         """For each byte, whether the host or the program has written it."""
-        pieces = list(self._existing_pieces(address, size))
+        pieces = list(self.existing_pieces(address, size))
         result = np.zeros(size, np.bool_)
         for page, in_range, in_page in pieces:
             result[in_range] = _written_bytes(page)[in_page]
@@ -162,7 +173,7 @@ class Memory:
 
     def written_extent(self, address: int, size: int) -> int:
         """How many bytes of a range there are up to the end of its last written word."""
-        for page, in_range, in_page in reversed(list(self._existing_pieces(address, size))):
+        for page, in_range, in_page in reversed(list(self.existing_pieces(address, size))):
             if len(written := np.flatnonzero(_written_bytes(page)[in_page])):
                 return int(min(size, (in_range.start + int(written[-1]) | 3) + 1))
         return 0

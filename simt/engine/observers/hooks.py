@@ -1,6 +1,8 @@
 """The two places at which observers see an instruction. Both are called only if `machine.is_observed`."""
 
 from simt.engine.native.compiler import outlined
+from simt.engine.observers.jitter import draw_nap
+from simt.engine.observers.points import watch_points
 from simt.engine.observers.sanitizer.instructions import sanitize_after, sanitize_before
 from simt.engine.observers.trace import trace_after, trace_before
 from simt.engine.state.machine import Core, Machine, Warp
@@ -13,6 +15,10 @@ def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: Micro
     trace_before(machine, core, warp, micro_op)
     if machine.is_sanitized:
         sanitize_before(machine, core, warp, micro_op)
+    if machine.watch.mark_count != 0:
+        watch_points(machine, core, warp, micro_op)
+    if machine.jitter.is_on:
+        draw_nap(machine, core, warp, micro_op)
 
 
 @outlined

@@ -3,6 +3,7 @@
 from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
+from simt.engine.observers.jitter import turn_length
 from simt.engine.semantics.execute import execute, fetch
 from simt.engine.state.codes import Kind, Stop
 from simt.engine.state.machine import Core, Machine, Warp
@@ -11,7 +12,8 @@ from simt.engine.state.machine import Core, Machine, Warp
 @inlined
 def _take_turn(machine: Machine, core: Core, warp: Warp) -> None:
     """Turns are so short that cores stay nearly in step, which start-up code without a barrier relies on."""
-    for position in range(machine.rules.turn_instructions):
+    usual = machine.rules.turn_instructions
+    for position in range(turn_length(machine, core, warp, usual) if machine.jitter.is_on else usual):
         micro_op = fetch(machine, warp, warp.pc)
         if micro_op.op == Op.WSPAWN and position > 0:
             return  # the warps to be spawned may be about to end

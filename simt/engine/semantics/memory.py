@@ -14,6 +14,7 @@ from simt.engine.native.vectors import (
     store,
     store_low_bytes,
 )
+from simt.engine.observers.writers import note_lane, note_row
 from simt.engine.semantics.basics import (
     VECTOR_MASK,
     ask_host,
@@ -230,7 +231,10 @@ def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
             if not prepare_store(machine, core, warp, address):
                 return
             may_print |= 1 << lane
-        write_bytes(page_at(machine, core, address), address, value, size)
+        page = page_at(machine, core, address)
+        write_bytes(page, address, value, size)
+        if page.has_writers:
+            note_lane(machine, core, warp, page, address, size, lane)
     for lane in set_bits(may_print):
         value = read_lane(machine, warp, micro_op.rs2, lane)
         _print(machine, first_hart(machine, core, warp) + lane, footprint.addresses[lane], value, size)
@@ -246,6 +250,8 @@ def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, f
     if footprint.pattern != Pattern.CONSECUTIVE or not page.is_plain:
         _store_lanes(machine, core, warp, micro_op, footprint)
         return
+    if page.has_writers:
+        note_row(machine, core, warp, page, address - 4 * leader)
     for first in range(0, machine.lanes, VECTOR_LANES):
         index = word_index(address) - leader + first
         active = warp.mask >> first & VECTOR_MASK

@@ -103,6 +103,7 @@ class Stop(IntEnum):
     WGMMA_LANES = auto()  # the thread mask
     WGMMA_OPERAND = auto()  # the address
     OUT_OF_MEMORY = auto()  # the address
+    REQUESTED = auto()  # by the user
     HOST_ERROR = auto()
 
 
@@ -115,6 +116,7 @@ class Request(IntEnum):
     PRINT = auto()  # byte, hart
     SANITIZER = auto()  # a `Topic`, and its detail
     DRAIN_EVENTS = auto()
+    PASS = auto()  # a watched point, the warp's number in the machine
     SCOPE = auto()  # a scope, and the PC of some stage labels; the answer is the scope after them
     DRAIN_TRACE = auto()
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Ref, Struct
 from simt.engine.state.caches import Bus
+from simt.engine.state.debugging import Jitter, Watch
 from simt.engine.state.lsu import Lsu, SharedBanks
 from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
 from simt.engine.state.pipeline import REGISTER_NAMES, EventLog, Pipeline, Slot, Timing, WarpPipeline
@@ -140,6 +141,9 @@ class Machine(Struct):
     passes: int  # passing verdicts
     exponentials: Array[U32]  # those computed so far
     rules: Rules
+    writer_shift: int  # a page's writers are one for each two to this power of bytes
+    watch: Watch
+    jitter: Jitter
     stop: StopRecord
     log: EventLog
     profiler: Profiler

@@ -41,8 +41,20 @@ class Code(Struct):
     meets: Annotated[Array[U32], PAGE_WORDS]
 
 
+class Writer(Struct):
+    """The last store to a place, laid out as `WRITER`."""
+
+    stamp: int  # its cycle plus one, so that 0 is none
+    pc: U32
+    core: U16
+    warp: U8
+    lane: U8
+
+
 class Page(Struct):
     code: Ref[Code]
+    writers: Array[Writer]
+    has_writers: bool
     is_blank: bool  # the one page that stands for all that were never written
     has_code: bool
     is_plain: bool  # a store has nothing to do but change words

@@ -1,6 +1,7 @@
 """The system bus and what lies behind it: L2, if there is one, and DRAM."""
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.observers.jitter import response_delay
 from simt.engine.state.caches import PORT_QUEUE, Bus, Dram, Port, Transfer
 from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Machine
@@ -126,6 +127,8 @@ def grant_bus(machine: Machine, now: int) -> None:
         done_at = now + bus.dram.latency
         bus.dram.writes += request.is_write
         bus.dram.reads += not request.is_write
+    if machine.jitter.is_on:
+        done_at += response_delay(machine)
     if not request.is_write:
         _answer(port, request, done_at + more_beats + port.extra_cycles)
         _wake_owner(machine, port, next_response_at(port) if next_response_at(port) > now else now + 1)

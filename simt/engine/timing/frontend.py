@@ -2,11 +2,12 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import next_in_turn
+from simt.engine.observers.jitter import sit_out
 from simt.engine.observers.profile import note_resumed
 from simt.engine.semantics.execute import fetch
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, Kind, Stage
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.pipeline import FETCH_RING
+from simt.engine.state.pipeline import FETCH_RING, WHEEL_MASK
 from simt.engine.timing.cache import (
     BANK_CYCLES,
     accept,
@@ -70,6 +71,15 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     cache.port.wake_at = min(cache.port.wake_at, request.cycle)
 
 
+@outlined
+def _is_put_off(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
+    """Under jitter, a warp with a nap to take comes back to the scheduler later."""
+    cycles = sit_out(machine, core, warp, WHEEL_MASK)
+    if cycles != 0:
+        plan(core, now + cycles).schedulable |= 1 << warp.index
+    return cycles != 0
+
+
 @inlined
 def schedule(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.pipeline
@@ -78,6 +88,8 @@ def schedule(machine: Machine, core: Core, now: int) -> None:
         index = next_in_turn(pipeline.schedulable, pipeline.pointer)
         pipeline.schedulable &= ~(1 << index)
         pipeline.pointer = advance_pointer(pipeline.pointer, 1, machine.warp_count)
+        if machine.jitter.is_on and _is_put_off(machine, core, core.warps[index], now):
+            return
         log_event(machine, core, core.warps[index], Stage.SCHEDULE, core.warps[index].pipeline.fetched, now)
     elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go
         pipeline.pointer = advance_pointer(pipeline.pointer, 1, machine.warp_count)

@@ -1,0 +1,108 @@
+"""Decides which pages record their writers, and reads the records."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simt._provenance import NOT_RECORDED, WRITER
+from simt.engine.host.memory import Memory
+from simt.engine.native.layout import Arena, as_numpy
+from simt.engine.state.machine import Machine
+from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, Page, Writer
+
+MAX_RECORDS = 1 << 22  # for the tiles, and as many again for the debug window
+
+
+class Region(NamedTuple):
+    address: int
+    size: int
+    element_bytes: int
+
+    @property
+    def pages(self) -> range:
+        return range(self.address >> PAGE_BITS, ((self.address + self.size - 1) >> PAGE_BITS) + 1)
+
+
+class Writers:
+    """A record covers one unit: a word, or less if some region has smaller elements."""
+
+    def __init__(
+        self,
+        arena: Arena,
+        machine: Machine,
+        memory: Memory,
+        probed: Sequence[Region],
+        tiles: Sequence[Region],
+        window: Region,
+    ) -> None:
+        self._arena = arena
+        self._memory = memory
+        regions = [*probed, *tiles]
+        self.unit = next(u for u in (4, 2, 1) if not any((r.address | r.element_bytes) % u for r in regions))
+        machine.writer_shift = self.unit.bit_length() - 1
+        self._page_records = PAGE_BYTES // self.unit
+        self._window = window.pages
+        self._window_pages_left = MAX_RECORDS // self._page_records
+        self._wanted = self._pages_that_fit(tiles).union(*(region.pages for region in probed))
+        for region in (*regions, window):
+            for page, in_range, _ in memory.existing_pieces(region.address, region.size):
+                self._equip(region.address + in_range.start, page)
+        memory.on_new_page = self._equip
+
+    def _pages_that_fit(self, tiles: Iterable[Region]) -> set[int]:
+        """Small tiles go first, so that a dump of a part of a huge tile gets its records."""
+        pages: set[int] = set()
+        for tile in sorted(tiles, key=lambda tile: tile.size):
+            if len(with_tile := pages.union(tile.pages)) <= MAX_RECORDS // self._page_records + 1:
+                pages = with_tile
+        return pages
+
+    def _equip(self, address: int, page: Page) -> None:
+        number = address >> PAGE_BITS
+        if page.has_writers:
+            return
+        if number not in self._wanted:
+            if number not in self._window or not self._window_pages_left:
+                return
+            self._window_pages_left -= 1
+        page.writers = self._arena.array(Writer, self._page_records)
+        page.has_writers = True
+
+    def in_page(self, page: Page, part: slice) -> NDArray[Any]:
+        """The live records of some bytes of a page. Their `cycle` is one too high, so that zero is none."""
+        return as_numpy(page.writers, WRITER, self._page_records)[self.units(part)]
+
+    def units(self, part: slice) -> slice:
+        return slice(part.start // self.unit, part.stop // self.unit)
+
+    def by_unit(self, region: Region) -> NDArray[Any]:
+        records = np.zeros(region.size // self.unit, WRITER)
+        for page, in_range, in_page in self._memory.existing_pieces(region.address, region.size):
+            if page.has_writers:
+                whole(records)[self.units(in_range)] = whole(self.in_page(page, in_page))
+            else:
+                records["cycle"][self.units(in_range)] = NOT_RECORDED + 1
+        records["cycle"] -= 1
+        return records
+
+    def by_element(self, region: Region) -> NDArray[Any] | None:
+        """None for a region that is too large."""
+        if region.size // self.unit > MAX_RECORDS:
+            return None
+        return latest(self.by_unit(region), region.element_bytes // self.unit)
+
+
+def whole(records: NDArray[Any]) -> NDArray[Any]:
+    """Records as opaque items, which NumPy copies many times faster than field by field."""
+    return records.view(f"V{WRITER.itemsize}")
+
+
+def latest(records: NDArray[Any], group: int) -> NDArray[Any]:
+    """The most recent of each `group` records."""
+    if group == 1:
+        return records
+    groups = records.reshape(-1, group)
+    chosen: NDArray[Any] = groups[np.arange(len(groups)), groups["cycle"].argmax(axis=1)]
+    return chosen
