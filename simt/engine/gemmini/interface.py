@@ -1,0 +1,115 @@
+"""How a core reaches a unit: its registers in the shared-memory window, and CSR 0xacc."""
+
+from simt._isa.ops import Op
+from simt.engine.gemmini.at_once import run_command
+from simt.engine.gemmini.basics import complain, complain_of_operand, field, is_running, set_command
+from simt.engine.gemmini.cisc import UNDEFINED, expand
+from simt.engine.gemmini.timing.inbox import is_busy, post
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import set_bits
+from simt.engine.semantics.basics import read_lane, write_lane
+from simt.engine.semantics.memory import is_gemmini_register, window_offset
+from simt.engine.state.gemmini import CISC_COMMANDS, NO_WORD, REGISTER_BITS, Gemmini
+from simt.engine.state.gemmini_codes import Funct, Problem, Register
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import Footprint, MicroOp
+
+_NO_REGISTER = -1
+
+
+@inlined
+def _sign(unit: Gemmini, core: Core, warp: Warp, word: int) -> None:
+    for index in range(CISC_COMMANDS):
+        command = unit.sent[index]
+        command.core = core.index
+        command.warp = warp.index
+        command.pc = warp.pc
+        command.word = word
+
+
+@outlined
+def _send(machine: Machine, unit: Gemmini, count: int) -> None:
+    """Pass on the first commands of `unit.sent`."""
+    unit.traffic.commands += 1
+    for index in range(count):
+        command = unit.sent[index]
+        command.ends_word = command.word != NO_WORD and index == count - 1
+        if not is_running(machine):
+            return
+        if machine.is_functional:
+            run_command(machine, unit, command)
+        else:
+            post(machine, unit, command)
+
+
+@inlined
+def _read_register(unit: Gemmini, offset: int) -> int:
+    if offset == Register.BUSY:
+        return 1 if is_busy(unit) else 0
+    if offset == Register.RUNNING_LOOPS and unit.generation == 3:
+        return unit.running_loops & 0xF
+    return _NO_REGISTER
+
+
+@inlined
+def _write_register(machine: Machine, unit: Gemmini, offset: int, value: int) -> bool:
+    halves = unit.arguments
+    if offset == Register.COMMAND:
+        set_command(unit.sent[0], value >> 25, halves[1] << 32 | halves[0], halves[3] << 32 | halves[2])
+        _send(machine, unit, 1)
+        return True
+    if Register.RS1_LOW <= offset <= Register.RS2_HIGH:
+        halves[(offset - Register.RS1_LOW) >> 2] = value
+        return True
+    return False
+
+
+@outlined
+def access_registers(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint
+) -> None:
+    """Carry out a load or store that did not find memory. Unless it has faulted, it is for the registers."""
+    units = machine.clusters[core.cluster].gemminis.units
+    for lane in set_bits(warp.mask if micro_op.op == Op.LW else footprint.lanes):
+        if not is_running(machine):
+            return
+        address = footprint.addresses[lane]
+        place = window_offset(address) - machine.gemmini_offset
+        is_word = is_gemmini_register(machine, address) and address & 3 == 0
+        unit = units[place >> REGISTER_BITS if is_word else 0]
+        offset = field(place, 0, REGISTER_BITS)
+        _sign(unit, core, warp, NO_WORD)
+        is_done = False
+        if is_word and micro_op.op == Op.SW:
+            is_done = _write_register(machine, unit, offset, read_lane(machine, warp, micro_op.rs2, lane))
+        elif is_word and micro_op.op == Op.LW:
+            value = _read_register(unit, offset)
+            write_lane(machine, warp, micro_op.rd, lane, value)
+            is_done = value != _NO_REGISTER
+        if not is_done:
+            complain_of_operand(machine, unit, unit.sent[0], Problem.BAD_REGISTER, 0, address, 0)
+
+
+@outlined
+def read_status(machine: Machine, core: Core) -> int:
+    units = machine.clusters[core.cluster].gemminis.units
+    status = 0
+    for index in range(machine.gemmini_count):
+        status |= is_busy(units[index])
+    return status
+
+
+@outlined
+def send_word(machine: Machine, core: Core, warp: Warp, word: int) -> None:
+    """As in the hardware, a word for a unit that does not exist is dropped."""
+    if field(word, 5, 3) >= machine.gemmini_count:
+        return
+    unit = machine.clusters[core.cluster].gemminis.units[field(word, 5, 3)]
+    _sign(unit, core, warp, word)
+    count = expand(unit, word)
+    if count == UNDEFINED:
+        complain(machine, unit, unit.sent[0], Problem.UNDEFINED_OPCODE)
+        return
+    if unit.generation == 3 and (count == 0 or unit.sent[count - 1].funct == Funct.LOOP):
+        unit.running_loops += 1
+    _send(machine, unit, count)

@@ -1,0 +1,75 @@
+"""The unit's ports on the shared-memory banks. It reads at most one row of each bank in a cycle."""
+
+from enum import IntEnum, auto
+
+from simt.engine.gemmini.timing.inbox import stay_awake
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
+from simt.engine.state.gemmini import Gemmini
+from simt.engine.state.machine import Cluster, Machine
+from simt.engine.timing.shared_memory import request_row
+
+
+class User(IntEnum):
+    """Who reaches for a row. From LOAD on, they write."""
+
+    INPUTS = 0
+    WEIGHTS = auto()
+    BIASES = auto()
+    STORE_SOURCE = auto()
+    LOAD = auto()
+    STORE_TARGET = auto()
+
+
+@inlined
+def take_row(unit: Gemmini, user: int) -> bool:
+    """True, once, when all of the row that the user asked for has been granted."""
+    port = unit.row_ports[user]
+    if not port.is_open or port.missing != 0:
+        return False
+    port.is_open = False
+    return True
+
+
+@outlined
+def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) -> None:
+    """Call it in every cycle until `take_row`."""
+    port = unit.row_ports[user]
+    timing = machine.timing
+    stay_awake(unit, now)
+    if not port.is_open:
+        port.is_open = True
+        port.missing = (1 << (unit.row_bytes >> 2)) - 1
+    port.first_word = lowest_bit(port.missing)
+    offset = row * unit.row_bytes + 4 * port.first_word
+    if user < User.LOAD:
+        bank = 1 << (offset >> timing.bank_shift)
+        if unit.banks_read & bank != 0:
+            return
+        unit.banks_read |= bank
+    cluster = machine.clusters[unit.cluster]
+    port.first_sub_bank = offset >> 2 & (timing.row_words - 1)
+    port.request = cluster.banks.row_count
+    words = port.missing >> port.first_word << port.first_sub_bank & ((1 << timing.row_words) - 1)
+    member = 2 * unit.index + (user == User.STORE_TARGET)
+    request_row(machine, cluster.banks, member, offset, user >= User.LOAD, words)
+    unit.requesting |= 1 << user
+    cluster.gemminis.requesting |= 1 << unit.index
+
+
+@outlined
+def collect_grants(cluster: Cluster) -> None:
+    """Straight after the banks' arbitration."""
+    banks = cluster.banks
+    for index in set_bits(cluster.gemminis.requesting):
+        unit = cluster.gemminis.units[index]
+        for user in set_bits(unit.requesting):
+            port = unit.row_ports[user]
+            granted = banks.rows[port.request].granted
+            port.missing &= ~(granted >> port.first_sub_bank << port.first_word)
+            if user < User.LOAD:
+                banks.words_read += count_bits(granted)
+            else:
+                banks.words_written += count_bits(granted)
+        unit.requesting = unit.banks_read = 0
+    cluster.gemminis.requesting = 0

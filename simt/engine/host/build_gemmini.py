@@ -1,0 +1,84 @@
+"""Builds each cluster's Gemmini units from the config."""
+
+from simt._config import Config
+from simt._config.schema import GEMMINI_OFFSET, gemmini_units
+from simt.engine.host.build_timing import build_port
+from simt.engine.native.layout import U32, Arena
+from simt.engine.state.codes import NEVER
+from simt.engine.state.gemmini import (
+    INBOX_RING,
+    LOOP_SLOTS,
+    QUEUE_RING,
+    REQUEST_BYTES,
+    RESULT_RING,
+    STATION_RING,
+    Command,
+    Complaint,
+    Gemmini,
+    Gemminis,
+    Operation,
+    ResultRow,
+)
+from simt.engine.state.gemmini_codes import PROBLEM_COUNT, Controller
+from simt.engine.state.machine import Machine
+from simt.engine.state.memory import VECTOR_LANES
+
+_TYPE_BYTES = {"fp16": 2, "fp32": 4}
+_LOCAL_FLAGS = 0b111 << 29
+_PORT_QUEUE = 2
+_PORT_CYCLES = 4  # from a controller to the bus
+
+
+def build_gemminis(arena: Arena, machine: Machine, config: Config) -> None:
+    keys = ("gemmini.units", "smem.scope", "smem.size_kib", "smem.window_kib")
+    machine.gemmini_count = gemmini_units(*(config[key] for key in keys))
+    machine.gemmini_offset = machine.shared_bytes + GEMMINI_OFFSET
+    machine.gemmini_complaints = arena.array(Complaint, PROBLEM_COUNT)
+    for cluster in range(machine.cluster_count):
+        gemminis = machine.clusters[cluster].gemminis
+        gemminis.wake_at[0] = NEVER
+        gemminis.units = arena.array(Gemmini, max(machine.gemmini_count, 1))
+        for index in range(machine.gemmini_count):
+            unit = gemminis.units[index]
+            unit.index, unit.cluster = index, cluster
+            _set_shape(unit, config)
+            _add_memories(arena, unit)
+            _add_queues(arena, unit, gemminis)
+
+
+def _set_shape(unit: Gemmini, config: Config) -> None:
+    unit.dim = dim = (config["gemmini.second_dim"] if unit.index else 0) or config["gemmini.dim"]
+    unit.stride = max(dim, VECTOR_LANES)
+    unit.element_bytes = _TYPE_BYTES[config["gemmini.element"]]
+    unit.accumulator_bytes = _TYPE_BYTES[config["gemmini.accumulator"]]
+    unit.has_half_sums = config["gemmini.partial_sum"] == "fp16"
+    unit.row_bytes = dim * unit.element_bytes
+    unit.scratchpad_rows = config["smem.size_kib"] * 1024 // unit.row_bytes
+    unit.accumulator_rows = config["gemmini.accumulator_kib"] * 1024 // (dim * unit.accumulator_bytes)
+    row_bits = (max(unit.scratchpad_rows, unit.accumulator_rows) - 1).bit_length()
+    unit.nowhere_bits = _LOCAL_FLAGS | (2 << row_bits) - 1
+    unit.request_blocks = max(1, REQUEST_BYTES // unit.row_bytes)
+    unit.request_limit = config["gemmini.dma_requests"]
+    unit.generation = config["gemmini.cisc_generation"]
+    unit.tile_i, unit.tile_j, unit.tile_k = (-(-config[f"gemmini.tile_{axis}"] // dim) for axis in "mnk")
+    for slot in range(LOOP_SLOTS):
+        unit.loops[slot].a_start = slot * unit.scratchpad_rows // 2
+        unit.loops[slot].b_end = (slot + 1) * unit.scratchpad_rows // 2
+
+
+def _add_memories(arena: Arena, unit: Gemmini) -> None:
+    unit.accumulator = arena.array(U32, unit.accumulator_rows * unit.stride)
+    for block in ("weights", "idle_weights", "inputs", "biases"):
+        setattr(unit, block, arena.array(U32, unit.dim * unit.stride))
+
+
+def _add_queues(arena: Arena, unit: Gemmini, gemminis: Gemminis) -> None:
+    for queue, size in ((unit.inbox, INBOX_RING), (unit.queue, QUEUE_RING), (unit.unrolled, QUEUE_RING)):
+        queue.commands = arena.array(Command, size)
+        queue.mask = size - 1
+    for controller in Controller:
+        unit.stations[controller].operations = arena.array(Operation, STATION_RING)
+    unit.passes.results = arena.array(ResultRow, RESULT_RING)
+    build_port(arena, unit.port, gemminis.wake_at, _PORT_QUEUE, 2 * unit.request_limit)
+    unit.port.answers_writes = True
+    unit.port.extra_cycles = _PORT_CYCLES

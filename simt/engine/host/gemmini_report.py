@@ -1,0 +1,193 @@
+"""What the Gemmini units did, and what was wrong with the commands that they were sent."""
+
+from typing import Any
+
+from simt._program import Program
+from simt.engine.host.places import describe_moment
+from simt.engine.state.gemmini import (
+    CISC_QUEUE,
+    COMMAND_QUEUE,
+    INBOX_RING,
+    NO_WORD,
+    Command,
+    Complaint,
+    Gemmini,
+    Traffic,
+)
+from simt.engine.state.gemmini_codes import FIRST_FAULT, Funct, Problem, Role
+from simt.engine.state.machine import Machine
+
+_WAIT = "wait for the unit (simt_gemmini_wait) before sending more"
+
+# What is wrong, and the cure.
+PROBLEMS = {
+    Problem.QUEUE_FULL: (
+        f"found the queue of {COMMAND_QUEUE} commands full; its sender was stalled, where the RTL would assert",
+        _WAIT,
+    ),
+    Problem.UNCOUNTED_LOOP: (
+        "ended while the count of running loops was 0; it stayed 0, where the RTL would assert",
+        "send CISC opcode 2 before each loop that is sent through the registers",
+    ),
+    Problem.ZERO_STORE_SCALE: (
+        "multiplies what it stores by 0.0, the store scale after reset",
+        "send config_st with a scale of 1.0 first",
+    ),
+    Problem.BAD_REGISTER: (
+        "has no register for this access to {first:#010x}",
+        "use whole words: store to offsets 0x00 and 0x10 to 0x1c; load from 0x20 and, in generation 3, 0x28",
+    ),
+    Problem.UNSUPPORTED_FUNCT: ("is not supported", "use the commands that docs/gemmini.md lists"),
+    Problem.UNSUPPORTED_OPTION: (
+        "uses an option that this unit lacks",
+        "do without pooling, normalisation, pixel repeats, residual adds, load state 3 and, in fp16, raw reads",
+    ),
+    Problem.UNDEFINED_OPCODE: (
+        "is not defined in generation {generation}",
+        "set gemmini.cisc_generation to the one that the program was written for",
+    ),
+    Problem.CISC_OVERFLOW: ("overflows the CISC queue, which holds {cisc_queue} words", _WAIT),
+    Problem.SENDERS_OVERFLOW: (f"overflows the queue: {INBOX_RING} commands are on their way to it", _WAIT),
+    Problem.LOAD_NOT_CONFIGURED: (
+        "uses load state {first}, which has no value after reset",
+        "send config_ld for that state first",
+    ),
+    Problem.EXECUTE_NOT_CONFIGURED: (
+        "uses the row steps and transposes, which have no value after reset",
+        "send config_ex first",
+    ),
+    Problem.BOTH_TRANSPOSED: ("transposes both A and B", "the array has one transposer: transpose only one"),
+    Problem.NO_PRELOAD: (
+        "has no preload to say where its result goes",
+        "send a preload before every compute; its weights may be 0xffffffff",
+    ),
+    Problem.BAD_SHAPE: (
+        "is malformed: {role} must have 1 to {first} rows and 1 to {last} columns",
+        "split it into several commands",
+    ),
+    Problem.WRONG_SPACE: (
+        "is malformed: {role} cannot be there",
+        "the array reads the scratchpad and writes the accumulator (bit 31); a load needs one of the two",
+    ),
+    Problem.OUTSIDE_SCRATCHPAD: (
+        "puts {role} in rows {first} to {last}, outside the scratchpad's {scratchpad_rows}",
+        "a row is {row_bytes} bytes of shared memory: check the row or region, or raise smem.size_kib",
+    ),
+    Problem.OUTSIDE_ACCUMULATOR: (
+        "puts {role} in rows {first} to {last}, outside the accumulator's {accumulator_rows}",
+        "use a smaller tile, or raise gemmini.accumulator_kib",
+    ),
+    Problem.MISALIGNED_MEMORY: (
+        "is misaligned: it starts at {first:#010x} with a stride of {last} bytes",
+        "make both multiples of the element's size; config_ld and config_st take strides in bytes",
+    ),
+    Problem.OUTSIDE_MEMORY: (
+        "reaches from {first:#010x} to {last:#010x}, which is not all global memory",
+        "check the address and the stride; shared memory is named by scratchpad rows",
+    ),
+    Problem.BAD_BOUNDS: (
+        "is malformed: I, J, K are {bounds} blocks, less {padding} elements of padding",
+        "send loop_bounds before every loop, with at least one block and less than a block of padding",
+    ),
+    Problem.NO_STAGES: ("skips all five stages, which hangs the hardware", "clear one of rs2's bits 3 to 7"),
+}
+
+_NOTE_KINDS = {
+    Problem.QUEUE_FULL: "gemmini-queue-overflow",
+    Problem.UNCOUNTED_LOOP: "gemmini-uncounted-loop",
+    Problem.ZERO_STORE_SCALE: "gemmini-zero-scale",
+}
+_CONFIG_NAMES = ("config_ex", "config_ld", "config_st", "config_norm")
+_OF_WHOLE_WORD = (Problem.UNDEFINED_OPCODE, Problem.CISC_OVERFLOW)
+
+
+def _block(descriptor: int) -> str:
+    local = descriptor & 0xFFFFFFFF
+    if local == 0xFFFFFFFF:
+        return "nowhere"
+    space = "accumulator" if local >> 31 else "scratchpad"
+    return f"{descriptor >> 48} x {descriptor >> 32 & 0xFFFF} at {space} row {local & 0x3FFFFFF}"
+
+
+def _fields(funct: int, rs1: int, rs2: int) -> str:
+    match funct:
+        case Funct.MVIN | Funct.MVIN2 | Funct.MVIN3:
+            return f"from {rs1:#010x} to {_block(rs2)}"
+        case Funct.MVOUT:
+            return f"from {_block(rs2)} to {rs1:#010x}"
+        case Funct.MVOUT_SPAD:
+            return f"from {_block(rs2)} to scratchpad row {rs1 & 0xFFFFFFFF}, step {rs1 >> 32}"
+        case Funct.PRELOAD:
+            return f"B {_block(rs1)}, C {_block(rs2)}"
+        case Funct.COMPUTE_PRELOADED | Funct.COMPUTE_ACCUMULATED:
+            return f"A {_block(rs1)}, D {_block(rs2)}"
+    return f"rs1 {rs1:#x}, rs2 {rs2:#x}"
+
+
+def _describe_word(word: int) -> str:
+    return f"CISC word {word:#010x} (opcode {word & 0x1F}, arguments {word >> 8:#x})"
+
+
+def describe_command(command: Command) -> str:
+    rs1, rs2 = command.rs1 % (1 << 64), command.rs2 % (1 << 64)
+    names = {funct.value: funct.name.lower() for funct in Funct} | {Funct.CONFIG: _CONFIG_NAMES[rs1 & 3]}
+    text = f"{names.get(command.funct, 'command')} (funct {command.funct}, {_fields(command.funct, rs1, rs2)})"
+    text += " of a loop" * command.is_from_loop
+    return text if command.word == NO_WORD else f"{text} from {_describe_word(command.word)}"
+
+
+def _triple(fields: int) -> str:
+    return ", ".join(str(fields >> shift & 0xFFFF) for shift in (0, 16, 32))
+
+
+def describe_problem(machine: Machine, problem: Problem) -> tuple[str, str]:
+    """The cause and the cure of the first case."""
+    complaint: Complaint = machine.gemmini_complaints[problem]
+    unit = machine.clusters[0].gemminis.units[complaint.unit]
+    role = Role(complaint.role)
+    values = {
+        "first": complaint.first,
+        "last": complaint.last,
+        "role": role.name if role >= Role.A else f"the {role.name.lower()}",
+        "bounds": _triple(complaint.first),
+        "padding": _triple(complaint.last),
+        "cisc_queue": 0 if unit.generation == 1 else CISC_QUEUE,
+        **{name: getattr(unit, name) for name in ("generation", "row_bytes", "scratchpad_rows", "accumulator_rows")},
+    }
+    subject = f"Gemmini unit {complaint.unit}"
+    if problem in _OF_WHOLE_WORD:
+        subject += f": {_describe_word(complaint.command.word)}"
+    elif problem != Problem.BAD_REGISTER:
+        subject += f": {describe_command(complaint.command)}"
+    what, cure = PROBLEMS[problem]
+    return f"{subject} {what.format(**values)}", cure.format(**values)
+
+
+def gemmini_reports(machine: Machine, program: Program) -> list[dict[str, Any]]:
+    """One for each kind of problem that did not stop the run."""
+    reports = []
+    for problem in map(Problem, range(FIRST_FAULT)):
+        complaint = machine.gemmini_complaints[problem]
+        if complaint.count:
+            command = complaint.command
+            cause, cure = describe_problem(machine, problem)
+            cycle = None if machine.is_functional else complaint.cycle
+            place = describe_moment(program, cycle, command.core, command.warp, command.pc)
+            others = f", and {complaint.count - 1:,} more" if complaint.count > 1 else ""
+            message = f"{cause} ({place}{others}): {cure}"
+            reports.append({"kind": _NOTE_KINDS[problem], "pc": command.pc, "message": message})
+    return reports
+
+
+def gemmini_counters(machine: Machine) -> dict[str, Any]:
+    """Totals over the units that were sent anything; nothing if none was."""
+    units: list[Gemmini] = [
+        machine.clusters[cluster].gemminis.units[index]
+        for cluster in range(machine.cluster_count)
+        for index in range(machine.gemmini_count)
+    ]
+    if not (used := [unit for unit in units if unit.traffic.commands]):
+        return {}
+    names = [name for name in Traffic.layout if not (machine.is_functional and name.endswith("cycles"))]
+    totals = {name: sum(getattr(unit.traffic, name) for unit in used) for name in names}
+    return {"gemmini": totals | {"peak_macs_per_cycle": sum(unit.dim**2 for unit in used)}}
