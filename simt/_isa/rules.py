@@ -32,6 +32,7 @@ class CsrRole(IntEnum):
     WARPS = auto()
     CORES = auto()
     CORES_IN_CLUSTER = auto()
+    GEMMINI = auto()  # only on a machine that has one; a write sends it a word
     CYCLES = auto()  # from here on, counters: each has a second number for its upper half
     INSTRUCTIONS = auto()
     LANE_INSTRUCTIONS = auto()

@@ -27,6 +27,7 @@ from simt.engine.host.counters import read_counters
 from simt.engine.host.declared import Declared
 from simt.engine.host.diagnosis import Diagnosis
 from simt.engine.host.divergence import Divergences
+from simt.engine.host.gemmini_report import gemmini_reports
 from simt.engine.host.jitter import start_jitter
 from simt.engine.host.memory import Memory
 from simt.engine.host.points import Points
@@ -276,8 +277,8 @@ class Machine:
             state.cycle = cycles
         status, message = self._verdict(limit)
         marked = state.end_marked_at - state.begin_marked_at
-        divergences = self._divergences.reports()
-        findings, notes = (divergences, []) if self._options.strict else ([], divergences)
+        reports = self._divergences.reports() + gemmini_reports(state, self._program)
+        findings, notes = (reports, []) if self._options.strict else ([], reports)
         if self._sanitizer:
             findings += self._sanitizer.reports.findings
             notes += self._sanitizer.reports.notes

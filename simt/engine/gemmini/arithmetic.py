@@ -41,7 +41,7 @@ def narrow(value: Words, size: int) -> Words:
 
 @inlined
 def _fused_half(left: Words, right: Words, addend: Words) -> Words:
-    """The product is exact in binary32. The sum is rounded to odd there, so that only the last rounding shows."""
+    """The product is exact in binary32. The sum is rounded to odd there, so only the last rounding shows."""
     product = float_multiply(left, right)
     total = float_add(product, addend)
     taken = float_add(total, product ^ SIGN)

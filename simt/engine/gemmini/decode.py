@@ -66,7 +66,9 @@ def _describe(unit: Gemmini, operand: Operand, descriptor: int, step: int, is_tr
 
 
 @outlined
-def _check(machine: Machine, unit: Gemmini, command: Command, operand: Operand, role: int, blocks: int) -> None:
+def _check(
+    machine: Machine, unit: Gemmini, command: Command, operand: Operand, role: int, blocks: int
+) -> None:
     widest = blocks * unit.dim
     if not (0 < operand.rows <= unit.dim and 0 < operand.columns <= widest):
         complain_of_operand(machine, unit, command, Problem.BAD_SHAPE, role, unit.dim, widest)
@@ -156,7 +158,14 @@ def _decode_store(machine: Machine, unit: Gemmini, operation: Operation) -> None
     settings = unit.settings
     source = operation.source
     _describe(unit, source, command.rs2, 1, False)
-    _check(machine, unit, command, source, Role.SOURCE, unit.request_blocks if command.funct == Funct.MVOUT else 1)
+    _check(
+        machine,
+        unit,
+        command,
+        source,
+        Role.SOURCE,
+        unit.request_blocks if command.funct == Funct.MVOUT else 1,
+    )
     operation.size = unit.element_bytes
     operation.scale = settings.store_scale
     operation.is_scaled = unit.element_bytes == 4

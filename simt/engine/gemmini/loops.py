@@ -139,7 +139,16 @@ def _plan_store(machine: Machine, unit: Gemmini, loop: Loop) -> None:
     elif loop.addresses[_C] != 0:
         is_full = flag(loop.command.rs1, _FULL_C)
         walk = loop.walks[LoopStage.STORE_TO_MEMORY]
-        _plan(unit, loop, walk, Funct.MVOUT, _C, _I, _J, unit.accumulator_bytes if is_full else unit.element_bytes)
+        _plan(
+            unit,
+            loop,
+            walk,
+            Funct.MVOUT,
+            _C,
+            _I,
+            _J,
+            unit.accumulator_bytes if is_full else unit.element_bytes,
+        )
         walk.local = IN_ACCUMULATOR | IS_RAW * is_full
         _check_matrix(machine, unit, loop, Role.C, 0)
 
@@ -272,7 +281,9 @@ def _has_loaded(walk: Walk, k: int, other: int) -> bool:
 @inlined
 def next_k(walk: Walk) -> int:
     """How far along K the loading of A or B has come."""
-    return walk.generated // _groups(walk) if walk.goes_by_rows else walk.generated // walk.height * walk.group
+    return (
+        walk.generated // _groups(walk) if walk.goes_by_rows else walk.generated // walk.height * walk.group
+    )
 
 
 @outlined
@@ -288,7 +299,9 @@ def follows_its_inputs(loop: Loop, stage: int) -> bool:
     if stage == LoopStage.COMPUTE:
         rest, i = divmod(walk.generated >> 1, size_i)
         k, j = divmod(rest, size_j)
-        return _has_loaded(loop.walks[LoopStage.LOAD_A], k, i) and _has_loaded(loop.walks[LoopStage.LOAD_B], k, j)
+        return _has_loaded(loop.walks[LoopStage.LOAD_A], k, i) and _has_loaded(
+            loop.walks[LoopStage.LOAD_B], k, j
+        )
     group, i = divmod(walk.generated, size_i)
     j = min((group + 1) * walk.group, size_j) - 1
     return is_done(products) or ((_blocks(loop, _K) - 1) * size_j + j) * size_i + i < products.generated >> 1

@@ -31,7 +31,9 @@ def load_part(machine: Machine, unit: Gemmini, operation: Operation, y: int, blo
         clear_row(unit)
     else:
         unit.traffic.dma_bytes_read += count * size
-        read_elements(machine, unit, operation.command, memory_address(unit, operation, y, block), count, size)
+        read_elements(
+            machine, unit, operation.command, memory_address(unit, operation, y, block), count, size
+        )
     for first in range(0, count, VECTOR_LANES):
         stored = load(unit.row + first)
         if operation.is_scaled:
@@ -72,4 +74,6 @@ def store_part(machine: Machine, unit: Gemmini, operation: Operation, y: int, bl
         write_scratchpad(machine, unit, command, operation.target.row + y * operation.target.step, count)
     else:
         unit.traffic.dma_bytes_written += count * operation.size
-        write_elements(machine, unit, command, memory_address(unit, operation, y, block), count, operation.size)
+        write_elements(
+            machine, unit, command, memory_address(unit, operation, y, block), count, operation.size
+        )

@@ -4,6 +4,7 @@ from simt._config import Config
 from simt._config.schema import mapped_window_bytes
 from simt._isa import Op, isa_for
 from simt._isa.rules import load_rules
+from simt.engine.host.build_gemmini import build_gemminis
 from simt.engine.host.build_rules import build_rules
 from simt.engine.host.build_timing import build_timing
 from simt.engine.native.layout import U32, Arena, from_element
@@ -46,6 +47,7 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
         _build_core(arena, machine, index, entry, isa.register_count)
     build_rules(arena, machine, load_rules(config["isa"]))
     build_timing(arena, machine, config)
+    build_gemminis(arena, machine, config)
     return machine
 
 

@@ -2,6 +2,7 @@
 
 from simt._config import Config
 from simt._config.schema import GEMMINI_OFFSET, gemmini_units
+from simt._isa.rules import CsrRole
 from simt.engine.host.build_timing import build_port
 from simt.engine.native.layout import U32, Arena
 from simt.engine.state.codes import NEVER
@@ -23,6 +24,7 @@ from simt.engine.state.gemmini_codes import PROBLEM_COUNT, Controller
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 
+_CSR = 0xACC
 _TYPE_BYTES = {"fp16": 2, "fp32": 4}
 _LOCAL_FLAGS = 0b111 << 29
 _PORT_QUEUE = 2
@@ -31,7 +33,10 @@ _PORT_CYCLES = 4  # from a controller to the bus
 
 def build_gemminis(arena: Arena, machine: Machine, config: Config) -> None:
     keys = ("gemmini.units", "smem.scope", "smem.size_kib", "smem.window_kib")
-    machine.gemmini_count = gemmini_units(*(config[key] for key in keys))
+    units = gemmini_units(*(config[key] for key in keys))
+    if units and not machine.rules.has_shared_space:  # such a core has another kind of matrix unit
+        machine.gemmini_count = units
+        machine.rules.csr_roles[_CSR] = CsrRole.GEMMINI
     machine.gemmini_offset = machine.shared_bytes + GEMMINI_OFFSET
     machine.gemmini_complaints = arena.array(Complaint, PROBLEM_COUNT)
     for cluster in range(machine.cluster_count):

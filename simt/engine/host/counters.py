@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from simt.engine.host.gemmini_report import gemmini_counters
 from simt.engine.state.caches import Cache
 from simt.engine.state.codes import Cause
 from simt.engine.state.machine import Machine, Warp
@@ -25,6 +26,7 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     counters: dict[str, Any] = {
         "lane_instructions": sum(core.lane_instructions for core in cores),
         "tensor_macs": machine.tensor_macs,
+        **gemmini_counters(machine),
     }
     if machine.passes:
         counters["passing_verdicts"] = machine.passes

@@ -7,8 +7,10 @@ from simt._errors import explain
 from simt._isa.rules import Rules
 from simt._program import Program
 from simt.engine.host.code import Decoder
+from simt.engine.host.gemmini_report import describe_problem
 from simt.engine.host.places import describe_moment, describe_numbers, describe_pc, set_bits
 from simt.engine.state.codes import Stop
+from simt.engine.state.gemmini_codes import Problem
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import SHARED_BASE
 
@@ -127,6 +129,9 @@ class Diagnosis:
 
     def fault(self) -> str:
         machine = self._machine
+        if machine.stop.reason == Stop.GEMMINI:
+            cause, cure = describe_problem(machine, Problem(machine.stop.detail))
+            return explain(cause, self.stop_place(), cure)
         cause, cure = FAULTS[Stop(machine.stop.reason)]
         if 0 <= machine.stop.pc - SHARED_BASE < machine.window_bytes:
             cause, cure = _JUMP_INTO_WINDOW

@@ -22,7 +22,7 @@ _WAIT = "wait for the unit (simt_gemmini_wait) before sending more"
 # What is wrong, and the cure.
 PROBLEMS = {
     Problem.QUEUE_FULL: (
-        f"found the queue of {COMMAND_QUEUE} commands full; its sender was stalled, where the RTL would assert",
+        f"found the queue of {COMMAND_QUEUE} commands full; its sender stalled, where the RTL would assert",
         _WAIT,
     ),
     Problem.UNCOUNTED_LOOP: (
@@ -40,7 +40,7 @@ PROBLEMS = {
     Problem.UNSUPPORTED_FUNCT: ("is not supported", "use the commands that docs/gemmini.md lists"),
     Problem.UNSUPPORTED_OPTION: (
         "uses an option that this unit lacks",
-        "do without pooling, normalisation, pixel repeats, residual adds, load state 3 and, in fp16, raw reads",
+        "avoid pooling, normalisation, pixel repeats, residual adds, load state 3 and, in fp16, raw reads",
     ),
     Problem.UNDEFINED_OPCODE: (
         "is not defined in generation {generation}",
@@ -131,7 +131,9 @@ def _describe_word(word: int) -> str:
 def describe_command(command: Command) -> str:
     rs1, rs2 = command.rs1 % (1 << 64), command.rs2 % (1 << 64)
     names = {funct.value: funct.name.lower() for funct in Funct} | {Funct.CONFIG: _CONFIG_NAMES[rs1 & 3]}
-    text = f"{names.get(command.funct, 'command')} (funct {command.funct}, {_fields(command.funct, rs1, rs2)})"
+    text = (
+        f"{names.get(command.funct, 'command')} (funct {command.funct}, {_fields(command.funct, rs1, rs2)})"
+    )
     text += " of a loop" * command.is_from_loop
     return text if command.word == NO_WORD else f"{text} from {_describe_word(command.word)}"
 
@@ -152,7 +154,10 @@ def describe_problem(machine: Machine, problem: Problem) -> tuple[str, str]:
         "bounds": _triple(complaint.first),
         "padding": _triple(complaint.last),
         "cisc_queue": 0 if unit.generation == 1 else CISC_QUEUE,
-        **{name: getattr(unit, name) for name in ("generation", "row_bytes", "scratchpad_rows", "accumulator_rows")},
+        **{
+            name: getattr(unit, name)
+            for name in ("generation", "row_bytes", "scratchpad_rows", "accumulator_rows")
+        },
     }
     subject = f"Gemmini unit {complaint.unit}"
     if problem in _OF_WHOLE_WORD:

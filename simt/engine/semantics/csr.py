@@ -2,6 +2,7 @@
 
 from simt._isa.ops import Op
 from simt._isa.rules import CsrRole
+from simt.engine.gemmini.interface import read_status, send_word
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import lane_numbers, splat
 from simt.engine.semantics.basics import NO_LANE, deciding_lane, first_hart, read_lane, stop, write_vector
@@ -64,6 +65,8 @@ def _read(machine: Machine, core: Core, warp: Warp, number: int, role: int) -> i
         return core.csr_values[number]
     if role >= CsrRole.CYCLES:
         return _counter(machine, core, role) >> (32 if number & _UPPER_HALF else 0) & WORD_MASK
+    if role == CsrRole.GEMMINI:
+        return read_status(machine, core)
     if role == CsrRole.WARP:
         return warp.index
     if role == CsrRole.CORE:
@@ -101,6 +104,8 @@ def _update(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, role: i
         _write_float_status(machine, core, warp, role, value)
     elif role == CsrRole.STORED:
         core.csr_values[number] = value
+    elif role == CsrRole.GEMMINI:
+        send_word(machine, core, warp, value & WORD_MASK)
     elif role != CsrRole.INERT and not machine.rules.ignores_read_only_writes:
         stop(machine, core, warp, Stop.READ_ONLY_CSR, number, NO_LANE)
 

@@ -1,6 +1,7 @@
 """Fetching a micro-op, and carrying it out."""
 
 from simt._isa.ops import Op
+from simt.engine.gemmini.interface import access_registers
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits
 from simt.engine.observers.hooks import after_instruction, before_instruction
@@ -62,9 +63,11 @@ def _carry_out(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foot
     elif Op.FADD <= op <= Op.FSQRT:
         execute_arithmetic(machine, core, warp, micro_op)
     elif Op.LB <= op <= Op.LHU:
-        execute_load(machine, core, warp, micro_op, footprint)
+        if not execute_load(machine, core, warp, micro_op, footprint):
+            access_registers(machine, core, warp, micro_op, footprint)
     elif Op.SB <= op <= Op.SW:
-        execute_store(machine, core, warp, micro_op, footprint)
+        if not execute_store(machine, core, warp, micro_op, footprint):
+            access_registers(machine, core, warp, micro_op, footprint)
     elif Op.BEQ <= op <= Op.BGEU:
         return execute_branch(machine, core, warp, micro_op)
     elif Op.FSGNJ <= op <= Op.FMV:

@@ -26,6 +26,7 @@ from simt.engine.semantics.basics import (
     write_vector,
 )
 from simt.engine.state.codes import WORD_MASK, Request, Stop
+from simt.engine.state.gemmini import REGISTER_BITS
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import (
     CONSOLE_SLOTS,
@@ -64,6 +65,11 @@ def page_at(machine: Machine, core: Core, address: int) -> Page:
 
 
 @inlined
+def is_gemmini_register(machine: Machine, address: int) -> bool:
+    return 0 <= window_offset(address) - machine.gemmini_offset < machine.gemmini_count << REGISTER_BITS
+
+
+@inlined
 def access_bytes(op: int) -> int:
     if op == Op.LW or op == Op.SW:
         return 4
@@ -97,12 +103,14 @@ def _why_unusable(machine: Machine, micro_op: MicroOp, address: int) -> int:
 def _redirect(
     machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint, lanes: int
 ) -> bool:
-    """Send lanes that missed memory to the shared space's devices; any other such lane is a fault."""
+    """Send lanes that missed memory to the shared space's devices; any other is Gemmini's, or a fault."""
     devices = machine.rules.devices
     for lane in set_bits(lanes):
         address = (read_lane(machine, warp, micro_op.rs1, lane) + micro_op.imm) & WORD_MASK
         if address & (access_bytes(micro_op.op) - 1) != 0:
             stop(machine, core, warp, Stop.MISALIGNED_ACCESS, address, lane)
+            return False
+        if is_gemmini_register(machine, address):
             return False
         if micro_op.variant == 0 or not _lies_in(devices, address):
             stop(machine, core, warp, _why_unusable(machine, micro_op, address), address, lane)
@@ -116,7 +124,7 @@ def _redirect(
 
 @inlined
 def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
-    """Fill in the footprint. False, with the run stopped, if some lane's address cannot be used.
+    """Fill in the footprint. False if some lane finds no memory: a fault, unless it finds Gemmini.
 
     An address in a separate shared space becomes one in the window, so nothing else need know of two spaces.
     """
@@ -164,9 +172,10 @@ def _load_lane(machine: Machine, core: Core, op: int, address: int) -> int:
 
 
 @inlined
-def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
+    """False, with nothing done, if some lane finds no memory."""
     if not locate(machine, core, warp, micro_op, footprint):
-        return
+        return False
     if footprint.pattern == Pattern.SINGLE:
         value = splat(_load_lane(machine, core, micro_op.op, footprint.addresses[0]))
         for first in range(0, machine.lanes, VECTOR_LANES):
@@ -181,6 +190,7 @@ def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
         for lane in set_bits(warp.mask):
             word = _load_lane(machine, core, micro_op.op, footprint.addresses[lane])
             write_lane(machine, warp, micro_op.rd, lane, word)
+    return True
 
 
 @outlined
@@ -241,15 +251,16 @@ def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
 
 
 @inlined
-def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
+    """False, with nothing done, if some lane finds no memory."""
     if not locate(machine, core, warp, micro_op, footprint):
-        return
+        return False
     leader = lowest_bit(warp.mask) & 31
     address = footprint.addresses[leader]
     page = page_at(machine, core, address)
     if footprint.pattern != Pattern.CONSECUTIVE or not page.is_plain:
         _store_lanes(machine, core, warp, micro_op, footprint)
-        return
+        return True
     if page.has_writers:
         note_row(machine, core, warp, page, address - 4 * leader)
     for first in range(0, machine.lanes, VECTOR_LANES):
@@ -262,3 +273,4 @@ def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, f
         else:
             for lane in set_bits(active):
                 page.written[index + lane] = WHOLE_WORD
+    return True

@@ -26,6 +26,7 @@ class Port(Struct):
     owner_wake_at: Array[int]  # the same for the core or unit around it
     depth: int
     extra_cycles: int  # of pipeline registers on the way there and back
+    answers_writes: bool
     sent: int
     granted: int
     has_turn: bool

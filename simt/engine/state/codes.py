@@ -104,6 +104,7 @@ class Stop(IntEnum):
     WGMMA_OPERAND = auto()  # the address
     OUT_OF_MEMORY = auto()  # the address
     REQUESTED = auto()  # by the user
+    GEMMINI = auto()  # the `Problem`
     HOST_ERROR = auto()
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from simt.engine.native.layout import U8, U32, Array, Ref, Struct
 from simt.engine.state.caches import Bus
 from simt.engine.state.debugging import Jitter, Watch
+from simt.engine.state.gemmini import Complaint, Gemminis
 from simt.engine.state.lsu import Lsu, SharedBanks
 from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
 from simt.engine.state.pipeline import REGISTER_NAMES, EventLog, Pipeline, Slot, Timing, WarpPipeline
@@ -87,6 +88,7 @@ class Cluster(Struct):
     has_woken: bool
     reported: Annotated[Array[U32], MAX_BARRIERS]  # the cores that have reached each barrier
     wanted: Annotated[Array[U32], MAX_BARRIERS]  # the first arrival's count, where that is the cluster's
+    gemminis: Gemminis
     banks: SharedBanks
 
 
@@ -144,6 +146,9 @@ class Machine(Struct):
     writer_shift: int  # a page's writers are one for each two to this power of bytes
     watch: Watch
     jitter: Jitter
+    gemmini_count: int  # in each cluster
+    gemmini_offset: int  # of the first unit's registers, in the window
+    gemmini_complaints: Array[Complaint]  # one for each `Problem`
     stop: StopRecord
     log: EventLog
     profiler: Profiler

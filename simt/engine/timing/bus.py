@@ -20,7 +20,7 @@ def _join_turns(bus: Bus, port: Port) -> None:
 
 @inlined
 def send(bus: Bus, port: Port) -> Transfer:
-    """Queue a request at a port with room, for the caller to fill in. Only reads are answered."""
+    """Queue a request at a port with room, for the caller to fill in. Writes may get no answer."""
     if not port.has_turn:
         port.has_turn = True
         _join_turns(bus, port)
@@ -129,6 +129,6 @@ def grant_bus(machine: Machine, now: int) -> None:
         bus.dram.reads += not request.is_write
     if machine.jitter.is_on:
         done_at += response_delay(machine)
-    if not request.is_write:
+    if port.answers_writes or not request.is_write:
         _answer(port, request, done_at + more_beats + port.extra_cycles)
         _wake_owner(machine, port, next_response_at(port) if next_response_at(port) > now else now + 1)

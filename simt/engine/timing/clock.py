@@ -1,5 +1,7 @@
 """The timed run. Time jumps to the next cycle at which anything can happen."""
 
+from simt.engine.gemmini.timing.clock import tick_gemminis
+from simt.engine.gemmini.timing.row_ports import collect_grants
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, lowest_bit, rotate_right, set_bits
 from simt.engine.state.codes import NEVER, Stop, Unit
@@ -84,15 +86,20 @@ def run_timed(machine: Machine) -> None:
         now = machine.cycle = machine.next_cycle
         machine.next_cycle = soonest = NEVER
         for number in range(machine.cluster_count):
+            cluster = machine.clusters[number]
+            if cluster.gemminis.wake_at[0] <= now:
+                tick_gemminis(machine, cluster.gemminis, now)
+            soonest = min(soonest, cluster.gemminis.wake_at[0])
             first = number * machine.cores_per_cluster
             for index in range(first, first + machine.cores_per_cluster):
                 if machine.wake_at[index] <= now:
                     # Not `now`: LLVM would work out, for every cycle, all that any stage derives from it.
                     _tick_core(machine, machine.cores[index], machine.cycle)
                 soonest = min(soonest, machine.wake_at[index])
-            cluster = machine.clusters[number]
             if cluster.banks.requesting | cluster.banks.row_count != 0:
                 arbitrate(machine, cluster)
+                if cluster.gemminis.requesting != 0:
+                    collect_grants(cluster)
         if bus.joined != bus.served and bus.free_at <= now:
             grant_bus(machine, now)
         if bus.joined != bus.served:

@@ -5,6 +5,7 @@ word has its own number has a wire to it; all other lanes share a narrow path. V
 of single-ported banks behind a crossbar, for each core.
 """
 
+from simt.engine.gemmini.timing.inbox import takes_store
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
 from simt.engine.native.vectors import (
@@ -180,13 +181,15 @@ def _arbitrate_rows(machine: Machine, banks: SharedBanks) -> None:
 
 
 @inlined
-def _serve_unaligned(machine: Machine, banks: SharedBanks, lsu: Lsu, lanes: int, direction: int) -> None:
+def _serve_unaligned(machine: Machine, cluster: Cluster, lsu: Lsu, lanes: int, direction: int) -> None:
     """Serve those of these lanes whose sub-banks are free, lowest lane first."""
+    banks = cluster.banks
     granted = 0
     for lane in set_bits(lanes):
         offset = _head_offset(lsu, lane)
         if offset >= machine.shared_bytes:  # the rest of the window is on the cluster's local bus
-            _grant(machine, banks, lsu, 1 << lane, machine.timing.device_cycles)
+            if direction == 0 or takes_store(machine, cluster, offset):
+                _grant(machine, banks, lsu, 1 << lane, machine.timing.device_cycles)
             break
         port = 2 * (offset >> machine.timing.bank_shift) + direction
         word = 1 << _sub_bank(machine, offset)
@@ -213,7 +216,7 @@ def _arbitrate_unaligned(machine: Machine, cluster: Cluster, cores: int, directi
         lanes = 1 << lane
     for served in set_bits(cores if mode == Unaligned.CROSSBAR else 1 << core):
         wanting = banks.unaligned[2 * served + direction] & lanes
-        _serve_unaligned(machine, banks, cluster.cores[served].lsu, wanting, direction)
+        _serve_unaligned(machine, cluster, cluster.cores[served].lsu, wanting, direction)
 
 
 @outlined

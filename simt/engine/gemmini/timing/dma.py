@@ -196,7 +196,9 @@ def _ask_for_part(machine: Machine, unit: Gemmini, now: int) -> None:
 def tick_stores(machine: Machine, unit: Gemmini, now: int) -> None:
     storer = unit.storer
     storer.has_source |= take_row(unit, User.STORE_SOURCE)
-    if storer.has_source and (storer.operation.target.space == Space.NOWHERE or take_row(unit, User.STORE_TARGET)):
+    if storer.has_source and (
+        storer.operation.target.space == Space.NOWHERE or take_row(unit, User.STORE_TARGET)
+    ):
         _move_part(machine, unit, now)
     if storer.address < storer.end:
         if storer.in_flight < unit.request_limit and has_room(unit.port):

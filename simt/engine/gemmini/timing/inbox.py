@@ -1,6 +1,6 @@
 """From the cores to the command queue.
 
-An instruction takes effect when it issues, before its store has reached the unit. So every command waits in an
+An instruction takes effect when it issues, before its store has reached the unit. So a command waits in an
 inbox, which keeps those from the registers and those from the CSR in program order. One from the registers
 leaves it when its store arrives; the others leave one a cycle, as the CISC sequencer emits them.
 """

@@ -95,7 +95,9 @@ def _continue_pass(machine: Machine, unit: Gemmini, now: int) -> None:
 
 @inlined
 def _is_next(unit: Gemmini, action: int, now: int) -> bool:
-    return can_issue(unit, Controller.EXECUTE, now) and next_operation(unit, Controller.EXECUTE).action == action
+    return (
+        can_issue(unit, Controller.EXECUTE, now) and next_operation(unit, Controller.EXECUTE).action == action
+    )
 
 
 @inlined

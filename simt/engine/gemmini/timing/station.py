@@ -30,7 +30,9 @@ def _overlap(one: Operand, other: Operand) -> bool:
 def _depends_on(new: Operation, old: Operation) -> bool:
     if old.guards_sources and (_overlap(new.target, old.source) or _overlap(new.target, old.bias)):
         return True
-    return _overlap(new.target, old.target) or _overlap(new.source, old.target) or _overlap(new.bias, old.target)
+    return (
+        _overlap(new.target, old.target) or _overlap(new.source, old.target) or _overlap(new.bias, old.target)
+    )
 
 
 @inlined
