@@ -19,6 +19,7 @@ _PARTS = {
     "sfu": "The SFU",
     "tensor": "The tensor unit",
     "dram": "DRAM",
+    "gemmini": "Gemmini's array",
 }
 WAITS = {
     "alu_result": "waiting for integer results",

@@ -29,4 +29,6 @@ def machine_utilisation(
     busy = unit_utilisation(measured, np.arange(len(measured.pc)), cycles, config)
     transfers = counters["dram"]["reads"] + counters["dram"]["writes"]
     busy["dram"] = min(1.0, transfers * config["dram.line_cycles"] / (config["dram.channels"] * cycles))
+    if gemmini := counters.get("gemmini"):
+        busy["gemmini"] = gemmini["macs"] / (gemmini["peak_macs_per_cycle"] * cycles)
     return {part: round(share, 4) for part, share in busy.items()}

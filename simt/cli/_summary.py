@@ -37,6 +37,7 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
     if run.useful_macs and run.status == "ok" and (cycles := run.marked_cycles or run.cycles):
         unit = "marked cycle" if run.marked_cycles else "cycle"
         yield "useful MACs", f"{run.useful_macs:,}, {run.useful_macs / cycles:.2f} a {unit}"
+    yield from _gemmini_rows(run)
     causes = run.counters.get("warp_cycles", {})
     if total := sum(causes.values()):
         main = sorted(causes, key=causes.get, reverse=True)[:_CAUSES_SHOWN]
@@ -53,6 +54,23 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
     if run.bottleneck:
         yield "bottleneck", run.bottleneck
     yield "engine time", f"{run.engine_seconds:.2f} s"
+
+
+def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:
+    def traffic(counts: Mapping[str, int], prefix: str = "") -> str:
+        return ", ".join(
+            f"{counts[f'{prefix}bytes_{way}'] / 1024:,.0f} KiB {way}" for way in ("read", "written")
+        )
+
+    if not (counts := run.counters.get("gemmini")):
+        return
+    macs = f"{counts['macs']:,}"
+    if cycles := run.marked_cycles or run.cycles:
+        share = counts["macs"] / (counts["peak_macs_per_cycle"] * cycles)
+        macs += f", {share:.1%} of the array's peak" + " in the marked cycles" * bool(run.marked_cycles)
+    yield "Gemmini MACs", macs
+    yield "Gemmini DMA", traffic(counts, "dma_")
+    yield "Gemmini smem", traffic(counts, "smem_")
 
 
 def distinct_tiles(run: Run) -> Iterator[tuple[str, Tile]]:
