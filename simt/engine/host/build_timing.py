@@ -6,6 +6,7 @@ from simt.engine.state.caches import Bank, Bus, Cache, L2Line, Port, Transfer
 from simt.engine.state.codes import NEVER, Cause, Kind
 from simt.engine.state.lsu import ACCESS_COUNT, MAX_SHARED_ROWS, Access, RowRequest, Unaligned
 from simt.engine.state.machine import Core, Machine
+from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.pipeline import Fetched, Multiplier, Timing
 
 _LONG_AGO = -100
@@ -37,7 +38,9 @@ def _sets(config: Config, cache: str, banks: int) -> int:
 def build_timing(arena: Arena, machine: Machine, config: Config) -> None:
     _set_values(machine.timing, config)
     _build_bus(arena, machine.bus, config, ports=4 * machine.core_count + 4 * machine.cluster_count)
-    machine.wake_at = arena.array(int, machine.core_count)
+    machine.wake_at = arena.array(int, machine.core_count + VECTOR_LANES)
+    for index in range(VECTOR_LANES):  # the clock reads whole vectors
+        machine.wake_at[machine.core_count + index] = NEVER
     for index in range(machine.core_count):
         _build_core(arena, machine, machine.cores[index], config)
     for index in range(machine.cluster_count):

@@ -30,6 +30,7 @@ I32 = Annotated[int, ctypes.c_int32]
 Ref = Annotated[T, "reference"]  # a field that points at a struct kept elsewhere
 
 _CACHE_LINE = 64
+_HUGE_PAGE = 2 << 20
 
 
 class Array(Generic[T]):
@@ -145,12 +146,26 @@ class Arena:
 
     def __init__(self) -> None:
         self._blocks: list[NDArray[np.uint8]] = []
+        self._spare = np.zeros(0, np.uint8)
+
+    def _take(self, size: int) -> NDArray[np.uint8]:
+        """Small arrays share blocks large enough for huge pages: a big machine outgrows the host's TLB."""
+        size += -size % _CACHE_LINE
+        if size > _HUGE_PAGE // 8:
+            return self._new_block(size, _CACHE_LINE)
+        if size > len(self._spare):
+            self._spare = self._new_block(2 * _HUGE_PAGE, _HUGE_PAGE)
+        taken, self._spare = self._spare[:size], self._spare[size:]
+        return taken
+
+    def _new_block(self, size: int, alignment: int) -> NDArray[np.uint8]:
+        block = np.zeros(size + alignment, np.uint8)
+        self._blocks.append(block)
+        return block[-block.ctypes.data % alignment :][:size]
 
     def array(self, element: type[T], count: int) -> Array[T]:
         stored = c_type(element) * count
-        block = np.zeros(ctypes.sizeof(stored) + _CACHE_LINE, np.uint8)
-        self._blocks.append(block)
-        array: Array[T] = stored.from_buffer(block, -block.ctypes.data % _CACHE_LINE)
+        array: Array[T] = stored.from_buffer(self._take(ctypes.sizeof(stored)))
         return array
 
     def new(self, struct: type[T]) -> T:

@@ -51,7 +51,9 @@ def signed_word(builder: Builder, word: int) -> int:
 @primitive
 def choose(builder: Builder, condition: bool, if_true: int, if_false: int) -> int:
     """A conditional expression without a branch for the host to mispredict."""
-    return builder.select(condition, if_true, if_false)
+    chosen = builder.select(condition, if_true, if_false)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
 
 
 @inlined

@@ -121,6 +121,13 @@ def less_unsigned(builder: Builder, left: Words, right: Words) -> int:
 
 
 @primitive
+def at_most(builder: Builder, values: Array[int], limit: int) -> int:
+    """Which of eight 64-bit integers are no more than `limit`."""
+    longs = builder.load(builder.bitcast(values, _LONGS.as_pointer()), align=8)
+    return _to_mask(builder, builder.icmp_signed("<=", longs, _splat(builder, limit, _LONGS)))
+
+
+@primitive
 def shift_right_signed(builder: Builder, value: Words, count: Words) -> Words:
     return builder.ashr(value, count)
 

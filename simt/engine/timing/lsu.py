@@ -1,7 +1,7 @@
 """The load/store unit: execute stage, request queue, and the collector of responses."""
 
 from simt.engine.native.compiler import inlined
-from simt.engine.native.scalars import lowest_bit, next_in_turn, rotate_right
+from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right
 from simt.engine.native.vectors import add_to_bytes, splat_byte
 from simt.engine.state.codes import NEVER, Kind, Unit
 from simt.engine.state.lsu import ACCESS_COUNT, RETURN_SLOTS, STORE_RESULTS, Access, Lsu
@@ -190,8 +190,8 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     """Stages run last to first, and each sees its neighbours as they were when the cycle began."""
     lsu = core.lsu
     timing = machine.timing
-    if lsu.waiting != 0:
-        lsu.pointer = advance_pointer(lsu.pointer, now - lsu.ticked_at - 1, machine.warp_count)
+    slept = choose(lsu.waiting != 0, now - lsu.ticked_at - 1, 0)
+    lsu.pointer = advance_pointer(lsu.pointer, slept, machine.warp_count)
     lsu.ticked_at = now
     lsu.waiting |= arriving
     lsu.has_moved = False

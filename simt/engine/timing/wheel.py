@@ -1,6 +1,7 @@
 """Planning ahead within a core, and the books that the pipeline keeps on each warp."""
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.scalars import choose
 from simt.engine.semantics.basics import ask_host
 from simt.engine.state.codes import Request
 from simt.engine.state.machine import Core, Machine, Warp
@@ -24,11 +25,8 @@ def wake_core(machine: Machine, core: Core, cycle: int) -> None:
 @inlined
 def advance_pointer(pointer: int, steps: int, count: int) -> int:
     pointer += steps
-    if pointer >= count:
-        pointer -= count
-        if pointer >= count:  # only after a sleep
-            pointer %= count
-    return pointer
+    pointer -= choose(pointer >= count, count, 0)
+    return pointer if pointer < count else pointer % count  # the division is only for after a sleep
 
 
 @inlined
