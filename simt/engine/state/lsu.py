@@ -30,6 +30,7 @@ class Access(Struct):
     is_write: bool
     is_fence: bool
     footprint: Footprint
+    banks: Annotated[Array[U8], MAX_LANES]  # of the L1; negative for a lane in the shared window
     wiring: Annotated[Array[U8], MAX_LANES]  # sub-bank less lane: equal for lanes that reach one row together
 
 
@@ -72,6 +73,7 @@ class Lsu(Struct):
     store_count: int
     free_count: int
     returning: int  # occupied slots of `return_lanes`
+    head_banks: Bytes  # `Access.banks` of the request at the head of each lane
     global_owed: Bytes  # responses on their way to each lane
     shared_owed: Bytes
     cache: Cache

@@ -4,6 +4,7 @@ from simt.engine.gemmini.timing.clock import tick_gemminis
 from simt.engine.gemmini.timing.row_ports import collect_grants
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, lowest_bit, rotate_right, set_bits
+from simt.engine.native.vectors import at_most
 from simt.engine.state.codes import NEVER, Stop, Unit
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.pipeline import WHEEL_MASK
@@ -17,6 +18,8 @@ from simt.engine.timing.sfu import tick_sfu
 from simt.engine.timing.shared_memory import arbitrate
 from simt.engine.timing.wgmma import tick_wgmma
 from simt.engine.timing.wheel import advance_pointer
+
+_GROUP = 64  # cores that one mask can name
 
 
 @inlined
@@ -47,18 +50,19 @@ def _next_tick(core: Core, now: int) -> int:
     pipeline = core.pipeline
     units = pipeline.alu.waiting | pipeline.alu.multiplying | pipeline.fpu.waiting | pipeline.tensor.waiting
     units |= pipeline.tensor.unfinished
-    can_schedule = pipeline.schedulable if pipeline.overfull_warp < 0 else 0
+    can_schedule = choose(pipeline.overfull_warp < 0, pipeline.schedulable, 0)
     planned = rotate_right(pipeline.planned, now + 1) | (units | pipeline.issuable | can_schedule != 0)
     caches_at = min(pipeline.cache.port.wake_at, core.lsu.cache.port.wake_at)
-    return min(now + 1 + lowest_bit(planned) if planned != 0 else NEVER, caches_at)
+    return min(choose(planned != 0, now + 1 + lowest_bit(planned), NEVER), caches_at)
 
 
 @inlined
 def _tick_core(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.pipeline
     slot = pipeline.wheel[now & WHEEL_MASK]
-    if pipeline.schedulable != 0:  # the pointer kept moving while the core slept
-        pipeline.pointer = advance_pointer(pipeline.pointer, now - pipeline.ticked_at - 1, machine.warp_count)
+    slept = choose(pipeline.schedulable != 0, now - pipeline.ticked_at - 1, 0)
+    if slept != 0:  # the scheduler's pointer kept moving
+        pipeline.pointer = advance_pointer(pipeline.pointer, slept, machine.warp_count)
     pipeline.ticked_at = now
     pipeline.schedulable |= slot.schedulable
     pipeline.issuable |= slot.issuable & ~(pipeline.blocked | pipeline.backed_up)
@@ -76,7 +80,22 @@ def _tick_core(machine: Machine, core: Core, now: int) -> None:
         tick_instruction_cache(machine, core, now)
     pipeline.wheel[now & WHEEL_MASK] = machine.empty_slot
     pipeline.planned &= ~(1 << (now & WHEEL_MASK))
-    machine.wake_at[core.index] = _next_tick(core, now)
+    machine.wake_at[core.index] = wake_at = _next_tick(core, now)
+    machine.next_cycle = min(machine.next_cycle, wake_at)
+
+
+@inlined
+def _tick_cores(machine: Machine, now: int) -> None:
+    for first in range(0, machine.core_count, _GROUP):
+        awake = 0
+        for offset in range(0, min(_GROUP, machine.core_count - first), 8):
+            awake |= at_most(machine.wake_at + (first + offset), now) << offset
+        for index in set_bits(awake):
+            # Not `now`: LLVM would work out, for every cycle, all that any stage derives from it.
+            _tick_core(machine, machine.cores[first + index], machine.cycle)
+    if machine.next_cycle > now + 1:
+        for index in range(machine.core_count):
+            machine.next_cycle = min(machine.next_cycle, machine.wake_at[index])
 
 
 @outlined
@@ -84,18 +103,15 @@ def run_timed(machine: Machine) -> None:
     bus = machine.bus
     while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
         now = machine.cycle = machine.next_cycle
-        machine.next_cycle = soonest = NEVER
+        machine.next_cycle = NEVER
+        for number in range(machine.cluster_count):
+            gemminis = machine.clusters[number].gemminis
+            if gemminis.wake_at[0] <= now:
+                tick_gemminis(machine, gemminis, now)
+            machine.next_cycle = min(machine.next_cycle, gemminis.wake_at[0])
+        _tick_cores(machine, now)
         for number in range(machine.cluster_count):
             cluster = machine.clusters[number]
-            if cluster.gemminis.wake_at[0] <= now:
-                tick_gemminis(machine, cluster.gemminis, now)
-            soonest = min(soonest, cluster.gemminis.wake_at[0])
-            first = number * machine.cores_per_cluster
-            for index in range(first, first + machine.cores_per_cluster):
-                if machine.wake_at[index] <= now:
-                    # Not `now`: LLVM would work out, for every cycle, all that any stage derives from it.
-                    _tick_core(machine, machine.cores[index], machine.cycle)
-                soonest = min(soonest, machine.wake_at[index])
             if cluster.banks.requesting | cluster.banks.row_count != 0:
                 arbitrate(machine, cluster)
                 if cluster.gemminis.requesting != 0:
@@ -103,7 +119,6 @@ def run_timed(machine: Machine) -> None:
         if bus.joined != bus.served and bus.free_at <= now:
             grant_bus(machine, now)
         if bus.joined != bus.served:
-            soonest = min(soonest, bus.free_at)
-        machine.next_cycle = min(machine.next_cycle, soonest)
+            machine.next_cycle = min(machine.next_cycle, bus.free_at)
     if machine.next_cycle == NEVER and machine.stop.reason == Stop.RUNNING:
         machine.stop.reason = Stop.IDLE

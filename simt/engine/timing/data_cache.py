@@ -1,9 +1,20 @@
 """Global accesses from the lane ports, through the coalescer if there is one, to the L1 and back."""
 
-from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
-from simt.engine.native.vectors import add_to_bytes, byte_at, bytes_below, equal, load, splat
+from simt.engine.native.vectors import (
+    add_to_bytes,
+    byte_at,
+    bytes_below,
+    bytes_equal,
+    equal,
+    load,
+    select,
+    splat,
+    store_low_bytes,
+)
 from simt.engine.observers.profile import note_cache_read
+from simt.engine.state.caches import Cache
 from simt.engine.state.lsu import Access, Lsu
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
@@ -16,7 +27,15 @@ from simt.engine.timing.cache import (
     request_memory,
     stall_banks,
 )
-from simt.engine.timing.lanes import lanes_of, pop, retire_lanes, send_back
+from simt.engine.timing.lanes import lanes_of, pop_requests, retire_lanes, send_back
+
+
+@inlined
+def find_banks(machine: Machine, cache: Cache, access: Access) -> None:
+    footprint = access.footprint
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        banks = load(footprint.addresses + first) >> cache.line_shift & cache.bank_mask
+        store_low_bytes(access.banks + first, select(footprint.shared_lanes >> first, splat(-1), banks))
 
 
 @inlined
@@ -48,30 +67,30 @@ def _request(machine: Machine, lsu: Lsu, offered: int, taken: int, now: int) -> 
     served = 0
     while offered != 0:
         lane = lowest_bit(offered)
+        bank = byte_at(lsu.head_banks, lane)
+        wanting = offered & bytes_equal(lsu.head_banks, bank)
+        offered ^= wanting
+        if taken >> bank & 1 != 0 or not can_accept(cache, cache.banks[bank], now):
+            continue
         number = byte_at(lsu.requests.accesses[0], lane)
         access = lsu.accesses[number]
         line = access.footprint.addresses[lane] >> cache.line_shift
-        together = lanes_of(lsu.requests, number, offered) & _lanes_on_line(
-            machine, access, line, cache.line_shift
-        )
-        offered &= ~together
-        lanes = together if machine.has_coalescer else 1 << lane
+        lanes = 1 << lane
+        if machine.has_coalescer:
+            lanes = wanting & _lanes_on_line(machine, access, line, cache.line_shift)
         is_merged = lanes != 1 << lane
-        bank = line & cache.bank_mask
-        if taken >> bank & 1 != 0 or (is_merged and not can_merge):
+        if is_merged and not can_merge:
             continue
-        taken |= 1 << bank
         can_merge &= not is_merged
-        if can_accept(cache, cache.banks[bank], now):
-            served |= lanes
-            has_missed = accept(cache, line, number, lanes, access.is_write, now)
-            if access.is_write:
-                retire_lanes(lsu, number, lanes)
-            else:
-                lsu.merged_loads += is_merged
-                note_cache_read(access, has_missed)
+        served |= lanes
+        has_missed = accept(cache, line, number, lanes, access.is_write, now)
+        if access.is_write:
+            retire_lanes(lsu, number, lanes)
+        else:
+            lsu.merged_loads += is_merged
+            note_cache_read(access, has_missed)
     if served != 0:
-        pop(lsu.requests, served)
+        pop_requests(lsu, served)
         lsu.has_moved = True
 
 
@@ -97,7 +116,7 @@ def _respond(machine: Machine, lsu: Lsu, room: int, now: int) -> None:
             pop_response(cache, bank)
 
 
-@outlined
+@inlined
 def tick_data_cache(machine: Machine, lsu: Lsu, offered: int, now: int) -> None:
     cache = lsu.cache
     taken = stall_banks(cache, now)

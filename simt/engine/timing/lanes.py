@@ -3,7 +3,7 @@
 from simt.engine.native.compiler import inlined
 from simt.engine.native.layout import Bytes
 from simt.engine.native.scalars import lowest_bit
-from simt.engine.native.vectors import byte_at, bytes_equal, select_bytes, splat_byte
+from simt.engine.native.vectors import byte_at, bytes_equal, load_bytes, select_bytes, splat_byte
 from simt.engine.state.lsu import RETURN_SLOTS, LaneQueues, Lsu
 
 
@@ -41,6 +41,24 @@ def first_access(queues: LaneQueues, lanes: int) -> int:
 def lanes_of(queues: LaneQueues, access: int, lanes: int) -> int:
     """Those of these lanes at whose head the access is."""
     return lanes & bytes_equal(queues.accesses[0], access)
+
+
+@inlined
+def push_requests(lsu: Lsu, access: int, lanes: int) -> None:
+    banks = load_bytes(lsu.accesses[access].banks)
+    lsu.head_banks = select_bytes(lanes & ~lsu.requests.filled[0], banks, lsu.head_banks)
+    push(lsu.requests, lanes, splat_byte(access))
+
+
+@inlined
+def pop_requests(lsu: Lsu, lanes: int) -> None:
+    pop(lsu.requests, lanes)
+    lanes &= lsu.requests.filled[0]
+    while lanes != 0:
+        access = first_access(lsu.requests, lanes)
+        together = lanes_of(lsu.requests, access, lanes)
+        lsu.head_banks = select_bytes(together, load_bytes(lsu.accesses[access].banks), lsu.head_banks)
+        lanes ^= together
 
 
 @inlined

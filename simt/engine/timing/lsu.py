@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right
-from simt.engine.native.vectors import add_to_bytes, splat_byte
+from simt.engine.native.vectors import add_to_bytes, bytes_below
 from simt.engine.state.codes import NEVER, Kind, Unit
 from simt.engine.state.lsu import ACCESS_COUNT, RETURN_SLOTS, STORE_RESULTS, Access, Lsu
 from simt.engine.state.machine import Core, Machine, Warp
@@ -10,9 +10,9 @@ from simt.engine.state.memory import Pattern
 from simt.engine.state.pipeline import Ticket
 from simt.engine.timing.cache import next_cache_event
 from simt.engine.timing.commit import PARTIAL, UNIT_TO_COMMIT, is_offering, offer_result
-from simt.engine.timing.data_cache import tick_data_cache
+from simt.engine.timing.data_cache import find_banks, tick_data_cache
 from simt.engine.timing.dispatch import vacate
-from simt.engine.timing.lanes import first_access, lanes_of, pop, push, retire_lanes
+from simt.engine.timing.lanes import first_access, lanes_of, pop, push, push_requests, retire_lanes
 from simt.engine.timing.phantom_fence import saw_fence
 from simt.engine.timing.shared_memory import serve_crossbar, wire_lanes, with_room
 from simt.engine.timing.wheel import advance_pointer
@@ -42,6 +42,7 @@ def open_access(machine: Machine, lsu: Lsu, warp: Warp, ticket: Ticket) -> int:
     access.site = warp.pipeline.site
     access.rd = ticket.rd
     access.serial = ticket.serial
+    find_banks(machine, lsu.cache, access)
     if footprint.shared_lanes != 0 and not machine.timing.shared_is_crossbar:
         wire_lanes(machine, access)
     return lsu.free[lsu.free_count]
@@ -70,17 +71,6 @@ def _collect(machine: Machine, core: Core, now: int) -> None:
 
 
 @inlined
-def _shared_heads(lsu: Lsu, lanes: int) -> int:
-    shared = 0
-    while lanes != 0:
-        access = first_access(lsu.requests, lanes)
-        together = lanes_of(lsu.requests, access, lanes)
-        shared |= together & lsu.accesses[access].footprint.shared_lanes
-        lanes ^= together
-    return shared
-
-
-@inlined
 def _send(lsu: Lsu, room: int, now: int) -> None:
     """Move the lanes of the queue's head into the lane buffers that have room."""
     number = lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)]
@@ -88,7 +78,7 @@ def _send(lsu: Lsu, room: int, now: int) -> None:
         lsu.unsent = lsu.accesses[number].footprint.lanes
     lanes = lsu.unsent & room
     if lanes != 0:
-        push(lsu.requests, lanes, splat_byte(number))
+        push_requests(lsu, number, lanes)
         lsu.unsent ^= lanes
         lsu.has_moved = True
         if lsu.unsent == 0:
@@ -172,7 +162,7 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
 def _offer_requests(machine: Machine, core: Core, heads: int, now: int) -> None:
     lsu = core.lsu
     cache = lsu.cache
-    shared = _shared_heads(lsu, heads)
+    shared = heads & bytes_below(lsu.head_banks, 0)
     if heads != shared or cache.responding | cache.requesting | cache.waiting_misses != 0:
         tick_data_cache(machine, lsu, heads ^ shared, now)
     if shared != 0:

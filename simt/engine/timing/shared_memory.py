@@ -26,7 +26,7 @@ from simt.engine.semantics.memory import window_offset
 from simt.engine.state.lsu import Access, Lsu, RowRequest, SharedBanks, Unaligned
 from simt.engine.state.machine import Cluster, Machine
 from simt.engine.state.memory import SHARED_BASE, VECTOR_LANES, Pattern
-from simt.engine.timing.lanes import first_access, lanes_of, pop, retire_lanes, send_back
+from simt.engine.timing.lanes import first_access, lanes_of, pop_requests, retire_lanes, send_back
 
 FIRST_CORE_MEMBER = 40  # the members with whole-row ports come before the cores
 _MEMBERS = 64
@@ -63,7 +63,7 @@ def _serve(machine: Machine, banks: SharedBanks, lsu: Lsu, lanes: int, latency: 
             banks.words_read += count_bits(together)
             lsu.shared_owed = add_to_bytes(lsu.shared_owed, together, 1)
             send_back(lsu, access, together, machine.cycle + latency)
-    pop(lsu.requests, lanes)
+    pop_requests(lsu, lanes)
     lsu.offered &= ~lanes
 
 
