@@ -18,6 +18,6 @@ int main() {
 #ifdef STYLE_VIRGO
   virgo::gemm(SIZE, (const uint16_t *)A_ADDRESS, (const uint16_t *)B_ADDRESS, (uint16_t *)C_ADDRESS);
 #else
-  vx_spawn_tasks_cluster(NUM_CLUSTERS * block::THREADS, [](int task, void *) { gemm(task); }, nullptr);
+  vx_spawn_tasks_cluster(NUM_CLUSTERS * block::THREADS, gemm, nullptr);
 #endif
 }

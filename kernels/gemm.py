@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 import simt
 
 Matrix = NDArray[np.float16]
-Style = Literal["volta", "ampere", "hopper", "virgo"]
+Style = Literal["auto", "volta", "ampere", "hopper", "virgo"]
 
 TILE_M, TILE_N, TILE_K = 128, 64, 128
 A, B, C = 0xA0000000, 0xA1000000, 0xC0000000
@@ -69,9 +69,9 @@ def pack(rows: Matrix, style: Style, tile_rows: int, dma_width: int) -> Matrix:
 
 
 @simt.host_side(inputs={"a": "f16[n, n]", "b": "f16[n, n]"})
-def gemm(host: simt.Host, a: Matrix, b: Matrix, *, n: int = 256, style: Style | None = None) -> None:
+def gemm(host: simt.Host, a: Matrix, b: Matrix, *, n: int = 256, style: Style = "auto") -> None:
     """An fp16 matrix product in one of four styles, on virgo-fp16 or virgo-hopper."""
-    style = style or default_style(host)
+    style = default_style(host) if style == "auto" else style
     check_machine(host, style)
     if n % TILE_M or n > MAX_N:
         raise simt.SimtError(f"gemm cannot take n={n}", cure=f"give a multiple of {TILE_M}, up to {MAX_N}")

@@ -7,7 +7,7 @@ namespace ampere {
 using namespace block;
 
 // The marked region leaves out the first step's copy and the last tile's stores.
-SIMT_INLINE void gemm(unsigned task) {
+inline void gemm(int task, void *) {
   const unsigned thread = task % THREADS, warp = thread / LANES;
   unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
   if (tile >= TILES) return;

@@ -49,7 +49,7 @@ SIMT_INLINE void store(const simt::WgmmaAccumulator &c, unsigned tile, unsigned 
 }
 
 // The marked region is the whole routine.
-SIMT_INLINE void gemm(unsigned task) {
+inline void gemm(int task, void *) {
   simt_barrier(0, NUM_WARPS);  // start-up is over
   simt_mark_begin();
   const unsigned thread = task % THREADS, warp = thread / LANES;

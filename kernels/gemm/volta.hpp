@@ -30,7 +30,7 @@ struct Share {
 };
 
 // The marked region runs from the first step to the last, so it leaves out start-up and the last stores.
-SIMT_INLINE void gemm(unsigned task) {
+inline void gemm(int task, void *) {
   const unsigned thread = task % THREADS;
   hmma::Piece piece(thread);
   simt_barrier(0, NUM_WARPS);

@@ -49,18 +49,20 @@ def wire_lanes(machine: Machine, access: Access) -> None:
 
 
 @inlined
-def _serve(machine: Machine, banks: SharedBanks, lsu: Lsu, lanes: int, latency: int) -> None:
-    """These lanes' requests have been granted."""
+def _serve(machine: Machine, banks: SharedBanks, lsu: Lsu, lanes: int, is_device: bool) -> None:
+    """These lanes' requests have been granted. A device's registers are in no bank, so are not counted."""
+    latency = machine.timing.device_cycles if is_device else machine.timing.shared_cycles
     remaining = lanes
     while remaining != 0:
         access = first_access(lsu.requests, remaining)
         together = lanes_of(lsu.requests, access, remaining)
         remaining ^= together
+        words = 0 if is_device else count_bits(together)
         if lsu.accesses[access].is_write:
-            banks.words_written += count_bits(together)
+            banks.words_written += words
             retire_lanes(lsu, access, together)
         else:
-            banks.words_read += count_bits(together)
+            banks.words_read += words
             lsu.shared_owed = add_to_bytes(lsu.shared_owed, together, 1)
             send_back(lsu, access, together, machine.cycle + latency)
     pop_requests(lsu, lanes)
@@ -68,8 +70,8 @@ def _serve(machine: Machine, banks: SharedBanks, lsu: Lsu, lanes: int, latency: 
 
 
 @outlined
-def _grant(machine: Machine, banks: SharedBanks, lsu: Lsu, lanes: int, latency: int) -> None:
-    _serve(machine, banks, lsu, lanes, latency)
+def _serve_device(machine: Machine, banks: SharedBanks, lsu: Lsu, lane: int) -> None:
+    _serve(machine, banks, lsu, 1 << lane, True)
 
 
 @inlined
@@ -102,7 +104,7 @@ def serve_crossbar(machine: Machine, banks: SharedBanks, lsu: Lsu) -> None:
             bank = _sub_bank(machine, _head_offset(lsu, lane))
             lanes ^= (busy >> bank & 1) << lane
             busy |= 1 << bank
-    _serve(machine, banks, lsu, lanes, machine.timing.shared_cycles)
+    _serve(machine, banks, lsu, lanes, False)
     banks.conflicts += note_conflicts(lsu)
 
 
@@ -189,14 +191,14 @@ def _serve_unaligned(machine: Machine, cluster: Cluster, lsu: Lsu, lanes: int, d
         offset = _head_offset(lsu, lane)
         if offset >= machine.shared_bytes:  # the rest of the window is on the cluster's local bus
             if direction == 0 or takes_store(machine, cluster, offset):
-                _grant(machine, banks, lsu, 1 << lane, machine.timing.device_cycles)
+                _serve_device(machine, banks, lsu, lane)
             break
         port = 2 * (offset >> machine.timing.bank_shift) + direction
         word = 1 << _sub_bank(machine, offset)
         granted |= (banks.busy[port] & word == 0) << lane
         banks.busy[port] |= word
         banks.ports_used |= 1 << port
-    _serve(machine, banks, lsu, granted, machine.timing.shared_cycles)
+    _serve(machine, banks, lsu, granted, False)
 
 
 @inlined
@@ -230,7 +232,7 @@ def arbitrate(machine: Machine, cluster: Cluster) -> None:
         row = banks.rows[index]
         if row.core >= 0 and row.granted != 0:
             lanes = row.granted << row.lane_shift if row.lane_shift >= 0 else row.granted >> -row.lane_shift
-            _serve(machine, banks, cluster.cores[row.core].lsu, lanes, machine.timing.shared_cycles)
+            _serve(machine, banks, cluster.cores[row.core].lsu, lanes, False)
     for direction in range(2):
         cores = unaligned >> 32 * direction & 0xFFFFFFFF
         if cores != 0:

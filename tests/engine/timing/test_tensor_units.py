@@ -77,3 +77,9 @@ def test_a_bank_gives_one_row_a_cycle_to_all_the_ports():
     together = cycles_each(WGMMA, cores=4, setup="li a0, 0xff000000; li a1, 0xff004000")
     assert 128 <= apart < 136
     assert together == pytest.approx(4 * 2 * 32, abs=2)
+
+
+def test_device_registers_are_not_shared_memory_traffic():
+    body = "li a0, 0xff023000; lw a1, 0x20(a0); sw zero, 0x10(a0); li a0, 0xff000000; lw a1, 0(a0)"
+    traffic = run_assembly(body, config="virgo-hopper", timed=True).outcome.counters["smem"]
+    assert (traffic["bytes_read"], traffic["bytes_written"]) == (4, 0)
