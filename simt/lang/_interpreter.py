@@ -45,7 +45,7 @@ _BUILTINS: dict[Any, Callable[..., Any]] = {
     float: f32,
     int: i32,
     bool: truth,
-    **{function: function for function in (len, sum, zip, enumerate, reversed, list, tuple)},
+    **{function: function for function in (len, sum, zip, enumerate, reversed, list, tuple, slice)},
 }
 
 
@@ -240,11 +240,16 @@ class Interpreter(Evaluator):
         name, target = OPERATORS[type(node.op)], node.target
         if isinstance(target, ast.Subscript):
             container, key = self.value(target.value), self.value(target.slice)
-            self._store(target, container, key, operate(name, container[key], self.value(node.value)))
-        elif isinstance(old := self.value(target), View):
-            old[...] = operate(name, old, self.value(node.value))
+            old = container[key]
         else:
-            self.bind(target, operate(name, old, self.value(node.value)))
+            old = self.value(target)
+        new = operate(name, old, self.value(node.value))
+        if isinstance(old, View):
+            old[...] = new
+        elif isinstance(target, ast.Subscript):
+            self._store(target, container, key, new)
+        else:
+            self.bind(target, new)
 
     def _expr(self, node: ast.Expr) -> None:
         self.value(node.value)

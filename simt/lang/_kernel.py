@@ -170,7 +170,7 @@ class PythonKernel(Kernel):
         dumps = out.state.dumps
         names = [*dumps, *(output.name for output in outputs)]
         for name in expected.keys() - {*names, *self.arrays} - out.dump_names:
-            if not isinstance(expected[name], list):  # a debug tile's loop may have no trips at all
+            if not isinstance(expected[name], list):  # its debug_tile may lie in a loop that never runs
                 raise SimtError(f"the reference gives '{name}', which is no tile", cure=suggest(name, names))
         for label in (None, *out.options.iterations):
             for name, dump in dumps.items():

@@ -11,6 +11,7 @@ from simt.lang._scalar import (
     Value,
     apply,
     bare,
+    c_type,
     call,
     code,
     convert,
@@ -124,15 +125,21 @@ class Buffer:
         return f"({self.variable} + {code(base)})[{bare(rest)}]"
 
     def load(self, index: Index, inside: Value) -> Any:
-        """The element, or 0 where it is not `inside`. A lane outside reads the first element instead."""
-        zero = convert(0, self.dtype.kind)
+        """The element, or 0 where it is not `inside`."""
+        out, zero = writer(), convert(0, self.dtype.kind)
         if inside is False:
             return zero
-        offset = select(inside, self.offset(index), 0)
-        stored = scalar(
-            self.element(offset), "i32" if self.dtype.size == 2 else self.dtype.kind, spread_of(offset)
-        )
-        return select(inside, self.dtype.decode(writer().define(writer().name(self.name), stored)), zero)
+        name, offset = out.name(self.name), self.offset(index)
+        kind: Kind = "i32" if self.dtype.size == 2 else self.dtype.kind
+        if inside is True or self.is_input:
+            # Nothing writes an input, so a lane that is outside can read its first element, with no branch.
+            offset = select(inside, offset, 0)
+            stored = out.define(name, scalar(self.element(offset), kind, spread_of(offset)))
+            return select(inside, self.dtype.decode(stored), zero)
+        out.emit(f"{c_type(kind)} {name} = 0;")
+        with out.only_if(inside):
+            out.emit(f"{name} = {self.element(offset)};")
+        return self.dtype.decode(scalar(name, kind, spread_of(offset, inside)))
 
     def store(self, index: Index, inside: Value, value: Value) -> None:
         if self.is_input:

@@ -249,7 +249,7 @@ def select(condition: Value, a: Value, b: Value) -> Any:
     condition, a, b = convert(condition, "bool"), convert(a, kind), convert(b, kind)
     if not isinstance(condition, Scalar):
         return a if condition else b
-    chosen = call("simt_selectf" if kind == "f32" else "simt_select", kind, condition, a, b)
+    chosen = call("simt::select", kind, condition, a, b)
     if kind != "i32":
         return chosen
     ends = (*bounds(a), *bounds(b))
@@ -302,7 +302,7 @@ def _floor_divide(a: Any, b: Any) -> Any:
     (least, most), spread = bounds(b), spread_of(a, b)
     if low >= 0 and least > 0:
         # Told that the quotient is small, clang would compare and branch instead of dividing.
-        text = f"int(simt_opaque({bare(a)}) / {code(b)})"
+        text = f"int(unsigned(simt::opaque({bare(a)})) / {code(b)})"
         return integer(text, spread, low // most, high // least)
     return call("simt::floor_divide", "i32", a, b)
 

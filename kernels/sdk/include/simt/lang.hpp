@@ -24,7 +24,17 @@ typedef uint32_t __attribute__((may_alias)) Pair;
 typedef uint16_t __attribute__((may_alias)) Half;
 
 // Hides where a value came from. Arithmetic on a value that clang knows to be one of two becomes a branch.
-SIMT_INLINE int opaque(int value) { return simt_opaque(value); }
+// Unlike simt_opaque, equal uses may be merged, which an unrolled loop depends on.
+SIMT_INLINE int opaque(int value) {
+  [[clang::noconvergent]] asm("" : "+r"(value));
+  return value;
+}
+
+// `condition` is 0 or 1.
+SIMT_INLINE int select(int condition, int a, int b) { return b ^ ((a ^ b) & opaque(-condition)); }
+SIMT_INLINE float select(int condition, float a, float b) {
+  return simt_bits_float(select(condition, int(simt_float_bits(a)), int(simt_float_bits(b))));
+}
 
 // A copy whose uses are worked out afresh. Kept from one tile operation to the next, they would spill.
 SIMT_INLINE int fresh(int value) {

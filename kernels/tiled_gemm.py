@@ -1,0 +1,28 @@
+"""A matrix product through shared tiles, on the tensor cores where the machine has them."""
+
+from simt.lang import In, Out, blocks, cdiv, kernel, shared, stage
+
+
+@kernel(reference=lambda a, b: a @ b, macs=lambda m, n, k: m * n * k)
+def tiled_gemm(
+    a: In("f32[m, k]"),
+    b: In("f32[k, n]"),
+    c: Out("f32[m, n]"),
+    *,
+    m: int = 64,
+    n: int = 64,
+    k: int = 64,
+    tile: int = 32,
+):
+    """c = a b, of any sizes, one square tile of c at a time."""
+    a_tile, b_tile, total = shared((tile, tile)), shared((tile, tile)), shared((tile, tile))
+    for i, j in blocks(cdiv(m, tile), cdiv(n, tile)):
+        rows, columns = slice(i * tile, (i + 1) * tile), slice(j * tile, (j + 1) * tile)
+        total[:] = 0.0
+        for start in range(0, k, tile):
+            with stage("load"):
+                a_tile[:] = a[rows, start : start + tile]  # past the edge, a slice reads as 0
+                b_tile[:] = b[start : start + tile, columns]
+            with stage("multiply"):
+                total += a_tile @ b_tile
+        c[rows, columns] = total
