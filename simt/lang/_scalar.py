@@ -263,7 +263,7 @@ def _infix(a: Value, symbol: str, b: Value, kind: Kind) -> str:
 def _combined(a: Value, symbol: str, b: Value, *known: int) -> Any:
     result = integer(_infix(a, symbol, b, "i32"), spread_of(a, b), *known)
     low, high = bounds(result)
-    if spread_of(result) == Spread.LANE and (high - low == 1 or bits_of(result).bit_count() == 1):
+    if spread_of(result) == Spread.LANE and high - low == 1:
         return renamed(result, f"simt::opaque{code(result)}")
     return result
 

@@ -32,7 +32,7 @@ def operands(batch, queries, keys, heads, kv_heads, size):
         ((1, 1, 1, 1, 1, 64), {}, {"settings": {"cores": 2, "warps": 4}}),
         ((1, 20, 40, 1, 1, 32), {"causal": True}, {"settings": {"lanes": 16, "tensor.style": "none"}}),
         ((1, 32, 48, 1, 1, 32), {}, {"settings": {"lanes": 32, "smem.row_words": 32}}),
-        ((1, 24, 24, 2, 1, 32), {}, {"config": "vortex", "settings": {"cores": 2}}),
+        ((1, 24, 24, 2, 1, 32), {}, {"config": "vortex", "settings": {"cores": 2, "barrier.scope": "core"}}),
     ],
 )
 def test_it_is_attention(sizes, params, machine):

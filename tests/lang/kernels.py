@@ -15,6 +15,6 @@ def write_kernel(folder, text):
 
 
 def run_strictly(kernel, **options):
-    run = simt.run(kernel, strict=True, max_cycles=5_000_000, **options)
+    run = simt.run(kernel, strict=True, sanitize=True, max_cycles=5_000_000, **options)
     run.assert_ok()
     return run

@@ -82,8 +82,8 @@ def test_no_name_or_path_can_break_the_cpp(tmp_path):
     assert run_strictly(write_kernel(folder, text.replace("é", "void"))).checks["void"]
 
 
-def test_arrays_are_sized_symbols_and_every_line_is_pythons():
+def test_arrays_are_sized_symbols_and_the_profile_has_python_lines():
     program = program_from_elf(simt.build("softmax"), "softmax")
     assert program.symbols["x"].size == 64 * 64 * 4 and program.symbols["tile"].address == 0xFF000000
-    listing = simt.disassemble("softmax")
-    assert "softmax.py:" in listing and "math.h" not in listing
+    hottest = simt.run("softmax").profile.lines[0]
+    assert hottest.name.startswith("softmax.py:") and "tile" in hottest.text

@@ -24,11 +24,7 @@ typedef uint32_t __attribute__((may_alias)) Pair;
 typedef uint16_t __attribute__((may_alias)) Half;
 
 // Hides where a value came from. Arithmetic on a value that clang knows to be one of two becomes a branch.
-// Unlike simt_opaque, equal uses may be merged, which an unrolled loop depends on.
-SIMT_INLINE int opaque(int value) {
-  [[clang::noconvergent]] asm("" : "+r"(value));
-  return value;
-}
+SIMT_INLINE int opaque(int value) { return simt_opaque(value); }
 
 // `condition` is 0 or 1.
 SIMT_INLINE int select(int condition, int a, int b) { return b ^ ((a ^ b) & opaque(-condition)); }
