@@ -1,4 +1,4 @@
-"""The arithmetic of the early Radiance flash-attention kernel, to compare its dumps with. It is not attention.
+"""The arithmetic of the early Radiance flash-attention kernel, which is not true attention.
 
 Its scores come ready-made, its maximum starts above zero, its exponential is a quadratic, it divides O by the
 rescaling factor, it rescales the row sum by this tile's maximum, and it never normalises or stores O.
@@ -39,7 +39,7 @@ def whole_tiles(seqlen):
 
 @kernel(prepare=whole_tiles, reference=reference, tolerance=1e-5)
 def flash_attention_seed(s: In("f32[64, seqlen]"), v: In("f32[seqlen, 64]"), *, seqlen: int = 128):
-    """The early Radiance kernel's own arithmetic, with its ten dumps in the same slots. Not true attention."""
+    """The early Radiance kernel's own arithmetic, which is not true attention, and its ten dumps."""
     p, v_tile, o = shared((TILE, TILE)), shared((TILE, TILE)), shared((TILE, TILE))
     top, old_top, total = shared(TILE), shared(TILE), shared(TILE)
     o[:], top[:], total[:] = 0.0, SMALLEST, 0.0

@@ -32,6 +32,8 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
     )
     if run.marked_cycles is not None:
         yield "marked cycles", f"{run.marked_cycles:,}"
+    if dumping := _dump_cycles(run):
+        yield "spent dumping", f"{dumping:,} cycles; -p dumps=false compiles the dumps out"
     rate = f", {run.warp_instructions / run.cycles:.2f} a cycle" if run.cycles else ""
     yield "warp instructions", f"{run.warp_instructions:,}{rate}"
     if run.useful_macs and run.status == "ok" and (cycles := run.marked_cycles or run.cycles):
@@ -54,6 +56,14 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
     if run.bottleneck:
         yield "bottleneck", run.bottleneck
     yield "engine time", f"{run.engine_seconds:.2f} s"
+
+
+def _dump_cycles(run: Run) -> int:
+    if run._measurements is None or not any("debug_dump" in nest for nest in run._measurements.scopes):
+        return 0
+    return sum(
+        stage.elapsed or 0 for stage in run.profile.stages if stage.name.split("/")[-1] == "debug_dump"
+    )
 
 
 def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """The `kernel` decorator, and the job that a decorated function makes of a request."""
 
 import inspect
+import linecache
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,12 +98,14 @@ class PythonKernel(Kernel):
             clang=request.clang,
             extra_flags=FLAGS,
         )
+        files = sorted({line.place.file for line in out.lines})
         job = Job(
             program_from_elf(elf, f"{self.name}.py"),
             compiler=compiler_version(request.clang),
             params=problem.params | {name: debug[name] for name in debug if name in request.params},
             inputs={name: values for name, values in problem.inputs.items() if values is not None},
             generated=translation.readable,
+            sources={Path(file).name: "".join(linecache.getlines(file)) for file in files},
         )
         job.loads = [
             Load(b.address, data.tobytes()) for b in buffers if (data := on_device.get(b.name)) is not None

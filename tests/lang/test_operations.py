@@ -223,4 +223,4 @@ def test_launches_share_device_arrays():
 
 def test_the_public_names_are_those_that_the_manual_lists():
     manual = (Path(__file__).parents[2] / "docs" / "language.md").read_text()
-    assert [name for name in sl.__all__ if not re.search(rf"`@?{name}\b", manual)] == []
+    assert [name for name in sl.__all__ if not re.search(rf"[`@ ]{name}[`(]", manual)] == []
