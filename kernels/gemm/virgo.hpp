@@ -1,5 +1,5 @@
-// The Virgo style: one thread of each cluster drives Gemmini, and the cores do nothing else. The DMA fills one
-// buffer while the array multiplies the other. A, B and C are plain row-major fp16.
+// The Virgo style: one thread of each cluster drives Gemmini, and the cores do nothing else. The DMA fills
+// one buffer while the array multiplies the other. A, B and C are plain row-major fp16.
 #pragma once
 #include <simt.h>
 #include <simt/gemmini.h>
@@ -9,7 +9,8 @@ namespace virgo {
 constexpr unsigned M = SIMT_GEMMINI_TILE_M, N = SIMT_GEMMINI_TILE_N, K = SIMT_GEMMINI_TILE_K;
 constexpr unsigned UNIT = 0, REGION = SMEM_SIZE / 16;
 static_assert(SIZE % M == 0 && SIZE % N == 0 && SIZE % K == 0, "n must be a multiple of gemmini.tile_*");
-static_assert(2 * M * K <= SMEM_SIZE / 4 && 2 * K * N <= SMEM_SIZE / 4, "a tile must fit in a quarter of smem");
+static_assert(2 * M * K <= SMEM_SIZE / 4 && 2 * K * N <= SMEM_SIZE / 4,
+              "a tile must fit in a quarter of smem");
 
 // Each buffer's A and B are in quarters of their own, so that the array reads both at once.
 SIMT_INLINE unsigned first_a_region(unsigned buffer) { return 4 * buffer; }

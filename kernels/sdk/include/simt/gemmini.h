@@ -135,7 +135,9 @@ SIMT_INLINE uint64_t simt_gemmini_block(uint32_t local_address, unsigned rows, u
 }
 
 SIMT_INLINE void simt_gemmini_mvin(unsigned unit, unsigned state, const void *from, uint64_t block) {
-  const unsigned funct = state == 0 ? SIMT_GEMMINI_MVIN : state == 1 ? SIMT_GEMMINI_MVIN2 : SIMT_GEMMINI_MVIN3;
+  const unsigned funct = state == 0   ? SIMT_GEMMINI_MVIN
+                         : state == 1 ? SIMT_GEMMINI_MVIN2
+                                      : SIMT_GEMMINI_MVIN3;
   simt_gemmini_command(unit, funct, (uintptr_t)from, block);
 }
 SIMT_INLINE void simt_gemmini_mvout(unsigned unit, void *to, uint64_t block) {
@@ -169,7 +171,8 @@ SIMT_INLINE void simt_gemmini_loop_bounds(unsigned unit, unsigned m, unsigned n,
 
 SIMT_INLINE void simt_gemmini_loop_operands(unsigned unit, const void *shared_a, const void *shared_b,
                                             unsigned n, unsigned k) {
-  const uint32_t b_rows = simt_gemmini_blocks(unit, k) * simt_gemmini_blocks(unit, n) * simt_gemmini_dim(unit);
+  const uint32_t b_rows =
+      simt_gemmini_blocks(unit, k) * simt_gemmini_blocks(unit, n) * simt_gemmini_dim(unit);
   simt_gemmini_command(unit, SIMT_GEMMINI_LOOP_ROWS, simt_gemmini_row(unit, shared_a),
                        simt_gemmini_row(unit, shared_b) + b_rows);
 }
@@ -195,8 +198,8 @@ SIMT_INLINE void simt_gemmini_load(unsigned unit, const void *a, unsigned a_stri
 
 // Multiplies into the accumulator. `options` may have SIMT_GEMMINI_ACCUMULATE, and the transpose that
 // simt_gemmini_config_execute was given. Unless `shared_c` is null, C is then stored there, in blocks.
-SIMT_INLINE void simt_gemmini_matmul(unsigned unit, const void *shared_a, const void *shared_b, void *shared_c,
-                                     unsigned m, unsigned n, unsigned k, unsigned options) {
+SIMT_INLINE void simt_gemmini_matmul(unsigned unit, const void *shared_a, const void *shared_b,
+                                     void *shared_c, unsigned m, unsigned n, unsigned k, unsigned options) {
   simt_gemmini_loop_bounds(unit, m, n, k);
   simt_gemmini_loop_operands(unit, shared_a, shared_b, n, k);
   options |= SIMT_GEMMINI_COMPUTE | SIMT_GEMMINI_TO_SHARED | (shared_c ? SIMT_GEMMINI_STORE : 0);
@@ -214,7 +217,8 @@ SIMT_INLINE void simt_gemmini_store(unsigned unit, void *c, unsigned stride, uns
 // Copies the accumulator to blocks in shared memory.
 SIMT_INLINE void simt_gemmini_store_shared(unsigned unit, void *shared_c, unsigned m, unsigned n) {
   simt_gemmini_loop_bounds(unit, m, n, 1);
-  simt_gemmini_loop_start(unit, SIMT_GEMMINI_STORE | SIMT_GEMMINI_TO_SHARED, simt_gemmini_row(unit, shared_c));
+  simt_gemmini_loop_start(unit, SIMT_GEMMINI_STORE | SIMT_GEMMINI_TO_SHARED,
+                          simt_gemmini_row(unit, shared_c));
 }
 
 #if SIMT_GEMMINI_CISC == 3
@@ -228,7 +232,8 @@ SIMT_INLINE void simt_gemmini_tile_load(unsigned unit, const void *a, unsigned a
   simt_gemmini_cisc(unit, 8, b_stride << 12 | a_stride);
   simt_gemmini_cisc(unit, 10, b_region << 8 | a_region);
 }
-SIMT_INLINE void simt_gemmini_tile_matmul(unsigned unit, unsigned a_region, unsigned b_region, int accumulate) {
+SIMT_INLINE void simt_gemmini_tile_matmul(unsigned unit, unsigned a_region, unsigned b_region,
+                                          int accumulate) {
   simt_gemmini_cisc(unit, 0, !!accumulate << 16 | b_region << 8 | a_region);
 }
 SIMT_INLINE void simt_gemmini_tile_matmul_to_shared(unsigned unit, unsigned a_region, unsigned b_region,
