@@ -8,4 +8,4 @@ WRITER = np.dtype([("cycle", "<i8"), ("pc", "<u4"), ("core", "<u2"), ("warp", "u
 NO_STORE = -1
 NOT_RECORDED = -2
 
-DMA_LANE = 255  # Gemmini wrote it; the core, warp and PC are those that gave the command
+GEMMINI_LANE = 255  # Gemmini wrote it; the core, warp and PC are those that gave the command

@@ -10,7 +10,7 @@ import numpy as np
 from simt._arrays import shape_text
 from simt._errors import SimtError
 from simt._program import Program
-from simt._provenance import DMA_LANE, NO_STORE, NOT_RECORDED
+from simt._provenance import GEMMINI_LANE, NO_STORE, NOT_RECORDED
 from simt._results.tiles import Tile
 
 
@@ -18,7 +18,7 @@ from simt._results.tiles import Tile
 class Write:
     """Who last wrote an element. Only `by` is set if that is "host" or "nobody"."""
 
-    by: str  # "lane"; "dma", for which the rest describes the command; "host"; "nobody"
+    by: str  # "lane"; "gemmini", for which the rest describes the command; "host"; "nobody"
     cycle: int | None = None  # None in a functional run
     core: int | None = None
     warp: int | None = None
@@ -32,7 +32,7 @@ class Write:
             return "never written" if self.by == "nobody" else "loaded by the host, and not written since"
         when = "" if self.cycle is None else f" in cycle {self.cycle:,}"
         warp = f"core {self.core}, warp {self.warp}"
-        who = f"Gemmini's DMA, on a command of {warp}" if self.by == "dma" else f"{warp}, lane {self.lane}"
+        who = f"Gemmini, on a command of {warp}" if self.by == "gemmini" else f"{warp}, lane {self.lane}"
         lines = ", inlined at ".join(f"{PurePath(file).name}:{line}" for file, line in self.source)
         place = f"PC {self.pc:#010x}" + (f" in {self.symbol}" if self.symbol else "")
         return f"last written{when} by {who}\n  at {place}" + (f" ({lines})" if lines else "")
@@ -68,11 +68,11 @@ def last_write(
     if program and not source and (line := program.source_at(pc)):
         source = [line]
     return Write(
-        by="dma" if lane == DMA_LANE else "lane",
+        by="gemmini" if lane == GEMMINI_LANE else "lane",
         cycle=cycle if is_timed else None,
         core=core,
         warp=warp,
-        lane=None if lane == DMA_LANE else lane,
+        lane=None if lane == GEMMINI_LANE else lane,
         pc=pc,
         symbol=program.symbol_at(pc) if program else None,
         source=tuple(source),

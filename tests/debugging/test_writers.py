@@ -89,3 +89,13 @@ def test_a_folder_with_the_new_files_can_be_replaced_and_damage_is_reported(tmp_
     run_rounds(tmp_path, out=out)
     assert not (out / "warps.json").exists()
     assert not list((out / "writers").iterdir())
+
+
+@pytest.mark.parametrize("functional", [False, True])
+def test_gemmini_is_a_writer_too(functional):
+    run = simt.run("gemm", config="virgo-fp16", params={"n": 128, "style": "virgo"}, functional=functional)
+    run.assert_ok()
+    first, last = run.last_write("c", (0, 0)), run.last_write("c", (-1, -1))
+    assert (first.by, first.lane, last.by) == ("gemmini", None, "gemmini")
+    assert "virgo" in str(first)
+    assert functional or first.cycle < last.cycle < run.cycles

@@ -71,3 +71,8 @@ def test_other_lengths_follow_the_model(seqlen):
     )
     args = np.array([seqlen | 64 << 32, 0xA0000000, 0xA1000000, 0xA2000000, 0xC0000000], "<u8")
     assert_dumps(run_seed(args, scores, v), model(scores, v))
+
+
+def test_the_dumps_come_in_the_order_that_the_kernel_makes_them():
+    tiles = run_seed(CASE / "args.bin", CASE / "s.npy", CASE / "v.npy")
+    assert list(tiles) == ["d0", "d2", "e0", "e2", "d4", "d1", "d3", "e1", "e3", "d5"]

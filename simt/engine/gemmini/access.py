@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat, store
+from simt.engine.observers.writers import note_gemmini
 from simt.engine.semantics.memory import page_at, prepare_store, word_index, write_bytes
 from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.machine import Machine
@@ -37,7 +38,10 @@ def write_elements(
         is_plain = page_at(machine, core, place).is_plain
         if not is_plain and not prepare_store(machine, core, core.warps[command.warp], place):
             return
-        write_bytes(page_at(machine, core, place), place, unit.row[x], size)
+        page = page_at(machine, core, place)
+        write_bytes(page, place, unit.row[x], size)
+        if page.has_writers:
+            note_gemmini(machine, command, page, place, size)
 
 
 @inlined
