@@ -16,7 +16,7 @@ STATEMENTS = [
     "v[:] = row_sum({a}) / 16 - v",
     "{a}[:] = maximum({b} / 2, v)",
     "{a}[0:8, 4:12] = {b}[8:16, 0:8]",
-    "{a}[i] = {b}[:, 15 - i]",
+    "{a}[i] = {b}[:, 15 - i] + 1",  # the sum makes NumPy copy a column that crosses the row
     "{a}[:] = where(arange(16)[:, None] > i, {b}, 0.5)",
 ]
 KERNEL = """

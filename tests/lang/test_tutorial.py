@@ -1,13 +1,24 @@
-"""The tutorial's examples, as one script."""
+"""The tutorial: its examples as one script, and its commands."""
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_the_examples_run(tmp_path, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
+    page = (ROOT / "docs" / "tutorial.md").read_text()
     script = tmp_path / "tutorial.py"
     script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
     runpy.run_path(str(script))
     assert re.search(r"^64 \d+ .*'softmax': \d+", capsys.readouterr().out, re.MULTILINE)
+
+
+def test_build_shows_the_cpp_with_its_python_lines(tmp_path):
+    command = [sys.executable, "-m", "simt", "build", "vector_add", "--show-cpp", "-o", tmp_path / "add.elf"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT).stdout
+    assert re.search(r"// vector_add.py:\d+: if i < n:\n\s*SIMT_IF", shown)
+    assert (tmp_path / "add.elf").read_bytes().startswith(b"\x7fELF")
