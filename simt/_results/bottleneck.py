@@ -10,6 +10,7 @@ from simt._measurements import Measurements
 from simt._program import Program
 
 _SATURATED = 0.75
+_NEARLY_IDLE = 0.05
 _MANY_CONFLICTS = 2  # for each lane of the accesses that have any
 _PARTS = {
     "fetch": "Instruction fetch",
@@ -48,6 +49,9 @@ def describe_bottleneck(measured: Measurements, utilisation: Mapping[str, float]
     if not waits:
         return ""
     part = max(utilisation, key=lambda name: utilisation[name])
+    if part == "gemmini" and utilisation["fetch"] < _NEARLY_IDLE:  # the warps' own waits would mislead
+        busy = f"{utilisation[part]:.0%} of the run"
+        return f"The cores do little but wait for Gemmini, whose array is busy for {busy}."
     if utilisation[part] >= _SATURATED:
         place, _ = _place(measured, _work_of(measured, part), program)
         return f"{_PARTS.get(part, part)} is the limit: busy for {utilisation[part]:.0%} of the run{place}."
