@@ -12,8 +12,10 @@ inline void gemm(int task, void *) {
   unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
   if (tile >= TILES) return;
   hmma::Piece piece(thread);
+  dma::Copy copy(tile);
   dma::in_leader(thread, [=] {
-    dma::start_first(tile);
+    dma::configure();
+    copy.start();
     simt_gemmini_wait(0);
   });
   simt_barrier(0, NUM_WARPS);
@@ -22,7 +24,8 @@ inline void gemm(int task, void *) {
     piece.clear();
 #pragma nounroll
     for (unsigned step = 0; step < STEPS; step++, buffer ^= 1) {
-      dma::in_leader(thread, [=] { dma::start_next(tile, step, buffer); });
+      copy.advance();
+      dma::in_leader(thread, [=] { copy.start(); });
       piece.multiply(buffer);
       if (warp == 0) simt_gemmini_wait(0);
       meet();  // the next buffer is full, and this one is free

@@ -55,15 +55,21 @@ inline void gemm(int task, void *) {
   const unsigned thread = task % THREADS, warp = thread / LANES;
   unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
   if (tile >= TILES) return;
-  dma::in_leader(thread, [=] { dma::start_first(tile); });
+  dma::Copy copy(tile);
+  dma::in_leader(thread, [=] {
+    dma::configure();
+    copy.start();
+  });
+  copy.advance();
   for (; tile < TILES; tile += NUM_CLUSTERS) {
     simt::WgmmaAccumulator c = simt::zero_wgmma_accumulator();
 #pragma nounroll
     for (unsigned step = 0; step < STEPS; step++, buffer ^= 1) {
       if (warp == 0) simt_gemmini_wait(0);
       meet();  // this buffer is full, and the other is free
-      dma::in_leader(thread, [=] { dma::start_next(tile, step, buffer); });
+      dma::in_leader(thread, [=] { copy.start(); });
       multiply(c, buffer, thread);
+      copy.advance();  // before any branch, so that it has been fetched when the wait ends
     }
     store(c, tile, thread);
   }
