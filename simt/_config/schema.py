@@ -87,6 +87,10 @@ KEYS: dict[str, Key] = {
     "l1d.response_queue": Integer(1, 20, "Words that can be on their way to each lane"),
     "bus.width_bytes": Integer(4, 128, "Bytes that the system bus moves in a cycle", power_of_two=True),
     "bus.arbiter_cycles": Integer(0, 1000, "Extra latency when several cores share the bus"),
+    "cluster_cache.size_kib": Integer(0, 4096, "A cache between each cluster's cores and the L2; 0 for none"),
+    "cluster_cache.line_bytes": Integer(16, 128, "Line size", power_of_two=True),
+    "cluster_cache.ways": Integer(1, 32, "Associativity", power_of_two=True),
+    "cluster_cache.hit_cycles": Integer(1, 1000, "Time to look a line up"),
     "l2.size_kib": Integer(0, 65536, "The L2 that all clusters share; 0 for none"),
     "l2.line_bytes": Integer(16, 128, "Line size", power_of_two=True),
     "l2.ways": Integer(1, 32, "Associativity", power_of_two=True),
@@ -162,9 +166,12 @@ RULES: list[Rule] = [
         lambda size, line, ways, banks: size * 1024 >= line * ways * banks,
         "each bank must hold at least one set",
     ),
-    Rule(
-        ("l2.size_kib", "l2.line_bytes", "l2.ways"),
-        lambda size, line, ways: size == 0 or (_is_power_of_two(size) and size * 1024 >= line * ways),
-        "the L2's size must be 0, or a power of two that holds at least one set",
+    *(
+        Rule(
+            (f"{name}.size_kib", f"{name}.line_bytes", f"{name}.ways"),
+            lambda size, line, ways: size == 0 or (_is_power_of_two(size) and size * 1024 >= line * ways),
+            f"{title}'s size must be 0, or a power of two that holds at least one set",
+        )
+        for name, title in (("cluster_cache", "the cluster cache"), ("l2", "the L2"))
     ),
 ]

@@ -117,7 +117,9 @@ MICRO_OP = np.dtype(
         ("rs3", "u1"),
         ("rm", "u1"),  # rounding mode; 7 reads frm
         ("use_imm", "u1"),  # imm stands in for a register: rs2 in arithmetic, rs1 in a CSR access
-        ("variant", "u1"),  # if not 0: bf16, the shared space, a negated predicate, HMMA's other accumulators
+        # If not 0: bf16; the shared space; a fence that also empties the core's data cache; a negated
+        # predicate; HMMA's other accumulators.
+        ("variant", "u1"),
         ("imm", "i4"),  # ready to use: sign-extended and shifted, offsets in bytes
         ("csr", "u2"),
         ("unit", "u1"),  # the engine fills in these two

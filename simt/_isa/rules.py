@@ -70,6 +70,8 @@ class Rules:
     read_only_write: Literal["fault", "ignored"]
     physical_registers: int  # that a core's warps share, each taken by a first write; 0 for no limit
     turn_instructions: int  # for which a warp runs at a time in a functional run
+    stack_top: int  # hart 0's, in the core's usual runtime
+    has_vortex_defects: bool  # the sanitizer notes where they would change a result
     csrs: Mapping[int, CsrRole]
     csr_values: Mapping[int, int]  # at reset, where not 0
     shared_space: SharedSpace | None = None  # None: shared memory is a window in the one address space

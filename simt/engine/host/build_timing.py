@@ -2,8 +2,8 @@
 
 from simt._config import Config
 from simt.engine.native.layout import U32, Arena, Array, Ref, from_element
-from simt.engine.state.caches import Bank, Bus, Cache, L2Line, Port, Transfer
-from simt.engine.state.codes import NEVER, Cause, Kind
+from simt.engine.state.caches import L2, Bank, Bus, Cache, L2Line, Port, Transfer
+from simt.engine.state.codes import KIND_COUNT, NEVER, Cause, Kind
 from simt.engine.state.lsu import ACCESS_COUNT, MAX_SHARED_ROWS, Access, RowRequest, Unaligned
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import VECTOR_LANES
@@ -19,6 +19,15 @@ _STAGE_KEYS = {
     Kind.FLOAT_DIVIDE: "fpu.divide_stages",
     Kind.FLOAT_ROOT: "fpu.sqrt_stages",
     Kind.HMMA: "tensor.stages",
+}
+# The lanes that a unit takes in a cycle, and how many times as many of bf16.
+_WIDTH_KEYS = {
+    Kind.FLOAT_SIMPLE: ("fpu.lanes", 2),
+    Kind.FLOAT_ARITHMETIC: ("fpu.lanes", 2),
+    Kind.FLOAT_CONVERT: ("fpu.lanes", 1),
+    Kind.FLOAT_EXP: ("fpu.exp_lanes", 1),
+    Kind.FLOAT_DIVIDE: ("fpu.divide_lanes", 2),
+    Kind.FLOAT_ROOT: ("fpu.divide_lanes", 2),
 }
 
 
@@ -57,6 +66,9 @@ def _set_values(timing: Timing, config: Config) -> None:
     timing.alu_groups = -(-config["warps"] // timing.alu_blocks)
     for kind, key in _STAGE_KEYS.items():
         timing.stages[kind] = config[key]
+    for kind, (key, bf16_factor) in _WIDTH_KEYS.items():
+        timing.extra_passes[kind] = (config["lanes"] - 1) // config[key]
+        timing.extra_passes[KIND_COUNT + kind] = (config["lanes"] - 1) // (config[key] * bf16_factor)
     timing.fpu_slots = config["fpu.slots"]
     timing.divide_interval = config["fpu.divide_interval_cycles"]
     timing.barrier_cycles = config["barrier.release_cycles"]
@@ -80,6 +92,14 @@ def _set_values(timing: Timing, config: Config) -> None:
     timing.aligned_lanes = min(timing.row_words, 1 << _log2(config["lanes"]))
 
 
+def _build_tags(arena: Arena, cache: L2, name: str, config: Config) -> None:
+    cache.ways = config[f"{name}.ways"]
+    cache.line_shift = _log2(config[f"{name}.line_bytes"])
+    cache.set_mask = _sets(config, name, 1) - 1
+    cache.hit_cycles = config[f"{name}.hit_cycles"]
+    cache.lines = arena.array(L2Line, (cache.set_mask + 1) * cache.ways)
+
+
 def _build_bus(arena: Arena, bus: Bus, config: Config, ports: int) -> None:
     bus.beat_shift = _log2(config["bus.width_bytes"])
     bus.turn_mask = (1 << _log2(ports)) - 1
@@ -88,13 +108,13 @@ def _build_bus(arena: Arena, bus: Bus, config: Config, ports: int) -> None:
     bus.dram.line_cycles = config["dram.line_cycles"]
     bus.dram.channels = config["dram.channels"]
     bus.dram.free_at = arena.array(int, bus.dram.channels)
+    if config["cluster_cache.size_kib"]:
+        bus.cluster_caches = arena.array(L2, config["clusters"])
+        for index in range(config["clusters"]):
+            _build_tags(arena, bus.cluster_caches[index], "cluster_cache", config)
     if config["l2.size_kib"]:
         l2 = bus.l2
-        l2.ways = config["l2.ways"]
-        l2.line_shift = _log2(config["l2.line_bytes"])
-        l2.set_mask = _sets(config, "l2", 1) - 1
-        l2.hit_cycles = config["l2.hit_cycles"]
-        l2.lines = arena.array(L2Line, (l2.set_mask + 1) * l2.ways)
+        _build_tags(arena, l2, "l2", config)
         l2.miss_entries = config["l2.miss_entries"]
         l2.miss_done_at = arena.array(int, l2.miss_entries)
 
@@ -122,6 +142,7 @@ def _build_cache(arena: Arena, machine: Machine, core: Core, cache: Cache, name:
         cache.banks[index].accepted_at = cache.banks[index].accepted_before = _LONG_AGO
     wake_at = from_element(machine.wake_at, core.index)
     build_port(arena, cache.port, wake_at, config[f"{name}.port_queue"], banks * cache.miss_entries)
+    cache.port.cluster_cache = core.cluster + 1 if config["cluster_cache.size_kib"] else 0
     cache.port.extra_cycles = config[f"{name}.port_cycles"] + config["bus.arbiter_cycles"] * (
         machine.core_count > 1
     )

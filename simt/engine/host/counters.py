@@ -37,6 +37,12 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     ]
     banks = [machine.clusters[index].banks for index in range(machine.cluster_count)]
     bus = machine.bus
+    if machine.cores[0].lsu.cache.port.cluster_cache:
+        caches = [bus.cluster_caches[index] for index in range(machine.cluster_count)]
+        counters["cluster_cache"] = {
+            "reads": sum(cache.accesses for cache in caches),
+            "read_misses": sum(cache.misses for cache in caches),
+        }
     return counters | {
         "warp_cycles": {
             cause.name.lower(): sum(warp[cause] for core in by_warp for warp in core) for cause in Cause

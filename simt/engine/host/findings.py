@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from simt._errors import explain
+from simt._isa.rules import Rules
 from simt._program import Program
 from simt.engine.host.declared import ArrayMap, Declared
 from simt.engine.state.memory import SHARED_BASE
@@ -103,6 +104,8 @@ _NOTES = {
     ),
 }
 
+_VORTEX_DEFECTS = _NOTES.keys() - {Topic.LANE_CONFLICT}
+
 # The accesses whose places make a report new, where those are not the last two.
 _BLAMED = {Topic.RUNTIME_RACE: slice(0), Topic.LANE_ORDER: slice(1)}
 
@@ -121,9 +124,12 @@ class Access:
 
 
 class Findings:
-    def __init__(self, program: Program, arrays: ArrayMap, shared_bytes: int, threads: int) -> None:
+    def __init__(
+        self, program: Program, arrays: ArrayMap, rules: Rules, shared_bytes: int, threads: int
+    ) -> None:
         self._program = program
         self._arrays = arrays
+        self._rules = rules
         self._shared_bytes = shared_bytes
         self._threads = threads
         self._seen: set[object] = set()
@@ -133,6 +139,8 @@ class Findings:
 
     def add(self, topic: Topic, accesses: list[Access], address: int | None, array: Declared | None) -> None:
         """`accesses` ends with the one that was being checked. `array` is the one it has left, if any."""
+        if topic in _VORTEX_DEFECTS and not self._rules.has_vortex_defects:
+            return
         wording = _FINDINGS.get(topic) or _NOTES[topic]
         reports = self.findings if topic in _FINDINGS else self.notes
         if len(reports) >= MOST_REPORTS:
@@ -203,7 +211,7 @@ class Findings:
             return f"{address:#010x} ({array.name}+{address - array.start:#x})"
         if 0 <= address - SHARED_BASE < self._shared_bytes:
             return f"{address:#010x} (shared memory)"
-        thread = (SHARED_BASE - 1 - address) // STACK_STRIDE
+        thread = (self._rules.stack_top - 1 - address) // STACK_STRIDE
         return f"{address:#010x}" + (
             f" (the stack of thread {thread})" if 0 <= thread < self._threads else ""
         )

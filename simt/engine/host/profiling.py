@@ -12,7 +12,7 @@ from simt._program.stages import StageMark, stage_marks
 from simt.engine.host.counters import warp_cycles
 from simt.engine.host.memory import Memory, page_bytes
 from simt.engine.native.layout import U32, Arena, as_numpy
-from simt.engine.state.codes import Cause, Kind, Unit
+from simt.engine.state.codes import KIND_COUNT, Cause, Kind, Unit
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, PAGE_WORDS
 from simt.engine.state.profile import (
@@ -120,7 +120,7 @@ class Profiling:
             pc=pcs,
             word=words,
             unit=units,
-            unit_cycles=self._unit_cycles(sites, units, micro_ops["kind"]),
+            unit_cycles=self._unit_cycles(sites, units, micro_ops),
             is_implied_join=is_join,
             **counts,
             timeline_cycles=timeline_cycles,
@@ -138,13 +138,28 @@ class Profiling:
             micro_ops[here] = as_numpy(page.code.micro_ops, MICRO_OP, PAGE_WORDS)[offsets // 4]
         return words, micro_ops
 
-    def _unit_cycles(self, sites: NDArray[Any], units: NDArray[Any], kinds: NDArray[Any]) -> NDArray[Any]:
+    def _unit_cycles(self, sites: NDArray[Any], units: NDArray[Any], micro_ops: NDArray[Any]) -> NDArray[Any]:
         """A micro-op takes its unit for one cycle, with these exceptions."""
         timing, executions = self._machine.timing, sites["executions"]
+        kinds = micro_ops["kind"]
+        extra_passes = as_numpy(timing.extra_passes, np.uint8, 2 * KIND_COUNT).reshape(2, -1)
+        passes = executions + executions * extra_passes[np.minimum(micro_ops["variant"], 1), kinds]
         packets = np.maximum(executions, -(-sites["lanes"] // self._machine.sfu_lanes))
         return np.select(
-            [units == Unit.SFU, kinds == Kind.WGMMA, kinds == Kind.WGMMA_WAIT, np.isin(kinds, _DIVISIONS)],
-            [_SFU_PACKET_CYCLES * packets, WGMMA_STEPS * executions, 0, timing.divide_interval * executions],
+            [
+                units == Unit.SFU,
+                kinds == Kind.WGMMA,
+                kinds == Kind.WGMMA_WAIT,
+                np.isin(kinds, _DIVISIONS),
+                units == Unit.FPU,
+            ],
+            [
+                _SFU_PACKET_CYCLES * packets,
+                WGMMA_STEPS * executions,
+                0,
+                timing.divide_interval * passes,
+                passes,
+            ],
             sites["cycles"][:, Cause.ISSUE],
         )
 

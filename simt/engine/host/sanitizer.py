@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from simt._config import Config
 from simt._errors import SimtError
 from simt._isa import isa_for
+from simt._isa.rules import load_rules
 from simt._program import Program
 from simt.engine.host.code import Decoder
 from simt.engine.host.declared import ArrayMap, Declared
@@ -73,7 +74,10 @@ class SanitizerHost:
         self._machine = machine
         self._arrays = ArrayMap(program, arrays)
         self._polls = PollFinder(decoder)
-        self.reports = Findings(program, self._arrays, machine.shared_bytes, self._warps * machine.lanes)
+        rules = load_rules(config["isa"])
+        self.reports = Findings(
+            program, self._arrays, rules, machine.shared_bytes, self._warps * machine.lanes
+        )
         self._chunks: list[NDArray[Any]] = []
         self._chunks_in_use = 0
         self._tables: list[NDArray[Any]] = []
@@ -81,6 +85,7 @@ class SanitizerHost:
         self._outside: dict[tuple[int, int], tuple[Access, int]] = {}
         machine.sanitizer = self._state = arena.new(Sanitizer)
         machine.is_sanitized = machine.is_observed = True
+        self._state.stack_top = rules.stack_top
         self._build_regions()
         self._build_actors(config)
         self._build_cores(config)

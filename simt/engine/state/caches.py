@@ -25,6 +25,7 @@ class Port(Struct):
     wake_at: int  # when its owner next has work; the bus brings this forward
     owner_wake_at: Array[int]  # the same for the core or unit around it
     depth: int
+    cluster_cache: int  # the number, from 1, of the one that its reads try first; 0 for none
     extra_cycles: int  # of pipeline registers on the way there and back
     answers_writes: bool
     sent: int
@@ -121,5 +122,6 @@ class Bus(Struct):
     head_was_served: bool
     turn_mask: int
     turns: Array[Ref[Port]]  # a ring of the ports with requests, each once
+    cluster_caches: Array[L2]
     l2: L2
     dram: Dram

@@ -27,6 +27,8 @@ class Timing(Struct):
     alu_blocks: int
     alu_groups: int
     stages: Annotated[Array[int], KIND_COUNT]
+    # For each kind, then again for bf16: the cycles by which a warp outlasts its first lanes' way in.
+    extra_passes: Annotated[Array[U8], 2 * KIND_COUNT]
     fpu_slots: int
     divide_interval: int
     barrier_cycles: int
@@ -65,7 +67,7 @@ class Ticket(Struct):
     unit: U8
     kind: U8
     rd: U8
-    detail: U8  # LSU: the access. Tensor: the step
+    detail: U8  # LSU: the access. Tensor: the step. FPU: 1 for bf16
 
 
 class Results(Struct):

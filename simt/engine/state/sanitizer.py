@@ -168,6 +168,7 @@ class Sanitizer(Struct):
     serial: int
     actor_count: int
     register_count: int
+    stack_top: int
     actors: Array[Actor]
     cores: Array[CoreWatch]
     global_tables: Array[int]  # for each page, the address of a table of blocks

@@ -5,15 +5,16 @@ Each takes the first waiting warp at or after a pointer that moves on in every c
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
-from simt.engine.state.codes import NEVER, Kind, Unit
+from simt.engine.state.codes import KIND_COUNT, NEVER, Kind, Unit
 from simt.engine.state.machine import Core, Machine
-from simt.engine.state.pipeline import MULTIPLY_RING, WHEEL_SLOTS
+from simt.engine.state.pipeline import MULTIPLY_RING, WHEEL_SLOTS, Ticket
 from simt.engine.timing.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.dispatch import vacate
 from simt.engine.timing.wheel import advance_pointer, plan
 
 _BRANCH_CYCLES = 4  # from the ALU taking a branch to its warp being scheduled again
 _RESULT_TO_COMMIT = 2
+_DEEPEST_FPU = 32  # stages, so that a result can always be planned
 _PAIR_QUEUE = 4
 _HORIZON = WHEEL_SLOTS - 16  # leaves room for a result to be held up at the commit stage
 _RING = MULTIPLY_RING - 1
@@ -74,13 +75,15 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
 
 
 @inlined
-def _reserve_fpu(machine: Machine, core: Core, kind: int, now: int) -> int:
+def _reserve_fpu(machine: Machine, core: Core, ticket: Ticket, now: int) -> int:
     """Book a slot and the output port for an operation taken now. Returns when its result leaves.
 
     Returns NEVER, having booked nothing, if that is too far ahead to plan.
     """
     fpu = core.pipeline.fpu
     timing = machine.timing
+    kind = ticket.kind
+    extra_passes = timing.extra_passes[kind + KIND_COUNT * ticket.detail]
     start = now + 1
     if kind >= Kind.FLOAT_DIVIDE:
         start = max(start, fpu.divider_free_at)
@@ -89,14 +92,16 @@ def _reserve_fpu(machine: Machine, core: Core, kind: int, now: int) -> int:
         wait = lowest_bit(outputs) + 1
         start += wait
         outputs >>= wait
-    delay = timing.stages[kind] + 1
+    delay = min(timing.stages[kind] + extra_passes, _DEEPEST_FPU) + 1
     delay += lowest_bit(~(outputs >> delay))
     if start + delay > now + _HORIZON:
         return NEVER
     if kind >= Kind.FLOAT_DIVIDE:
-        fpu.divider_free_at = start + timing.divide_interval
+        fpu.divider_free_at = start + timing.divide_interval * (1 + extra_passes)
+        extra_passes = 0  # the divider takes them from its own buffer
     fpu.outputs = outputs | 1 << delay
-    fpu.outputs_from = fpu.free_at = start
+    fpu.outputs_from = start
+    fpu.free_at = start + extra_passes
     return start + delay
 
 
@@ -107,7 +112,7 @@ def tick_fpu(machine: Machine, core: Core, now: int) -> None:
     fpu.pointer = advance_pointer(fpu.pointer, 1, machine.warp_count)
     if now >= fpu.free_at:
         ticket = warp.pipeline.buffered[Unit.FPU]
-        cycle = _reserve_fpu(machine, core, ticket.kind, now)
+        cycle = _reserve_fpu(machine, core, ticket, now)
         if cycle == NEVER:
             return
         offer_result(machine, core, warp, Unit.FPU, ticket.rd, ticket.serial, cycle + _RESULT_TO_COMMIT)

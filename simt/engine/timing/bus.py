@@ -1,8 +1,8 @@
-"""The system bus and what lies behind it: L2, if there is one, and DRAM."""
+"""The system bus and what lies behind it: the clusters' caches and L2, where there are any, and DRAM."""
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.observers.jitter import response_delay
-from simt.engine.state.caches import PORT_QUEUE, Bus, Dram, Port, Transfer
+from simt.engine.state.caches import L2, PORT_QUEUE, Bus, Dram, L2Line, Port, Transfer
 from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Machine
 
@@ -95,6 +95,46 @@ def _through_l2(bus: Bus, request: Transfer, now: int) -> int:
 
 
 @inlined
+def _through_memory(bus: Bus, request: Transfer, now: int) -> int:
+    if bus.l2.ways != 0:
+        return _through_l2(bus, request, now)
+    bus.dram.writes += request.is_write
+    bus.dram.reads += not request.is_write
+    return now + bus.dram.latency
+
+
+@inlined
+def _find_line(cache: L2, line: int) -> L2Line:
+    """The way that holds a line, or else the one that has been filled the longest."""
+    ways = cache.lines + (line & cache.set_mask) * cache.ways
+    oldest = 0
+    for way in range(cache.ways):
+        if ways[way].tag == line + 1:
+            return ways[way]
+        if ways[way].filled_at < ways[oldest].filled_at:
+            oldest = way
+    return ways[oldest]
+
+
+@outlined
+def _read_cluster_cache(bus: Bus, cache: L2, request: Transfer, now: int) -> int:
+    """When the cache that a cluster's cores share has all of a request's lines. Writes pass it by."""
+    address = request.address
+    done_at = looked_up_at = now + cache.hit_cycles
+    for line in range(address >> cache.line_shift, ((address + request.size - 1) >> cache.line_shift) + 1):
+        way = _find_line(cache, line)
+        cache.accesses += 1
+        if way.tag != line + 1:
+            cache.misses += 1
+            request.address = line << cache.line_shift
+            way.tag = line + 1
+            way.filled_at = _through_memory(bus, request, looked_up_at)
+        done_at = max(done_at, way.filled_at)
+    request.address = address
+    return done_at
+
+
+@inlined
 def _next_port(bus: Bus) -> Port:
     """The port that was served last stays at the head of the ring until now, then goes behind all others."""
     port = bus.turns[bus.served & bus.turn_mask]
@@ -121,12 +161,10 @@ def grant_bus(machine: Machine, now: int) -> None:
     port.granted_at = now
     more_beats = (request.size - 1) >> bus.beat_shift
     bus.free_at = now + 1 + more_beats
-    if bus.l2.ways != 0:
-        done_at = _through_l2(bus, request, now)
+    if port.cluster_cache != 0 and not request.is_write:
+        done_at = _read_cluster_cache(bus, bus.cluster_caches[port.cluster_cache - 1], request, now)
     else:
-        done_at = now + bus.dram.latency
-        bus.dram.writes += request.is_write
-        bus.dram.reads += not request.is_write
+        done_at = _through_memory(bus, request, now)
     if machine.jitter.is_on:
         done_at += response_delay(machine)
     if port.answers_writes or not request.is_write:

@@ -91,6 +91,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     ticket.unit = micro_op.unit
     ticket.kind = micro_op.kind
     ticket.rd = micro_op.rd
+    ticket.detail = micro_op.variant
     step = own.step
     if step == 0:
         log_event(machine, core, warp, Stage.ISSUE, own.issued, now)

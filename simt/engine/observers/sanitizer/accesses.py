@@ -5,7 +5,7 @@ from simt.engine.native.scalars import set_bits
 from simt.engine.observers.sanitizer.bounds import check_anchor, check_margins, check_stack
 from simt.engine.observers.sanitizer.races import check_read, check_write
 from simt.engine.observers.sanitizer.shadow import global_block, reserve, shared_block
-from simt.engine.observers.sanitizer.stale import cache_line
+from simt.engine.observers.sanitizer.stale import cache_line, forget_lines
 from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report
 from simt.engine.semantics.basics import read_lane
 from simt.engine.semantics.memory import access_bytes, locate, page_at, window_offset, word_index
@@ -34,6 +34,15 @@ def read_word(machine: Machine, core: Core) -> None:
             cache_line(sanitizer, watch, block)
 
 
+@outlined
+def _flush(machine: Machine, core: Core, offset: int) -> None:
+    """After the print buffer, each core has a block of the same size, whose upper half flushes its data."""
+    half = offset // ((machine.printing_end - machine.shared_bytes) >> 1)
+    if half & 1 != 0:
+        flushed = machine.clusters[core.cluster].cores[half >> 1]
+        forget_lines(machine.sanitizer, machine.sanitizer.cores[flushed.index])
+
+
 @inlined
 def write_word(machine: Machine, core: Core, changed: int) -> None:
     sanitizer = machine.sanitizer
@@ -43,6 +52,8 @@ def write_word(machine: Machine, core: Core, changed: int) -> None:
         check_write(machine, shared_block(sanitizer, sanitizer.cores[core.index], offset), changed, True)
     elif offset >= machine.window_bytes + CONSOLE_SLOTS:
         check_write(machine, global_block(sanitizer, sanitizer.visit.address), changed, False)
+    elif machine.rules.has_shared_space and machine.printing_end <= offset < machine.mapped_bytes:
+        _flush(machine, core, offset - machine.printing_end)
 
 
 @inlined

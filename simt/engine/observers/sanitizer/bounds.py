@@ -13,7 +13,7 @@ from simt.engine.semantics.basics import first_hart, read_lane
 from simt.engine.semantics.memory import page_at, word_index
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.memory import SHARED_BASE, Footprint, MicroOp, Pattern
+from simt.engine.state.memory import Footprint, MicroOp, Pattern
 from simt.engine.state.sanitizer import STACK_STRIDE, WRITE_MARK, Actor, Region, Sanitizer, Topic, Zone
 
 STACK_POINTER = 2
@@ -110,7 +110,7 @@ def check_margins(machine: Machine, core: Core) -> bool:
 
 @inlined
 def _stack_top(machine: Machine, core: Core, warp: Warp, lane: int) -> int:
-    return SHARED_BASE - STACK_STRIDE * (first_hart(machine, core, warp) + lane)
+    return machine.sanitizer.stack_top - STACK_STRIDE * (first_hart(machine, core, warp) + lane)
 
 
 @outlined

@@ -15,6 +15,7 @@ from simt.engine.observers.sanitizer.ordering import (
     spawn,
     warp_actor,
 )
+from simt.engine.observers.sanitizer.stale import forget_lines
 from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report, report_pair, serial_of
 from simt.engine.observers.sanitizer.wgmma import check_wgmma, wait_for_wgmma
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
@@ -87,6 +88,8 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     op = micro_op.op
     if op == Op.FENCE:
         fence(machine, core, actor)
+        if micro_op.variant != 0:
+            forget_lines(sanitizer, sanitizer.cores[core.index])
         _visit_instruction(machine, actor, pc, warp.mask)
         actor.fence = sanitizer.visit.record
         actor.has_open_fence = True

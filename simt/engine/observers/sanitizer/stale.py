@@ -76,6 +76,13 @@ def cache_line(sanitizer: Sanitizer, watch: CoreWatch, block: Block) -> None:
 
 
 @outlined
+def forget_lines(sanitizer: Sanitizer, watch: CoreWatch) -> None:
+    """The core has flushed its cache."""
+    for place in range((sanitizer.set_mask + 1) * sanitizer.ring_size):
+        watch.lines[place] = 0
+
+
+@outlined
 def check_poll(machine: Machine, store: Record, poll: int) -> None:
     """A polling load has seen a store from outside its core. On hardware, only a miss can."""
     sanitizer = machine.sanitizer
