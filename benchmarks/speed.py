@@ -14,11 +14,13 @@ from typing import Any
 import click
 
 import simt
+from simt._isa import isa_for
 from simt._program import program_from_elf
 
 SGEMM = Path(__file__).parents[1] / "tests" / "engine" / "timing" / "measured" / "speed_sgemm.S"
 SGEMM_OPTIONS: dict[str, Any] = {"config": "vortex", "defines": {"NW": 8}}
 REPEATS = 5
+MUON_DATA = 0x2000_0000
 
 
 def rate(title: str, kernel: str | Path, repeats: int = REPEATS, **options: Any) -> float:
@@ -43,6 +45,53 @@ def sgemm() -> None:
 def scaling() -> None:
     rate("speed_sgemm, 1 core", SGEMM, **SGEMM_OPTIONS)
     rate("speed_sgemm, 8 clusters of 8", SGEMM, 1, settings={"clusters": 8, "cores": 8}, **SGEMM_OPTIONS)
+
+
+def muon_program(trips: int) -> bytes:
+    """Every warp works through tiles: global and shared accesses, bf16 and fp32 arithmetic, and a barrier."""
+    isa = isa_for(simt.load_config("muon"))
+    encode, step = isa.encode, isa.instruction_bytes
+    hart, offset, count, warps, x, y, total, wide, pointer = range(5, 14)
+    start = [
+        encode("csrr", rd=warps, csr=0xFC1),
+        encode("auipc", rd=pointer, imm=2 * step),
+        encode("vx_wspawn", rs1=warps, rs2=pointer),
+        encode("csrr", rd=hart, csr=0xF14),
+        encode("slli", rd=offset, rs1=hart, imm=2),
+        encode("addi", rd=x, rs1=hart, imm=0x3E00),
+        encode("sw.global", rs2=x, rs1=offset, imm=MUON_DATA),
+        encode("li", rd=warps, imm=16),
+        encode("li", rd=count, imm=trips),
+    ]
+    loop = [
+        encode("lw.global", rd=x, rs1=offset, imm=MUON_DATA),
+        encode("sw.shared", rs2=x, rs1=offset),
+        encode("vx_bar", rs2=warps),
+    ]
+    for column in range(8):
+        loop += [
+            encode("xori", rd=pointer, rs1=offset, imm=64 * column),
+            encode("lw.shared", rd=y, rs1=pointer),
+            encode("fmadd.h", rd=total, rs1=x, rs2=y, rs3=total if column else 0),
+            encode("fmul.h", rd=y, rs1=y, rs2=x),
+        ]
+    loop += [
+        encode("fnexp.h", rd=total, rs1=total),
+        encode("fcvt.s.h", rd=y, rs1=total),
+        encode("fadd.s", rd=wide, rs1=wide, rs2=y),
+        encode("sw.global", rs2=wide, rs1=offset, imm=2 * MUON_DATA),
+        encode("addi", rd=count, rs1=count, imm=-1),
+    ]
+    end = [encode("bnez", rs1=count, imm=-step * len(loop)), encode("tohost")]
+    return b"".join(word.to_bytes(step, "little") for word in start + loop + end)
+
+
+def muon() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "tiles.bin"
+        program.write_bytes(muon_program(trips=8000))
+        rate("Muon, bf16 tiles, 2 cores", program, config="muon")
+        rate("The same, `--functional`", program, config="muon", functional=True)
 
 
 def command(title: str, *arguments: str, cache: str) -> None:
@@ -110,6 +159,7 @@ def compare_with_peer(peer: str) -> None:
 CASES: dict[str, Callable[[], None]] = {
     "sgemm": sgemm,
     "scaling": scaling,
+    "muon": muon,
     "sanitizer": sanitizer,
     "start-up": start_up,
 }

@@ -11,6 +11,9 @@ import numpy as np
 
 from simt._arrays import FilePath
 from simt._errors import SimtError
+from simt._isa.rules import load_rules
+from simt._program import load_program
+from simt._program.recognition import is_for
 from simt._results.run import Run
 from simt._runner import run
 
@@ -27,6 +30,7 @@ class Suite:
     options: Mapping[str, Any] = field(default_factory=dict)  # for `run`
     judge: Callable[[Run], str] = _own_verdict  # why the run fails, or ""
     variant: str = ""  # tells apart several runs of one program
+    accepts: Callable[[Path], bool] = lambda file: True  # where a name is not enough
 
 
 _GEMM = "kernel.radiance.tcore.fp16.m{0}n{0}k{0}.bm128bn64bk128.{1}.elf"
@@ -66,6 +70,69 @@ def _gemm_suites(size: int) -> Iterator[Suite]:
     yield Suite("sgemm_tcore", _GEMM.format(size, "dma"), options={**options, "settings": settings})
 
 
+# Programs with no verdict, and the warp instructions that they take on one cluster.
+_MUON_COUNTS = {
+    "gemm_simt": 15_174,
+    "gemv": 6_479,
+    "softmax": 41_468,
+    "swiglu": 22_289,
+    "flops_int": 4_212,
+    "flops_fp32": 4_212,
+    "flops_fp16": 4_212,
+    "flops_exp_fp16": 8_318,
+}
+_MUON_EXCLUDED = {
+    "mu32-p-flush": "it expects a stale read from a core's own cache, and simt's caches hold no data",
+    "vx32-p-wspawn": "it is for an older wspawn, which also redirected the warp that issued it",
+}
+
+
+def _is_muon_binary(file: Path) -> bool:
+    """Listings lie beside these programs, and riscv-tests gives its own ELFs the same names."""
+    try:
+        return file.suffix in ("", ".elf") and is_for(load_program(file), load_rules("muon"))
+    except SimtError:
+        return False
+
+
+def _judge_tohost(result: Run) -> str:
+    return _own_verdict(result) or ("" if result.counters.get("passing_verdicts") else "it gave no verdict")
+
+
+def _judge_faulty_test(result: Run) -> str:
+    reason = _judge_tohost(result)
+    return reason and f"{reason}\n  this test is faulty: its case 2 expects -inf to equal 3.0"
+
+
+def _judge_count(count: int, result: Run) -> str:
+    if result.ok and result.warp_instructions != count:
+        return f"it took {result.warp_instructions:,} warp instructions, not {count:,}"
+    return _own_verdict(result)
+
+
+def _judge_ending(status: str, words: str, result: Run) -> str:
+    is_as_it_must_be = result.status == status and words in result.message
+    return "" if is_as_it_must_be else f"it must end in a {status}, not '{result.message or result.status}'"
+
+
+def _muon_suites() -> Iterator[Suite]:
+    suite = partial(Suite, options={"config": "muon", "max_cycles": 2_000_000}, accepts=_is_muon_binary)
+    judges = {"rv32uzfh-p-recoding": _judge_faulty_test}
+    for pattern in ("rv32u*-p-*", "mu32-p-*_shared", "mu32-p-flush", "vx32-p-*", "neutrino-p-*"):
+        yield suite(
+            "muon-tests",
+            pattern,
+            _MUON_EXCLUDED,
+            judge=lambda result: judges.get(result.kernel, _judge_tohost)(result),
+        )
+    yield suite("muon-programs", "mu32-p-spin", judge=partial(_judge_ending, "timeout", "loop"))
+    for name, count in _MUON_COUNTS.items():
+        yield suite("muon-programs", name, judge=partial(_judge_count, count))
+    yield suite("muon-programs", "bandwidth_?mem_*")
+    for pattern in ("mxgemm.*.soc.elf", "requant.soc.elf"):
+        yield suite("muon-mx-refused", pattern, judge=partial(_judge_ending, "fault", "MX matrix unit"))
+
+
 SUITES = [
     Suite(
         "riscv-tests",
@@ -78,6 +145,7 @@ SUITES = [
     ),
     *_gemm_suites(256),
     *_gemm_suites(512),
+    *_muon_suites(),
 ]
 
 
@@ -95,7 +163,12 @@ def conformance(folder: FilePath, *, functional: bool = False) -> list[Verdict]:
 
 def verdicts(folder: Path, functional: bool) -> Iterator[Verdict]:
     files = sorted(folder.rglob("*")) if folder.is_dir() else []
-    tests = [(suite, file) for suite in SUITES for file in files if fnmatchcase(file.name, suite.pattern)]
+    tests = [
+        (suite, file)
+        for suite in SUITES
+        for file in files
+        if fnmatchcase(file.name, suite.pattern) and suite.accepts(file)
+    ]
     if all(file.stem in suite.excluded for suite, file in tests):
         cause = "found no conformance tests" if folder.is_dir() else "there is no such folder"
         patterns = " or ".join({suite.name: suite.pattern for suite in reversed(SUITES)}.values())

@@ -5,7 +5,7 @@ import numpy as np
 from simt._config import Config
 from simt._errors import SimtError
 from simt._isa import Isa, Op, load_isa
-from simt._isa.rules import isa_names, load_rules
+from simt._isa.rules import Rules, isa_names, load_rules
 from simt._program.program import Program
 
 _UNIT_BYTES = 8  # a whole number of instructions of any core
@@ -22,17 +22,21 @@ def is_code(data: bytes, isa: Isa) -> bool:
     return len(units) > 0 and bool(np.mean(isa.decode(units.tobytes())["op"] != Op.ILLEGAL) >= _CODE_SHARE)
 
 
-def check_core(program: Program, config: Config) -> None:
-    """Refuse a program that is plainly for another core than the config's."""
+def is_for(program: Program, core: Rules) -> bool:
     segment = next(segment for segment in program.segments if program.entry in segment)
     offset = program.entry - segment.address
     start = segment.data[offset : offset + _UNIT_BYTES * _SAMPLE_UNITS]
+    is_enough = len(start.rstrip(b"\0")) > _SCRAP_BYTES or program.entry == core.reset_address
+    return is_enough and is_code(start, load_isa(tuple(core.extensions)))
+
+
+def check_core(program: Program, config: Config) -> None:
+    """Refuse a program that is plainly for another core than the config's."""
     own = load_rules(config["isa"])
-    if is_code(start, load_isa(tuple(own.extensions))):
+    if is_for(program, own):
         return
     for other in map(load_rules, isa_names()):
-        is_enough = len(start.rstrip(b"\0")) > _SCRAP_BYTES or program.entry == other.reset_address
-        if is_enough and is_code(start, load_isa(tuple(other.extensions))):
+        if is_for(program, other):
             raise SimtError(
                 f"this is a {other.title} binary, and the config '{config.name}' has {own.title} cores",
                 program.name,

@@ -59,20 +59,22 @@ def _whole(number, exponent, mode):
     return below + goes_up[mode], True
 
 
-def rounded(number, mode, zero=0):
+def rounded(number, mode, zero=0, fraction=23):
+    """With a shorter `fraction`, the result's bits are still where binary32 has them."""
     if number == 0:
         return zero, 0
     sign = SIGN * (number < 0)
     exponent = number.numerator.bit_length() - number.denominator.bit_length()
     exponent -= abs(number) < _two_to(exponent)
-    unbounded_exponent = exponent + (abs(_whole(number, exponent - 23, mode)[0]) == 2**24)
+    unit = 2 ** (23 - fraction)
+    unbounded_exponent = exponent + (abs(_whole(number, exponent - fraction, mode)[0]) * unit == 2**24)
     if unbounded_exponent > 127:
         stays_finite = mode in ("rtz", "rup" if sign else "rdn")
-        return sign | INFINITY - stays_finite, OVERFLOW | INEXACT
+        return sign | INFINITY - stays_finite * unit, OVERFLOW | INEXACT
     exponent = max(exponent, -126)
-    steps, is_inexact = _whole(number, exponent - 23, mode)
+    steps, is_inexact = _whole(number, exponent - fraction, mode)
     flags = is_inexact * (INEXACT | UNDERFLOW * (unbounded_exponent < -126))
-    return sign | (exponent + 126) * 2**23 + abs(steps), flags
+    return sign | (exponent + 126) * 2**23 + abs(steps) * unit, flags
 
 
 def _fused(a, b, c, mode):
