@@ -68,7 +68,7 @@ def test_a_negation_is_any_value_in_its_field_and_names_no_register():
 
 
 def test_no_word_names_a_register_that_the_core_lacks():
-    noise = np.random.default_rng(0).integers(0, 2**60, 200, np.uint64)
+    noise = np.random.default_rng(0).integers(0, 2**60, 1000, np.uint64)
     words = np.concatenate([noise & ~np.uint64(row.mask) | np.uint64(row.match) for row in ISA.rows])
     micro_ops = ISA.decode(words.tobytes())
     assert max(micro_ops[field].max() for field in ("rd", "rs1", "rs2", "rs3")) == 127
