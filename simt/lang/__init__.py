@@ -3,6 +3,7 @@
 from simt.lang._arguments import In, InOut, Out
 from simt.lang._debug import debug_tile, stage
 from simt.lang._device import Device
+from simt.lang._events import event
 from simt.lang._kernel import kernel
 from simt.lang._memory import bf16, f16, f32, i32
 from simt.lang._thread_ops import (
@@ -54,6 +55,7 @@ __all__ = [
     "copy",
     "cos",
     "debug_tile",
+    "event",
     "exp",
     "exp2",
     "f16",
