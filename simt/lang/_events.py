@@ -16,7 +16,7 @@ class Event:
     def __init__(self, groups: tuple[Group, ...]) -> None:
         out = writer()
         self._groups = groups
-        # A count starts a row, where lane 0 has its own wire and stays off the path that unaligned lanes share.
+        # Each count starts a row, so that polls stay off the path that unaligned lanes share.
         self._counts = allocate_shared(out.target or "event", (len(groups), out.lanes), i32, "row")
         View(self._counts)[...] = 0
 
