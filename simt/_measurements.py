@@ -30,6 +30,8 @@ class Measurements:
 
     causes: list[str]
     units: list[str]
+    workers: list[str]  # the kinds of part that work in the background
+    worker_units: Array  # how many of each kind did any work
     scopes: list[list[str]]
     sample_cycles: int
     sources: dict[str, str] = field(default_factory=dict)  # the text of the kernel's files, by name
@@ -49,6 +51,7 @@ class Measurements:
     cache_misses: Array
     timeline_cycles: Array  # by interval, track and cause. The tracks are the machine, then its first warps
     timeline_scopes: Array  # by interval and warp
+    timeline_work: Array  # busy cycles by interval and worker, counted when an operation ends
 
     def to_bytes(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -94,6 +97,8 @@ class Measurements:
             and causes == len(self.causes)
             and self.scope_spans.shape == (len(self.scopes),)
             and self.timeline_scopes.shape == (intervals, tracks - 1)
+            and self.timeline_work.shape == (intervals, len(self.workers))
+            and self.worker_units.shape == (len(self.workers),)
             and np.isin(self.scope, range(len(self.scopes))).all()
             and np.isin(self.timeline_scopes, range(-1, len(self.scopes))).all()
             and np.isin(self.unit, range(len(self.units))).all()

@@ -226,10 +226,11 @@ def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:
     if outcome.measurements is None or outcome.cycles is None:
         return result
     busy = machine_utilisation(outcome.measurements, result.counters, outcome.cycles, result.config)
+    core_cycles = outcome.cycles * result.config["clusters"] * result.config["cores"]
     return replace(
         result,
         counters={**result.counters, "utilisation": busy},
-        bottleneck=describe_bottleneck(outcome.measurements, busy, job.program),
+        bottleneck=describe_bottleneck(outcome.measurements, busy, job.program, core_cycles),
         _measurements=replace(outcome.measurements, sources=job.sources),
     )
 

@@ -1,6 +1,8 @@
 """The program in a file: compiled if it is source, loaded if it is a binary."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from simt._isa.rules import load_rules
@@ -10,6 +12,7 @@ from simt._program.recognition import check_core
 from simt._toolchain import compile_file, compiler_version
 
 _MAX_KEPT_BYTES = 1 << 20
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".s")
 
 
@@ -26,14 +29,27 @@ def job_for_file(file: Path, request: Request) -> Job:
         file, request.config, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
     )
     return Job(
-        program_from_elf(elf, file.name), compiler=compiler_version(request.clang), sources=source_text(file)
+        program_from_elf(elf, file.name),
+        compiler=compiler_version(request.clang),
+        sources=source_texts(file, request.include_dirs),
     )
 
 
-def source_text(file: Path) -> dict[str, str]:
-    """A source file's text by its name, unless it is too large to keep with a run."""
-    is_kept = file.is_file() and file.stat().st_size <= _MAX_KEPT_BYTES
-    return {file.name: file.read_text(encoding="utf-8", errors="replace")} if is_kept else {}
+def source_texts(source: Path, include_dirs: Sequence[Path]) -> dict[str, str]:
+    """The text, by file name, of a source and of the headers that it includes from its own folders."""
+    folders = [folder.resolve() for folder in (source.parent, *include_dirs)]
+    texts: dict[str, str] = {}
+    files, room = [source], _MAX_KEPT_BYTES
+    for file in files:
+        with suppress(OSError, ValueError):
+            is_own = file == source or any(map(file.resolve().is_relative_to, folders))
+            if file.name not in texts and is_own and file.is_file() and file.stat().st_size <= room:
+                texts[file.name] = text = file.read_text(encoding="utf-8", errors="replace")
+                room -= len(text)
+                files += [
+                    folder / name for name in _INCLUDE.findall(text) for folder in (file.parent, *folders)
+                ]
+    return texts
 
 
 def defines_as_text(defines: Mapping[str, object]) -> dict[str, str]:

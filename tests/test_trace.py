@@ -157,3 +157,28 @@ def test_unusable_requests_are_refused_before_the_run(tmp_path, options, words):
     with pytest.raises(simt.SimtError, match=words):
         run_body(tmp_path, NESTED, **{"out": tmp_path / "run", **options})
     assert not (tmp_path / "run").exists()
+
+
+def test_each_wgmma_units_slices_cover_its_steps(tmp_path):
+    run = simt.run(
+        "gemm", config="virgo-hopper", params={"n": 128, "style": "hopper"}, trace={"limit": 0}, out=tmp_path
+    )
+    busy = [
+        end - start for name, track in slices(tmp_path).items() if "wgmma" in name for *_, start, end in track
+    ]
+    steps = 128**3 // 64  # a step is eight products on each of eight lanes
+    assert steps <= sum(busy) == run._measurements.timeline_work[:, 0].sum() < 2 * steps
+    assert run.counters["utilisation"]["tensor"] == pytest.approx(steps / (4 * run.cycles), abs=1e-4)
+
+
+def test_gemminis_tracks_follow_its_data(tmp_path):
+    run = simt.run(
+        "gemm", config="virgo-hopper", params={"n": 128, "style": "virgo"}, trace={"limit": 0}, out=tmp_path
+    )
+    tracks = slices(tmp_path)
+    load, array, store = (tracks[f"Gemmini 0 {name}"] for name in ("dma_load", "array", "dma_store"))
+    assert load[0][2] < array[0][2] < store[0][2]
+    assert load[-1][3] < array[-1][3] < store[-1][3]
+    counts, busy = run.counters["gemmini"], sum(end - start for *_, start, end in array)
+    assert busy == pytest.approx(counts["mesh_cycles"] + counts["mesh_stall_cycles"], rel=0.05)
+    assert run.counters["utilisation"]["array"] == pytest.approx(busy / run.cycles, abs=1e-4)

@@ -28,6 +28,13 @@ def describe_cycles(run: Run) -> dict[str, Any] | None:
             "causes": [cause for cause, is_used in zip(measured.causes, used, strict=True) if is_used],
             "scopes": measured.scopes,
             "cycles": measured.timeline_cycles[:, :, used].tolist(),
+            "workers": [
+                [worker, (work / (units * measured.sample_cycles)).round(3).tolist()]
+                for worker, units, work in zip(
+                    measured.workers, measured.worker_units, measured.timeline_work.T, strict=True
+                )
+                if units
+            ],
             "warpScopes": measured.timeline_scopes.tolist(),
         },
     }

@@ -11,6 +11,7 @@ from simt._program import Program
 
 _SATURATED = 0.75
 _NEARLY_IDLE = 0.05
+_WARPS_TO_FILL_FETCH = 6
 _MANY_CONFLICTS = 2  # for each lane of the accesses that have any
 _PARTS = {
     "fetch": "Instruction fetch",
@@ -20,7 +21,9 @@ _PARTS = {
     "sfu": "The SFU",
     "tensor": "The tensor unit",
     "dram": "DRAM",
-    "gemmini": "Gemmini's array",
+    "array": "Gemmini's array",
+    "dma_load": "Loading by DMA",
+    "dma_store": "Storing by DMA",
 }
 WAITS = {
     "alu_result": "waiting for integer results",
@@ -41,19 +44,22 @@ WAITS = {
 }
 
 
-def describe_bottleneck(measured: Measurements, utilisation: Mapping[str, float], program: Program) -> str:
+def describe_bottleneck(
+    measured: Measurements, utilisation: Mapping[str, float], program: Program, core_cycles: int
+) -> str:
     """A part that is nearly always busy, or else the commonest wait; and where in the program that is."""
     by_cause = dict(zip(measured.causes, measured.cycles.T, strict=True))
     spent = {cause: int(cycles.sum()) for cause, cycles in by_cause.items()}
     waits = sorted((cause for cause in spent if cause != "issue" and spent[cause]), key=lambda c: -spent[c])
     if not waits:
         return ""
-    part = max(utilisation, key=lambda name: utilisation[name])
-    if part == "gemmini" and utilisation["fetch"] < _NEARLY_IDLE:  # the warps' own waits would mislead
-        busy = f"{utilisation[part]:.0%} of the run"
-        return f"The cores do little but wait for Gemmini, whose array is busy for {busy}."
+    # `gemmini` is the useful share of what `array` counts.
+    part = max((name for name in utilisation if name != "gemmini"), key=lambda name: utilisation[name])
+    if part in measured.workers and utilisation["fetch"] < _NEARLY_IDLE:  # the warps' own waits would mislead
+        busy = f"{'array' if part == 'array' else 'DMA'} is busy for {utilisation[part]:.0%} of the run"
+        return f"The cores do little but wait for Gemmini, whose {busy}."
     if utilisation[part] >= _SATURATED:
-        place, _ = _place(measured, _work_of(measured, part), program)
+        place = "" if part in measured.workers else _place(measured, _work_of(measured, part), program)[0]
         return f"{_PARTS.get(part, part)} is the limit: busy for {utilisation[part]:.0%} of the run{place}."
 
     def share(cause: str) -> str:
@@ -62,7 +68,8 @@ def describe_bottleneck(measured: Measurements, utilisation: Mapping[str, float]
     place, sites = _place(measured, by_cause[waits[0]], program)
     if waits[0] == "barrier" and len(waits) > 1:  # a symptom: the warps that they wait for have the cause
         return f"Running warps spend {share(waits[0])}{place}, and {share(waits[1])}."
-    return f"Running warps spend {share(waits[0])}{place}{_reason(measured, sites, waits[0])}."
+    reason = _reason(measured, sites, waits[0], sum(spent.values()) / core_cycles)
+    return f"Running warps spend {share(waits[0])}{place}{reason}."
 
 
 def _work_of(measured: Measurements, part: str) -> Array:
@@ -86,7 +93,7 @@ def _place(measured: Measurements, weights: Array, program: Program) -> tuple[st
     return f", above all at {program.symbol_at(pc) or f'{pc:#010x}'}", sites
 
 
-def _reason(measured: Measurements, sites: Mask, cause: str) -> str:
+def _reason(measured: Measurements, sites: Mask, cause: str, warps_per_core: float) -> str:
     reads, misses = int(measured.cache_reads[sites].sum()), int(measured.cache_misses[sites].sum())
     conflicts = int(measured.bank_conflicts[sites].sum())
     lanes = int(measured.lanes[sites & (measured.bank_conflicts > 0)].sum())
@@ -94,6 +101,8 @@ def _reason(measured: Measurements, sites: Mask, cause: str) -> str:
         return f"; bank conflicts turn a lane down {conflicts / max(lanes, 1):.0f} times for each access"
     if cause in ("global_load", "lsu_busy") and misses:
         return f"; {misses / reads:.0%} of L1 reads miss"
-    if cause in ("fetch", "branch"):
-        return "; too few warps run at once to hide that"
+    if cause in ("fetch", "branch") and warps_per_core < _WARPS_TO_FILL_FETCH:
+        return f"; too few warps run to hide that: {warps_per_core:.1f} a core, on average"
+    if cause == "fetch":
+        return "; a core fetches only one a cycle, so fewer instructions would help"
     return ""

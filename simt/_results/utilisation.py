@@ -31,4 +31,12 @@ def machine_utilisation(
     busy["dram"] = min(1.0, transfers * config["dram.line_cycles"] / (config["dram.channels"] * cycles))
     if gemmini := counters.get("gemmini"):
         busy["gemmini"] = gemmini["macs"] / (gemmini["peak_macs_per_cycle"] * cycles)
+    for worker, units, work in zip(
+        measured.workers,
+        measured.worker_units.tolist(),
+        measured.timeline_work.sum(axis=0).tolist(),
+        strict=True,
+    ):
+        if units and worker != "wgmma":  # which `tensor` counts
+            busy[worker] = work / (units * cycles)
     return {part: round(share, 4) for part, share in busy.items()}

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 import simt
 from simt._config import load_config
+from simt._paths import data_dir
 from simt.cli import main
 from tests.engine.timing.timeline import run_logged
 from tests.programs import assemble
@@ -161,3 +163,40 @@ def test_runs_without_a_usable_profile_say_so(tmp_path):
     file.write_bytes(file.read_bytes()[:-40])
     with pytest.raises(simt.SimtError, match="damaged"):
         simt.open_run(tmp_path / "run")
+
+
+def test_a_python_kernel_has_its_stages_and_lines():
+    profile = simt.run("flash_attention", params={"seqlen": 64}).profile
+    assert {"qk", "softmax", "pv"} <= by_name(profile.stages).keys()
+    source = (data_dir("kernels") / "flash_attention.py").read_text().split("\n")
+    quoted = [entry for entry in profile.lines if entry.name.startswith("flash_attention.py:")]
+    assert [entry.text for entry in quoted] == [source[entry.line - 1].strip() for entry in quoted] != []
+
+
+def test_lines_are_quoted_from_the_kernels_own_headers(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "outer.h").write_text('#include "outer.h.inc"\n')
+    (tmp_path / "parts" / "outer.h.inc").write_text("volatile int x;\nstatic void set(void) { x = 7; }\n")
+    (tmp_path / "k.c").write_text('#include "parts/outer.h"\nint main(void) { set(); }\n')
+    assert line_with(simt.run(tmp_path / "k.c"), "x = 7").name == "outer.h.inc:2"
+
+
+def test_the_timeline_counts_the_warps_that_have_no_row(tmp_path):
+    run = run_body(tmp_path, NESTED, cores=9)
+    timeline = run._measurements.timeline_cycles
+    assert timeline.shape[1] == 1 + 64
+    assert timeline[:, 0].sum(axis=0).tolist() == list(run.counters["warp_cycles"].values())
+    assert (timeline[:-1, 0].sum(axis=1) == 9 * 8 * run._measurements.sample_cycles).all()
+
+
+def test_a_stored_profile_still_opens():
+    run = simt.open_run(Path(__file__).with_name("format-1-profiled"))
+    assert by_name(run.profile.stages)["outer/inner"].instructions == 12
+    assert {entry.text: entry.instructions for entry in run.profile.instructions}["mul a1, a0, a0"] == 4
+    assert "outer/inner" in simt.report(run)
+
+
+def test_a_program_with_too_many_sites_still_adds_up(tmp_path):
+    run = run_body(tmp_path, "nop; .fill 140000, 4, 0x13")
+    assert run.profile.total.instructions == run.warp_instructions == 140_002
+    assert len(run._measurements.pc) == 131_070 + 1

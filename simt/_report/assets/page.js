@@ -5,7 +5,8 @@ const plural = (number, noun) => `${count(Number(number))} ${noun}${Number(numbe
 
 function verdictPanel() {
   const { config, cycles } = run;
-  const tone = run.status === "ok" && !run.findingCount ? "good" : "bad";
+  const ending = { ok: "good", stopped: "warn", interrupted: "warn" }[run.status] ?? "bad";
+  const tone = run.findingCount ? "bad" : ending;
   const status = run.status === "ok" && run.findingCount ? plural(run.findingCount, "finding") : run.status;
   const shape = ["cluster", "core", "warp", "lane"].filter((part) => part !== "cluster" || config.clusters > 1);
   const machine = `${config.name} (${shape.map((part) => plural(config[`${part}s`], part)).join(" \u00d7 ")})`;
@@ -24,7 +25,7 @@ function verdictPanel() {
   return panel("verdict", null, null,
     make("div.title", make(`span.badge.${tone}`, status), make("h1", run.kernel), make("span.faint", `${params}on ${machine}`)),
     make("div.figures", figures.filter(Boolean).map(([value, label]) => make("div", make("b", value), make("span", label)))),
-    run.message && callout(run.status === "ok" ? "good" : "bad", make("pre", run.message)),
+    run.message && callout(ending, make("pre", run.message)),
     run.profile?.bottleneck && callout("", run.profile.bottleneck));
 }
 

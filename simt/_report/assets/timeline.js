@@ -2,6 +2,7 @@
 
 const STACK_PIXELS = 84;
 const WARP_PIXELS = 5;
+const WORKER_PIXELS = 16;
 
 function timeAxis() {
   const magnitude = 10 ** Math.floor(Math.log10(Math.max(run.cycles / 8, 1)));
@@ -11,7 +12,7 @@ function timeAxis() {
 }
 
 function timelinePanel() {
-  const { interval, causes, scopes, cycles, warpScopes } = run.profile.timeline;
+  const { interval, causes, scopes, cycles, warpScopes, workers } = run.profile.timeline;
   const warps = Number(run.config.warps), trackedWarps = warpScopes[0].length;
   const allWarps = warps * run.config.cores * run.config.clusters;
   const shownCauses = causes.filter((cause) => cause !== "inactive").sort((a, b) => causeRank(a) - causeRank(b));
@@ -58,6 +59,13 @@ function timelinePanel() {
     });
   }
 
+  const workerTracks = workers.map(([name, shares]) => {
+    const busy = (column) => Math.min(shares[column], 1);
+    const colour = causeColour(name.startsWith("dma") ? "lsu_busy" : "tensor_busy");
+    const paint = (fill, column) => fill(colour, column, WORKER_PIXELS * (1 - busy(column)), 1, WORKER_PIXELS);
+    return [make("span", name), track(WORKER_PIXELS, WORKER_PIXELS, paint, (column) => [period(column), `${name}: ${percent(busy(column))} busy`])];
+  });
+
   const causeKey = () => legend(shownCauses.map((cause) => [cause, causeColour(cause)]));
   const stageKey = () => legend([...stageNames, "(no stage)"].map((name) => [name, stageColour(name)]));
   const tracks = make("div.tracks");
@@ -69,11 +77,12 @@ function timelinePanel() {
       make("span", "cycle"), timeAxis(),
       make("span", `${count(allWarps)} warps`), stack,
       make("span"), styled(causeKey(), { margin: "0 0 6px" }),
+      ...workerTracks.flat(),
       ...cores.flat(),
       make("span"), colourOf === byStage ? stageKey() : make("span"),
     );
   });
   const rows = trackedWarps < allWarps ? `a row for each of the first ${trackedWarps} warps` : "a row for each warp";
   const note = make("span.faint", `Steps of ${count(interval)} cycles, and ${rows}. Run with --trace to see every cycle in Perfetto.`);
-  return panel("timeline", "Timeline", [note, picker], tracks);
+  return panel("timeline", "Timeline", [note, views.length > 1 && picker], tracks);
 }

@@ -23,9 +23,11 @@ from simt.engine.state.profile import (
     NO_SCOPE,
     OVERFLOW_SITE,
     SITE_SLOTS,
+    WORKER_COUNT,
     Sample,
     Scope,
     Site,
+    Worker,
 )
 from simt.engine.state.wgmma import STEPS as WGMMA_STEPS
 
@@ -33,7 +35,7 @@ _SFU_PACKET_CYCLES = 2
 _DIVISIONS = (Kind.FLOAT_DIVIDE, Kind.FLOAT_ROOT)
 _MAX_SCOPES = 4096
 _MAX_TRACKED_WARPS = 64
-_FIRST_SAMPLE_CYCLES = 16
+_FIRST_SAMPLE_CYCLES = 32
 
 
 class Profiling:
@@ -64,6 +66,8 @@ class Profiling:
         profiler.sample_cycles = _FIRST_SAMPLE_CYCLES
         profiler.tracks = 1 + min(len(self._warps), _MAX_TRACKED_WARPS)
         profiler.samples = arena.array(Sample, MAX_SAMPLES * profiler.tracks)
+        self._units = max(machine.core_count, machine.cluster_count * machine.gemmini_count)
+        profiler.busy_until = arena.array(int, self._units * WORKER_COUNT)
         for warp in self._warps:
             warp.pipeline.site = profiler.sites
         self._number(())
@@ -109,11 +113,15 @@ class Profiling:
         words, micro_ops = self._instructions_at(memory, pcs)
         units = np.where(is_join, np.uint8(Unit.SFU), micro_ops["unit"])
         scopes = as_numpy(profiler.scopes, Scope, len(self.scopes))
-        timeline_cycles, timeline_scopes = self._timeline(cycles)
+        busy_until = as_numpy(profiler.busy_until, np.int64, self._units * WORKER_COUNT).reshape(
+            -1, WORKER_COUNT
+        )
         counts: dict[str, Any] = {name: sites[name].copy() for name in Measurements.COUNTED}
         return Measurements(
             causes=[cause.name.lower() for cause in Cause],
             units=[unit.name.lower() for unit in Unit],
+            workers=[worker.name.lower() for worker in Worker],
+            worker_units=np.count_nonzero(busy_until, axis=0),
             scopes=[list(stages) for stages in self.scopes],
             sample_cycles=profiler.sample_cycles,
             scope_spans=scopes["span"] + (cycles - scopes["since"]) * (scopes["warps"] != 0),
@@ -123,8 +131,7 @@ class Profiling:
             unit_cycles=self._unit_cycles(sites, units, micro_ops),
             is_implied_join=is_join,
             **counts,
-            timeline_cycles=timeline_cycles,
-            timeline_scopes=timeline_scopes,
+            **self._timeline(cycles),
         )
 
     def _instructions_at(self, memory: Memory, pcs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -163,14 +170,22 @@ class Profiling:
             sites["cycles"][:, Cause.ISSUE],
         )
 
-    def _timeline(self, cycles: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        """For each interval and track: its cycles by cause, and the scope that it ended in."""
+    def _timeline(self, cycles: int) -> dict[str, Any]:
+        """The samples, and a last one at the run's end, as what each interval added."""
         profiler = self._machine.profiler
         count = min(profiler.sample_count, (cycles - 1) // profiler.sample_cycles)
         samples = as_numpy(profiler.samples, Sample, count * profiler.tracks).reshape(count, profiler.tracks)
         totals = np.array([warp_cycles(warp, cycles) for warp in self._warps])
-        last = np.vstack([totals.sum(axis=0), totals])[: profiler.tracks]
+        last = np.vstack([totals[profiler.tracks - 1 :].sum(axis=0), totals])[: profiler.tracks]
         last_scopes = [NO_SCOPE, *(warp.pipeline.site[0].scope for warp in self._warps)][: profiler.tracks]
         spent = np.diff(np.concatenate([samples["cycles"], last[None]]), axis=0, prepend=0)
+        spent[:, 0] = spent.sum(axis=1)
         scopes = np.vstack([samples["scope"], last_scopes]).astype(np.int16)
-        return spent.astype(np.min_scalar_type(spent.max())), scopes[:, 1:]
+        busy = np.vstack(
+            [samples["busy_cycles"][:, 0], as_numpy(profiler.busy_cycles, np.int64, WORKER_COUNT)]
+        )
+        return {
+            "timeline_cycles": spent.astype(np.min_scalar_type(spent.max())),
+            "timeline_scopes": scopes[:, 1:],
+            "timeline_work": np.diff(busy, axis=0, prepend=0),
+        }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from simt.engine.host.places import describe_pc
 from simt.engine.host.profiling import Profiling
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.machine import Machine
-from simt.engine.state.profile import NO_SCOPE, Change, InstructionEntry, TimelineEntry
+from simt.engine.state.profile import NO_PC, NO_SCOPE, Change, InstructionEntry, TimelineEntry, Worker
 
 _BUFFER_ENTRIES = 1 << 13
 _HEADING = f"#{'cycle':>9} core warp pc       mask     stage, instruction = values @ addresses, from lane 0\n"
@@ -91,13 +92,22 @@ class _WarpTrack:
     arrival: tuple[int, int] | None = None  # the cycle and PC of the barrier that it waits at
 
 
+@dataclass
+class _Work:
+    """A worker's latest operations, back to back and from one instruction."""
+
+    since: int
+    until: int
+    pc: int
+
+
 class _Timeline:
     def __init__(self, events: TraceEvents, machine: Machine, program: Program, profiling: Profiling) -> None:
         self._events = events
         self._machine = machine
-        self._program = program
         self._scopes = profiling.scopes
-        self._places: dict[int, str] = {}
+        self._place = cache(partial(describe_pc, program))
+        self._work: dict[tuple[int, int], _Work] = {}
         events.group("machine")
         self._tracks = [
             [_WarpTrack(events.track(f"core {core}", f"warp {warp}")) for warp in range(machine.warp_count)]
@@ -105,8 +115,11 @@ class _Timeline:
         ]
 
     def add(self, entries: NDArray[Any]) -> None:
-        for cycle, detail, core, warp, change in entries.tolist():
-            track = self._tracks[core][warp]
+        for since, cycle, detail, unit, part, change in entries.tolist():
+            if change == Change.WORK:
+                self._add_work(unit, part, _Work(since, cycle, detail))
+                continue
+            track = self._tracks[unit][part]
             if change == Change.SCOPE:
                 self._enter(track, cycle, detail)
             elif change == Change.ARRIVAL:
@@ -126,12 +139,27 @@ class _Timeline:
     def _release(self, track: _WarpTrack, cycle: int, barrier: int) -> None:
         if track.arrival:
             (since, pc), track.arrival = track.arrival, None
-            if pc not in self._places:
-                self._places[pc] = describe_pc(self._program, pc)
-            self._events.begin(track.handle, since, "barrier", f"barrier {barrier}", at=self._places[pc])
+            self._events.begin(track.handle, since, "barrier", f"barrier {barrier}", at=self._place(pc))
             self._events.end(track.handle, cycle)
 
+    def _add_work(self, unit: int, worker: int, work: _Work) -> None:
+        if earlier := self._work.get((unit, worker)):
+            if (earlier.until, earlier.pc) == (work.since, work.pc):
+                work.since = earlier.since
+            else:
+                self._write_work(unit, worker, earlier)
+        self._work[unit, worker] = work
+
+    def _write_work(self, unit: int, worker: int, work: _Work) -> None:
+        name = Worker(worker).name.lower()
+        track = self._events.track(f"{'core' if worker == Worker.WGMMA else 'Gemmini'} {unit}", name)
+        details = {} if work.pc == NO_PC else {"sent_at": self._place(work.pc)}
+        self._events.begin(track, work.since, "unit", name, **details)
+        self._events.end(track, work.until)
+
     def finish(self, cycles: int, measurements: Measurements) -> None:
+        for (unit, worker), work in self._work.items():
+            self._write_work(unit, worker, work)
         for core, tracks in enumerate(self._tracks):
             for warp, track in enumerate(tracks):
                 self._release(track, cycles, self._machine.cores[core].warps[warp].barrier)

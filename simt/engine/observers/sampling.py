@@ -3,15 +3,15 @@
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import CAUSE_COUNT, Stop
 from simt.engine.state.machine import Machine, Warp
-from simt.engine.state.profile import MAX_SAMPLES, Profiler, Sample
+from simt.engine.state.profile import MAX_SAMPLES, WORKER_COUNT, Profiler, Sample
 from simt.engine.timing.clock import run_timed
 
 
 @inlined
-def _add(sample: Sample, warp: Warp, cycle: int) -> None:
+def _add(sample: Sample, warp: Warp, cycle: int, is_shared: bool) -> None:
     books = warp.pipeline
     for cause in range(CAUSE_COUNT):
-        sample.cycles[cause] += books.cycles[cause]
+        sample.cycles[cause] = books.cycles[cause] + (sample.cycles[cause] if is_shared else 0)
     sample.cycles[books.cause] += cycle - books.cause_since
     sample.scope = books.site[0].scope
 
@@ -30,16 +30,18 @@ def _drop_every_other(profiler: Profiler) -> None:
 def _take_sample(machine: Machine, cycle: int) -> None:
     profiler = machine.profiler
     samples = profiler.samples + profiler.sample_count * profiler.tracks
-    for track in range(profiler.tracks):
-        for cause in range(CAUSE_COUNT):
-            samples[track].cycles[cause] = 0
+    for cause in range(CAUSE_COUNT):
+        samples[0].cycles[cause] = 0
+    for worker in range(WORKER_COUNT):
+        samples[0].busy_cycles[worker] = profiler.busy_cycles[worker]
     track = 1
     for core in range(machine.core_count):
         for index in range(machine.warp_count):
             warp = machine.cores[core].warps[index]
-            _add(samples[0], warp, cycle)
             if track < profiler.tracks:
-                _add(samples[track], warp, cycle)
+                _add(samples[track], warp, cycle, False)
+            else:
+                _add(samples[0], warp, cycle, True)
             track += 1
     profiler.sample_count += 1
     if profiler.sample_count == MAX_SAMPLES:

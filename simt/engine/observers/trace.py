@@ -9,20 +9,26 @@ from simt.engine.state.memory import Footprint, MicroOp
 
 
 @inlined
-def record_change(machine: Machine, core: Core, warp: Warp, change: int, detail: int) -> None:
+def record(machine: Machine, change: int, unit: int, part: int, since: int, cycle: int, detail: int) -> None:
     tracer = machine.tracer
     if tracer.capacity == 0:
         return
     entry = tracer.timeline[tracer.timeline_count]
-    entry.cycle = machine.cycle
+    entry.since = since
+    entry.cycle = cycle
     entry.detail = detail
-    entry.core = core.index
-    entry.warp = warp.index
+    entry.unit = unit
+    entry.part = part
     entry.change = change
     tracer.timeline_count += 1
     if tracer.timeline_count == tracer.capacity:
         ask_host(machine, Request.DRAIN_TRACE, 0, 0)
         tracer.timeline_count = tracer.instruction_count = 0
+
+
+@inlined
+def record_change(machine: Machine, core: Core, warp: Warp, change: int, detail: int) -> None:
+    record(machine, change, core.index, warp.index, machine.cycle, machine.cycle, detail)
 
 
 @inlined

@@ -12,7 +12,7 @@ SITE_SLOTS = 2 * MAX_SITES
 IDLE_SITE = 0  # where warps are that do not run
 OVERFLOW_SITE = 1  # stands for all sites beyond `MAX_SITES`
 IMPLIED_JOIN = 1  # added to a site's PC: the join that ends one side of a divergent branch there
-NO_SCOPE = -1
+NO_SCOPE = NO_PC = -1
 MAX_SAMPLES = 512
 
 
@@ -45,11 +45,24 @@ class Scope(Struct):
     is_traced: bool
 
 
+class Worker(IntEnum):
+    """The kinds of part that work in the background."""
+
+    WGMMA = 0
+    DMA_LOAD = auto()  # these three follow Gemmini's `Controller`
+    ARRAY = auto()
+    DMA_STORE = auto()
+
+
+WORKER_COUNT = len(Worker)
+
+
 class Sample(Struct):
-    """A warp's cycles so far, or all warps' together."""
+    """A warp's cycles so far, or those of several together."""
 
     cycles: Annotated[Array[int], CAUSE_COUNT]
     scope: int
+    busy_cycles: Annotated[Array[int], WORKER_COUNT]  # the machine's, in a sample's first track
 
 
 class Change(IntEnum):
@@ -58,13 +71,15 @@ class Change(IntEnum):
     SCOPE = 0  # the new scope
     ARRIVAL = auto()  # at a barrier: its PC
     RELEASE = auto()  # the barrier
+    WORK = auto()  # the PC that sent it, or `NO_PC`
 
 
 class TimelineEntry(Struct):
+    since: int
     cycle: int
     detail: int
-    core: U16
-    warp: U8
+    unit: U16  # a core, or the number of a worker's unit
+    part: U8  # a warp, or a `Worker`
     change: U8
 
 
@@ -105,5 +120,7 @@ class Profiler(Struct):
     marks: Array[U32]  # the addresses of stage labels, in order
     sample_cycles: int
     sample_count: int
-    tracks: int  # in each sample: the whole machine, then its first warps
+    tracks: int  # in each sample: one for each of the first warps, after one for all the others
     samples: Array[Sample]
+    busy_until: Array[int]  # by unit and `Worker`
+    busy_cycles: Annotated[Array[int], WORKER_COUNT]

@@ -47,6 +47,7 @@ class WgmmaUnit(Struct):
     accepted: int
     accepts_at: int
     steps: int
+    started_at: int  # the first step of the current instruction
     finished: int
     finishes_at: int  # when the last step of instruction number `finished` is written back
     stalled: int  # warps already known to wait for the register port

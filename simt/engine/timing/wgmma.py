@@ -6,9 +6,11 @@ sees what the hardware would.
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, next_in_turn, set_bits
+from simt.engine.observers.background import note_work
 from simt.engine.semantics.wgmma import compute_step, read_row
 from simt.engine.state.codes import NEVER, Cause, Kind, Unit
 from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.profile import NO_PC, Worker
 from simt.engine.state.wgmma import (
     MAX_PENDING,
     OPERAND_ROWS,
@@ -141,7 +143,10 @@ def _compute(machine: Machine, core: Core, now: int) -> None:
         _take_register_port(core, now)
         compute_step(machine, core, core.warps[unit.owners[step // STEPS & _PENDING]], step)
         unit.steps += 1
+        if unit.steps % STEPS == 1:
+            unit.started_at = now
         if unit.steps % STEPS == 0:
+            note_work(machine, Worker.WGMMA, core.index, unit.started_at, now + 1, NO_PC)
             unit.finishes_at = now + machine.timing.stages[Kind.HMMA] + UNIT_TO_COMMIT
 
 

@@ -3,9 +3,11 @@
 from simt.engine.gemmini.decode import controller_of, decode
 from simt.engine.gemmini.timing.inbox import head, is_due, stay_awake
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.observers.background import note_work
 from simt.engine.state.gemmini import STATION_RING, Gemmini, Operand, Operation, Station
 from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Action, Controller, Funct, Space
 from simt.engine.state.machine import Machine
+from simt.engine.state.profile import Worker
 
 _TO_CONTROLLER_CYCLES = 2
 
@@ -100,6 +102,12 @@ def finish(machine: Machine, unit: Gemmini, operation: Operation, now: int) -> N
     """Every operation ends here."""
     station = unit.stations[operation.controller]
     operation.is_finished = True
+    if operation.action != Action.CONFIGURE:
+        worker, number = (
+            Worker.DMA_LOAD + operation.controller,
+            unit.cluster * machine.gemmini_count + unit.index,
+        )
+        note_work(machine, worker, number, operation.started_at, now, operation.command.pc)
     station.unfinished -= 1
     station.loop_commands -= operation.command.is_from_loop
     while station.retired < station.entered and _entry(station, station.retired).is_finished:
