@@ -45,10 +45,7 @@ class Writer(Struct):
     """The last store to a place, laid out as `WRITER`."""
 
     stamp: int  # its cycle plus one, so that 0 is none
-    pc: U32
-    core: U16
-    warp: U8
-    lane: U8
+    identity: int  # the PC, core, warp and lane, packed so that one store sets them
 
 
 class Page(Struct):
