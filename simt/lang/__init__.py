@@ -1,6 +1,7 @@
 """Kernels in Python. docs/language.md is the reference."""
 
 from simt.lang._arguments import In, InOut, Out
+from simt.lang._async_ops import async_copy, async_matmul, async_wait
 from simt.lang._debug import debug_tile, stage
 from simt.lang._device import Device
 from simt.lang._events import event
@@ -48,6 +49,9 @@ __all__ = [
     "InOut",
     "Out",
     "arange",
+    "async_copy",
+    "async_matmul",
+    "async_wait",
     "barrier",
     "bf16",
     "blocks",

@@ -58,7 +58,9 @@ def translate(
 
 
 def _best(wishes: list[str]) -> str:
-    """An operand is read many times over, so its wish counts before a result's."""
+    """An operand is read many times over, so its wish counts before a result's. Gemmini has no choice."""
+    if "blocked" in wishes or "dma" in wishes:
+        return "blocked" if "blocked" in wishes else "row"
     return Counter([wish for wish in wishes if wish != "accumulator"] or wishes).most_common(1)[0][0]
 
 
@@ -89,6 +91,9 @@ def _program(out: Writer, place: Place) -> Iterator[Line]:
     yield from (line._replace(depth=line.depth + 1) for line in out.lines)
     yield Line(0, "}", place)
     yield Line(0, "int main() {", place)
+    if out.uses_gemmini:
+        first, second, *_ = (*out.load_strides, 0, 0)
+        yield Line(1, f"simt::async::set_up({first}, {second});", place)
     for text in ("simt_mark_begin();", f"vx_spawn_tasks_{spawn}({slots * threads}, kernel, nullptr);"):
         yield Line(1, text, place)
     yield Line(1, "simt_mark_end();", place)

@@ -12,9 +12,9 @@ from simt._job import check_tile_name
 from simt._parameters import Parameter
 from simt._results.tiles import SLOT_BYTES
 from simt.lang._memory import Buffer, f32, i32
-from simt.lang._scalar import Spread, Value, apply, integer, linear
-from simt.lang._tiles import Selection, Tile, View, describe, fixed_shape
-from simt.lang._writer import writer
+from simt.lang._scalar import Spread, Value, apply, integer, is_number, linear
+from simt.lang._tiles import Selection, Tile, View, check_same_in_all_threads, describe, fixed_shape
+from simt.lang._writer import Trip, writer
 
 PARAMETERS = (
     Parameter("dumps", bool, True),
@@ -70,9 +70,19 @@ def stage(name: str) -> Iterator[None]:
         yield
 
 
-def debug_tile(name: str, tile: Any) -> None:
-    """Keep a tile or a vector for the run to show, in the chosen block and iterations."""
+def debug_tile(name: str, tile: Any, *, trip: Any = None) -> None:
+    """Keep a tile or a vector for the run to show, in the chosen block and iterations.
+
+    In a software pipeline, `trip=(i, n)` says that it belongs to trip i of n, whichever the loop is in.
+    """
     out = writer()
+    if trip is not None:
+        if not isinstance(trip, tuple) or len(trip) != 2 or not all(map(is_number, trip)):
+            raise SimtError(f"trip cannot be {describe(trip)}", cure="give (its number, the count of trips)")
+        check_same_in_all_threads(*trip)
+        own = Trip(lambda number: apply("eq", trip[0], number), lambda: apply("eq", trip[0], trip[1] - 1))
+        with out.setting(trips=[*out.trips[:-1], own]):
+            return debug_tile(name, tile)
     check_tile_name(name)
     if not isinstance(tile, Tile) or len(fixed_shape(tile)) > 2:
         raise SimtError(f"debug_tile cannot take {describe(tile)}", cure="give a tile of one or two axes")

@@ -22,12 +22,13 @@ from simt.lang._scalar import (
     spread_of,
 )
 from simt.lang._source import Place
+from simt.lang._unit import required_unit, unit_of
 from simt.lang._writer import writer
 
 Index: TypeAlias = tuple[Any, ...]
 
 SHARED_BASE = 0xFF000000
-LAYOUTS = ("row", "column", "swizzled", "accumulator")
+LAYOUTS = ("row", "column", "swizzled", "accumulator", "blocked")
 UNROLLED_NAME = "e"  # the variable of a tile operation's unrolled loops
 
 
@@ -111,6 +112,9 @@ class Buffer:
             # 8 x 8 blocks, in which the words that a lane's tensor core holds are in its own sub-bank.
             i, j = at[-2:]
             at[-2:] = i & ~7, (i & 5) + (j & 2) + (i & 2) * 4 + (j & 1) * 16 + (j & 4) * 8 + (j & ~7) * 8
+        elif self.layout == "blocked":
+            (i, j), (height, width) = at[-2:], _block_shape(self.dtype)
+            at[-2:] = i & -height, (i & height - 1) * width + (j & -width) * height + (j & width - 1)
         sizes[-1] += self.pad
         return linear(*((each, math.prod(sizes[axis + 1 :])) for axis, each in enumerate(at)))
 
@@ -157,6 +161,12 @@ class Buffer:
                 writer().emit(f"{element} = {stored};")
 
 
+def _block_shape(dtype: DType) -> tuple[int, int]:
+    """Of the blocked layout: as many scratchpad rows as Gemmini's array has rows."""
+    unit = required_unit("the blocked layout")
+    return unit.dim, unit.row_bytes // dtype.size
+
+
 def _is_unrolled(text: str) -> bool:
     return "".join(filter(str.isalpha, text)) == UNROLLED_NAME and "_" not in text
 
@@ -167,7 +177,8 @@ def allocate_shared(
     """A new shared array. With no `layout`, it gets the one that its uses asked for in the first pass."""
     out = writer()
     earlier = out.state.shared
-    number, row_bytes = len(earlier), 4 * max(out.lanes, 8)
+    unit = unit_of(out.config)
+    number, row_bytes = len(earlier), max(4 * out.lanes, 32, unit.row_bytes if unit else 0)
     address = (
         -(-(earlier[-1].address + earlier[-1].size) // row_bytes) * row_bytes if earlier else SHARED_BASE
     )
@@ -185,6 +196,9 @@ def allocate_shared(
 def suits(layout: str, shape: tuple[int, ...], dtype: DType, pad: int) -> bool:
     if layout == "row" or len(shape) < 2:
         return layout == "row"
+    if layout == "blocked":
+        height, width = _block_shape(dtype)
+        return not (shape[-2] % height or shape[-1] % width or pad)
     if layout == "accumulator":
         return not (shape[-1] % 8 or shape[-2] % 8 or pad) and dtype.size == 4
     return layout == "column" or shape[-1] * dtype.size % 4 == 0

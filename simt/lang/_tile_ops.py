@@ -54,6 +54,8 @@ def shared(
     if operator.index(pad) < 0 or not suits(layout or "row", sizes, dtype, pad):
         cause = f"a {dtype} tile of {shape_text(sizes)} cannot have layout={layout!r} and pad={pad}"
         cure = "all but 'row' need two axes; 'accumulator' needs multiples of 8, 32-bit elements and no pad"
+        if layout == "blocked":
+            cure = "give it no pad, and two axes that are whole blocks: gemmini.dim scratchpad rows each"
         raise SimtError(cause, cure=cure)
     return View(allocate_shared(writer().target, sizes, dtype, layout, pad))
 

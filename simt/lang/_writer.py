@@ -87,6 +87,8 @@ class Writer:
         self.dump_names: set[str] = set()  # with those that are compiled out
         self.operation: Any = None  # the tile operation being written
         self.group_accesses: set[Access] = set()  # all of the current warp group's
+        self.uses_gemmini = False
+        self.load_strides: list[int] = []  # that its load states keep, in bytes
         self._written = 0
 
     @property

@@ -9,6 +9,9 @@
 #include <simt.h>
 
 #include <simt/tensor.hpp>
+#if SIMT_GEMMINI_UNITS
+#include <simt/async.hpp>
+#endif
 
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
