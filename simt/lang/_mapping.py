@@ -72,7 +72,10 @@ class Fragments:
         if self.lanes == 32:
             row = (lane & 3) + (lane & 4) * 2 + (lane // 4 & 4)
             column = (lane & 3) + (lane & 8) + (lane // 4 & 4)
-        return patch % patches_down * self.size + row, patch // patches_down * self.size * self.width + column
+        down, across = patch % patches_down, patch // patches_down
+        if patches_down.bit_count() > 1:  # or the division would be repeated for each operand that is loaded
+            down, across = writer().let(down, "down"), writer().let(across, "across")
+        return down * self.size + row, across * self.size * self.width + column
 
     def begin(self, share: Any) -> Callable[[Any], Index]:
         row, column = self.operand_origin(share)

@@ -224,3 +224,15 @@ def test_launches_share_device_arrays():
 def test_the_public_names_are_those_that_the_manual_lists():
     manual = (Path(__file__).parents[2] / "docs" / "language.md").read_text()
     assert [name for name in sl.__all__ if not re.search(rf"[`@ ]{name}[`(]", manual)] == []
+
+
+def test_a_product_of_96_rows_takes_fewer_instructions_than_one_of_128():
+    @kernel
+    def case(y: Out("f32[rows, 64]"), *, rows: int = 8):
+        a, b = sl.shared((rows, 128)), sl.shared((128, 64))
+        a[:], b[:] = 1.0, 2.0
+        y[:] = a @ b
+
+    small, large = (run_strictly(case, config="virgo-flash", params={"rows": rows}) for rows in (96, 128))
+    small.assert_tile("y", np.full((96, 64), 256))
+    assert small.warp_instructions < large.warp_instructions
