@@ -8,7 +8,8 @@ import pytest
 import simt
 from tests.programs import both_modes
 
-KERNELS = sorted((Path(__file__).parent / "planted").glob("*.c"))
+PLANTED = Path(__file__).parent / "planted"
+KERNELS = sorted(PLANTED.glob("*.c"))
 every_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=lambda path: path.stem)
 
 

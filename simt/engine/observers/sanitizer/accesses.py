@@ -1,8 +1,9 @@
 """Takes a warp's load or store through the checks, lane by lane."""
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import set_bits
+from simt.engine.native.scalars import lowest_bit, set_bits
 from simt.engine.observers.sanitizer.bounds import check_anchor, check_margins, check_stack
+from simt.engine.observers.sanitizer.neighbours import read_neighbours
 from simt.engine.observers.sanitizer.races import check_read, check_write
 from simt.engine.observers.sanitizer.shadow import global_block, reserve, shared_block
 from simt.engine.observers.sanitizer.stale import cache_line, forget_lines
@@ -80,14 +81,15 @@ def check_load(
     actor.loading[micro_op.rd] = sanitizer.serial
     _begin(machine, actor, micro_op, footprint)
     size = access_bytes(micro_op.op)
-    previous = -1
-    for lane in set_bits(footprint.lanes):
-        address = footprint.addresses[lane]
-        if address != previous:
-            previous = address
-            aim_visit(sanitizer, lane, address, size)
-            if _is_in_bounds(machine, core, warp, actor, lane):
-                read_word(machine, core)
+    lanes = footprint.lanes
+    while lanes != 0:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        aim_visit(sanitizer, lane, footprint.addresses[lane], size)
+        if _is_in_bounds(machine, core, warp, actor, lane):
+            read_word(machine, core)
+            if lanes != 0:
+                lanes = read_neighbours(machine, core, footprint, lanes)
     if micro_op.rd == 0:
         report(machine, Topic.LOAD_TO_ZERO, 0)
 
@@ -134,11 +136,16 @@ def check_store(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     actor.stored_at = sanitizer.serial
     _begin(machine, actor, micro_op, footprint)
     size = access_bytes(micro_op.op)
+    previous = -1
+    is_ascending = is_descending = True
     for lane in set_bits(footprint.lanes):
         address = footprint.addresses[lane]
         aim_visit(sanitizer, lane, address, size)
         if _is_in_bounds(machine, core, warp, actor, lane):
             value = read_lane(machine, warp, micro_op.rs2, lane)
             write_word(machine, core, changed_bytes(machine, core, address, value, size))
-    if footprint.pattern != Pattern.CONSECUTIVE:
+        is_ascending &= address >> 2 > previous >> 2
+        is_descending &= address >> 2 < previous >> 2 or previous < 0
+        previous = address
+    if footprint.pattern == Pattern.SINGLE or not (is_ascending or is_descending):
         _compare_lanes(machine, warp, micro_op, footprint)

@@ -22,6 +22,7 @@ _LOWEST_ANCHOR = 0x10000000  # smaller constants are counts and offsets
 # An anchor has the address in its low half, and the lanes for which it holds in its high half.
 _LANES_SHIFT = 32
 _ANCHOR_LANES = ~WORD_MASK
+_DISTANCE = 1  # from one array to another: it holds for no lane, and cancels an anchor that it is added to
 
 
 @inlined
@@ -44,6 +45,9 @@ def follow_anchor(
             anchor = anchor | other if anchor == 0 or other == 0 else 0
         elif anchor != 0 and not (micro_op.rd == micro_op.rs1 and actor.is_walking[micro_op.rd]):
             anchor = anchor & _ANCHOR_LANES | (anchor + micro_op.imm) & WORD_MASK
+        anchor &= warp.mask << _LANES_SHIFT | WORD_MASK
+    elif op == Op.SUB:
+        anchor = _DISTANCE if actor.anchors[micro_op.rs2] != 0 else actor.anchors[micro_op.rs1]
         anchor &= warp.mask << _LANES_SHIFT | WORD_MASK
     elif op == Op.LUI or op == Op.AUIPC or (op == Op.LW and footprint.pattern == Pattern.SINGLE):
         anchor = _new_anchor(machine, warp, micro_op.rd)

@@ -34,11 +34,15 @@ def _visit_instruction(machine: Machine, actor: Actor, pc: int, lanes: int) -> N
 
 
 @inlined
-def _use(actor: Actor, register: int) -> None:
-    """The scoreboard has waited for a register: its load is complete, as is any fence before that."""
-    if actor.has_open_fence and register != 0 and actor.loading[register] > serial_of(actor.fence.stamp):
-        actor.has_open_fence = False
-    actor.loading[register] = 0
+def _use_operands(actor: Actor, micro_op: MicroOp) -> None:
+    """The scoreboard has waited for these registers: their loads are complete, as is any fence before one."""
+    loading = actor.loading
+    first, second, third, result = micro_op.rs1, micro_op.rs2, micro_op.rs3, micro_op.rd
+    if actor.has_open_fence:
+        loading[0] = 0
+        newest = max(max(loading[first], loading[second]), max(loading[third], loading[result]))
+        actor.has_open_fence = newest < serial_of(actor.fence.stamp)
+    loading[first] = loading[second] = loading[third] = loading[result] = 0
 
 
 @outlined
@@ -95,9 +99,8 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
         actor.has_open_fence = True
     elif op == Op.HMMA:
         for index in range(8):
-            _use(actor, A_REGISTERS + index)
-            _use(actor, B_REGISTERS + index)
-            _use(actor, accumulator_register(micro_op, index))
+            actor.loading[A_REGISTERS + index] = actor.loading[B_REGISTERS + index] = 0
+            actor.loading[accumulator_register(micro_op, index)] = 0
     elif micro_op.kind == Kind.WGMMA:
         check_wgmma(machine, core, warp, actor, micro_op, pc)
     elif micro_op.kind == Kind.WGMMA_WAIT:
@@ -118,10 +121,7 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
 def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     sanitizer = machine.sanitizer
     actor = warp_actor(machine, core, warp.index)
-    _use(actor, micro_op.rs1)
-    _use(actor, micro_op.rs2)
-    _use(actor, micro_op.rs3)
-    _use(actor, micro_op.rd)
+    _use_operands(actor, micro_op)
     if warp.pc == sanitizer.main_pc or warp.pc == sanitizer.exit_pc:
         sanitizer.cores[core.index].runtime_mark = 0 if warp.pc == sanitizer.main_pc else RUNTIME_MARK
     if micro_op.kind == Kind.STORE:

@@ -43,7 +43,7 @@ def _report_race(machine: Machine, other: Record) -> None:
 
 
 @inlined
-def _remember(sanitizer: Sanitizer, block: Block, word: int, access: Record, is_shared: bool) -> None:
+def remember(sanitizer: Sanitizer, block: Block, word: int, access: Record, is_shared: bool) -> None:
     """Keep a read, or a store that a twin has replaced, for the next store to be checked against."""
     actor = sanitizer.actors[actor_index(access.stamp)]
     row = actor.row if is_shared else _LAST
@@ -127,7 +127,7 @@ def check_read(machine: Machine, block: Block, is_shared: bool) -> None:
     if block.byte_writes != 0:
         for byte in range(4 * word, 4 * word + 4):
             _read_after(machine, block, row_at(block.byte_writes)[byte], is_shared)
-    _remember(sanitizer, block, word, sanitizer.visit.record, is_shared)
+    remember(sanitizer, block, word, sanitizer.visit.record, is_shared)
 
 
 @inlined
@@ -145,7 +145,7 @@ def _replace(machine: Machine, block: Block, store: Record, changed: int, is_sha
         _report_race(machine, store)
     else:
         twin = TWIN_MARK
-        _remember(sanitizer, block, word_in_block(visit.address), store, is_shared)
+        remember(sanitizer, block, word_in_block(visit.address), store, is_shared)
     store.stamp &= ~common
     return twin
 

@@ -11,6 +11,8 @@ enum { LANES = 8, WARPS = 8, THREADS = LANES * WARPS, CORES = 4 };
 
 #define sync() simt_barrier(0, WARPS / CORES)
 #define bare_barrier() vx_barrier(0, WARPS / CORES)
+#define multiply(operand) __asm__ volatile(".insn r 0x7b, 0, 0, x0, %0, %0" ::"r"(operand) : "memory")
+#define wait_for_products() __asm__ volatile(".insn r 0x7b, 1, 0, x0, x0, x0" ::: "memory")
 
 SIMT_INLINE void clear_flags(void) {
   flags[vx_thread_id()] = 0;
