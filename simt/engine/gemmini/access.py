@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat, store
+from simt.engine.observers.sanitizer.gemmini import check_elements
 from simt.engine.observers.writers import note_gemmini
 from simt.engine.semantics.memory import page_at, prepare_store, word_index, write_bytes
 from simt.engine.state.gemmini import Command, Gemmini
@@ -22,6 +23,8 @@ def read_elements(
     """The rest of the row becomes zero."""
     core = machine.cores[command.core]
     mask = (1 << 8 * size) - 1
+    if machine.is_sanitized:
+        check_elements(machine, unit, command, address, count, size, False)
     clear_row(unit)
     for x in range(count):
         place = address + x * size
@@ -33,6 +36,8 @@ def write_elements(
     machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int
 ) -> None:
     core = machine.cores[command.core]
+    if machine.is_sanitized:
+        check_elements(machine, unit, command, address, count, size, True)
     for x in range(count):
         place = address + x * size
         is_plain = page_at(machine, core, place).is_plain

@@ -13,6 +13,7 @@ from simt.engine.gemmini.loops import (
 )
 from simt.engine.gemmini.moves import load_part, store_part
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.observers.sanitizer.gemmini import check_accumulator
 from simt.engine.state.gemmini import Command, Gemmini, Operation
 from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Action
 from simt.engine.state.machine import Machine
@@ -35,6 +36,8 @@ def _compute(machine: Machine, unit: Gemmini, operation: Operation) -> None:
 def _run_basic(machine: Machine, unit: Gemmini, operation: Operation) -> None:
     if not decode(machine, unit, operation):
         return
+    if machine.is_sanitized:
+        check_accumulator(machine, unit, operation)
     if operation.action == Action.LOAD:
         for y in range(operation.target.rows):
             for block in range(blocks_in(unit, operation.target.columns)):

@@ -7,6 +7,7 @@ from simt.engine.gemmini.cisc import UNDEFINED, expand
 from simt.engine.gemmini.timing.inbox import is_busy, post
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
+from simt.engine.observers.sanitizer.gemmini import stamp_command
 from simt.engine.semantics.basics import read_lane, write_lane
 from simt.engine.semantics.memory import is_gemmini_register, window_offset
 from simt.engine.state.gemmini import CISC_COMMANDS, NO_WORD, REGISTER_BITS, Gemmini
@@ -36,6 +37,8 @@ def _send(machine: Machine, unit: Gemmini, count: int) -> None:
         command.ends_word = command.word != NO_WORD and index == count - 1
         if not is_running(machine):
             return
+        if machine.is_sanitized:
+            stamp_command(machine, unit, command)
         if machine.is_functional:
             run_command(machine, unit, command)
         else:

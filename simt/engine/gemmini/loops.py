@@ -256,6 +256,7 @@ def generate(unit: Gemmini, loop: Loop, stage: int, command: Command) -> None:
     walk = loop.walks[stage]
     command.core, command.warp, command.pc = loop.command.core, loop.command.warp, loop.command.pc
     command.word = loop.command.word
+    command.order = loop.command.order
     command.is_from_loop = True
     if stage == LoopStage.COMPUTE:
         _generate_product(unit, loop, walk.generated, command)

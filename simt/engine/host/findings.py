@@ -25,6 +25,11 @@ class Wording(NamedTuple):
 _OUT_OF_BOUNDS = Wording("out-of-bounds", "{access} of {where}", "check the index and the array's size")
 _FINDINGS = {
     Topic.RACE: Wording("race", "nothing orders a {earlier} and a {access} of {where}", "{ordering}"),
+    Topic.ACCUMULATOR_RACE: Wording(
+        "race",
+        "nothing orders a {earlier} and a {access} of row {row} of Gemmini's accumulator",
+        "{ordering}",
+    ),
     Topic.UNINITIALIZED: Wording(
         "uninitialized",
         "read of {where}, which nothing has written",
@@ -153,6 +158,7 @@ class Findings:
             "earlier": accesses[0].access,
             "access": accesses[-1].access,
             "where": "" if address is None else self._describe_address(address, array),
+            "row": address,
             "ordering": _missing_order(accesses),
         }
         cause = wording.cause.format(**values) + "".join(f"\n    {self._describe(a)}" for a in accesses)
@@ -160,7 +166,7 @@ class Findings:
             {
                 "kind": wording.kind,
                 "message": explain(cause, "", wording.cure.format(**values)),
-                "address": address,
+                "address": None if topic == Topic.ACCUMULATOR_RACE else address,
                 "accesses": [self._as_data(each) for each in accesses],
             }
         )
@@ -218,6 +224,8 @@ class Findings:
 
 
 def _missing_order(accesses: list[Access]) -> str:
+    if accesses[0].unit and accesses[-1].unit:
+        return "wait for the first command to end before sending the second"
     if accesses[0].unit:
         return (
             f"wait for {accesses[0].unit} first, then pass a barrier if another warp makes the second access"

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from simt._config import Config
 from simt._errors import SimtError
-from simt._isa import isa_for
 from simt._isa.rules import load_rules
 from simt._program import Program
+from simt.engine.host.actors import Actors
 from simt.engine.host.code import Decoder
 from simt.engine.host.declared import ArrayMap, Declared
 from simt.engine.host.findings import Access, Findings
@@ -20,17 +20,9 @@ from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import PAGE_COUNT
 from simt.engine.state.sanitizer import (
-    ACTOR_MASK,
-    ACTOR_SHIFT,
     BLOCK_BITS,
-    CLOCK_COUNT,
-    HISTORY,
-    LANE_SHIFT,
-    NO_CORE,
     RUNTIME_MARK,
-    SHARED_ROWS,
     WRITE_MARK,
-    Actor,
     CoreWatch,
     LineCopy,
     Record,
@@ -87,8 +79,8 @@ class SanitizerHost:
         machine.is_sanitized = machine.is_observed = True
         self._state.stack_top = rules.stack_top
         self._build_regions()
-        self._build_actors(config)
         self._build_cores(config)
+        self._actors = Actors(arena, machine, config)
         self._find_runtime(program)
         self._provide_memory()
 
@@ -97,27 +89,6 @@ class SanitizerHost:
         self._state.regions = self._arena.array(Region, len(zones))
         self._state.region_count = len(zones)
         as_numpy(self._state.regions, np.int64, 3 * len(zones))[:] = np.ravel(zones)
-
-    def _build_actors(self, config: Config) -> None:
-        """The warps, then each warp's wgmmas, which know what their warp does."""
-        state, machine = self._state, self._machine
-        cluster_warps = machine.cores_per_cluster * machine.warp_count
-        state.actor_count = self._warps * (2 if config["tensor.style"] == "wgmma" else 1)
-        state.register_count = isa_for(config).register_count
-        state.actors = self._arena.array(Actor, state.actor_count)
-        for index in range(state.actor_count):
-            is_unit, warp = divmod(index, self._warps)
-            actor = state.actors[index]
-            actor.index = index
-            actor.row = (warp % cluster_warps + is_unit * cluster_warps) % SHARED_ROWS
-            actor.region = state.regions[0]
-            if is_unit:
-                actor.core = NO_CORE
-                actor.clocks = state.actors[warp].clocks
-            else:
-                actor.core = warp // machine.warp_count
-                actor.clocks = self._arena.array(int, CLOCK_COUNT * state.actor_count)
-                actor.history = self._arena.array(int, HISTORY * CLOCK_COUNT * state.actor_count)
 
     def _build_cores(self, config: Config) -> None:
         state, machine = self._state, self._machine
@@ -217,16 +188,14 @@ class SanitizerHost:
 
     def _access(self, record: Record, name: str = "") -> Access:
         machine = self._machine
-        is_unit, number = divmod(record.stamp >> ACTOR_SHIFT & ACTOR_MASK, self._warps)
-        core, warp = divmod(number, machine.warp_count)
+        unit, core, warp, lane = self._actors.identify(record.stamp)
+        age = machine.cycle - record.cycle & WORD_MASK
         return Access(
             access=name or ("write" if record.stamp & WRITE_MARK else "read"),
-            unit="wgmma" if is_unit else None,
-            cycle=None
-            if machine.is_functional
-            else machine.cycle - (machine.cycle - record.cycle & WORD_MASK),
+            unit=unit,
+            cycle=None if machine.is_functional else machine.cycle - age,
             core=core,
             warp=warp,
-            lane=None if is_unit else record.stamp >> LANE_SHIFT & 31,
+            lane=lane,
             pc=record.pc,
         )

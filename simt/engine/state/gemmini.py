@@ -5,6 +5,7 @@ from typing import Annotated
 from simt.engine.native.layout import U32, Array, Ref, Struct
 from simt.engine.state.caches import Port
 from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, LOOP_STAGE_COUNT
+from simt.engine.state.sanitizer import CommandOrder
 
 MAX_DIM = 32
 REQUEST_BYTES = 64  # the most that the DMA asks for at a time
@@ -33,6 +34,7 @@ class Command(Struct):
     warp: int
     pc: int
     word: int  # the CISC word that it comes from, or NO_WORD
+    order: CommandOrder
     ready_at: int  # when it can leave the queue that holds it
     is_from_loop: bool
     ends_word: bool

@@ -27,13 +27,18 @@ MAX_REGISTERS = 256
 ANSWER_BITS = 13
 NO_CORE = -1
 STACK_STRIDE = 8208
+SENDER_BITS = 10  # the low bits of a Gemmini command's serial number say which warp of the cluster sent it
+VIEWS = 64
+KNOWN_LOOPS = 32
 
 
 class Clock(IntEnum):
     """An actor has three vector clocks. Each gives, for every actor, the serial number up to which..."""
 
     COMPLETED = 0  # ...its accesses have been answered
-    QUEUED = auto()  # ...its accesses are in its core's LSU, which keeps their order
+    QUEUED = (
+        auto()
+    )  # ...its accesses are in its core's LSU, which keeps their order; or Gemmini has its commands
     ISSUED = auto()  # ...it had come: enough for the loads whose values it had used
 
 
@@ -46,6 +51,7 @@ class Topic(IntEnum):
     MORE_MEMORY = 0
     IS_POLL = auto()  # the answer is a `Poll`
     RACE = auto()
+    ACCUMULATOR_RACE = auto()
     RUNTIME_RACE = auto()
     UNINITIALIZED = auto()
     STALE_READ = auto()
@@ -107,13 +113,24 @@ class LateLoad(Struct):
     barrier_serial: int
 
 
+class LoopCount(Struct):
+    """A read of the number of Gemmini's running loops, until the instruction that uses it."""
+
+    register: int  # 0 if there is none
+    unit: int
+    value: int
+
+
 class Actor(Struct):
     """A warp, or a unit that reaches memory by itself."""
 
     index: int
     core: int  # whose LSU and L1 it uses
     row: int  # of its reads of shared memory
+    is_gemmini: bool  # if so, its stamps have a controller for a lane
     clocks: Array[int]
+    lessons: int  # how often its clocks have changed
+    loop_count: LoopCount
     history: Array[int]  # its clocks before their last few changes
     history_count: int
     history_until: Annotated[Array[int], HISTORY]
@@ -140,7 +157,29 @@ class LineCopy(Struct):
     unordered_words: int  # those that it may have fetched before another core's store
 
 
+class CommandOrder(Struct):
+    """Where a Gemmini command stands."""
+
+    serial: int
+    view_number: int  # of its sender's clocks
+    open_loop: int  # the serial number of a loop that may run beside it
+
+
+class GemminiWatch(Struct):
+    actor: Ref[Actor]
+    views: Array[int]  # a ring of the clocks under which commands were sent
+    view_count: int
+    last_sender: int
+    last_lessons: int
+    open_loop: int  # the serial number of the last loop, unless a command that waits for it has followed
+    loop_count: int
+    loops: Annotated[Array[int], KNOWN_LOOPS]
+    accumulator: Array[Record]  # the last write and the last read of each row
+
+
 class CoreWatch(Struct):
+    actors: Array[Actor]
+    gemminis: Array[GemminiWatch]
     shared_blocks: Array[int]
     waiting: int  # the warps at barriers
     runtime_mark: int
@@ -156,6 +195,8 @@ class Visit(Struct):
     clocks: Array[int]
     record: Record
     address: int
+    is_guarded: bool  # these two are of Gemmini's visits
+    open_loop: int
 
 
 class Answer(Struct):
@@ -167,6 +208,7 @@ class Answer(Struct):
 class Sanitizer(Struct):
     serial: int
     actor_count: int
+    reach: int  # how many actors one can have heard of: its cluster's, until a flag has passed between two
     register_count: int
     stack_top: int
     actors: Array[Actor]

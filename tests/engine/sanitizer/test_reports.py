@@ -73,6 +73,12 @@ def test_code_that_meets_an_rtl_defect_gets_a_note(kind):
     assert (avoids.status, avoids.findings, avoids.notes) == ("ok", [], [])
 
 
+def test_a_command_from_both_halves_of_a_warp_gets_a_note():
+    body = "lanes {}\nli a0, 16\ncsrw 0xacc, a0"
+    assert check_assembly(body.format(15), config="virgo-flash").notes == []
+    assert kinds(check_assembly(body.format(17), config="virgo-flash").notes) == ["repeated-command"]
+
+
 def test_a_wgmma_gets_a_note_on_any_warp_but_the_first():
     body = "spawn {}, 1f\n1: li a0, SHARED\n.insn r 0x7b, 0, 0, x0, a0, a0"
     options = {"config": "virgo-hopper", "loads": {SHARED: bytes(1024)}}
@@ -120,6 +126,16 @@ HARMLESS = {
           _Pragma("nounroll") for (int step = 0; step < simt_opaque(4); step++) {
             int *from = step & 1 ? ping : pong, *to = step & 1 ? pong : ping;
             to[t] = from[t] + step;
+          }
+          out[t] = ping[t] + pong[t];
+        }""",
+    "small arrays that the compiler reaches from one base": """
+        static float ping[THREADS], pong[THREADS];
+        static __attribute__((noinline)) void bump(float *to, int t) { to[t] += 1; }
+        KERNEL {
+          _Pragma("nounroll") for (int step = 0; step < simt_opaque(4); step++) {
+            bump(step & 1 ? ping : pong, t);
+            (lane & 1 ? ping : pong)[t] *= 2;
           }
           out[t] = ping[t] + pong[t];
         }""",

@@ -4,6 +4,7 @@ from simt.engine.gemmini.decode import controller_of, decode
 from simt.engine.gemmini.timing.inbox import head, is_due, stay_awake
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.observers.background import note_work
+from simt.engine.observers.sanitizer.gemmini import check_accumulator
 from simt.engine.state.gemmini import STATION_RING, Gemmini, Operand, Operation, Station
 from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Action, Controller, Funct, Space
 from simt.engine.state.machine import Machine
@@ -66,6 +67,8 @@ def allocate(machine: Machine, unit: Gemmini, now: int) -> None:
     operation.command.ready_at = now + _TO_CONTROLLER_CYCLES
     operation.is_finished = False
     operation.guards_sources = command.funct != Funct.MVOUT_SPAD  # the RTL tracks only its destination
+    if machine.is_sanitized:
+        check_accumulator(machine, unit, operation)
     _find_dependences(unit, operation)
     station.entered += 1
     station.unfinished += 1

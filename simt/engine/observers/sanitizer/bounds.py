@@ -22,13 +22,23 @@ _LOWEST_ANCHOR = 0x10000000  # smaller constants are counts and offsets
 # An anchor has the address in its low half, and the lanes for which it holds in its high half.
 _LANES_SHIFT = 32
 _ANCHOR_LANES = ~WORD_MASK
-_DISTANCE = 1  # from one array to another: it holds for no lane, and cancels an anchor that it is added to
+# Compilers reach one variable from another by adding their distance, or a multiple of a condition. The anchor
+# of such a value holds for no lane, and spoils any that it is added to.
+_SWITCH = 1
 
 
 @inlined
 def _new_anchor(machine: Machine, warp: Warp, register: int) -> int:
     value = read_lane(machine, warp, register, lowest_bit(warp.mask) & 31)
     return value | warp.mask << _LANES_SHIFT if value >= _LOWEST_ANCHOR else 0
+
+
+@inlined
+def _is_condition(micro_op: MicroOp) -> bool:
+    op = micro_op.op
+    if op == Op.AND:
+        return micro_op.use_imm != 0 and micro_op.imm & (micro_op.imm - 1) == 0
+    return op == Op.SLT or op == Op.SLTU or (Op.SRL <= op <= Op.SRA and micro_op.imm == 31)
 
 
 @inlined
@@ -42,13 +52,18 @@ def follow_anchor(
         anchor = actor.anchors[micro_op.rs1]
         if micro_op.use_imm == 0:
             other = actor.anchors[micro_op.rs2]
-            anchor = anchor | other if anchor == 0 or other == 0 else 0
-        elif anchor != 0 and not (micro_op.rd == micro_op.rs1 and actor.is_walking[micro_op.rd]):
+            anchor = anchor | other if anchor == 0 or other == 0 else _SWITCH
+        elif anchor & _ANCHOR_LANES != 0 and not (
+            micro_op.rd == micro_op.rs1 and actor.is_walking[micro_op.rd]
+        ):
             anchor = anchor & _ANCHOR_LANES | (anchor + micro_op.imm) & WORD_MASK
         anchor &= warp.mask << _LANES_SHIFT | WORD_MASK
     elif op == Op.SUB:
-        anchor = _DISTANCE if actor.anchors[micro_op.rs2] != 0 else actor.anchors[micro_op.rs1]
+        anchor = _SWITCH if actor.anchors[micro_op.rs2] != 0 else actor.anchors[micro_op.rs1]
         anchor &= warp.mask << _LANES_SHIFT | WORD_MASK
+    elif Op.SLL <= op <= Op.MUL:
+        is_derived = actor.anchors[micro_op.rs1] == _SWITCH or actor.anchors[micro_op.rs2] == _SWITCH
+        anchor = _SWITCH if is_derived or _is_condition(micro_op) else 0
     elif op == Op.LUI or op == Op.AUIPC or (op == Op.LW and footprint.pattern == Pattern.SINGLE):
         anchor = _new_anchor(machine, warp, micro_op.rd)
     actor.anchors[micro_op.rd] = anchor

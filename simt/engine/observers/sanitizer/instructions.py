@@ -6,6 +6,7 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.observers.sanitizer.accesses import check_load, check_store
 from simt.engine.observers.sanitizer.bounds import STACK_POINTER, follow_anchor, follow_stack_pointer
+from simt.engine.observers.sanitizer.gemmini_waits import follow_loop_count, read_register, read_status
 from simt.engine.observers.sanitizer.ordering import (
     arrive,
     end_warp,
@@ -18,13 +19,12 @@ from simt.engine.observers.sanitizer.ordering import (
 from simt.engine.observers.sanitizer.stale import forget_lines
 from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report, report_pair, serial_of
 from simt.engine.observers.sanitizer.wgmma import check_wgmma, wait_for_wgmma
+from simt.engine.semantics.memory import is_gemmini_register
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
 from simt.engine.state.codes import Kind, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.sanitizer import RUNTIME_MARK, Actor, Topic
-
-_COMMAND_CSR = 0xACC
 
 
 @inlined
@@ -66,7 +66,8 @@ def _check_split(machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp, 
     entry = warp.splits[warp.split_count - 1]
     actor.first_arrivals[warp.split_count - 1].stamp = 0
     low_lanes = entry.mask & ((1 << machine.sfu_lanes) - 1)
-    if micro_op.rd != 0 and (warp.mask == low_lanes or entry.other_mask == low_lanes):
+    is_used = micro_op.rd != 0 and not machine.rules.split_always_pushes
+    if is_used and (warp.mask == low_lanes or entry.other_mask == low_lanes):
         _visit_instruction(machine, actor, pc, low_lanes)
         report(machine, Topic.HALF_WARP_SPLIT, 0)
 
@@ -79,9 +80,10 @@ def _access_csr(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
         actor.loading[register] = 0
     if machine.rules.csr_roles[micro_op.csr] == CsrRole.WARP_MASK:
         see_ended_warps(machine, core, actor)
-    elif micro_op.csr == _COMMAND_CSR and micro_op.op == Op.CSRRW:
+    elif machine.rules.csr_roles[micro_op.csr] == CsrRole.GEMMINI:
+        read_status(machine, core, warp, actor, micro_op)
         part = lowest_bit(warp.mask) // machine.sfu_lanes
-        if warp.mask >> (part + 1) * machine.sfu_lanes != 0:
+        if micro_op.op == Op.CSRRW and warp.mask >> (part + 1) * machine.sfu_lanes != 0:
             _visit_instruction(machine, actor, pc, warp.mask)
             report(machine, Topic.REPEATED_COMMAND, 0)
 
@@ -122,6 +124,8 @@ def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp)
     sanitizer = machine.sanitizer
     actor = warp_actor(machine, core, warp.index)
     _use_operands(actor, micro_op)
+    if actor.loop_count.register != 0:
+        follow_loop_count(machine, warp, actor, micro_op)
     if warp.pc == sanitizer.main_pc or warp.pc == sanitizer.exit_pc:
         sanitizer.cores[core.index].runtime_mark = 0 if warp.pc == sanitizer.main_pc else RUNTIME_MARK
     if micro_op.kind == Kind.STORE:
@@ -141,7 +145,9 @@ def sanitize_after(
         return
     actor = warp_actor(machine, core, warp.index)
     kind = micro_op.kind
-    if kind == Kind.LOAD:
+    if kind == Kind.LOAD and is_gemmini_register(machine, footprint.addresses[lowest_bit(warp.mask) & 31]):
+        read_register(machine, core, warp, actor, micro_op, footprint)
+    elif kind == Kind.LOAD:
         check_load(machine, core, warp, actor, micro_op, pc, footprint)
     elif kind > Kind.STORE and kind != Kind.BRANCH:
         _after_rare(machine, core, warp, actor, micro_op, pc)

@@ -3,7 +3,7 @@
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Array
 from simt.engine.native.scalars import set_bits
-from simt.engine.observers.sanitizer.visits import actor_index, next_serial, serial_of
+from simt.engine.observers.sanitizer.visits import actor_index, lane_of, next_serial, serial_of
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.sanitizer import (
     CLOCK_COUNT,
@@ -24,7 +24,7 @@ def clock_entry(sanitizer: Sanitizer, clock: int, actor: int) -> int:
 
 @inlined
 def warp_actor(machine: Machine, core: Core, warp_index: int) -> Actor:
-    return machine.sanitizer.actors[core.index * machine.warp_count + warp_index]
+    return machine.sanitizer.cores[core.index].actors[warp_index]
 
 
 @inlined
@@ -52,6 +52,15 @@ def _is_ordered_without_fence(sanitizer: Sanitizer, stamp: int) -> bool:
 
 
 @inlined
+def _is_ordered_in_gemmini(sanitizer: Sanitizer, stamp: int) -> bool:
+    """A controller keeps its own order. Between two, only rows are guarded, and not for two open loops."""
+    visit = sanitizer.visit
+    if serial_of(stamp) == serial_of(visit.record.stamp) or lane_of(stamp ^ visit.record.stamp) == 0:
+        return True
+    return visit.is_guarded and serial_of(stamp) != visit.open_loop
+
+
+@inlined
 def is_completed(sanitizer: Sanitizer, stamp: int) -> bool:
     return serial_of(stamp) <= sanitizer.visit.clocks[actor_index(stamp)]
 
@@ -59,21 +68,33 @@ def is_completed(sanitizer: Sanitizer, stamp: int) -> bool:
 @inlined
 def is_ordered(sanitizer: Sanitizer, stamp: int) -> bool:
     """Whether an earlier access comes before the visit in every possible run."""
-    if is_completed(sanitizer, stamp) or actor_index(stamp) == sanitizer.visit.actor.index:
+    if is_completed(sanitizer, stamp):
         return True
+    if actor_index(stamp) == sanitizer.visit.actor.index:
+        return not sanitizer.visit.actor.is_gemmini or _is_ordered_in_gemmini(sanitizer, stamp)
     return _is_ordered_without_fence(sanitizer, stamp)
 
 
-@outlined
-def copy_clocks(sanitizer: Sanitizer, target: Array[int], source: Array[int]) -> None:
-    for entry in range(CLOCK_COUNT * sanitizer.actor_count):
-        target[entry] = source[entry]
+@inlined
+def _first_entry(sanitizer: Sanitizer, owner: Actor, clock: int) -> int:
+    return clock_entry(sanitizer, clock, owner.index - owner.index % sanitizer.reach)
 
 
 @outlined
-def join_clocks(sanitizer: Sanitizer, target: Array[int], source: Array[int]) -> None:
-    for entry in range(CLOCK_COUNT * sanitizer.actor_count):
-        target[entry] = max(target[entry], source[entry])
+def copy_clocks(sanitizer: Sanitizer, owner: Actor, target: Array[int], source: Array[int]) -> None:
+    for clock in range(CLOCK_COUNT):
+        first = _first_entry(sanitizer, owner, clock)
+        for entry in range(first, first + sanitizer.reach):
+            target[entry] = source[entry]
+
+
+@outlined
+def join_clocks(sanitizer: Sanitizer, learner: Actor, source: Array[int]) -> None:
+    target = learner.clocks
+    for clock in range(CLOCK_COUNT):
+        first = _first_entry(sanitizer, learner, clock)
+        for entry in range(first, first + sanitizer.reach):
+            target[entry] = max(target[entry], source[entry])
 
 
 @inlined
@@ -84,8 +105,9 @@ def _past_clocks(sanitizer: Sanitizer, actor: Actor, number: int) -> Array[int]:
 @outlined
 def prepare_to_learn(sanitizer: Sanitizer, actor: Actor) -> None:
     """Any store may turn out to be a flag, so keep the clocks under which the latest ones were made."""
+    actor.lessons += 1
     if actor.stored_at != 0:
-        copy_clocks(sanitizer, _past_clocks(sanitizer, actor, actor.history_count), actor.clocks)
+        copy_clocks(sanitizer, actor, _past_clocks(sanitizer, actor, actor.history_count), actor.clocks)
         actor.history_until[actor.history_count % HISTORY] = actor.stored_at
         actor.history_count += 1
         actor.stored_at = 0
@@ -111,9 +133,11 @@ def _publish(sanitizer: Sanitizer, actor: Actor) -> None:
 @outlined
 def see_flag(sanitizer: Sanitizer, reader: Actor, stamp: int) -> None:
     writer = sanitizer.actors[actor_index(stamp)]
+    if writer.index // sanitizer.reach != reader.index // sanitizer.reach:
+        sanitizer.reach = sanitizer.actor_count
     prepare_to_learn(sanitizer, reader)
-    join_clocks(sanitizer, reader.clocks, _clocks_at(sanitizer, writer, serial_of(stamp)))
     if writer.core != NO_CORE:
+        join_clocks(sanitizer, reader, _clocks_at(sanitizer, writer, serial_of(stamp)))
         entry = clock_entry(sanitizer, Clock.ISSUED, writer.index)
         reader.clocks[entry] = max(reader.clocks[entry], serial_of(stamp))
 
@@ -124,7 +148,8 @@ def fence(machine: Machine, core: Core, actor: Actor) -> None:
     sanitizer = machine.sanitizer
     prepare_to_learn(sanitizer, actor)
     _publish(sanitizer, actor)
-    for index in range(core.index * machine.warp_count, (core.index + 1) * machine.warp_count):
+    first = warp_actor(machine, core, 0).index
+    for index in range(first, first + machine.warp_count):
         queued = actor.clocks[clock_entry(sanitizer, Clock.QUEUED, index)]
         actor.clocks[index] = max(actor.clocks[index], queued)
 
@@ -137,7 +162,7 @@ def spawn(machine: Machine, core: Core, parent: Actor, children: int) -> None:
     for index in set_bits(children):
         child = warp_actor(machine, core, index)
         prepare_to_learn(sanitizer, child)
-        join_clocks(sanitizer, child.clocks, parent.clocks)
+        join_clocks(sanitizer, child, parent.clocks)
 
 
 @outlined
@@ -153,7 +178,7 @@ def see_ended_warps(machine: Machine, core: Core, actor: Actor) -> None:
         ended = warp_actor(machine, core, index)
         if actor.clocks[clock_entry(sanitizer, Clock.QUEUED, ended.index)] < ended.published_at:
             prepare_to_learn(sanitizer, actor)
-            join_clocks(sanitizer, actor.clocks, ended.clocks)
+            join_clocks(sanitizer, actor, ended.clocks)
 
 
 @outlined
@@ -176,9 +201,9 @@ def release(machine: Machine, core: Core, last: Actor) -> None:
     cores = machine.clusters[core.cluster].cores
     for number in range(machine.cores_per_cluster):
         for index in set_bits(sanitizer.cores[cores[number].index].waiting & ~cores[number].parked):
-            join_clocks(sanitizer, last.clocks, warp_actor(machine, cores[number], index).clocks)
+            join_clocks(sanitizer, last, warp_actor(machine, cores[number], index).clocks)
     for number in range(machine.cores_per_cluster):
         watch = sanitizer.cores[cores[number].index]
         for index in set_bits(watch.waiting & ~cores[number].parked):
-            copy_clocks(sanitizer, warp_actor(machine, cores[number], index).clocks, last.clocks)
+            copy_clocks(sanitizer, last, warp_actor(machine, cores[number], index).clocks, last.clocks)
         watch.waiting &= cores[number].parked

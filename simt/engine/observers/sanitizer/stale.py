@@ -105,7 +105,8 @@ def check_freshness(machine: Machine, store: Record) -> None:
         return
     for place in set_bits(_copies_of(sanitizer, watch, line)):
         copy = watch.copies[_ring_start(sanitizer, line) + place]
-        is_older = serial_of(copy.load.stamp) < serial_of(store.stamp)
+        # Gemmini's stores have the serial number of their command, and land later.
+        is_older = serial_of(copy.load.stamp) < serial_of(store.stamp) or copy.load.cycle < store.cycle
         is_own = serial_of(copy.load.stamp) == serial_of(visit.record.stamp)
         if is_older or (not is_own and copy.unordered_words >> word_in_block(visit.address) & 1 != 0):
             if poll_kind(machine, visit.record.pc) != Poll.WITH_LOADS:

@@ -13,7 +13,7 @@ from simt.engine.state.wgmma import OPERAND_BYTES
 
 @inlined
 def _unit_of(machine: Machine, actor: Actor) -> Actor:
-    return machine.sanitizer.actors[machine.core_count * machine.warp_count + actor.index]
+    return machine.sanitizer.actors[actor.index + machine.cores_per_cluster * machine.warp_count]
 
 
 @inlined

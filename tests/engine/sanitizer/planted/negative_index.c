@@ -4,6 +4,6 @@
 int before[THREADS] = {1}, values[THREADS] = {2};
 
 KERNEL {
-  const int left = simt_opaque(t - 1 + (!BUG && t == 0));
+  const int left = simt_opaque(BUG ? t - 1 : t);
   out[t] = values[left] + before[t];  // <- out-of-bounds
 }

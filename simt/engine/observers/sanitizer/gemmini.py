@@ -1,0 +1,136 @@
+"""Gemmini's accesses. Each has the serial number of its command, and knows what the sender knew then."""
+
+from simt.engine.gemmini.decode import controller_of
+from simt.engine.gemmini.loops import is_for_loop_unit
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import Array
+from simt.engine.observers.sanitizer.accesses import changed_bytes, read_word, write_word
+from simt.engine.observers.sanitizer.bounds import check_margins
+from simt.engine.observers.sanitizer.ordering import clock_entry, copy_clocks, is_ordered, warp_actor
+from simt.engine.observers.sanitizer.visits import aim_visit, lane_of, report_pair
+from simt.engine.semantics.memory import window_offset
+from simt.engine.state.gemmini import Command, Gemmini, Operand, Operation
+from simt.engine.state.gemmini_codes import Action, Funct, Space
+from simt.engine.state.machine import Machine
+from simt.engine.state.sanitizer import (
+    ACTOR_SHIFT,
+    CLOCK_COUNT,
+    KNOWN_LOOPS,
+    LANE_SHIFT,
+    SENDER_BITS,
+    SERIAL_SHIFT,
+    VIEWS,
+    WRITE_MARK,
+    Clock,
+    GemminiWatch,
+    Record,
+    Sanitizer,
+    Topic,
+)
+
+
+@inlined
+def _watch_of(machine: Machine, unit: Gemmini, command: Command) -> GemminiWatch:
+    return machine.sanitizer.cores[command.core].gemminis[unit.index]
+
+
+@inlined
+def _view(sanitizer: Sanitizer, watch: GemminiWatch, number: int) -> Array[int]:
+    return watch.views + number % VIEWS * CLOCK_COUNT * sanitizer.actor_count
+
+
+@outlined
+def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
+    sanitizer = machine.sanitizer
+    core = machine.cores[command.core]
+    sender = warp_actor(machine, core, command.warp)
+    watch = _watch_of(machine, unit, command)
+    place = core.index_in_cluster * machine.warp_count + command.warp
+    sanitizer.serial = ((sanitizer.serial >> SENDER_BITS) + 1) << SENDER_BITS | place
+    sender.clocks[clock_entry(sanitizer, Clock.QUEUED, watch.actor.index)] = sanitizer.serial
+    if watch.last_sender != sender.index or watch.last_lessons != sender.lessons:
+        watch.last_sender = sender.index
+        watch.last_lessons = sender.lessons
+        watch.view_count += 1
+        copy_clocks(sanitizer, sender, _view(sanitizer, watch, watch.view_count), sender.clocks)
+    view = _view(sanitizer, watch, watch.view_count)
+    view[clock_entry(sanitizer, Clock.ISSUED, sender.index)] = sanitizer.serial
+    command.order.serial = sanitizer.serial
+    command.order.view_number = watch.view_count
+    command.order.open_loop = 0
+    if command.funct == Funct.LOOP:
+        command.order.open_loop = watch.open_loop
+        watch.open_loop = watch.loops[watch.loop_count % KNOWN_LOOPS] = sanitizer.serial
+        watch.loop_count += 1
+    elif not is_for_loop_unit(command):
+        watch.open_loop = 0
+
+
+@inlined
+def _begin(machine: Machine, unit: Gemmini, command: Command, marks: int, is_guarded: bool) -> None:
+    watch = _watch_of(machine, unit, command)
+    visit = machine.sanitizer.visit
+    visit.actor = watch.actor
+    visit.clocks = _view(machine.sanitizer, watch, command.order.view_number)
+    visit.is_guarded = is_guarded
+    visit.open_loop = command.order.open_loop
+    who = watch.actor.index << ACTOR_SHIFT | controller_of(command) << LANE_SHIFT
+    visit.record.stamp = command.order.serial << SERIAL_SHIFT | who | marks
+    visit.record.pc = command.pc
+    visit.record.cycle = machine.cycle
+
+
+@outlined
+def check_elements(
+    machine: Machine, unit: Gemmini, command: Command, start: int, count: int, size: int, is_write: bool
+) -> None:
+    """Runs before the access. The elements to be written are in `unit.row`."""
+    sanitizer = machine.sanitizer
+    core = machine.cores[command.core]
+    _begin(machine, unit, command, WRITE_MARK if is_write else 0, window_offset(start) < machine.shared_bytes)
+    controller = lane_of(sanitizer.visit.record.stamp)
+    x = 0
+    while x < count:
+        address = start + x * size
+        in_word = min(count - x, (4 - (address & 3)) // size)
+        aim_visit(sanitizer, controller, address, in_word * size)
+        if sanitizer.visit.is_guarded or check_margins(machine, core):
+            if is_write:
+                changed = 0
+                for part in range(in_word):
+                    changed |= changed_bytes(machine, core, address + part * size, unit.row[x + part], size)
+                write_word(machine, core, changed)
+            else:
+                read_word(machine, core)
+        x += max(in_word, 1)
+
+
+@inlined
+def _check_row(machine: Machine, earlier: Record) -> None:
+    if not is_ordered(machine.sanitizer, earlier.stamp):
+        report_pair(machine, Topic.ACCUMULATOR_RACE, earlier)
+
+
+@outlined
+def _check_rows(machine: Machine, unit: Gemmini, command: Command, rows: Operand, is_write: bool) -> None:
+    visit = machine.sanitizer.visit
+    records = _watch_of(machine, unit, command).accumulator
+    _begin(machine, unit, command, WRITE_MARK if is_write else 0, True)
+    for block in range((rows.columns + unit.dim - 1) // unit.dim):
+        for y in range(rows.rows):
+            row = rows.row + block * rows.block_step + y * rows.step
+            if 0 <= row < unit.accumulator_rows:
+                visit.address = row
+                _check_row(machine, records[2 * row])
+                if is_write:
+                    _check_row(machine, records[2 * row + 1])
+                records[2 * row + (0 if is_write else 1)] = visit.record
+
+
+@outlined
+def check_accumulator(machine: Machine, unit: Gemmini, operation: Operation) -> None:
+    action = operation.action
+    if action == Action.STORE and operation.source.space == Space.ACCUMULATOR:
+        _check_rows(machine, unit, operation.command, operation.source, False)
+    elif (action == Action.LOAD or action == Action.COMPUTE) and operation.target.space == Space.ACCUMULATOR:
+        _check_rows(machine, unit, operation.command, operation.target, True)
