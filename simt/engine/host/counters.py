@@ -11,6 +11,7 @@ from simt.engine.state.machine import Machine, Warp
 def warp_cycles(warp: Warp, total: int) -> list[int]:
     books = warp.pipeline
     cycles = [books.cycles[cause] for cause in Cause]
+    cycles[Cause.ISSUE] = books.queued
     cycles[books.cause] += total - books.cause_since
     return cycles
 

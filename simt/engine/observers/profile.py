@@ -107,11 +107,10 @@ def _note_hold(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> N
 
 
 @inlined
-def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask: int, now: int) -> None:
-    """The warp has issued a micro-op with these lanes, and its wait is not yet in its own books."""
+def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask: int) -> None:
+    """The warp has issued a micro-op with these lanes."""
     books = warp.pipeline
     site = books.site[0]
-    site.cycles[books.cause] += now - books.cause_since
     if books.step != 0:
         site.cycles[Cause.ISSUE] += 1
         return

@@ -100,7 +100,7 @@ class WarpPipeline(Struct):
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]
     buffered: Annotated[Array[Ticket], UNIT_COUNT]
     operands: Annotated[Array[Ticket], OPERAND_RING]
-    cycles: Annotated[Array[int], CAUSE_COUNT]
+    cycles: Annotated[Array[int], CAUSE_COUNT]  # except those of `ISSUE`, which `queued` counts
     awaited: Annotated[Array[U8], REGISTER_NAMES]  # the scoreboard: a `Cause`, or 0 if the register is free
     results: Annotated[Array[Results], WHEEL_SLOTS]
     result_serials: Annotated[Array[U32], WHEEL_SLOTS * UNIT_COUNT]  # kept only for the event log

@@ -13,7 +13,7 @@ from simt.engine.timing.dispatch import OPERAND_CYCLES, dispatch, new_ticket, ol
 from simt.engine.timing.lsu import next_access, open_access
 from simt.engine.timing.phantom_fence import note_queued
 from simt.engine.timing.wgmma import must_wait
-from simt.engine.timing.wheel import blame, log_event
+from simt.engine.timing.wheel import blame, charge, log_event
 
 _HMMA_STEPS = 32
 
@@ -110,9 +110,8 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     if warp.index == 0:
         note_queued(core.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
     own.queued += 1
-    note_issue(machine, core, warp, micro_op, mask, now)
-    own.cycles[own.cause] += now - own.cause_since
-    own.cycles[Cause.ISSUE] += 1
+    charge(warp, now)
+    note_issue(machine, core, warp, micro_op, mask)
     own.cause = _cause_after(warp, ticket.kind)
     own.cause_since = now + 1
     dispatch(core, warp)

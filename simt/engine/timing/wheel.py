@@ -30,13 +30,20 @@ def advance_pointer(pointer: int, steps: int, count: int) -> int:
 
 
 @inlined
+def charge(warp: Warp, cycle: int) -> None:
+    """Enter the warp's wait up to `cycle` in its books and in the profile."""
+    books = warp.pipeline
+    cause, cycles, site = books.cause, cycle - books.cause_since, books.site[0]
+    books.cycles[cause] += cycles
+    site.cycles[cause] += cycles
+
+
+@inlined
 def blame(warp: Warp, cause: int, cycle: int) -> None:
     """Put the warp's cycles from `cycle` on down to `cause`."""
     books = warp.pipeline
     cycle = max(cycle, books.cause_since)
-    cycles, earlier = cycle - books.cause_since, books.cause
-    books.cycles[earlier] += cycles
-    books.site[0].cycles[earlier] += cycles
+    charge(warp, cycle)
     books.cause = cause
     books.cause_since = cycle
 
