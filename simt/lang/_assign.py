@@ -12,7 +12,6 @@ from simt.lang._scalar import (
     Spread,
     apply,
     bare,
-    bits_of,
     bounds,
     c_type,
     code,
@@ -56,13 +55,15 @@ class Operation:
             text = " ".join(map(code, index))
             # An index made of the mapping's variables alone is the same thread's in any such operation.
             is_fixed = not re.search(r"_\d|\bk\b", text)
-            yield Access(buffer.variable, writes, (self.mapping, text) if is_fixed else None)
+            yield Access(buffer.variable, writes, (self.mapping, buffer.shape, text) if is_fixed else None)
 
     def overwrites_its_source(self) -> bool:
         """Whether one thread may write an element that another has yet to read."""
         for buffer, written, writes in self.touched:
             for other, read, other_writes in self.touched:
-                if writes and not other_writes and other is buffer:
+                if writes and not other_writes and other.variable == buffer.variable:
+                    if other.shape != buffer.shape:
+                        return True
                     ranges = zip(map(bounds, written), map(bounds, read), strict=True)
                     apart = any(a[1] < b[0] or b[1] < a[0] for a, b in ranges)
                     if not apart and list(map(code, written)) != list(map(code, read)):
@@ -149,20 +150,15 @@ def _compute(operation: Operation, target: View, source: Tile) -> None:
 
 def _store_pairs(target: View, source: Tile, count: int, index_of: Any) -> bool:
     """Store 16-bit elements as whole words, if each thread's are sure to pair up."""
-    out, buffer = writer(), target.buffer
-    if buffer.dtype.size != 2 or count % 2 or buffer.is_input:
+    if count % 2:
         return False
     e = integer(UNROLLED_NAME, Spread.BLOCK, 0, count // 2 - 1)
-    (low, inside), (high, high_inside) = (target.locate(index_of(2 * e + half)) for half in (0, 1))
-    offset = buffer.offset(low)
-    if bits_of(offset) & 1 or code(buffer.offset(high) - offset) != "1" or code(inside) != code(high_inside):
+    low, high = index_of(2 * e), index_of(2 * e + 1)
+    if not target.is_one_word(low, high):
         return False
-    with _unrolled(count // 2), out.only_if(inside):
+    with _unrolled(count // 2):
         halves = (scalar(f"values[{bare(2 * e + half)}]", source.kind, Spread.LANE) for half in (0, 1))
-        first, second = (code(buffer.dtype.encode(half)) for half in halves)
-        out.emit(f"*(simt::Pair *)&{buffer.element(offset)} = {first} | {second} << 16;")
-    target.note(low, writes=True)
-    target.note(high, writes=True)
+        target.put_pair(low, high, *halves)
     return True
 
 

@@ -39,7 +39,7 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.Eq: "eq",
     ast.NotEq: "ne",
 }
-_TILE_ATTRIBUTES = ("T", "shape", "dtype")
+_TILE_ATTRIBUTES = ("T", "shape", "dtype", "reshape")
 
 
 def at_run_time(value: object) -> bool:
@@ -144,7 +144,7 @@ class Evaluator:
     def _attribute(self, node: ast.Attribute) -> Any:
         owner = self.value(node.value)
         if isinstance(owner, Scalar) or (isinstance(owner, Tile) and node.attr not in _TILE_ATTRIBUTES):
-            cure = "tiles have .T, .shape and .dtype; all else is a function of simt.lang, such as row_max(t)"
+            cure = "tiles have .T, .shape, .dtype and .reshape(); all else is a function, such as row_max(t)"
             raise SimtError(f"{describe(owner)} has no '{node.attr}'", cure=cure)
         if isinstance(owner, list | dict | set) and node.attr not in ("get", "items", "keys", "values"):
             cure = "build a new one, as in `xs = [*xs, x]`"

@@ -1,6 +1,7 @@
 """Arrays in global and shared memory: element types, layouts, and the C++ of one access."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -48,6 +49,8 @@ class DType:
 
     def encode(self, value: Value) -> Any:
         value = convert(value, self.kind)
+        if copied := re.fullmatch(rf"simt_{self.name}_to_float\((\w+)\)", code(value)):
+            return scalar(copied[1], "i32", spread_of(value))  # a copy needs no conversion
         return call(f"simt_float_to_{self.name}", "i32", value) if self.size == 2 else value
 
     def decode(self, stored: Value) -> Any:

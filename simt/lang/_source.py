@@ -37,23 +37,23 @@ class Line(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _parse(source: str) -> ast.Module:
-    return ast.parse(source)
+def _definitions(source: str) -> dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]:
+    """A file's functions, by name and first line. Every inlined call looks one up."""
+    found: dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]] = {}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            line = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            found.setdefault((getattr(node, "name", "<lambda>"), line), []).append(node)
+    return found
 
 
 def definition_of(code: CodeType) -> ast.FunctionDef | ast.Lambda:
     try:
-        tree = _parse("".join(inspect.findsource(code)[0]))
+        definitions = _definitions("".join(inspect.findsource(code)[0]))
     except (OSError, SyntaxError) as error:
         cause = f"the source of '{code.co_name}' cannot be read"
         raise SimtError(cause, cure="define it in a .py file or a notebook cell") from error
-    found = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.FunctionDef | ast.Lambda)
-        and getattr(node, "name", "<lambda>") == code.co_name
-        and min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) == code.co_firstlineno
-    ]
+    found = definitions.get((code.co_name, code.co_firstlineno), [])
     if len(found) != 1:
         cure = "write it with a plain `def`, and import its file again after changing it"
         raise SimtError(f"the definition of '{code.co_name}' cannot be told from its file", cure=cure)

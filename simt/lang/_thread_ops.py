@@ -77,6 +77,21 @@ def barrier() -> None:
     writer().barrier()
 
 
+def grid_barrier() -> None:
+    """Wait for every cluster. The blocks after it see what those before it wrote to global memory."""
+    out = writer()
+    out.require_together("grid_barrier")
+    if out.block_number is not None or out.group is not out.block or not out.block_count:
+        cure = "put it between two loops over blocks(), outside any warp group"
+        raise SimtError("grid_barrier must come after a loop over blocks, and not inside one", cure=cure)
+    out.barrier()
+    if out.block_slots > 1:
+        machine = (out.block_slots, 1024 * out.config["l1d.size_kib"], out.config["l1d.ways"])
+        with out.only_if(apply("eq", out.thread(), 0)):
+            out.emit(f"simt::GridBarrier<{', '.join(map(str, machine))}>::meet(place);")
+        out.barrier()
+
+
 def warp_group(first: int, count: int) -> Any:
     """`with warp_group(first, count)` gives its body to those warps alone; the others go straight on."""
     out, first, count = writer(), operator.index(first), operator.index(count)

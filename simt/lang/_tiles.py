@@ -1,7 +1,9 @@
 """Tiles: views of arrays, and expressions over them that are computed when they are assigned."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from simt._errors import SimtError
@@ -13,6 +15,7 @@ from simt.lang._scalar import (
     Spread,
     Value,
     apply,
+    bits_of,
     code,
     is_number,
     kind_of,
@@ -49,6 +52,9 @@ class Tile(Operators):
     def T(self) -> "Tile":
         axes = tuple(reversed(range(len(self.shape))))
         return self._rearranged(Selection(self.shape[::-1], axes, lambda index: (index[::-1], True)))
+
+    def reshape(self, *sizes: int) -> "Tile":
+        raise SimtError("only a whole array in global memory can be reshaped", cure="reshape, then slice")
 
     def __getitem__(self, key: Any) -> Any:
         selection = select_from(self.shape, key)
@@ -150,7 +156,7 @@ class View(Tile):
 
     def __init__(self, buffer: Buffer, selection: Selection | None = None) -> None:
         whole = Selection(buffer.shape, tuple(range(len(buffer.shape))), lambda index: (index, True))
-        selection = selection or whole
+        self._is_whole, selection = selection is None, selection or whole
         self.buffer, self.shape, self.axes = buffer, selection.shape, selection.axes
         self.locate = selection.locate
         self.kind, self.views = buffer.dtype.kind, (self,)
@@ -161,6 +167,17 @@ class View(Tile):
 
     def versions(self) -> dict[str, int]:
         return {self.buffer.variable: writer().state.versions.get(self.buffer.variable, 0)}
+
+    def reshape(self, *sizes: int) -> Tile:
+        """The same elements under another shape. One size may be -1, for what the others leave."""
+        if not self._is_whole or self.buffer.is_shared:
+            return super().reshape(*sizes)
+        sizes, count = tuple(map(operator.index, sizes)), math.prod(self.shape)
+        shape = tuple(count // max(-math.prod(sizes), 1) if size == -1 else size for size in sizes)
+        if min(shape, default=0) < 1 or math.prod(shape) != count or sizes.count(-1) > 1:
+            cause = f"an array of {shape_text(self.shape)} cannot be reshaped to {sizes}"
+            raise SimtError(cause, cure=f"give sizes whose product is {count}; one may be -1")
+        return View(replace(self.buffer, shape=shape))
 
     def _rearranged(self, selection: Selection) -> "View":
         def locate(index: Index) -> tuple[Index, Value]:
@@ -194,14 +211,48 @@ class View(Tile):
         from simt.lang._assign import assign
 
         target = self._rearranged(select_from(self.shape, key))
-        if target.shape:
+        if target.shape and not isinstance(value, list | tuple):
             assign(target, value)
-        elif not is_number(value):
-            raise SimtError(f"one element cannot take {describe(value)}", cure="assign to a slice instead")
         elif writer().operation is not None:
             raise SimtError("an element's function cannot store anything", cure="return the value instead")
+        elif target.shape:
+            target._put_each(value)
+        elif not is_number(value):
+            raise SimtError(f"one element cannot take {describe(value)}", cure="assign to a slice instead")
         else:
             target.put((), value)
+
+    def _put_each(self, values: Sequence[Any]) -> None:
+        """One thread's own store of several numbers, of which 16-bit neighbours go as one word."""
+        if fixed_shape(self) != (len(values),) or not all(map(is_number, values)):
+            cause = f"{describe(self)} cannot take this list of {len(values)}"
+            raise SimtError(cause, cure="give a slice of one axis a number for each element")
+        for at in range(0, len(values), 2):
+            pair = values[at : at + 2]
+            if len(pair) == 2 and self.is_one_word((at,), (at + 1,)):
+                self.put_pair((at,), (at + 1,), *pair)
+            else:
+                for step, value in enumerate(pair):
+                    self.put((at + step,), value)
+
+    def is_one_word(self, low: Index, high: Index) -> bool:
+        """Whether two elements are sure to be the halves of one word, and both inside or both outside."""
+        (first, inside), (second, second_inside) = self.locate(low), self.locate(high)
+        offset = self.buffer.offset(first)
+        is_aligned = self.dtype.size == 2 and not bits_of(offset) & 1 and not self.buffer.is_input
+        return (
+            is_aligned
+            and code(self.buffer.offset(second) - offset) == "1"
+            and code(inside) == code(second_inside)
+        )
+
+    def put_pair(self, low: Index, high: Index, first: Value, second: Value) -> None:
+        (root, inside), buffer = self.locate(low), self.buffer
+        self.note(root, writes=True)
+        self.note(self.locate(high)[0], writes=True)
+        word = " | ".join(code(buffer.dtype.encode(half)) for half in (first, second))
+        with writer().only_if(inside):
+            writer().emit(f"*(simt::Pair *)&{buffer.element(buffer.offset(root))} = {word} << 16;")
 
     def wish_lanes_along(self, axis: int) -> None:
         """Ask for the layout in which neighbours along `axis` are neighbours in memory."""

@@ -10,11 +10,19 @@ SIMT_INLINE uint16_t simt_float_to_bf16(float value) {
 }
 
 SIMT_INLINE float simt_f16_to_float(uint16_t bits) {
-  const uint32_t magnitude = bits & 0x7fff;
-  // The product moves the exponent's bias, and normalises a subnormal.
-  const uint32_t finite = simt_float_bits(simt_bits_float(magnitude << 13) * 0x1p112f);
-  const uint32_t infinite = simt_opaque(-(uint32_t)(magnitude >= 0x7c00)) & 0x7f800000;
-  return simt_bits_float(finite | infinite | (uint32_t)(bits & 0x8000) << 16);
+  // With the top of the exponent set, this is 2^112 times a normal number, and infinities and NaNs are right.
+  float value = simt_bits_float((uint32_t)(int16_t)bits << 13 | 0x70000000), normal, subnormal;
+  // A subnormal has gained a leading 1. Taking it off gives the smaller result for subnormals alone.
+  // Given these steps one by one, clang interleaves several conversions until the registers spill.
+  __asm__(
+      "fabs.s %1, %0\n"
+      "fmadd.s %2, %1, %4, %5\n"
+      "fmul.s %1, %1, %3\n"
+      "fmin.s %1, %1, %2\n"
+      "fsgnj.s %0, %1, %0"
+      : "+f"(value), "=&f"(normal), "=&f"(subnormal)
+      : "f"(0x1p-112f), "f"(0x1p-111f), "f"(-0x1p-14f));
+  return value;
 }
 
 SIMT_INLINE uint16_t simt_float_to_f16(float value) {

@@ -8,6 +8,7 @@
 
 #include <simt.h>
 
+#include <simt/grid_barrier.hpp>
 #include <simt/tensor.hpp>
 #if SIMT_GEMMINI_UNITS
 #include <simt/async.hpp>
