@@ -18,6 +18,30 @@ _ROW_VECTORS = 5
 _QUERIES_AT_ONCE = 256  # so that the reference's memory does not grow with the square of the length
 
 
+def settled_scale(heads: int, kv_heads: int, head_dim: int, scale: float | None) -> float:
+    """Refuse what is not attention, and give the scale."""
+    if heads % kv_heads:
+        cause = f"{heads} query heads cannot share {kv_heads} key and value heads equally"
+        raise SimtError(cause, cure="make heads a multiple of kv_heads")
+    if scale is not None and not math.isfinite(scale):
+        raise SimtError(f"scale cannot be {scale}", cure="give a finite number")
+    return head_dim**-0.5 if scale is None else scale
+
+
+def check_sizes(**sizes: int | None) -> None:
+    for name, size in sizes.items():
+        if size is not None and size < 1:
+            raise SimtError(f"{name} cannot be {size}", cure="give 1 or more, or leave it out")
+
+
+def heads_at_once(group: int, chosen: int | None, most: int) -> int:
+    """How many of the `group` query heads that share their keys go into one block."""
+    if chosen and group % chosen:
+        cause = f"tile_heads cannot be {chosen}, as {group} query heads share each key and value head"
+        raise SimtError(cause, cure=f"give a divisor of {group}")
+    return chosen or max(count for count in range(1, most + 1) if group % count == 0)
+
+
 def prepare_attention(
     config: Mapping[str, Any],
     seqlen: int,
@@ -30,21 +54,20 @@ def prepare_attention(
     tile_k: int | None,
 ) -> dict[str, Any]:
     """Refuse what is not attention, and settle the scale and the tile sizes."""
-    if heads % kv_heads:
-        cause = f"{heads} query heads cannot share {kv_heads} key and value heads equally"
-        raise SimtError(cause, cure="make heads a multiple of kv_heads")
-    if scale is not None and not math.isfinite(scale):
-        raise SimtError(f"scale cannot be {scale}", cure="give a finite number")
-    for name, size in (("tile_q", tile_q), ("tile_k", tile_k)):
-        if size is not None and size < 1:
-            raise SimtError(f"{name} cannot be {size}", cure="give 1 or more; multiples of 8 are fastest")
+    scale = settled_scale(heads, kv_heads, head_dim, scale)
+    check_sizes(tile_q=tile_q, tile_k=tile_k)
     for most_queries, most_keys in _TILE_SIZES:
         rows = tile_q or min(most_queries, 8 * cdiv(seqlen, 8))
         keys = tile_k or min(most_keys, 8 * cdiv(seqlen_k, 8))
         words = 2 * (rows + keys) * head_dim + rows * keys + _ROW_VECTORS * rows
         if 4 * words <= 1024 * config["smem.size_kib"]:
             break
-    return {"scale": head_dim**-0.5 if scale is None else scale, "tile_q": rows, "tile_k": keys}
+    return {"scale": scale, "tile_q": rows, "tile_k": keys}
+
+
+def less_shared(config: Mapping[str, Any], kib: int) -> dict[str, Any]:
+    """The machine as the tiles see it, in a kernel that needs some shared memory for other things."""
+    return {**config, "smem.size_kib": config["smem.size_kib"] - kib}
 
 
 def attention_macs(batch: int, seqlen: int, seqlen_k: int, heads: int, head_dim: int, causal: bool) -> int:
@@ -81,6 +104,23 @@ def online_stages(scores: Matrix, v: Matrix, tile_k: int) -> dict[str, list[Matr
         for name, values in zip(STAGES, (s, row_max, p, row_sum, rescaled, o), strict=True):
             stages[name].append(values)
     return stages
+
+
+def masked_scores(q: Matrix, k: Matrix, last_seen: NDArray[Any] | None) -> Matrix:
+    """q k^T, with -inf for the keys after each query's `last_seen`."""
+    return (
+        q @ k.T if last_seen is None else np.where(np.arange(len(k)) <= last_seen[:, None], q @ k.T, -np.inf)
+    )
+
+
+def tile_stages(
+    q: Matrix, k: Matrix, v: Matrix, last_seen: NDArray[Any] | None, tile_k: int
+) -> dict[str, list[Matrix]]:
+    """The stages of one tile of scaled queries, over the tiles of keys that any of them sees."""
+    seen = len(k) if last_seen is None else min(len(k), max(int(last_seen.max()) + 1, 0))
+    s = np.pad(masked_scores(q, k[:seen], last_seen), ((0, 0), (0, -seen % tile_k)), constant_values=-np.inf)
+    stages = online_stages(s, _padded(v[:seen], s.shape[1]), tile_k)
+    return {name: trips for name, trips in stages.items() if name != "o_before_pv"}
 
 
 def _padded(matrix: Matrix, rows: int) -> Matrix:
