@@ -139,20 +139,38 @@ class Findings:
         self._threads = threads
         self._seen: set[object] = set()
         self._lines = cache(self._find_lines)
-        self.findings: list[dict[str, Any]] = []
+        self._findings: list[dict[str, Any]] = []
         self.notes: list[dict[str, Any]] = []
+
+    @property
+    def findings(self) -> list[dict[str, Any]]:
+        """A read that races with its word's first write finds it unwritten only by luck: that is one bug."""
+        racing = {
+            self._place(access["pc"])
+            for finding in self._findings
+            for access in finding["accesses"]
+            if finding["kind"] == "race" and access["access"] == "read"
+        }
+        return [
+            finding
+            for finding in self._findings
+            if finding["kind"] != "uninitialized" or self._place(finding["accesses"][0]["pc"]) not in racing
+        ]
+
+    def _place(self, pc: int) -> object:
+        return self._lines(pc) or pc
 
     def add(self, topic: Topic, accesses: list[Access], address: int | None, array: Declared | None) -> None:
         """`accesses` ends with the one that was being checked. `array` is the one it has left, if any."""
         if topic in _VORTEX_DEFECTS and not self._rules.has_vortex_defects:
             return
         wording = _FINDINGS.get(topic) or _NOTES[topic]
-        reports = self.findings if topic in _FINDINGS else self.notes
+        reports = self._findings if topic in _FINDINGS else self.notes
         if len(reports) >= MOST_REPORTS:
             self.add_note("limit", f"the sanitizer lists only its first {MOST_REPORTS} findings and notes")
             return
         blamed = accesses[_BLAMED.get(topic, slice(-2, None))]
-        if not self._is_new((wording.kind, frozenset(self._lines(each.pc) or each.pc for each in blamed))):
+        if not self._is_new((wording.kind, frozenset(self._place(each.pc) for each in blamed))):
             return
         values = {
             "earlier": accesses[0].access,
@@ -212,7 +230,10 @@ class Findings:
         if left:
             size = left.end - left.start
             side = "past the end" if address >= left.end else "before the start"
-            return f"{address:#010x}, {side} of {left.name} (byte {address - left.start:,} of {size:,})"
+            place = f"{side} of {left.name} (byte {address - left.start:,} of {size:,})"
+            if entered := self._arrays.at(address):
+                place += f" and in {entered.name}: one instruction reaches both"
+            return f"{address:#010x}, {place}"
         if array := self._arrays.at(address):
             return f"{address:#010x} ({array.name}+{address - array.start:#x})"
         if 0 <= address - SHARED_BASE < self._shared_bytes:

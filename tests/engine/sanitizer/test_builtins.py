@@ -18,3 +18,7 @@ def test_a_golden_case_is_clean_and_takes_the_same_cycles(name):
     assert run.cycles == simt.open_run(GOLDEN / name).cycles
     # Every design that spreads wgmma over its warps meets that defect.
     assert [note["message"] for note in run.notes if note["kind"] != "wgmma-accumulators"] == []
+
+
+def test_every_built_in_kernel_has_a_case():
+    assert {case["kernel"] for case in CASES.values()} == set(simt.catalog()["kernels"])

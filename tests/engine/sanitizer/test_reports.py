@@ -42,8 +42,8 @@ def test_a_race_names_both_accesses_once_and_is_stored(tmp_path):
     thread = {name: (a["warp"] * 4 + a["core"]) * 8 + a["lane"] for name, a in by_access.items()}
     assert (thread["write"], thread["read"]) == ((finding["address"] - SHARED) // 4, 63 - thread["write"])
     assert 0 < finding["accesses"][0]["cycle"] <= finding["accesses"][1]["cycle"] < run.cycles
+    assert "missing_barrier.c:5" in finding["message"]
     assert "missing_barrier.c:7" in finding["message"]
-    assert "missing_barrier.c:9" in finding["message"]
 
 
 def test_an_elf_is_checked_like_its_source_and_only_on_request(tmp_path):

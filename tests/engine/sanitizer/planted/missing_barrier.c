@@ -2,8 +2,6 @@
 #include "planted.h"
 
 KERNEL {
-  tile[t] = 0;
-  sync();
   tile[t] = t + 1;  // <- race
   if (!BUG) sync();
   out[t] = tile[THREADS - 1 - t];  // <- race

@@ -3,8 +3,6 @@
 
 int main(void) {
   if (!is_driver()) return 0;
-  for (int i = 0; i < 2048; i++) tile[i] = 0;
-  simt_fence();
   load(0);  // <- race
   if (!BUG) wait();
   product(0, 0);  // <- race

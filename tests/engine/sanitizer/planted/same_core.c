@@ -2,8 +2,6 @@
 #include "planted.h"
 
 KERNEL {
-  tile[t] = 0;
-  sync();
   tile[t] = t + 1;  // <- race
   if (!BUG) bare_barrier();
   out[t] = tile[t ^ CORES * LANES];  // <- race

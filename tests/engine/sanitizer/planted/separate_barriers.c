@@ -2,8 +2,6 @@
 #include "planted.h"
 
 KERNEL {
-  tile[t] = 0;
-  sync();
   tile[t] = t + 1;  // <- race
   simt_barrier(1 + warp / CORES, 1);
   out[t] = tile[t ^ (BUG ? CORES : 1) * LANES];  // <- race
