@@ -54,20 +54,21 @@ def async_copy(source: Any, *, to: Any) -> None:
     _either(has_first_row, by_dma, by_threads)
 
 
-def async_matmul(a: Any, b: Any, *, to: Any = None, accumulate: Any = False) -> None:
+def async_matmul(a: Any, b: Any, *, to: Any = None, accumulate: Any = False, scale: Any = 1.0) -> None:
     """Start `a @ b` on the systolic array, into its accumulator and from there into `to`, if that is given.
 
-    With `accumulate`, it is added to what the last product left in the accumulator.
+    With `accumulate`, it is added to what the last product left in the accumulator. `scale` multiplies only
+    what goes to `to`.
     """
     unit, out = required_unit("async_matmul"), writer()
     out.require_together("async_matmul")
     a, b = _matrix(a, "async_matmul"), _matrix(b, "async_matmul")
     results = [] if to is None else [_matrix(to, "async_matmul")]
-    if not is_number(accumulate):
-        raise SimtError(
-            f"accumulate cannot be {describe(accumulate)}", cure="give True, False or a condition"
-        )
-    check_same_in_all_threads(accumulate)
+    if not is_number(accumulate) or not is_number(scale):
+        raise SimtError("accumulate and scale must be numbers", cure="give one value for the whole product")
+    check_same_in_all_threads(accumulate, scale)
+    if unit.element != "f32" and code(scale, "f32") != code(1.0):
+        raise SimtError("an fp16 unit cannot scale its results", cure="scale an operand, or the stored tile")
     _check_product(unit, a, b, results)
     if results and _is_transposed(to):
         a, b, results = b.T, a.T, [to.T]
@@ -88,8 +89,9 @@ def async_matmul(a: Any, b: Any, *, to: Any = None, accumulate: Any = False) -> 
     transposes = _is_transposed(a) + 2 * _is_transposed(b)
     form = f"{a.shape[0]}, {b.shape[1]}, {a.shape[1]}, {transposes}, {len(results)}"
     tiles = f"{_address(a)}, {_address(b)}, {_address(to) if results else 'nullptr'}"
+    options = f"{bare(truth(accumulate), 'i32')}, {bare(scale, 'f32')}"
     with sending((a.buffer.variable, b.buffer.variable), tuple(tile.buffer.variable for tile in results)):
-        out.emit(f"simt::async::matmul<{form}>({tiles}, {bare(truth(accumulate), 'i32')});")
+        out.emit(f"simt::async::matmul<{form}>({tiles}, {options});")
 
 
 def _matrix(value: Any, what: str) -> Any:

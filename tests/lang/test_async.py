@@ -81,7 +81,7 @@ def products(a: In("f32[16, 24]"), b: In("f32[8, 24]"), c: In("f32[16, 320]"), y
     async_copy(b.T, to=b_tile.T)
     c_tile[:] = 2 * c
     async_matmul(b_tile, a_tile.T, to=first)
-    async_matmul(first, c_tile, to=second)
+    async_matmul(first, c_tile, to=second, scale=0.5)
     if waits:
         async_wait()
     y[:] = second + 1
@@ -91,7 +91,7 @@ def products(a: In("f32[16, 24]"), b: In("f32[8, 24]"), c: In("f32[16, 320]"), y
 def test_operands_and_results_may_be_transposed_and_a_missing_wait_is_found(tmp_path):
     inputs = {"a": small_integers(16, 24), "b": small_integers(8, 24), "c": small_integers(16, 320)}
     file, options = write_kernel(tmp_path, TRANSPOSES), {"config": "virgo-flash", "inputs": inputs}
-    expected = inputs["b"] @ inputs["a"].T @ (2 * inputs["c"]) + 1
+    expected = inputs["b"] @ inputs["a"].T @ inputs["c"] + 1
     assert np.array_equal(run_strictly(file, **options).tiles["y"], expected)
     assert not np.array_equal(simt.run(file, params={"waits": False}, **options).tiles["y"], expected)
 
@@ -119,6 +119,7 @@ def test_many_loads_of_many_strides_never_overfill_the_queue(tmp_path):
         ("vortex", "shared((8, 8), layout='blocked')", "has none"),
         ("virgo-fp16", "async_copy(x, to=t)", "would change f32 data"),
         ("virgo-fp16", "async_matmul(t, t)", "multiplies f16"),
+        ("virgo-fp16", "async_matmul(t, t, scale=2)", "cannot scale"),
         ("virgo-flash", "shared((8, 12), layout='blocked')", "whole blocks"),
         ("virgo-flash", "async_copy(x + 1, to=t)", "no matrix in memory"),
         ("virgo-flash", "async_copy(t, to=t)", "from global to shared"),

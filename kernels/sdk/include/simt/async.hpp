@@ -3,6 +3,7 @@
 // A piece is what one scratchpad row holds. Load states 0 and 1 keep their strides for the whole kernel, since
 // a command that changed one would wait for the running product. None of these overfills the command queue.
 #pragma once
+#include <simt.h>
 #include <simt/gemmini.h>
 
 namespace simt::async {
@@ -15,7 +16,6 @@ SIMT_INLINE void set_up(uint32_t first_stride_bytes, uint32_t second_stride_byte
   if (vx_core_id() % CORES_PER_CLUSTER != 0) return;
   simt_gemmini_config_load(0, 0, first_stride_bytes);
   simt_gemmini_config_load(0, 1, second_stride_bytes);
-  simt_gemmini_config_store(0, 0);
   simt_fence();
 }
 
@@ -90,11 +90,12 @@ SIMT_INLINE void move_rows(const void *global, uint32_t stride_bytes, void *shar
 // Nothing else would keep it from operands still being loaded, or from sums still being stored.
 // All but the start is sent before that wait, so that the array stands idle for less.
 template <unsigned m, unsigned n, unsigned k, unsigned transposes, bool stores>
-SIMT_INLINE void matmul(const void *a, const void *b, void *c, int accumulates) {
+SIMT_INLINE void matmul(const void *a, const void *b, void *c, int accumulates, float scale) {
   wait_for_queue();
   simt_gemmini_loop_bounds(0, m, n, k);
   simt_gemmini_loop_operands(0, a, b, n, k);
   simt_gemmini_config_execute(0, transposes);
+  if (stores) simt_gemmini_config_store_scaled(0, 0, simt_float_bits(scale), 0);
   const unsigned stages = SIMT_GEMMINI_COMPUTE | SIMT_GEMMINI_TO_SHARED | stores * SIMT_GEMMINI_STORE;
   const uint32_t c_row = stores ? simt_gemmini_row(0, c) : 0;
   wait();
