@@ -124,7 +124,7 @@ def compile_program(entry: Callable[..., Any], symbol: str, target_machine: Any)
     exported = program.get_function(root.__name__)
     exported.name = symbol
     exported.linkage = "external"
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_unrolling = tuning.loop_vectorization = False  # loops here make one to eight trips
     passes = llvm.create_pass_builder(target_machine, tuning)
     passes.getModulePassManager().run(program, passes)

@@ -175,7 +175,8 @@ class Pipeline(Struct):
     planned: int  # occupied slots of the wheel
     schedulable: int
     pointer: int
-    ticked_at: int
+    scheduled_at: int
+    tensor_or_sfu: int  # not 0 while either has work
     overfull_warp: int  # picked by the scheduler with no room in its buffer, or -1
     issuable: int
     blocked: int  # by the scoreboard

@@ -10,7 +10,7 @@ from simt.engine.state.machine import Core, Machine
 from simt.engine.state.pipeline import MULTIPLY_RING, WHEEL_SLOTS, Ticket
 from simt.engine.timing.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.dispatch import vacate
-from simt.engine.timing.wheel import advance_pointer, plan
+from simt.engine.timing.wheel import plan, step_pointer
 
 _BRANCH_CYCLES = 4  # from the ALU taking a branch to its warp being scheduled again
 _RESULT_TO_COMMIT = 2
@@ -48,7 +48,7 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
     delivering = 0
     if alu.waiting != 0:
         first = next_in_turn(alu.waiting, alu.pointer * timing.alu_blocks) & -timing.alu_blocks
-        alu.pointer = advance_pointer(alu.pointer, 1, timing.alu_groups)
+        alu.pointer = step_pointer(alu.pointer, timing.alu_groups)
         for block in set_bits(alu.waiting >> first & ((1 << timing.alu_blocks) - 1)):
             warp = core.warps[first + block]
             ticket = warp.pipeline.buffered[Unit.ALU]
@@ -109,7 +109,7 @@ def _reserve_fpu(machine: Machine, core: Core, ticket: Ticket, now: int) -> int:
 def tick_fpu(machine: Machine, core: Core, now: int) -> None:
     fpu = core.pipeline.fpu
     warp = core.warps[next_in_turn(fpu.waiting, fpu.pointer)]
-    fpu.pointer = advance_pointer(fpu.pointer, 1, machine.warp_count)
+    fpu.pointer = step_pointer(fpu.pointer, machine.warp_count)
     if now >= fpu.free_at:
         ticket = warp.pipeline.buffered[Unit.FPU]
         cycle = _reserve_fpu(machine, core, ticket, now)
@@ -125,7 +125,7 @@ def tick_tensor(machine: Machine, core: Core, now: int) -> None:
     """HMMA's micro-ops enter the dot-product pipelines in pairs, once the second has come."""
     tensor = core.pipeline.tensor
     warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
-    tensor.pointer = advance_pointer(tensor.pointer, 1, machine.warp_count)
+    tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
     ticket = warp.pipeline.buffered[Unit.TENSOR]
     if ticket.detail & 1 != 0:
         if tensor.free_at > now + 2 + 2 * _PAIR_QUEUE:

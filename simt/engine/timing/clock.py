@@ -7,7 +7,7 @@ from simt.engine.native.scalars import choose, lowest_bit, rotate_right, set_bit
 from simt.engine.native.vectors import at_most
 from simt.engine.state.codes import NEVER, Stop, Unit
 from simt.engine.state.machine import Core, Machine
-from simt.engine.state.pipeline import WHEEL_MASK
+from simt.engine.state.pipeline import WHEEL_MASK, Slot
 from simt.engine.timing.arithmetic import tick_alu, tick_fpu, tick_tensor
 from simt.engine.timing.bus import grant_bus
 from simt.engine.timing.commit import commit
@@ -17,41 +17,48 @@ from simt.engine.timing.lsu import tick_lsu
 from simt.engine.timing.sfu import tick_sfu
 from simt.engine.timing.shared_memory import arbitrate
 from simt.engine.timing.wgmma import tick_wgmma
-from simt.engine.timing.wheel import advance_pointer
 
 _GROUP = 64  # cores that one mask can name
 
 
 @inlined
-def _tick_units(machine: Machine, core: Core, now: int) -> None:
+def _tick_tensor_and_sfu(machine: Machine, core: Core, slot: Slot, now: int) -> None:
     pipeline = core.pipeline
-    arriving = pipeline.wheel[now & WHEEL_MASK].arriving
-    pipeline.alu.waiting |= arriving[Unit.ALU]
-    pipeline.fpu.waiting |= arriving[Unit.FPU]
-    pipeline.sfu.waiting |= arriving[Unit.SFU]
-    pipeline.tensor.waiting |= arriving[Unit.TENSOR]
-    if pipeline.alu.waiting | pipeline.alu.multiplying != 0:
-        tick_alu(machine, core, now)
-    if pipeline.fpu.waiting != 0:
-        tick_fpu(machine, core, now)
-    if pipeline.tensor.waiting | pipeline.tensor.unfinished != 0:
+    tensor = pipeline.tensor
+    pipeline.sfu.waiting |= slot.arriving[Unit.SFU]
+    tensor.waiting |= slot.arriving[Unit.TENSOR]
+    if tensor.waiting | tensor.unfinished != 0:
         if machine.timing.has_wgmma:
             tick_wgmma(machine, core, now)
         else:
             tick_tensor(machine, core, now)
+        pipeline.planned |= (tensor.waiting | tensor.unfinished != 0) << ((now + 1) & WHEEL_MASK)
     if pipeline.sfu.waiting != 0 or pipeline.sfu.warp >= 0:
         tick_sfu(machine, core, now)
-    if arriving[Unit.LSU] != 0 or core.lsu.cache.port.wake_at <= now:
-        tick_lsu(machine, core, arriving[Unit.LSU], now)
+    pipeline.tensor_or_sfu = tensor.waiting | tensor.unfinished | pipeline.sfu.waiting | pipeline.sfu.warp + 1
+
+
+@inlined
+def _tick_units(machine: Machine, core: Core, slot: Slot, now: int) -> None:
+    pipeline = core.pipeline
+    pipeline.alu.waiting |= slot.arriving[Unit.ALU]
+    if pipeline.alu.waiting | pipeline.alu.multiplying != 0:
+        tick_alu(machine, core, now)
+    pipeline.fpu.waiting |= slot.arriving[Unit.FPU]
+    if pipeline.fpu.waiting != 0:
+        tick_fpu(machine, core, now)
+    if slot.arriving[Unit.TENSOR] | slot.arriving[Unit.SFU] | pipeline.tensor_or_sfu != 0:
+        _tick_tensor_and_sfu(machine, core, slot, now)
+    if slot.arriving[Unit.LSU] | (core.lsu.cache.port.wake_at <= now) != 0:
+        tick_lsu(machine, core, slot.arriving[Unit.LSU], now)
 
 
 @inlined
 def _next_tick(core: Core, now: int) -> int:
     pipeline = core.pipeline
-    units = pipeline.alu.waiting | pipeline.alu.multiplying | pipeline.fpu.waiting | pipeline.tensor.waiting
-    units |= pipeline.tensor.unfinished
-    can_schedule = choose(pipeline.overfull_warp < 0, pipeline.schedulable, 0)
-    planned = rotate_right(pipeline.planned, now + 1) | (units | pipeline.issuable | can_schedule != 0)
+    busy = pipeline.alu.waiting | pipeline.alu.multiplying | pipeline.fpu.waiting | pipeline.issuable
+    busy |= choose(pipeline.overfull_warp < 0, pipeline.schedulable, 0)
+    planned = rotate_right(pipeline.planned, now + 1) | (busy != 0)
     caches_at = min(pipeline.cache.port.wake_at, core.lsu.cache.port.wake_at)
     return min(choose(planned != 0, now + 1 + lowest_bit(planned), NEVER), caches_at)
 
@@ -60,22 +67,19 @@ def _next_tick(core: Core, now: int) -> int:
 def _tick_core(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.pipeline
     slot = pipeline.wheel[now & WHEEL_MASK]
-    slept = choose(pipeline.schedulable != 0, now - pipeline.ticked_at - 1, 0)
-    if slept != 0:  # the scheduler's pointer kept moving
-        pipeline.pointer = advance_pointer(pipeline.pointer, slept, machine.warp_count)
-    pipeline.ticked_at = now
-    pipeline.schedulable |= slot.schedulable
     pipeline.issuable |= slot.issuable & ~(pipeline.blocked | pipeline.backed_up)
-    pipeline.issuable |= slot.committing & pipeline.blocked
-    pipeline.blocked &= ~slot.committing
-    for index in set_bits(slot.committing):
-        commit(machine, core, core.warps[index], now)
-    _tick_units(machine, core, now)
-    issuable = choose(pipeline.tensor.reading_at == now, 0, pipeline.issuable)
-    pipeline.issuable ^= issuable
-    for index in set_bits(issuable):
-        issue(machine, core, core.warps[index], now)
-    schedule(machine, core, now)
+    if slot.committing != 0:
+        pipeline.issuable |= slot.committing & pipeline.blocked
+        pipeline.blocked &= ~slot.committing
+        for index in set_bits(slot.committing):
+            commit(machine, core, core.warps[index], now)
+    _tick_units(machine, core, slot, now)
+    issuable = pipeline.issuable
+    if issuable != 0 and pipeline.tensor.reading_at != now:
+        pipeline.issuable = 0
+        for index in set_bits(issuable):
+            issue(machine, core, core.warps[index], now)
+    schedule(machine, core, slot.schedulable, now)
     if pipeline.cache.port.wake_at <= now:
         tick_instruction_cache(machine, core, now)
     pipeline.wheel[now & WHEEL_MASK] = machine.empty_slot

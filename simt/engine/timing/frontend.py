@@ -1,7 +1,7 @@
 """The warp scheduler and instruction fetch."""
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import next_in_turn
+from simt.engine.native.scalars import choose, next_in_turn
 from simt.engine.observers.jitter import sit_out
 from simt.engine.observers.profile import note_resumed
 from simt.engine.semantics.execute import fetch
@@ -19,7 +19,7 @@ from simt.engine.timing.cache import (
     pop_response,
     request_memory,
 )
-from simt.engine.timing.wheel import advance_pointer, blame, log_event, plan
+from simt.engine.timing.wheel import advance_pointer, blame, log_event, plan, step_pointer
 
 _CACHE_DISTANCE = 2  # cycles from the scheduler to the instruction cache
 _FETCH_BUFFERS = 3  # requests that fit on that way
@@ -81,18 +81,22 @@ def _is_put_off(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
 
 
 @inlined
-def schedule(machine: Machine, core: Core, now: int) -> None:
+def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
     pipeline = core.pipeline
     index = pipeline.overfull_warp
+    if index >= 0:  # the core may have slept, while the pointer kept moving
+        slept = choose(pipeline.schedulable != 0, now - pipeline.scheduled_at - 1, 0)
+        pipeline.pointer = advance_pointer(pipeline.pointer, slept, machine.warp_count)
+    pipeline.schedulable |= arriving
     if index < 0 and pipeline.schedulable != 0 and pipeline.requested - pipeline.accepted < _FETCH_BUFFERS:
         index = next_in_turn(pipeline.schedulable, pipeline.pointer)
         pipeline.schedulable &= ~(1 << index)
-        pipeline.pointer = advance_pointer(pipeline.pointer, 1, machine.warp_count)
+        pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
         if machine.jitter.is_on and _is_put_off(machine, core, core.warps[index], now):
             return
         log_event(machine, core, core.warps[index], Stage.SCHEDULE, core.warps[index].pipeline.fetched, now)
     elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go
-        pipeline.pointer = advance_pointer(pipeline.pointer, 1, machine.warp_count)
+        pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
     if index >= 0:
         warp = core.warps[index]
         if warp.pipeline.fetched - warp.pipeline.issued < machine.timing.buffer_depth:
@@ -100,6 +104,7 @@ def schedule(machine: Machine, core: Core, now: int) -> None:
             _start_fetch(machine, core, warp, now)
         else:
             pipeline.overfull_warp = index
+            pipeline.scheduled_at = now
 
 
 @outlined

@@ -15,7 +15,7 @@ from simt.engine.timing.dispatch import vacate
 from simt.engine.timing.lanes import first_access, lanes_of, pop, push, push_requests, retire_lanes
 from simt.engine.timing.phantom_fence import saw_fence
 from simt.engine.timing.shared_memory import serve_crossbar, wire_lanes, with_room
-from simt.engine.timing.wheel import advance_pointer
+from simt.engine.timing.wheel import advance_pointer, step_pointer
 
 _RESULT_BACKLOG = 4  # results that fit between the collector and a warp's commit stage
 
@@ -146,7 +146,7 @@ def _commit_store(machine: Machine, core: Core, now: int) -> None:
 def _take_warp(machine: Machine, core: Core, now: int) -> None:
     lsu = core.lsu
     warp = core.warps[next_in_turn(lsu.waiting, lsu.pointer)]
-    lsu.pointer = advance_pointer(lsu.pointer, 1, machine.warp_count)
+    lsu.pointer = step_pointer(lsu.pointer, machine.warp_count)
     if lsu.current < 0:
         if machine.timing.has_phantom_fences and (_is_busy(machine, lsu) or now < lsu.drained_at):
             lsu.is_fencing = saw_fence(lsu, core.warps[0].pipeline.queued, now)
@@ -181,7 +181,8 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     lsu = core.lsu
     timing = machine.timing
     slept = choose(lsu.waiting != 0, now - lsu.ticked_at - 1, 0)
-    lsu.pointer = advance_pointer(lsu.pointer, slept, machine.warp_count)
+    if slept != 0:
+        lsu.pointer = advance_pointer(lsu.pointer, slept, machine.warp_count)
     lsu.ticked_at = now
     lsu.waiting |= arriving
     lsu.has_moved = False

@@ -24,7 +24,7 @@ from simt.engine.state.wgmma import (
 from simt.engine.timing.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.dispatch import vacate
 from simt.engine.timing.shared_memory import request_row
-from simt.engine.timing.wheel import advance_pointer, blame
+from simt.engine.timing.wheel import blame, step_pointer
 
 _FIRST_MEMBER = 8  # in the banks' order: after the Gemmini units, two for each core
 _PORT_CYCLES = 2  # that the split of a row into words adds to a read
@@ -49,7 +49,7 @@ def _enqueue(machine: Machine, core: Core, now: int) -> None:
     tensor = core.pipeline.tensor
     unit = core.wgmma
     warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
-    tensor.pointer = advance_pointer(tensor.pointer, 1, machine.warp_count)
+    tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
     if unit.queued - unit.dequeued < QUEUE_DEPTH:
         entry = unit.queue[unit.queued & (QUEUE_DEPTH - 1)]
         unit.queued += 1

@@ -23,10 +23,14 @@ def wake_core(machine: Machine, core: Core, cycle: int) -> None:
 
 
 @inlined
+def step_pointer(pointer: int, count: int) -> int:
+    return choose(pointer + 1 == count, 0, pointer + 1)
+
+
+@inlined
 def advance_pointer(pointer: int, steps: int, count: int) -> int:
     pointer += steps
-    pointer -= choose(pointer >= count, count, 0)
-    return pointer if pointer < count else pointer % count  # the division is only for after a sleep
+    return pointer if pointer < count else pointer - count if pointer < 2 * count else pointer % count
 
 
 @inlined
