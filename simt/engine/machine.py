@@ -282,6 +282,7 @@ class Machine:
         if self._sanitizer:
             findings += self._sanitizer.reports.findings
             notes += self._sanitizer.reports.notes
+            self._sanitizer.release_shadow()
         measurements = None if state.is_functional else self._profiling.read(self.memory, cycles)
         if self._tracing and measurements:
             self._tracing.finish(cycles, measurements)

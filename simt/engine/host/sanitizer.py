@@ -148,6 +148,15 @@ class SanitizerHost:
             return False
         return True
 
+    def release_shadow(self) -> None:
+        """A machine lives until Python next collects cycles, which is too long to hold a gigabyte."""
+        for table in self._tables:
+            table[:] = 0
+        del self._chunks[1:]
+        self._chunks[0][:] = 0
+        self._chunks_in_use = 0
+        self._provide_memory()
+
     def serve(self, topic: int, detail: int) -> int:
         visit = self._state.visit
         match topic:
