@@ -13,7 +13,7 @@ IDLE_SITE = 0  # where warps are that do not run
 OVERFLOW_SITE = 1  # stands for all sites beyond `MAX_SITES`
 IMPLIED_JOIN = 1  # added to a site's PC: the join that ends one side of a divergent branch there
 NO_SCOPE = NO_PC = -1
-MAX_SAMPLES = 512
+MAX_SAMPLES = 256
 
 
 class Site(Struct):
