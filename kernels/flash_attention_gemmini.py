@@ -53,11 +53,11 @@ def flash_attention_gemmini(
     driver_warps: int | None = None,
 ):
     """Flash attention with both products on the systolic array. It is made for --config virgo-flash."""
-    # Results are kept transposed, so each lane has a query of its own. K and V are then what streams through
-    # the array in every cycle, and they come first, to have banks that the cores never read.
+    # Results are kept transposed, so that each lane has a query of its own. At the usual sizes a bank holds
+    # two tiles, and in this order the cores seldom read the banks that the array is reading.
     k_tile, v_tile = shared((tile_k, head_dim)), shared((tile_k, head_dim))
-    s_tiles, q_tile = shared((2, tile_k, tile_q)), shared((tile_q, head_dim))
-    pv, acc = shared((head_dim, tile_q)).T, shared((head_dim, tile_q), layout="blocked").T
+    pv, s_tiles = shared((head_dim, tile_q)).T, shared((2, tile_k, tile_q))
+    acc, q_tile = shared((head_dim, tile_q), layout="blocked").T, shared((tile_q, head_dim))
     row_max, row_sum = shared(tile_q), shared(tile_q)
 
     driver, workers = warp_group(0, driver_warps), warp_group(driver_warps, num_warps() - driver_warps)

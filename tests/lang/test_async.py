@@ -93,7 +93,9 @@ def test_operands_and_results_may_be_transposed_and_a_missing_wait_is_found(tmp_
     file, options = write_kernel(tmp_path, TRANSPOSES), {"config": "virgo-flash", "inputs": inputs}
     expected = inputs["b"] @ inputs["a"].T @ inputs["c"] + 1
     assert np.array_equal(run_strictly(file, **options).tiles["y"], expected)
-    assert not np.array_equal(simt.run(file, params={"waits": False}, **options).tiles["y"], expected)
+    hasty = simt.run(file, params={"waits": False}, sanitize=True, **options)
+    assert not np.array_equal(hasty.tiles["y"], expected)
+    assert "race" in {finding["kind"] for finding in hasty.findings}
 
 
 def test_many_loads_of_many_strides_never_overfill_the_queue(tmp_path):
