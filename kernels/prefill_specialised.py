@@ -100,13 +100,15 @@ def prefill_specialised(
     q_rings = [Ring(1, (tile_q, head_dim), producer, [consumer], overlap) for consumer in consumers]
     k_ring = Ring(buffers, (tile_k, head_dim), producer, consumers, overlap)
     v_ring = Ring(buffers, (tile_k, head_dim), producer, consumers, overlap)
-    block_q, shift = CONSUMERS * tile_q, seqlen_k - seqlen  # a causal query i sees the keys up to i + shift
+    block_q = CONSUMERS * tile_q
     grid = blocks(batch, heads, cdiv(seqlen, block_q))
+
+    def keys_seen(query):
+        return minimum(query + 1 + seqlen_k - seqlen, seqlen_k) if causal else seqlen_k
 
     def trips_for(first, count):
         """The tiles of keys that these queries see. Those after them are wholly masked, and are skipped."""
-        keys = max(min(first + count, seqlen) + shift, 0) if causal else seqlen_k
-        return cdiv(keys, tile_k) if first < seqlen else 0
+        return cdiv(max(keys_seen(first + count - 1), 0), tile_k) if first < seqlen else 0
 
     with producer:
         blocks_done, tiles_done = 0, 0
@@ -134,10 +136,14 @@ def prefill_specialised(
             for trip in range(trips_for(first, tile_q)):
                 k_ring.take(tiles_done + trip, to=k_tile)
                 with stage("qk"):
-                    last_seen = seqlen_k - 1
-                    if causal:
-                        last_seen = minimum(first + shift + arange(tile_q)[:, None], last_seen)
-                    s[:] = where(trip * tile_k + arange(tile_k) <= last_seen, q_tile @ k_tile.T * scale, -inf)
+                    scores, start = q_tile @ k_tile.T * scale, trip * tile_k
+                    if start + tile_k <= keys_seen(
+                        first
+                    ):  # the first query sees the whole tile, and so do all
+                        s[:] = scores
+                    else:
+                        visible = start + arange(tile_k) < keys_seen(first + arange(tile_q)[:, None])
+                        s[:] = where(visible, scores, -inf)
                 dump("s", s)
                 with stage("softmax"):
                     factor = online_softmax(s, row_max, row_sum)  # S becomes P
