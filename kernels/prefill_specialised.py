@@ -137,9 +137,7 @@ def prefill_specialised(
                 k_ring.take(tiles_done + trip, to=k_tile)
                 with stage("qk"):
                     scores, start = q_tile @ k_tile.T * scale, trip * tile_k
-                    if start + tile_k <= keys_seen(
-                        first
-                    ):  # the first query sees the whole tile, and so do all
+                    if start + tile_k <= keys_seen(first):  # even the first query sees it all
                         s[:] = scores
                     else:
                         visible = start + arange(tile_k) < keys_seen(first + arange(tile_q)[:, None])
