@@ -19,6 +19,11 @@ from simt._program import program_from_elf
 
 SGEMM = Path(__file__).parents[1] / "tests" / "engine" / "timing" / "measured" / "speed_sgemm.S"
 SGEMM_OPTIONS: dict[str, Any] = {"config": "vortex", "defines": {"NW": 8}}
+ATTENTION_KERNELS = {
+    "flash_attention": "radiance",
+    "flash_attention_cpp": "radiance",
+    "flash_attention_gemmini": "virgo-flash",
+}
 REPEATS = 5
 MUON_DATA = 0x2000_0000
 
@@ -45,6 +50,23 @@ def sgemm() -> None:
 def scaling() -> None:
     rate("speed_sgemm, 1 core", SGEMM, **SGEMM_OPTIONS)
     rate("speed_sgemm, 8 clusters of 8", SGEMM, 1, settings={"clusters": 8, "cores": 8}, **SGEMM_OPTIONS)
+    for title, clusters, cores in ("1 core", 1, 1), ("8 clusters of 8", 8, 8):
+        settings, params = {"clusters": clusters, "cores": cores}, {"seqlen": 512, "dumps": False}
+        rate(f"`flash_attention`, 512, {title}", "flash_attention", 1, settings=settings, params=params)
+
+
+def attention() -> None:
+    for kernel, config in ATTENTION_KERNELS.items():
+        rate(f"`{kernel}`, 1024", kernel, 1, config=config, params={"seqlen": 1024, "dumps": False})
+
+
+def length() -> None:
+    for seqlen in 256, 4096:
+        rate(f"`flash_attention`, {seqlen}", "flash_attention", 1, params={"seqlen": seqlen, "dumps": False})
+
+
+def gemm() -> None:
+    rate("`gemm`, Virgo style, 1024", "gemm", 1, config="virgo-hopper", params={"n": 1024, "style": "virgo"})
 
 
 def muon_program(trips: int) -> bytes:
@@ -158,7 +180,10 @@ def compare_with_peer(peer: str) -> None:
 
 CASES: dict[str, Callable[[], None]] = {
     "sgemm": sgemm,
+    "attention": attention,
+    "gemm": gemm,
     "scaling": scaling,
+    "length": length,
     "muon": muon,
     "sanitizer": sanitizer,
     "start-up": start_up,

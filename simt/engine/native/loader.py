@@ -51,12 +51,16 @@ def _cache_key() -> str:
     return digest.hexdigest()[:32]
 
 
-def _compile() -> bytes:
-    logging.getLogger("simt").warning("Compiling the engine for this computer (once, under a minute)...")
+def compile_engine() -> bytes:
     from simt.engine.entry import advance
     from simt.engine.native.compiler import compile_program
 
-    code = compile_program(advance, _SYMBOL, _target_machine())
+    return compile_program(advance, _SYMBOL, _target_machine())
+
+
+def _compile() -> bytes:
+    logging.getLogger("simt").warning("Compiling the engine for this computer (once, under a minute)...")
+    code = compile_engine()
     return hashlib.sha256(code).digest() + code
 
 
@@ -70,10 +74,8 @@ def _object_code() -> bytes:
     return cached_file("engine", path.name, _compile).read_bytes()[_DIGEST_BYTES:]
 
 
-@cache
-def load_engine() -> Callable[[int], None]:
-    """The function that advances the machine whose state is at the given host address."""
-    code = _object_code()
+def link(code: bytes) -> Callable[[int], None]:
+    """Map an engine's object code into this process, and return its entry."""
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()
@@ -85,3 +87,9 @@ def load_engine() -> Callable[[int], None]:
         entry(unused, unused, state)
 
     return advance
+
+
+@cache
+def load_engine() -> Callable[[int], None]:
+    """The function that advances the machine whose state is at the given host address."""
+    return link(_object_code())

@@ -127,6 +127,11 @@ def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask
 
 
 @inlined
+def note_wait(warp: Warp, cause: int, cycles: int) -> None:
+    warp.pipeline.site[0].cycles[cause] += cycles
+
+
+@inlined
 def note_resumed(machine: Machine, core: Core, warp: Warp) -> None:
     """A warp that was held, or not running, goes on at its PC."""
     site = warp.pipeline.site[0]

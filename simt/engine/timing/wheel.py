@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose
+from simt.engine.observers.profile import note_wait
 from simt.engine.semantics.basics import ask_host
 from simt.engine.state.codes import Request
 from simt.engine.state.machine import Core, Machine, Warp
@@ -37,9 +38,9 @@ def advance_pointer(pointer: int, steps: int, count: int) -> int:
 def charge(warp: Warp, cycle: int) -> None:
     """Enter the warp's wait up to `cycle` in its books and in the profile."""
     books = warp.pipeline
-    cause, cycles, site = books.cause, cycle - books.cause_since, books.site[0]
+    cause, cycles = books.cause, cycle - books.cause_since
     books.cycles[cause] += cycles
-    site.cycles[cause] += cycles
+    note_wait(warp, cause, cycles)
 
 
 @inlined

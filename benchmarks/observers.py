@@ -1,0 +1,79 @@
+"""Measures what a plain timed run pays for observers, against an engine compiled without any of them.
+
+A plain run keeps the profile and the last writer of each tile's elements, and tests the flags of the rest.
+"""
+
+import inspect
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+from unittest.mock import patch
+
+import click
+from speed import SGEMM, SGEMM_OPTIONS
+
+import simt
+from simt.engine import entry, machine
+from simt.engine.native import compiler, loader
+from simt.engine.timing.clock import run_timed
+
+RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
+    "speed_sgemm, 4 cores": (SGEMM, {"settings": {"cores": 4}, **SGEMM_OPTIONS}),
+    "`flash_attention`, 256": ("flash_attention", {"params": {"seqlen": 256}}),
+}
+
+
+def doing_nothing(hook: Any) -> Any:
+    """An engine function with a hook's signature and no body."""
+    signature = inspect.signature(hook.function)
+    result = {None: None, bool: False, int: 0}[signature.return_annotation]
+    scope = {"__name__": "unobserved"}
+    exec(f"def {hook.function.__name__}({', '.join(signature.parameters)}): return {result}", scope)
+    empty: Any = scope[hook.function.__name__]
+    empty.__annotations__ = hook.function.__annotations__
+    return compiler.inlined(empty)
+
+
+def engine_without_observers() -> Callable[[int], None]:
+    """This spoils the engine's modules for any later compile in this process."""
+    entry.run_sampled = run_timed
+    stand_ins: dict[Any, Any] = {}
+    for name, module in list(sys.modules.items()):
+        if name.startswith("simt.engine.") and ".observers" not in name:
+            for key, value in list(vars(module).items()):
+                if isinstance(value, compiler._Callable) and ".observers." in value.__name__:
+                    setattr(module, key, stand_ins.setdefault(value, doing_nothing(value)))
+    return loader.link(loader.compile_engine())
+
+
+def engine_time(engine: Callable[[int], None], kernel: Any, options: dict[str, Any]) -> tuple[float, int]:
+    """The processor time spent in the engine, and the run's cycles."""
+    spent = []
+
+    def advance(state: int) -> None:
+        started = time.thread_time()
+        engine(state)
+        spent.append(time.thread_time() - started)
+
+    with patch.object(machine, "load_engine", lambda: advance):
+        run = simt.run(kernel, **options)
+    run.assert_ok()
+    return sum(spent), run.cycles
+
+
+@click.command(help=__doc__)
+@click.option("--repeats", default=25, show_default=True, help="The fastest of these runs counts.")
+def main(repeats: int) -> None:
+    engines = loader.load_engine(), engine_without_observers()
+    print("| Run | As shipped | With no observers | Lost |\n|---|---|---|---|")
+    for title, (kernel, options) in RUNS.items():
+        pairs = [[engine_time(engine, kernel, options) for engine in engines] for _ in range(repeats)]
+        (shipped, cycles), (bare, bare_cycles) = map(min, zip(*pairs, strict=True))
+        if cycles != bare_cycles:
+            raise click.ClickException(f"{title}: observers changed {bare_cycles:,} cycles to {cycles:,}")
+        print(f"| {title} | {shipped:.3f} s | {bare:.3f} s | {100 * (1 - bare / shipped):.1f} % |")
+
+
+if __name__ == "__main__":
+    main()
