@@ -6,7 +6,7 @@ The keys are dealt out to `splits` groups of warps. Each keeps a softmax of its 
 
 from math import inf
 
-from _decode_host import COLUMNS, KEYS_AT_ONCE
+from _decode_host import KEYS_AT_ONCE, strips_of
 from _softmax_parts import merge_weights
 
 from simt.lang import (
@@ -33,22 +33,21 @@ def decode(q, k, v, length, row_of, splits, tile_k, newest=None):
     """
     heads, head_dim = q.shape
     states = splits * heads  # split p's softmax for head h is row p * heads + h
-    q_tile, rows = (
-        shared((heads, cdiv(head_dim, num_lanes()) * num_lanes()), layout="row"),
-        shared(tile_k, i32),
-    )
-    s, acc = shared((states, tile_k // splits)), shared((states, head_dim), layout="row")
+    strips, columns = strips_of(head_dim, num_lanes())
+    width = strips * columns * num_lanes()  # rows are padded, so that only loads of K and V need a guard
+    q_tile, acc = shared((heads, width), layout="row"), shared((states, width), layout="row")
+    s, rows = shared((states, tile_k // splits)), shared(tile_k, i32)
     part_max, part_sum = shared(states), shared(states)
 
     with stage("load_q"):
-        if q_tile.shape != q.shape:
+        if width > head_dim:
             q_tile[:] = 0.0
         q_tile[:, :head_dim] = q
         acc[:], part_max[:], part_sum[:] = 0.0, -inf, 0.0
     if newest:
         with stage("new_key"):  # it opens the first split's softmax, so nothing reads what is appended
             part_max[:heads], part_sum[:heads] = dot_rows(q_tile, newest[0]), 1.0
-            acc[:heads] = newest[1]
+            acc[:heads, :head_dim] = newest[1]
 
     for start in range(0, length, tile_k):
         count = min(length - start, tile_k)
@@ -64,12 +63,13 @@ def decode(q, k, v, length, row_of, splits, tile_k, newest=None):
         debug_tile("row_sum", part_sum)
         with stage("pv"):
             add_values(acc, factor, s, v, rows, count, heads)
-        debug_tile("o_after_pv", acc)
+        debug_tile("o_after_pv", acc[:, :head_dim])
 
     out = shared(q.shape)
     with stage("merge"):
         weights, _, _ = merge_weights(by_head(part_max, heads), by_head(part_sum, heads))
-        out[:] = sum(weights[:, p, None] * acc[p * heads : (p + 1) * heads] for p in unrolled(splits))
+        parts = [acc[first : first + heads, :head_dim] for first in unrolled(0, states, heads)]
+        out[:] = sum(weights[:, p, None] * part for p, part in enumerate(parts))
     debug_tile("weights", weights)
     return out
 
@@ -85,9 +85,9 @@ def dot_rows(q_tile, key):
     return row_sum(products)
 
 
-def column(first, head_dim):
+def column(first, head_dim, width):
     """The column that this lane reads of those from `first`. Past a row's end, it reads the last again."""
-    return min(first + lane_id(), head_dim - 1) if head_dim % num_lanes() else first + lane_id()
+    return min(first + lane_id(), head_dim - 1) if width > head_dim else first + lane_id()
 
 
 def scores(q_tile, k, rows, count, s):
@@ -100,7 +100,7 @@ def scores(q_tile, k, rows, count, s):
         dots = [[0.0] * heads for _ in keys]
         for d in range(0, width, steps * lanes):
             for at in [d + step * lanes for step in unrolled(steps)]:
-                elements = [key[column(at, k.shape[1])] for key in keys]
+                elements = [key[column(at, k.shape[1], width)] for key in keys]
                 for h in unrolled(heads):
                     query = q_tile[h, at + lane_id()]
                     for j in unrolled(KEYS_AT_ONCE):
@@ -121,23 +121,21 @@ def scores(q_tile, k, rows, count, s):
 
 def add_values(acc, factor, p, v, rows, count, heads):
     """acc = factor * acc + p @ v, for each split's own keys. A warp takes a split and a strip of columns."""
-    lanes, head_dim, splits = num_lanes(), v.shape[1], len(acc) // heads
-    strips, steps = cdiv(head_dim, COLUMNS * lanes), 2 - p.shape[1] % 2
+    (strips, each), splits = strips_of(v.shape[1], num_lanes()), len(acc) // heads
+    steps = 2 - p.shape[1] % 2
     for share in range(warp_id(), splits * strips, num_warps()):
         split, strip = share // strips, share % strips
-        firsts = [(strip + c * strips) * lanes for c in unrolled(cdiv(head_dim, strips * lanes))]
-        is_ragged = len(firsts) * strips * lanes > head_dim
-        columns = [min(d + lane_id(), head_dim - 1) if is_ragged else d + lane_id() for d in firsts]
+        firsts = [(strip + c * strips) * num_lanes() for c in unrolled(each)]
+        columns = [column(d, v.shape[1], acc.shape[1]) for d in firsts]
         states = [split * heads + h for h in unrolled(heads)]
-        sums = [[factor[state] * acc[state, d] for d in columns] for state in states]
+        sums = [[factor[state] * acc[state, d + lane_id()] for d in firsts] for state in states]
         for first in range(0, cdiv(count, splits), steps):
-            for step in [first + each for each in unrolled(steps)]:
+            for step in [first + ahead for ahead in unrolled(steps)]:
                 row = rows[step * splits + split]
                 elements = [v[row, d] for d in columns]
                 for h, state in enumerate(states):
                     weight = p[state, step]
                     sums[h] = [total + weight * x for total, x in zip(sums[h], elements, strict=True)]
-        for c, d in enumerate(firsts):
-            if not is_ragged or d + lane_id() < head_dim:
-                for h, state in enumerate(states):
-                    acc[state, d + lane_id()] = sums[h][c]
+        for state, totals in zip(states, sums, strict=True):
+            for d, total in zip(firsts, totals, strict=True):
+                acc[state, d + lane_id()] = total

@@ -12,8 +12,14 @@ from simt import SimtError
 from simt.lang import cdiv
 
 # A thread keeps the sums of 4 heads by 4 keys or columns, which is half of its float registers.
-_MOST_HEADS = KEYS_AT_ONCE = COLUMNS = 4
+_MOST_HEADS = KEYS_AT_ONCE = _MOST_COLUMNS = 4
 _MOST_SPLITS = 16
+
+
+def strips_of(head_dim: int, lanes: int) -> tuple[int, int]:
+    """How many warps share a row of V, and how many of its columns each lane takes."""
+    strips = cdiv(head_dim, _MOST_COLUMNS * lanes)
+    return strips, cdiv(head_dim, strips * lanes)
 
 
 def prepare_decode(
@@ -34,14 +40,14 @@ def prepare_decode(
     tile_heads = heads_at_once(heads // kv_heads, tile_heads, _MOST_HEADS)
     lanes = config["lanes"]
     warps = config["warps"] * (config["cores"] if config["smem.scope"] == "cluster" else 1)
+    (strips, columns), words = strips_of(head_dim, lanes), 256 * config["smem.size_kib"]
+    part_words = tile_heads * strips * columns * lanes
     if splits is None:
-        most = min(max(warps // cdiv(head_dim, COLUMNS * lanes), 1), _MOST_SPLITS)
+        most = max(min(warps // strips, words // 3 // part_words, _MOST_SPLITS), 1)
         splits = math.gcd(1 << (most.bit_length() - 1), tile_k or 0)
     step = math.lcm(splits, KEYS_AT_ONCE)
     if tile_k is None:
-        spare = (
-            256 * config["smem.size_kib"] - (splits + 3) * tile_heads * (head_dim + lanes + 8) - 32 * lanes
-        )
+        spare = words - (splits + 3) * (part_words + 16 * tile_heads) - 32 * lanes
         fits = spare // (tile_heads * (lanes + 1) + 1)
         tile_k = step * max(min(cdiv(capacity, step), min(fits, 2 * KEYS_AT_ONCE * warps) // step), 1)
     if tile_k % step:

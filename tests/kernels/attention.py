@@ -28,6 +28,16 @@ def attention(q, k, v, *, causal=False, scale=None):
     return o, stats
 
 
+def rotated(x, first, rotary_dim, base=10000.0):
+    """Tokens x heads x head_dim, with token t at position first + t."""
+    out = x.astype(np.float64)
+    for t, i in np.ndindex(len(x), rotary_dim // 2):
+        angle = (first + t) / base ** (2 * i / rotary_dim)
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        out[t, :, 2 * i : 2 * i + 2] = out[t, :, 2 * i : 2 * i + 2] @ turn
+    return out
+
+
 def in_pages(sequences, page_size, seed=0):
     """Caches and a table for (k, v) pairs. Pages are shuffled, and all that is unused is NaN or -1."""
     counts = [-(-len(k) // page_size) for k, _ in sequences]

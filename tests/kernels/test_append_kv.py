@@ -3,17 +3,7 @@ import pytest
 
 import simt
 from simt.lang import Device
-from tests.kernels.attention import TYPES, assert_close, attention, clean_run, normal
-
-
-def rotated(x, first, rotary_dim, base=10000.0):
-    """Tokens x heads x head_dim, with token t at position first + t."""
-    out = x.astype(np.float64)
-    for t, i in np.ndindex(len(x), rotary_dim // 2):
-        angle = (first + t) / base ** (2 * i / rotary_dim)
-        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-        out[t, :, 2 * i : 2 * i + 2] = out[t, :, 2 * i : 2 * i + 2] @ turn
-    return out
+from tests.kernels.attention import TYPES, assert_close, attention, clean_run, normal, rotated
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ LENGTHS = [0, 1, 37, 16]
         ("f32", 4, 2, 32, True, {"params": {"tile_k": 16}}),
         ("f16", 8, 1, 24, True, {"config": "virgo-flash", "settings": {"clusters": 2}}),
         ("bf16", 3, 1, 7, True, {"params": {"scale": 3.0}}),
-        ("f32", 1, 1, 44, False, {"config": "vortex"}),
+        ("f32", 1, 1, 44, False, {"config": "vortex", "settings": {"lanes": 4}}),
     ],
 )
 def test_decode_attention_is_attention_over_the_cache(dtype, heads, kv_heads, head_dim, appends, options):
