@@ -1,8 +1,9 @@
 """Measures what a plain timed run pays for observers, against an engine compiled without any of them.
 
-A plain run keeps the profile and the last writer of each tile's elements, and tests the flags of the rest.
+Every run keeps the last writer of each tile's elements, and tests the flags of the observers that are off.
 """
 
+import importlib
 import inspect
 import sys
 import time
@@ -14,9 +15,8 @@ import click
 from speed import SGEMM, SGEMM_OPTIONS
 
 import simt
-from simt.engine import entry, machine
+from simt.engine import machine
 from simt.engine.native import compiler, loader
-from simt.engine.timing.clock import run_timed
 
 RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "speed_sgemm, 4 cores": (SGEMM, {"settings": {"cores": 4}, **SGEMM_OPTIONS}),
@@ -37,7 +37,7 @@ def doing_nothing(hook: Any) -> Any:
 
 def engine_without_observers() -> Callable[[int], None]:
     """This spoils the engine's modules for any later compile in this process."""
-    entry.run_sampled = run_timed
+    importlib.import_module("simt.engine.entry")
     stand_ins: dict[Any, Any] = {}
     for name, module in list(sys.modules.items()):
         if name.startswith("simt.engine.") and ".observers" not in name:
@@ -65,14 +65,20 @@ def engine_time(engine: Callable[[int], None], kernel: Any, options: dict[str, A
 @click.command(help=__doc__)
 @click.option("--repeats", default=25, show_default=True, help="The fastest of these runs counts.")
 def main(repeats: int) -> None:
-    engines = loader.load_engine(), engine_without_observers()
-    print("| Run | As shipped | With no observers | Lost |\n|---|---|---|---|")
+    shipped, bare = loader.load_engine(), engine_without_observers()
+    ways = (bare, False), (shipped, False), (shipped, True)
+    print(
+        "| Run | Compiled without observers | Lost with `--no-profile` | Lost by default |\n|---|---|---|---|"
+    )
     for title, (kernel, options) in RUNS.items():
-        pairs = [[engine_time(engine, kernel, options) for engine in engines] for _ in range(repeats)]
-        (shipped, cycles), (bare, bare_cycles) = map(min, zip(*pairs, strict=True))
-        if cycles != bare_cycles:
-            raise click.ClickException(f"{title}: observers changed {bare_cycles:,} cycles to {cycles:,}")
-        print(f"| {title} | {shipped:.3f} s | {bare:.3f} s | {100 * (1 - bare / shipped):.1f} % |")
+        rounds = [
+            [engine_time(engine, kernel, options | {"profile": profile}) for engine, profile in ways]
+            for _ in range(repeats)
+        ]
+        if len({cycles for times in rounds for _, cycles in times}) > 1:
+            raise click.ClickException(f"{title}: observers changed the cycle count")
+        base, *others = (min(times)[0] for times in zip(*rounds, strict=True))
+        print(f"| {title} | {base:.3f} s |", *(f"{100 * (1 - base / seconds):.1f} % |" for seconds in others))
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ def run(
     functional: bool = False,
     strict: bool = False,
     sanitize: bool = False,
+    profile: bool = True,
     trace: bool | Mapping[str, object] = False,
     probes: Mapping[str, str] | None = None,
     stop_at: int | str | None = None,
@@ -86,7 +87,7 @@ def run(
     from simt.engine.host.declared import launched_arrays
     from simt.engine.machine import Machine, Options
 
-    options = Options(functional=functional, strict=strict, max_cycles=max_cycles, jitter=jitter)
+    options = Options(functional, strict, max_cycles, jitter, profile=bool(profile or trace))
     machine = Machine(request.config, job.program, options)
     for load in job.loads:
         machine.memory.write(load.address, load.data)

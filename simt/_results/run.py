@@ -72,7 +72,11 @@ class Run:
     def profile(self) -> Profile:
         """Where the cycles went, by stage, source line and instruction."""
         if self._measurements is None:
-            cure = "leave out --functional" if self.cycles is None else "run the kernel again"
+            cure = (
+                "leave out --functional"
+                if self.cycles is None
+                else "run the kernel again, without --no-profile"
+            )
             raise SimtError("this run has no profile", self.kernel, cure)
         return Profile(self._measurements, self.config, self._program)
 

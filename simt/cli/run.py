@@ -34,6 +34,7 @@ from simt.cli._terminal import plain, say
 )
 @click.option("--out", metavar="DIR", help="The run folder [traces/KERNEL].")
 @click.option("--max-cycles", type=float, metavar="N", help="Stop with a timeout after N cycles.")
+@click.option("--no-profile", "profile", flag_value=False, default=True, help="Keep no profile, for speed.")
 @click.option("--functional", is_flag=True, help="Compute results only, with no timing.")
 @click.option("--strict", is_flag=True, help="Follow the hardware at branches that lack split and join.")
 @click.option(

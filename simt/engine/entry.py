@@ -4,6 +4,7 @@ from simt.engine.native.compiler import outlined
 from simt.engine.observers.sampling import run_sampled
 from simt.engine.semantics.interleave import run_functional
 from simt.engine.state.machine import Machine
+from simt.engine.timing.clock import run_timed
 
 
 @outlined
@@ -11,5 +12,7 @@ def advance(machine: Machine) -> None:
     """Simulate until the machine stops or reaches `pause_at`."""
     if machine.is_functional:
         run_functional(machine)
-    else:
+    elif machine.is_profiled:
         run_sampled(machine)
+    else:
+        run_timed(machine)

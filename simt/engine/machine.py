@@ -56,6 +56,7 @@ class Options:
     strict: bool = False
     max_cycles: int | None = None
     jitter: int | None = None
+    profile: bool = True
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ class Machine:
         self._arena = Arena()
         self._state = state = build_machine(self._arena, config, program.entry)
         state.is_functional = options.functional
+        state.is_profiled = options.profile and not options.functional
         self.memory = Memory(self._arena, state, shared_per_core=config["smem.scope"] == "core")
         for segment in program.segments:
             self.memory.write(segment.address, segment.data)
@@ -283,7 +285,7 @@ class Machine:
             findings += self._sanitizer.reports.findings
             notes += self._sanitizer.reports.notes
             self._sanitizer.release_shadow()
-        measurements = None if state.is_functional else self._profiling.read(self.memory, cycles)
+        measurements = self._profiling.read(self.memory, cycles) if state.is_profiled else None
         if self._tracing and measurements:
             self._tracing.finish(cycles, measurements)
         return Outcome(

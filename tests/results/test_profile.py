@@ -200,3 +200,11 @@ def test_a_program_with_too_many_sites_still_adds_up(tmp_path):
     run = run_body(tmp_path, "nop; .fill 140000, 4, 0x13")
     assert run.profile.total.instructions == run.warp_instructions == 140_002
     assert len(run._measurements.pc) == 131_070 + 1
+
+
+def test_a_run_without_a_profile_has_the_same_counts(tmp_path):
+    profiled = simt.run("vector_add")
+    bare = simt.run("vector_add", profile=False, out=tmp_path)
+    assert (bare.cycles, bare.counters["warp_cycles"]) == (profiled.cycles, profiled.counters["warp_cycles"])
+    with pytest.raises(simt.SimtError, match="--no-profile"):
+        _ = simt.open_run(tmp_path).profile

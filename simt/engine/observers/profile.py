@@ -1,4 +1,4 @@
-"""The profiler, which runs in every timed run.
+"""The profiler, which runs in every timed run unless the user turns it off.
 
 Each warp points at the site that its cycles are charged to: the instruction that it waits to issue, or the
 branch or barrier that holds it. Sites are linked to their successors, so following a warp is one addition.
@@ -109,6 +109,8 @@ def _note_hold(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> N
 @inlined
 def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask: int) -> None:
     """The warp has issued a micro-op with these lanes."""
+    if not machine.is_profiled:
+        return
     books = warp.pipeline
     site = books.site[0]
     if books.step != 0:
@@ -134,6 +136,8 @@ def note_wait(warp: Warp, cause: int, cycles: int) -> None:
 @inlined
 def note_resumed(machine: Machine, core: Core, warp: Warp) -> None:
     """A warp that was held, or not running, goes on at its PC."""
+    if not machine.is_profiled:
+        return
     site = warp.pipeline.site[0]
     jump = choose(warp.pc == site.target_pc, site.target, 0)
     link = choose(warp.pc == site.pc + machine.instruction_bytes, site.next, jump)

@@ -108,6 +108,7 @@ class Machine(Struct):
     next_cycle: int
     is_functional: bool
     is_observed: bool
+    is_profiled: bool
     is_sanitized: bool
     has_coalescer: bool
     barrier_spans_cluster: bool
