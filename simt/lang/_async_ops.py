@@ -158,9 +158,20 @@ def _check_product(unit: Unit, a: View, b: View, results: list[View]) -> None:
         if any(size % unit.dim for size in (*tile.shape, *tile.buffer.shape[-2:])):
             cause = f"the array works on blocks of {unit.dim} x {unit.dim}, which do not make up '{name}'"
             raise SimtError(cause, cure=f"give it sizes that are multiples of {unit.dim}")
+    if any(_surely_overlap(result, operand) for result in results for operand in (a, b)):
+        cause = "the array would store its result over an operand that it has yet to read"
+        raise SimtError(cause, cure="give the result a tile of its own")
     if shape[0] * shape[1] > unit.sums:
         cause = f"a product of {shape_text(shape)} does not fit the accumulator, which holds {unit.sums} sums"
         raise SimtError(cause, cure="use smaller tiles, or a machine with a larger gemmini.accumulator_kib")
+
+
+def _surely_overlap(one: View, other: View) -> bool:
+    if one.buffer is not other.buffer:
+        return False
+    ends = [view.locate((view.shape[0] - 1, view.shape[1] - 1))[0] for view in (one, other)]
+    pairs = zip((*_origin(one), *_origin(other)), (*ends[1], *ends[0]), strict=True)
+    return all(apply("le", start - end, 0) is True for start, end in pairs)
 
 
 def _ask_for_blocks(unit: Unit, tile: View) -> None:

@@ -29,6 +29,13 @@ def test_it_is_attention(sizes, params, options):
     assert len(run.checks) == 14
 
 
+def test_a_nan_reaches_its_own_row_and_no_other():
+    inputs = operands(1, 16, 16, 1, 1, 32)
+    inputs["q"][0, 3, 0, 5] = np.nan
+    o = simt.run(KERNEL, config=MACHINE, inputs=inputs, params={"dumps": False, "tile_q": 8}).tiles["o"]
+    assert np.isnan(o[0, :, 0]).any(axis=1).tolist() == [row == 3 for row in range(16)]
+
+
 def test_timing_changes_no_tile():
     params = {"seqlen": 44, "tile_q": 16, "tile_k": 16, "head_dim": 32, "dump_iterations": "0,1,last"}
     plain = run_strictly(KERNEL, config=MACHINE, params=params)

@@ -135,6 +135,7 @@ def test_many_loads_of_many_strides_never_overfill_the_queue(tmp_path):
         ("virgo-flash", "async_matmul(t, x)", "cannot reach 'x'"),
         ("virgo-flash", "async_matmul(t, t[:8])", "make no product"),
         ("virgo-flash", "async_matmul(t[4:12], t)", "from a multiple of 8"),
+        ("virgo-flash", "async_matmul(t[:8], t, to=t[8:])", "over an operand"),
         ("virgo-flash", "async_matmul(t.T, t.T)", "needs both"),
         ("virgo-flash", "async_matmul(t, t.T, to=shared((16, 16)).T, accumulate=True)", "transposed tile"),
         ("virgo-flash", "async_matmul(shared((12, 16)), t)", "multiples of 8"),
