@@ -12,6 +12,7 @@ CASES: list[tuple[str, dict[str, Any], int, tuple[str, ...]]] = [
     ("flash_attention_cpp", {"seqlen": 256}, 1, MACHINES),
     ("flash_attention", {"seqlen": 256}, 1, MACHINES),
     ("flash_attention_gemmini", {"seqlen": 256}, 1, MACHINES),
+    *(("flash_attention_gemmini", {"seqlen": 1024, "head_dim": d}, 1, MACHINES[1:]) for d in (32, 64, 128)),
     *(("decode_attention", {"dtype": dtype}, 1, MACHINES) for dtype in ("f32", "f16", "bf16")),
     *(
         (kernel, {"dtype": dtype}, 1, MACHINES)
