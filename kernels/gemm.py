@@ -72,6 +72,7 @@ def pack(rows: Matrix, style: Style, tile_rows: int, dma_width: int) -> Matrix:
 def gemm(host: simt.Host, a: Matrix, b: Matrix, *, n: int = 256, style: Style = "auto") -> None:
     """An fp16 matrix product in one of four styles, on virgo-fp16 or virgo-hopper."""
     style = default_style(host) if style == "auto" else style
+    host.choose("style", style)
     check_machine(host, style)
     if n % TILE_M or n > MAX_N:
         raise simt.SimtError(f"gemm cannot take n={n}", cure=f"give a multiple of {TILE_M}, up to {MAX_N}")

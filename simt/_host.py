@@ -23,10 +23,11 @@ from simt._sources import defines_as_text, job_for_file
 class Host:
     """What a `host_side` function describes its launch to."""
 
-    def __init__(self, request: Request, folder: Path) -> None:
+    def __init__(self, request: Request, folder: Path, params: Mapping[str, object]) -> None:
         self._request = request
         self._folder = folder
         self._job: Job | None = None
+        self._params = dict(params)
 
     def setting(self, key: str) -> Any:
         """A value of the machine's config, by the key that `--set` takes, such as `lanes`."""
@@ -34,6 +35,13 @@ class Host:
         if key not in settings:
             raise SimtError(f"the config has no key '{key}'", cure=suggest(key, settings))
         return settings[key]
+
+    def choose(self, parameter: str, value: bool | int | float | str) -> None:
+        """Have the run record this value of a parameter that the user left to the kernel."""
+        refuse_unknown("parameter", {parameter: value}, self._params, "the kernel")
+        if not isinstance(value, bool | int | float | str):
+            raise SimtError(f"'{parameter}' cannot be {value!r}", cure="give a bool, int, float or str")
+        self._params[parameter] = value
 
     def program(
         self,
@@ -141,12 +149,12 @@ class HostKernel(Kernel):
         refuse_unknown("input", request.inputs, self.input_types, self.name)
         defaults = {parameter.name: parameter.default for parameter in self.parameters}
         inputs, params = bind_inputs(self._inputs, request.inputs, chosen, defaults, request.seed)
-        host = Host(request, self._folder)
+        host = Host(request, self._folder, params)
         with blaming(self._file):
             self._function(host, **inputs, **params)
         if host._job is None:
             raise SimtError(f"{self.name} names no program", self._place, "call host.program(FILE)")
-        return replace(host._job, params=params, inputs=inputs)
+        return replace(host._job, params=host._params, inputs=inputs)
 
 
 def host_side(*, inputs: Mapping[str, str] | None = None) -> Callable[[Callable[..., None]], Kernel]:

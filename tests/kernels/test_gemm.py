@@ -70,3 +70,8 @@ def test_the_default_style_follows_the_machine(config, style):
 def test_what_cannot_run_is_refused_with_a_cure(config, params, settings, words):
     with pytest.raises(simt.SimtError, match=words):
         simt.run("gemm", config=config, params=params, settings=settings)
+
+
+def test_a_run_records_the_style_that_was_chosen():
+    run = simt.run("gemm", config="virgo-hopper", params={"n": 128}, stop_at=1)
+    assert run.params == {"n": 128, "style": "hopper"}
