@@ -102,13 +102,23 @@ def read_status(machine: Machine, core: Core) -> int:
     return status
 
 
+@inlined
+def any_is_busy(machine: Machine) -> bool:
+    status = 0
+    for cluster in range(machine.cluster_count):
+        status |= read_status(machine, machine.clusters[cluster].cores[0])
+    return status != 0
+
+
 @outlined
 def send_word(machine: Machine, core: Core, warp: Warp, word: int) -> None:
     """As in the hardware, a word for a unit that does not exist is dropped."""
-    if field(word, 5, 3) >= machine.gemmini_count:
-        return
-    unit = machine.clusters[core.cluster].gemminis.units[field(word, 5, 3)]
+    number = field(word, 5, 3)
+    unit = machine.clusters[core.cluster].gemminis.units[number if number < machine.gemmini_count else 0]
     _sign(unit, core, warp, word)
+    if number != unit.index:
+        complain_of_operand(machine, unit, unit.sent[0], Problem.NO_SUCH_UNIT, 0, number, 0)
+        return
     count = expand(unit, word)
     if count == UNDEFINED:
         complain(machine, unit, unit.sent[0], Problem.UNDEFINED_OPCODE)

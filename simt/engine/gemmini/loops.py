@@ -153,6 +153,17 @@ def _plan_store(machine: Machine, unit: Gemmini, loop: Loop) -> None:
         _check_matrix(machine, unit, loop, Role.C, 0)
 
 
+@outlined
+def _check_fields(machine: Machine, unit: Gemmini, loop: Loop, stage: int, addresses_funct: int) -> None:
+    """A slot's addresses and strides have no value after reset. One row of blocks needs no stride."""
+    strides_funct = addresses_funct + Funct.LOOP_STRIDES_AB - Funct.LOOP_ADDRESSES_AB
+    walk = loop.walks[stage]
+    if not flag(loop.functs_taken, addresses_funct):
+        complain_of_operand(machine, unit, loop.command, Problem.UNSET_LOOP_FIELD, 0, addresses_funct, 0)
+    elif not flag(loop.functs_taken, strides_funct) and walk.count != 0 and walk.height > 1:
+        complain_of_operand(machine, unit, loop.command, Problem.UNSET_LOOP_FIELD, 0, strides_funct, 0)
+
+
 @inlined
 def _start(machine: Machine, unit: Gemmini, loop: Loop, command: Command) -> None:
     loop.command = command
@@ -169,6 +180,14 @@ def _start(machine: Machine, unit: Gemmini, loop: Loop, command: Command) -> Non
     _plan_sums(machine, unit, loop)
     if not flag(command.rs2, _SKIP_STORE):
         _plan_store(machine, unit, loop)
+    if not flag(command.rs2, _SKIP_A):
+        _check_fields(machine, unit, loop, LoopStage.LOAD_A, Funct.LOOP_ADDRESSES_AB)
+    if not flag(command.rs2, _SKIP_B):
+        _check_fields(machine, unit, loop, LoopStage.LOAD_B, Funct.LOOP_ADDRESSES_AB)
+    if not flag(command.rs2, _SKIP_D):
+        _check_fields(machine, unit, loop, LoopStage.LOAD_D, Funct.LOOP_ADDRESSES_DC)
+    if not flag(command.rs2, _SKIP_STORE) and not flag(command.rs2, _SCRATCHPAD_ONLY):
+        _check_fields(machine, unit, loop, LoopStage.STORE_TO_MEMORY, Funct.LOOP_ADDRESSES_DC)
     unit.loops_started += is_running(machine)
 
 
@@ -177,6 +196,7 @@ def take_loop_command(machine: Machine, unit: Gemmini, command: Command) -> None
     """Set up or start the next loop, whose slot must be free. The slot keeps what is not set again."""
     loop = loop_number(unit, unit.loops_started)
     funct = command.funct
+    loop.functs_taken |= 1 << funct
     if funct == Funct.LOOP:
         _start(machine, unit, loop, command)
     elif funct == Funct.LOOP_BOUNDS:

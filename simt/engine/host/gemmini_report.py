@@ -33,6 +33,14 @@ PROBLEMS = {
         "multiplies what it stores by 0.0, the store scale after reset",
         "send config_st with a scale of 1.0 first",
     ),
+    Problem.NO_SUCH_UNIT: (
+        "is dropped, since the cluster has no such unit",
+        "clear the word's bits 7:5, or raise gemmini.units",
+    ),
+    Problem.UNSET_LOOP_FIELD: (
+        "needs funct {first}, which its slot has never been sent; it used 0, where the RTL has no value",
+        "send addresses and strides before every loop, since loops use two slots in turn",
+    ),
     Problem.BAD_REGISTER: (
         "has no register for this access to {first:#010x}",
         "use whole words: store to offsets 0x00 and 0x10 to 0x1c; load from 0x20 and, in generation 3, 0x28",
@@ -96,9 +104,11 @@ _NOTE_KINDS = {
     Problem.QUEUE_FULL: "gemmini-queue-overflow",
     Problem.UNCOUNTED_LOOP: "gemmini-uncounted-loop",
     Problem.ZERO_STORE_SCALE: "gemmini-zero-scale",
+    Problem.NO_SUCH_UNIT: "gemmini-no-such-unit",
+    Problem.UNSET_LOOP_FIELD: "gemmini-unset-loop-field",
 }
 _CONFIG_NAMES = ("config_ex", "config_ld", "config_st", "config_norm")
-_OF_WHOLE_WORD = (Problem.UNDEFINED_OPCODE, Problem.CISC_OVERFLOW)
+_OF_WHOLE_WORD = (Problem.UNDEFINED_OPCODE, Problem.CISC_OVERFLOW, Problem.NO_SUCH_UNIT)
 
 
 def _block(descriptor: int) -> str:
@@ -159,7 +169,7 @@ def describe_problem(machine: Machine, problem: Problem) -> tuple[str, str]:
             for name in ("generation", "row_bytes", "scratchpad_rows", "accumulator_rows")
         },
     }
-    subject = f"Gemmini unit {complaint.unit}"
+    subject = f"Gemmini unit {complaint.first if problem == Problem.NO_SUCH_UNIT else complaint.unit}"
     if problem in _OF_WHOLE_WORD:
         subject += f": {_describe_word(complaint.command.word)}"
     elif problem != Problem.BAD_REGISTER:

@@ -1,7 +1,7 @@
 """Fetching a micro-op, and carrying it out."""
 
 from simt._isa.ops import Op
-from simt.engine.gemmini.interface import access_registers
+from simt.engine.gemmini.interface import access_registers, any_is_busy
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits
 from simt.engine.observers.hooks import after_instruction, before_instruction
@@ -45,6 +45,8 @@ def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -
         execute_hmma(machine, core, warp, micro_op)
     elif op == Op.WGMMA:
         execute_wgmma(machine, core, warp, micro_op)
+    elif op == Op.ECALL and any_is_busy(machine):
+        warp.pc -= machine.instruction_bytes  # it runs again, until Gemmini has drained
     elif op == Op.ECALL:
         stop(machine, core, warp, Stop.ECALL, read_scalar(machine, warp, STATUS_REGISTER), NO_LANE)
     elif op == Op.EBREAK:

@@ -137,6 +137,7 @@ class Loop(Struct):
     bounds: int
     addresses: Annotated[Array[int], 4]  # of A, B, D and C
     strides: Annotated[Array[int], 4]
+    functs_taken: int  # a bit for each that has ever written this slot
     a_start: int
     b_end: int
     # Where the compute stage finds its matrices.

@@ -93,6 +93,8 @@ class Problem(IntEnum):
     QUEUE_FULL = 0
     UNCOUNTED_LOOP = auto()
     ZERO_STORE_SCALE = auto()
+    NO_SUCH_UNIT = auto()  # its number
+    UNSET_LOOP_FIELD = auto()  # the funct that sets it
     # These stop it.
     BAD_REGISTER = auto()  # the address
     UNSUPPORTED_FUNCT = auto()

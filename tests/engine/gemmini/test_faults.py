@@ -54,6 +54,8 @@ FAULTS = [
     (Problem.NO_STAGES, [c.bounds(8, 8, 8, 8), c.loop(0)], "skips all five stages"),
 ]
 TESTED_BELOW = {
+    "NO_SUCH_UNIT",
+    "UNSET_LOOP_FIELD",
     "QUEUE_FULL",
     "UNCOUNTED_LOOP",
     "ZERO_STORE_SCALE",
@@ -90,7 +92,37 @@ def test_an_access_to_no_register_is_a_fault(access, timed):
 
 def test_a_unit_that_does_not_exist_has_no_registers_and_drops_words():
     assert "past the end" in c.play([c.WAIT], unit=2, status="fault").outcome.message
-    assert "gemmini" not in c.play([c.word(7)], unit=2).outcome.counters
+    outcome = c.play([c.word(7)], unit=2).outcome
+    assert "gemmini" not in outcome.counters
+    (note,) = outcome.notes
+    assert note["kind"] == "gemmini-no-such-unit"
+    assert note["message"].startswith("Gemmini unit 2: CISC word 0x00000047")
+
+
+@both_modes
+@pytest.mark.parametrize(
+    ("stage", "addresses", "strides"),
+    [(c.LOAD_A, 10, 12), (c.LOAD_B, 10, 12), (c.LOAD_D, 11, 13), (c.STORE, 11, 13)],
+)
+def test_a_field_that_was_sent_only_to_the_other_slot_is_noted(stage, addresses, strides, timed):
+    fields = {addresses: c.command(addresses, INPUT, OUTPUT), strides: c.command(strides, 16, 16)}
+
+    def notes(sent_again, size=16):
+        loop = [c.bounds(8, size, size, size), c.loop(stage), c.WAIT]
+        steps = [
+            *READY,
+            c.config_ld(2, 32, ONE, 8),
+            *fields.values(),
+            *loop,
+            *map(fields.get, sent_again),
+            *loop,
+        ]
+        return [note["message"] for note in c.play(steps, timed=timed).outcome.notes]
+
+    for missing, sent in ((addresses, strides), (strides, addresses)):
+        (message,) = notes([sent])
+        assert f"needs funct {missing}, which its slot has never been sent" in message
+    assert notes([addresses, strides]) == notes([addresses], size=8) == []
 
 
 def test_a_full_queue_stalls_the_sender_and_loses_nothing():

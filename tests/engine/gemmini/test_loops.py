@@ -180,3 +180,24 @@ def test_each_cluster_has_units_of_its_own():
     outcome = run_assembly(body, settings={"clusters": 2}, timed=True).outcome
     assert outcome.counters["gemmini"]["macs"] == 4 * 64**3
     assert outcome.cycles < 5000
+
+
+@both_modes
+@pytest.mark.parametrize("ending_core", [0, 1], ids=["the sender", "another cluster"])
+def test_an_ecall_waits_for_the_units_to_drain(ending_core, timed):
+    body = f"""
+        csrr a0, 0xcc2; bnez a0, 1f
+        li a1, {c.registers(64, 1)}; li t0, {INPUT}; sw t0, 0x10(a1); li t0, 10 << 25; sw t0, 0(a1)
+        li t0, 1 << 5 | 16; csrw 0xacc, t0
+        li t0, 64 << 8 | 1 << 5 | 8; csrw 0xacc, t0
+        li t0, 1 << 5 | 10; csrw 0xacc, t0
+        li t0, {OUTPUT}; sw t0, 0(t0)
+    1:  li t0, {ending_core}; bne a0, t0, 3f
+        li t0, {OUTPUT}
+    2:  lw t1, 0(t0); beqz t1, 2b
+        li gp, 1; ecall
+    3:  j 3b
+    """
+    result = run_assembly(body, settings={"clusters": 2}, loads=LOADS, timed=timed)
+    first_rows = A.reshape(8, 8, 8, 8)[:, :1].repeat(8, axis=1)  # opcode 16 sets a row stride of 0
+    assert (matrix(result, SHARED) == blocked(first_rows)).all()
