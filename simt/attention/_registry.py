@@ -90,8 +90,8 @@ class Candidate:
 
 def _sharding_drawback(problem: Problem, config: Config) -> str | None:
     (batch, queries, heads, _), clusters = problem.q.shape, config["clusters"]
-    if batch * heads * -(-queries // _QUERIES_IN_BLOCK) >= clusters:
-        return "sharding the keys gains nothing, as the queries alone keep every cluster busy"
+    if 2 * batch * heads * -(-queries // _QUERIES_IN_BLOCK) > clusters:
+        return "sharding the keys gains nothing, as the queries alone keep most clusters busy"
     if problem.k.shape[1] < _KEYS_WORTH_A_SHARD * clusters:
         return f"{problem.k.shape[1]} keys are too few to shard over {clusters} clusters"
     return None
