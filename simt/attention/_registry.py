@@ -90,9 +90,10 @@ class Candidate:
 
 def _sharding_drawback(problem: Problem, config: Config) -> str | None:
     (batch, queries, heads, _), clusters = problem.q.shape, config["clusters"]
-    if 2 * batch * heads * -(-queries // _QUERIES_IN_BLOCK) > clusters:
+    blocks = batch * heads * -(-queries // _QUERIES_IN_BLOCK)
+    if 2 * blocks > clusters:
         return "sharding the keys gains nothing, as the queries alone keep most clusters busy"
-    if problem.k.shape[1] < _KEYS_WORTH_A_SHARD * clusters:
+    if problem.k.shape[1] < _KEYS_WORTH_A_SHARD * clusters * blocks:  # each block pays for its own parts
         return f"{problem.k.shape[1]} keys are too few to shard over {clusters} clusters"
     return None
 

@@ -26,8 +26,8 @@ def as_pytorch_defines_it(q, k, v, is_causal):
         ("f32", 12, 9, True, 1, ["flash_attention"] * 2),
         ("f16", 9, 12, False, 1, ["batch_prefill"]),
         ("bf16", 1, 12, False, 1, ["decode_attention"]),
-        ("f32", 8, 512, False, 4, ["ring_attention"]),
-        ("f32", 8, 512, False, 3, ["flash_attention"]),
+        ("f32", 8, 1024, False, 4, ["ring_attention"]),
+        ("f32", 8, 512, False, 4, ["flash_attention"]),
     ],
 )
 def test_one_call_picks_a_kernel_and_runs_it(dtype, queries, keys, is_causal, clusters, kernels):
