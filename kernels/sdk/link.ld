@@ -12,7 +12,7 @@ PHDRS {
 
 SECTIONS {
   . = 0x80000000;
-  .text : { KEEP(*(.text._start .text.init)) KEEP(*(.text)) *(.text.*) } :code
+  .text : { KEEP(*(.text._start .text.init .init)) KEEP(*(.text)) *(.text.*) } :code
   .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } :code
   .init_array : ALIGN(4) {
     __init_array_start = .;

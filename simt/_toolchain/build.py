@@ -13,7 +13,7 @@ from simt._isa.rules import load_rules
 from simt._paths import cached_file
 from simt._toolchain.dependencies import content_key
 from simt._toolchain.diagnostics import compile_error, link_error
-from simt._toolchain.tools import SDK, Tool, digest, find_compiler, find_linker
+from simt._toolchain.tools import SDK, STACK_BYTES, Tool, digest, find_compiler, find_linker
 
 
 class Machine(Protocol):
@@ -32,6 +32,9 @@ _CODE = (
     "-ffunction-sections",
     "-fdata-sections",
     "-Werror=return-type",
+    "-Werror=main-return-type",  # the verdict would be whatever a0 held
+    f"-Wframe-larger-than={STACK_BYTES}",
+    "-Werror=frame-larger-than",  # it would silently overwrite the next thread's stack
 )
 _C = ("-x", "c", "-std=gnu17", *_CODE)
 _CPP = (
@@ -193,7 +196,11 @@ def _compile(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
     with tempfile.TemporaryDirectory(prefix="simt-") as scratch:
         output = Path(scratch, "output.o")
         # With no compilation folder, file names stay absolute and the ELF is the same from any folder.
-        result = compiler.run([*flags, "-fdebug-compilation-dir=.", "-c", source, "-o", output])
+        command: list[str | Path] = [*flags, "-fdebug-compilation-dir=.", "-c", source, "-o", output]
+        result = compiler.run(command)
+        if "<unknown>:0: error: Undefined temporary symbol" in result.stderr:
+            # `.insn` gets no row in the line table, and clang cannot write a table that has none.
+            result = compiler.run([*command, "-g0"])
         if result.returncode or not output.is_file():
             raise compile_error(result.stderr, source)
         return output.read_bytes()

@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 
 from simt._errors import SimtError
-from simt._toolchain.tools import SDK
+from simt._toolchain.tools import SDK, STACK_BYTES
 
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(?:\d+:)? (error|fatal error|warning|note): (.*)$", re.MULTILINE)
 _DOUBLE_HELPER = re.compile(
     r"__\w*[dt]f\w*|(exp2?|log2?|log10|pow|sqrt|sin|cos|tanh?|floor|ceil|fm(ax|in|a))"
 )
+_CUDA_NAME = re.compile(r"'(__(global|device|shared)__|__syncthreads|(thread|block)Idx|(block|grid)Dim)'")
 _HEAP_FUNCTION = re.compile(r"(m|c|re)alloc|free|operator (new|delete).*")
 
 
@@ -30,7 +31,9 @@ def compile_error(output: str, source: Path) -> SimtError:
             break
         places.append((file, line))
     own = [place for place in places if not place[0].startswith(("<", str(SDK)))]
-    return SimtError(f"compile error: {message}", _quote(*(own or places)[0]), _compile_cure(message))
+    file, line = (own or places)[0]
+    place = str(source) if file == "<unknown>" else _quote(file, line)
+    return SimtError(f"compile error: {message}", place, _compile_cure(message))
 
 
 def link_error(output: str, source: Path) -> SimtError:
@@ -68,6 +71,16 @@ def _compile_cure(message: str) -> str:
         return "change the parameters (-D) or the machine (--config, --set) so that the assertion holds"
     if "instruction requires the following" in message:
         return "use only RV32IMF and Zicsr instructions"
+    if "stack frame size" in message:
+        return f"a thread has {STACK_BYTES} bytes of stack: make large arrays static, or shared"
+    if "return type of 'main'" in message:
+        return "declare it `int main`: what it returns is the run's verdict"
+    if _CUDA_NAME.search(message):
+        return "this is not CUDA: use vx_spawn_tasks_cluster, simt_barrier and SMEM_BASE, from <simt.h>"
+    if "unrecognized instruction mnemonic" in message:
+        return "check its spelling; vx_tmc and the other SIMT mnemonics need #include <vx_intrinsics.h>"
+    if re.search(r"undeclared (library )?function|in namespace 'std'", message):
+        return "include its header, or define it: the SDK has only a part of the standard library"
     return "correct the source at that line"
 
 

@@ -13,6 +13,7 @@ from simt._errors import SimtError
 from simt._paths import cached_file, data_dir
 
 SDK = data_dir("kernels") / "sdk"
+STACK_BYTES = 8208  # of each thread: the SDK's SIMT_STACK_STRIDE
 _TIME_LIMIT_SECONDS = 300
 
 

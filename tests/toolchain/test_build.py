@@ -10,7 +10,7 @@ from simt import SimtError
 from simt._config import load_config
 from simt._program import program_from_elf
 from simt._toolchain import compile_file, compile_text, compiler_version
-from simt._toolchain.tools import SDK
+from simt._toolchain.tools import SDK, STACK_BYTES
 
 MACHINE = load_config()
 MAIN = "int main() { return 0; }\n"
@@ -124,6 +124,9 @@ def test_a_switch_makes_no_indirect_jump():
         ("volatile float x; int main() { x = x * 0.1; }", "df", "0.5f"),
         ("int *p; int main() { p = new int; }", "operator new", "no heap"),
         ("int x; int main() { return __atomic_fetch_add(&x, 1, 5); }", "__atomic", "no atomics"),
+        ("int i; int main() { volatile int a[4096]; return a[i] = 1; }", "stack frame size", "static"),
+        ("__shared__ float a[4];", "__shared__", "not CUDA"),
+        ('int main() { asm volatile("vx_tmc zero"); }', "mnemonic", "vx_intrinsics.h"),
         ('int main() { asm volatile("fadd.d f0, f0, f0"); }', "instruction requires", "RV32IMF"),
     ],
 )
@@ -149,6 +152,8 @@ def test_an_error_inside_an_sdk_template_points_at_the_users_line(tmp_path):
     ("text", "suffix", "options", "message"),
     [
         ("", ".c", {}, "define main"),
+        ("void main() {}", ".c", {}, "int main"),
+        ("int main() { return rand(); }", ".c", {}, "part of the standard library"),
         ("_Thread_local int x; int main() { return x++; }", ".c", {}, "thread-local"),
         (MAIN, ".rs", {}, "cannot compile"),
         (MAIN, ".c", {"defines": {"a b": None}}, "not a macro name"),
@@ -184,3 +189,42 @@ def test_every_sdk_header_compiles_as_cpp_and_the_c_ones_as_c():
     for suffix, chosen in ((".cpp", names), (".c", [name for name in names if name.suffix == ".h"])):
         text = "".join(f"#include <{name.as_posix()}>\n" for name in chosen) + MAIN
         assert "main" in program_from_elf(compile_text(text, suffix, MACHINE), "test").symbols
+
+
+@pytest.mark.parametrize("section", [".text", ".section .init"])
+def test_assembly_may_be_only_words_and_insn_lines(section):
+    text = f"{section}\n.globl _start\n_start:\n.word 0x13\n.insn r 0x0b, 0, 0, x0, x0, x0\n"
+    assert words(compile_text(text, ".S", MACHINE), "_start", 2) == [0x13, 0x0B]
+
+
+@pytest.mark.parametrize("suffix", [".S", ".c", ".cpp"])
+def test_the_simt_mnemonics_assemble(suffix):
+    lines = "vx_tmc a0; vx_wspawn a0, a1; vx_split a2, a0; vx_join a0; vx_bar a0, a1; vx_pred a0, a1"
+    body = (
+        f".globl main\nmain: {lines}" if suffix == ".S" else f'int main() {{ __asm__ volatile("{lines}"); }}'
+    )
+    elf = compile_text(f"#include <vx_intrinsics.h>\n{body}\n", suffix, MACHINE)
+    assert words(elf, "main", 6) == [0x5000B, 0xB5100B, 0x5260B, 0x5300B, 0xB5400B, 0xB5500B]
+
+
+def test_the_frame_limit_is_the_sdks_stack():
+    text = "#include <simt.h>\nint stride = SIMT_STACK_STRIDE;" + MAIN
+    assert words(compile_text(text, ".c", MACHINE), "stride") == [STACK_BYTES]
+
+
+def test_everyday_cpp_builds():
+    text = """
+    #include <algorithm>
+    #include <cmath>
+    #include <limits>
+    template <class T> using limits = std::numeric_limits<T>;
+    struct Shape { virtual int sides() = 0; virtual ~Shape() {} };
+    struct Square : Shape { int sides() { return 4; } } square;
+    constexpr int swapped() { auto [a, b] = std::make_pair(1, 2); std::swap(a, b); return 10 * a + b; }
+    static_assert(std::is_same_v<std::conditional_t<std::is_integral_v<float>, int, char>, char>);
+    static_assert(limits<float>::lowest() < -3e38f && limits<unsigned>::max() == 0xffffffff);
+    int got[] = {std::min(3, 2), std::max(3, 2), std::clamp(9, 0, 5), swapped(),
+                 limits<int>::min(), limits<short>::max()};
+    int main() { return std::abs(-0.5f) != 0.5f; }
+    """
+    assert words(compile_text(text, ".cpp", MACHINE), "got", 6) == [2, 3, 5, 21, 2**31, 32767]

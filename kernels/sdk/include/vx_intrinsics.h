@@ -2,6 +2,22 @@
 #pragma once
 #include <simt/encoding.h>
 
+// The mnemonics of Vortex's own assembler, which `simt disasm` prints too, for .S files and inline assembly.
+#ifdef __ASSEMBLER__
+.macro vx_tmc operands:vararg; tmc \operands; .endm
+.macro vx_wspawn operands:vararg; wspawn \operands; .endm
+.macro vx_split operands:vararg; split \operands; .endm
+.macro vx_join operands:vararg; join \operands; .endm
+.macro vx_bar operands:vararg; bar \operands; .endm
+.macro vx_pred operands:vararg; pred \operands; .endm
+#else
+__asm__(".macro vx_tmc mask; .insn r 0x0b, 0, 0, x0, \\mask, x0; .endm\n"
+        ".macro vx_wspawn count, target; .insn r 0x0b, 1, 0, x0, \\count, \\target; .endm\n"
+        ".macro vx_split token, taken; .insn r 0x0b, 2, 0, \\token, \\taken, x0; .endm\n"
+        ".macro vx_join token; .insn r 0x0b, 3, 0, x0, \\token, x0; .endm\n"
+        ".macro vx_bar id, count; .insn r 0x0b, 4, 0, x0, \\id, \\count; .endm\n"
+        ".macro vx_pred keep, restore; .insn r 0x0b, 5, 0, x0, \\keep, \\restore; .endm\n");
+
 #define __UNIFORM__
 
 #define SIMT_CSR_UPDATE(op, csr, value)                                                            \
@@ -83,3 +99,4 @@ SIMT_INLINE unsigned vx_cmov(unsigned condition, unsigned if_true, unsigned if_f
   __asm__("" : "+r"(mask));  // or clang sees the select, and makes it a branch
   return if_false ^ ((if_true ^ if_false) & mask);
 }
+#endif

@@ -8,7 +8,7 @@
 
 namespace simt::async {
 
-constexpr unsigned DIM = SIMT_GEMMINI_DIM, ELEMENT = SIMT_GEMMINI_ELEMENT_BYTES, PIECE = DIM * ELEMENT;
+constexpr unsigned SIDE = SIMT_GEMMINI_DIM, ELEMENT = SIMT_GEMMINI_ELEMENT_BYTES, PIECE = SIDE * ELEMENT;
 constexpr unsigned PIECES_IN_REQUEST = PIECE < 64 ? 64 / PIECE : 1;
 constexpr unsigned STATION_LOADS = 8, STATION_STORES = 4, SPARE_STATE = 2;
 
@@ -30,14 +30,14 @@ SIMT_INLINE void wait_for_queue() {
 #endif
 }
 
-// Fills blocks, `pieces` across. In memory, each row of blocks lies DIM x `stride` elements after the last.
+// Fills blocks, `pieces` across. In memory, each row of blocks lies SIDE x `stride` elements after the last.
 template <unsigned state>
 SIMT_INLINE void load_blocks(const void *from, unsigned stride, void *to, unsigned rows, unsigned pieces) {
   wait_for_queue();
   if (state == 0)
-    simt_gemmini_load(0, from, stride, to, nullptr, 0, to, rows, DIM, pieces * DIM);
+    simt_gemmini_load(0, from, stride, to, nullptr, 0, to, rows, SIDE, pieces * SIDE);
   else
-    simt_gemmini_load(0, nullptr, 0, to, from, stride, to, DIM, pieces * DIM, rows);
+    simt_gemmini_load(0, nullptr, 0, to, from, stride, to, SIDE, pieces * SIDE, rows);
 }
 
 // Single commands, for what no loop can move. The queue's length cannot be read, so they go in batches.
@@ -57,7 +57,7 @@ struct Mover {
     if (sent != 0 && sent % (loads ? STATION_LOADS : STATION_STORES) == 0) wait();
     sent++;
     const unsigned funct = loads ? SIMT_GEMMINI_MVIN3 : SIMT_GEMMINI_MVOUT;
-    simt_gemmini_command(0, funct, global, simt_gemmini_block(row, rows, pieces * DIM));
+    simt_gemmini_command(0, funct, global, simt_gemmini_block(row, rows, pieces * SIDE));
   }
 };
 
@@ -66,11 +66,11 @@ SIMT_INLINE void move_blocks(const void *global, uint32_t stride_bytes, void *sh
                              unsigned pieces) {
   Mover<loads> mover(stride_bytes);
 #pragma nounroll
-  for (unsigned y = 0; y < rows; y += DIM)
+  for (unsigned y = 0; y < rows; y += SIDE)
 #pragma nounroll
     for (unsigned x = 0; x < pieces; x += PIECES_IN_REQUEST)
       mover.move(uintptr_t(global) + y * stride_bytes + x * PIECE,
-                 simt_gemmini_row(0, shared) + y * pieces + x * DIM, simt_min(rows - y, DIM),
+                 simt_gemmini_row(0, shared) + y * pieces + x * SIDE, simt_min(rows - y, SIDE),
                  simt_min(pieces - x, PIECES_IN_REQUEST));
 }
 
@@ -82,9 +82,9 @@ SIMT_INLINE void move_rows(const void *global, uint32_t stride_bytes, void *shar
 #pragma nounroll
   for (unsigned y = 0; y < rows; y++)
 #pragma nounroll
-    for (unsigned x = 0; x < pieces; x += DIM)
+    for (unsigned x = 0; x < pieces; x += SIDE)
       mover.move(uintptr_t(global) + y * stride_bytes + x * PIECE,
-                 simt_gemmini_row(0, shared) + y * pitch + x, simt_min(pieces - x, DIM), 1);
+                 simt_gemmini_row(0, shared) + y * pitch + x, simt_min(pieces - x, SIDE), 1);
 }
 
 // Nothing else would keep it from operands still being loaded, or from sums still being stored.
