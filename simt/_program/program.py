@@ -108,6 +108,14 @@ class Program:
         """The file and line that `pc` was compiled from, if the debug information says."""
         return debug_info(self.image).source_at(int(pc))
 
+    def own_source_at(self, pc: int) -> tuple[str, int] | None:
+        """As `source_at`, but code inlined from the SDK counts as the line that called it."""
+        place = self.source_at(pc)
+        if place is None or _is_in_sdk(place[0]):
+            frames = (frame for frame in self.inline_stack(pc) if not _is_in_sdk(frame.file))
+            return next(((frame.file, frame.line) for frame in frames), place)
+        return place
+
     def inline_stack(self, pc: int) -> tuple[Frame, ...]:
         """The (function, file, line) at `pc`, then of each inlined call that led there, innermost first."""
         return debug_info(self.image).inline_stack(int(pc))
@@ -153,3 +161,7 @@ class Program:
 
 def _number(text: str) -> int:
     return int(text.replace("_", ""), 16 if "x" in text.lower() else 10)
+
+
+def _is_in_sdk(file: str) -> bool:
+    return any(f"/kernels/sdk/{folder}/" in file.replace("\\", "/") for folder in ("include", "runtime"))

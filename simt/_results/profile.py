@@ -15,7 +15,6 @@ from simt._results.utilisation import unit_utilisation
 
 NO_STAGE = "(no stage)"
 _NO_SOURCE = "(no source line)"
-_SDK_FOLDERS = ("/kernels/sdk/include/", "/kernels/sdk/runtime/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,13 +120,7 @@ class Profile:
         return {pc: self._source(pc) or (None, None) for pc in self._sites_by_pc}
 
     def _source(self, pc: int) -> tuple[str, int] | None:
-        if self._program is None:
-            return None
-        place = self._program.source_at(pc)
-        if place is None or _is_in_sdk(place[0]):
-            frames = (frame for frame in self._program.inline_stack(pc) if not _is_in_sdk(frame.file))
-            return next(((frame.file, frame.line) for frame in frames), place)
-        return place
+        return self._program.own_source_at(pc) if self._program else None
 
     def _function(self, pc: int) -> str | None:
         symbol = self._program.symbol_at(pc) if self._program else None
@@ -156,10 +149,6 @@ class Profile:
             cache_misses=int(measured.cache_misses[sites].sum()),
             **identity,
         )
-
-
-def _is_in_sdk(file: str) -> bool:
-    return any(folder in file.replace("\\", "/") for folder in _SDK_FOLDERS)
 
 
 def _hottest_first(entries: Iterator[ProfileEntry]) -> list[ProfileEntry]:

@@ -8,7 +8,7 @@ from simt._program import Program
 def describe_pc(program: Program, pc: int) -> str:
     """Such as `PC 0x80000120 in main+0x10 (kernel.cpp:12)`."""
     symbol = program.symbol_at(pc)
-    source = program.source_at(pc)
+    source = program.own_source_at(pc) if symbol else None  # the lines of discarded code lie at 0
     return (
         f"PC {pc:#010x}"
         + (f" in {symbol}" if symbol else "")
