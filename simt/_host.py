@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from simt._arrays import Data, FilePath, by_value, dtype_of, is_float, shape_text
 from simt._errors import SimtError, suggest
-from simt._inputs import Input, bind_inputs
+from simt._inputs import Input, bind_inputs, refuse_missing
 from simt._job import Job, Kernel, Request, TileSpec, Tolerance
 from simt._parameters import declared_parameters, parse_parameters, refuse_unknown
 from simt._placement import add_tile, load_at
@@ -147,6 +147,7 @@ class HostKernel(Kernel):
     def job(self, request: Request) -> Job:
         chosen = parse_parameters(self.parameters, request.params, self.name)
         refuse_unknown("input", request.inputs, self.input_types, self.name)
+        refuse_missing(list(self.input_types), request.inputs, self._place)
         defaults = {parameter.name: parameter.default for parameter in self.parameters}
         inputs, params = bind_inputs(self._inputs, request.inputs, chosen, defaults, request.seed)
         host = Host(request, self._folder, params)
@@ -161,7 +162,7 @@ def host_side(*, inputs: Mapping[str, str] | None = None) -> Callable[[Callable[
     """Make a kernel of a function `f(host, INPUTS..., *, PARAMETERS...)`.
 
     `inputs` gives each named input a type such as `"f32[rows, 64]"`, where `rows` is an integer parameter.
-    An array that the user gives sets the parameters in its shape; other inputs are seeded random.
+    An array that the user gives sets the parameters in its shape. With none given, all are seeded random.
     """
     return lambda function: HostKernel(function, inputs or {})
 

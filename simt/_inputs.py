@@ -3,7 +3,7 @@
 import math
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,14 @@ class Input:
                 raise SimtError(f"{size}={value} cannot be a size of '{self.name}'", cure="give 1 or more")
             shape.append(value)
         return tuple(shape)
+
+
+def refuse_missing(required: Sequence[str], given: Container[str], place: str = "") -> None:
+    """Random values beside the user's own would hide a forgotten input."""
+    missing = [name for name in required if name not in given]
+    if 0 < len(missing) < len(required):
+        cure = f"give all of {', '.join(required)}, or none of them for random ones"
+        raise SimtError(f"input '{missing[0]}' is missing", place, cure)
 
 
 def bind_inputs(

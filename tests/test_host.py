@@ -63,8 +63,14 @@ def test_random_inputs_follow_the_seed(job_of):
     assert not np.array_equal(first, other)
 
 
-def test_an_inputs_shape_sets_the_parameters_and_the_other_inputs(job_of):
-    job = job_of(inputs={"x": np.zeros((5, 3))})
+def test_a_missing_input_is_refused(job_of):
+    with pytest.raises(simt.SimtError, match="input 'y' is missing") as caught:
+        job_of(inputs={"x": np.zeros((5, 3))})
+    assert "test_host.py" in caught.value.place
+
+
+def test_an_inputs_shape_sets_the_parameters(job_of):
+    job = job_of(inputs={"x": np.zeros((5, 3)), "y": [0] * 5})
     assert (job.params["rows"], job.inputs["y"].shape) == (5, (5,))
     assert (job.tiles[0].shape, job.tiles[0].dtype) == ((5, 3), np.float32)
 
@@ -73,7 +79,10 @@ def test_an_inputs_shape_sets_the_parameters_and_the_other_inputs(job_of):
 @pytest.mark.parametrize("order", "CF")
 def test_npy_inputs_load_by_value(job_of, tmp_path, dtype, order):
     np.save(tmp_path / "x.npy", np.arange(6).reshape(2, 3).astype(dtype, order=order))
-    assert job_of(inputs={"x": tmp_path / "x.npy"}).loads[0].data == np.arange(6, dtype="<f4").tobytes()
+    assert (
+        job_of(inputs={"x": tmp_path / "x.npy", "y": [1, 2]}).loads[0].data
+        == np.arange(6, dtype="<f4").tobytes()
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,7 +100,7 @@ def test_npy_inputs_load_by_value(job_of, tmp_path, dtype, order):
 )
 def test_bad_inputs_are_refused(job_of, inputs, message):
     with pytest.raises(simt.SimtError, match=message):
-        job_of(inputs=inputs)
+        job_of(inputs={"x": np.zeros((2, 3)), "y": [1, 2]} | inputs)
 
 
 def test_every_truncation_of_an_npy_file_is_refused(job_of, tmp_path):
@@ -101,7 +110,7 @@ def test_every_truncation_of_an_npy_file_is_refused(job_of, tmp_path):
     for size in range(0, len(whole), 7):
         file.write_bytes(whole[:size])
         with pytest.raises(simt.SimtError, match=r"not a whole \.npy"):
-            job_of(inputs={"x": file})
+            job_of(inputs={"x": file, "y": [1, 2]})
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from simt.cli._terminal import plain, say
 @click.argument("kernel")
 @program_options
 @repeated("--input", "inputs", metavar="NAME=FILE", callback=each_once, help="A kernel's named input.")
-@click.option("--seed", default=0, metavar="N", help="The seed of the inputs that are not given [0].")
+@click.option("--seed", default=0, metavar="N", help="The seed of the random inputs [0].")
 @repeated(
     "--load",
     "loads",

@@ -11,7 +11,7 @@ import numpy as np
 
 from simt._arrays import Array, Data, by_value, converted, dtype_name, dtype_of, read_data
 from simt._errors import SimtError, suggest
-from simt._inputs import Input, bind_inputs
+from simt._inputs import Input, bind_inputs, refuse_missing
 from simt._parameters import Parameter
 from simt.lang._memory import DTYPES, dtype_named
 
@@ -99,9 +99,7 @@ def bind(
     data = {name: read_data(value, f"input '{name}'") for name, value in given.items() if value is not None}
     required = [name for name, each in declared.items() if not each.optional and not each.default]
     has_operands = any(name in data for name in required)
-    if has_operands and (missing := [name for name in required if name not in data]):
-        cure = f"give all of {', '.join(required)}, or none of them for random ones"
-        raise SimtError(f"input '{missing[0]}' is missing", cure=cure)
+    refuse_missing(required, data)
 
     chosen = dict(chosen)
     for name, value in data.items():
