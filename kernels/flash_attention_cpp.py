@@ -83,8 +83,9 @@ def flash_attention_cpp(
         first, *later = online_softmax(query_tiles[dump_tile], k, v)
         for slot, (suffix, stages) in enumerate(zip(("first", "last"), [first, *later[-1:]], strict=False)):
             for name, values in stages.items():
-                host.tile(
-                    f"{name}_{suffix}", STAGES[name] + slot * SLOT, expected=values, tolerance=TOLERANCE
-                )
+                # P is out of 1, however small a far larger logit elsewhere makes this tile of it.
+                relative, atol = (0.0, TOLERANCE) if name == "p" else (TOLERANCE, 0.0)
+                address = STAGES[name] + slot * SLOT
+                host.tile(f"{name}_{suffix}", address, expected=values, tolerance=relative, atol=atol)
     expected = np.concatenate([attention(tile, k, v) for tile in query_tiles])
     host.tile("o", OUT, expected=expected, tolerance=TOLERANCE)

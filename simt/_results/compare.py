@@ -66,6 +66,10 @@ class Comparison:
     __repr__ = __str__  # so that a failed `assert simt.check(...)` explains itself
 
 
+def relative_tolerance(chosen: float | None, dtype: str) -> float:
+    return _DEFAULT_TOLERANCE.get(dtype, 0.0) if chosen is None else chosen
+
+
 def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
     stored_bytes = got.values.itemsize
     if not (pair := aligned(got, want)):
@@ -73,9 +77,7 @@ def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
         return Check(tile=got.name, status="shape", message=shapes)
     got, want = pair
 
-    relative = tolerance.relative
-    if relative is None:
-        relative = _DEFAULT_TOLERANCE.get(dtype_name(got.values.dtype), 0.0)
+    relative = relative_tolerance(tolerance.relative, dtype_name(got.values.dtype))
     with np.errstate(all="ignore"):
         expected = want.values.astype(np.float64)
         largest = np.abs(expected).max(initial=0.0, where=want.written & np.isfinite(expected))

@@ -2,6 +2,7 @@
 
 import inspect
 import linecache
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from simt._job import Job, Kernel, Load, Request, TileSpec, Tolerance
 from simt._parameters import declared_parameters, parse_parameters, refuse_unknown
 from simt._placement import add_tile
 from simt._program import program_from_elf
+from simt._results.compare import relative_tolerance
 from simt._results.tiles import SLOT_BYTES
 from simt._toolchain import compile_text, compiler_version
 from simt.lang import _debug
@@ -24,11 +26,13 @@ from simt.lang._arguments import Declared, In, InOut, Problem, as_declared, bind
 from simt.lang._compile import FLAGS, translate
 from simt.lang._interpreter import Function
 from simt.lang._memory import DTYPES, Buffer
+from simt.lang._mistakes import refuse_lost_results
 from simt.lang._source import Place
 from simt.lang._writer import Writer, identifier
 
 _FIRST_ADDRESS, _END_ADDRESS = 0xA0000000, 0xD0000000
 _ALIGNMENT = 4096  # and at least this much lies between arrays, so that a stray access hits none
+_SLOW_REFERENCE_MACS = 10**10
 _RESERVED = ("config", "rng", *(parameter.name for parameter in _debug.PARAMETERS))
 
 HostFunction = Callable[..., Any]
@@ -63,6 +67,8 @@ class PythonKernel(Kernel):
             each.annotation._check_names(name, self._parameters)
             self.arrays[name] = each.annotation
         self._inputs = {name: each for name, each in self.arrays.items() if isinstance(each, In)}
+        outputs = [name for name, each in self.arrays.items() if type(each) is not In]
+        refuse_lost_results(self._function.node, self._function.file, outputs)
         self.input_types = {name: each._text for name, each in self._inputs.items()}
 
     def __call__(self, *arguments: object, **keywords: object) -> None:
@@ -115,6 +121,9 @@ class PythonKernel(Kernel):
             known |= {name: _widened(values) for name, values in problem.inputs.items()}
             if self._host.macs:
                 job.useful_macs = int(call_by_name(self._host.macs, known))
+                if self._host.reference and job.useful_macs > _SLOW_REFERENCE_MACS:
+                    message = "Computing the reference of a large problem (%.0e multiply-accumulates)..."
+                    logging.getLogger("simt").warning(message, job.useful_macs)
             self._add_tiles(job, out, [buffer for buffer in buffers if not buffer.is_input], known)
         return job
 
@@ -162,11 +171,14 @@ class PythonKernel(Kernel):
                 result = dict(zip((output.name for output in outputs), in_order, strict=False))
             expected = dict(result)
 
-        def add(name: str, buffer: Buffer, slot: int, shape: tuple[int, ...], values: Any) -> None:
+        def add(
+            name: str, buffer: Buffer, slot: int, shape: tuple[int, ...], values: Any, shortfall: float = 0.0
+        ) -> None:
             if values is not None and (values := np.atleast_1d(by_value(values, name)).copy()).shape != shape:
                 cause = f"'{name}' is {shape_text(shape)}, but its reference is {shape_text(values.shape)}"
                 raise SimtError(cause, str(buffer.place), "make the two agree")
-            tolerance = Tolerance(self._host.tolerance if buffer.dtype.name == "f32" else None)
+            relative = self._host.tolerance if buffer.dtype.name == "f32" else None
+            tolerance = Tolerance(relative, shortfall * relative_tolerance(relative, buffer.dtype.name))
             address = buffer.address + slot * SLOT_BYTES
             add_tile(job, TileSpec(name, address, dtype_of(buffer.dtype.name), shape, values, tolerance))
 
@@ -178,7 +190,7 @@ class PythonKernel(Kernel):
         for label in (None, *out.options.iterations):
             for name, dump in dumps.items():
                 if label in dump.iterations:
-                    values = expected.get(name)
+                    values, shortfall = expected.get(name), 0.0
                     if label is not None and values is not None:
                         trip = (
                             {"first": 0, "last": len(values) - 1}.get(label)
@@ -187,11 +199,20 @@ class PythonKernel(Kernel):
                         )
                         if trip is None or not 0 <= trip < len(values):
                             continue
-                        values = values[trip]
+                        values, shortfall = values[trip], _shortfall(values, trip)
                     slot = dump.iterations.index(label)
-                    add(f"{name}_{label}" if label else name, dump.buffer, slot, dump.shape, values)
+                    add(
+                        f"{name}_{label}" if label else name, dump.buffer, slot, dump.shape, values, shortfall
+                    )
         for output in outputs:
             add(output.name, output, 0, output.shape, expected.get(output.name))
+
+
+def _shortfall(trips: Any, trip: int) -> float:
+    """How far a trip's magnitude is below the tile's usual one: P all but vanishes beside a huge logit."""
+    arrays = (np.asarray(by_value(each, "a reference"), np.float64) for each in trips if each is not None)
+    largest = [float(np.abs(each).max(initial=0.0, where=np.isfinite(each))) for each in arrays]
+    return max(0.0, min(1.0, max(largest)) - largest[trip]) if len(largest) == len(trips) else 0.0
 
 
 def _widened(values: Array | None) -> Array | None:

@@ -79,3 +79,18 @@ def test_it_is_nearly_as_fast_as_the_cpp_kernel(seqlen):
 def test_an_impossible_problem_is_refused(options, message):
     with pytest.raises(simt.SimtError, match=message):
         simt.run("flash_attention", **options)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape"), [("flash_attention", (1, 128, 1, 64)), ("flash_attention_cpp", (128, 64))]
+)
+def test_a_tile_of_p_that_underflows_is_no_mismatch(kernel, shape):
+    q, k = np.ones((128, 64)), np.zeros((128, 64))
+    k[0] = 25  # a logit of 200, beside which every later key's weight is below the least fp32
+    run = simt.run(
+        kernel,
+        inputs={name: x.reshape(shape) for name, x in zip("qkv", (q, k, q), strict=True)},
+        functional=True,
+    )
+    run.assert_ok()
+    assert run.tiles["p_last"].max() < 1e-37
