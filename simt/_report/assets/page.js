@@ -40,7 +40,7 @@ function foldedPanel(id, title, text) {
 
 function cyclePanels() {
   if (run.profile) return [timelinePanel(), breakdownPanels(), stagesPanel(), hotPanel()];
-  const cure = run.cycles === null ? "Run without --functional" : "Run without --no-profile";
+  const cure = run.cycles === null ? "Run without --functional" : "Run the kernel again, without --no-profile,";
   return panel("timeline", "Timeline and profile", make("span.faint", `${cure} to get them.`));
 }
 
