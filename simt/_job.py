@@ -1,6 +1,7 @@
 """What the runner runs. A `Kernel` of any kind turns a `Request` into a `Job`."""
 
 import math
+import numbers
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -40,7 +41,7 @@ class Tolerance:
 
     def __post_init__(self) -> None:
         for value in (self.relative, self.absolute):
-            if value is not None and not 0 <= value < math.inf:
+            if value is not None and not (isinstance(value, numbers.Real) and 0 <= value < math.inf):
                 raise SimtError(f"{value} cannot be a tolerance", cure="give a finite number, 0 or more")
 
 

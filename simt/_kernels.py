@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import reprlib
 import sys
 import types
 from pathlib import Path
@@ -44,7 +45,9 @@ def find_kernel(kernel: Kernel | FilePath) -> Kernel:
     if isinstance(kernel, Kernel):
         return kernel
     if not isinstance(kernel, str | os.PathLike):
-        raise SimtError(f"{kernel!r} is not a kernel", cure="give a name, a path or a decorated function")
+        raise SimtError(
+            f"{reprlib.repr(kernel)} is not a kernel", cure="give a name, a path or a decorated function"
+        )
     if kernel in builtin_names():
         return _from_python(data_dir("kernels") / f"{kernel}.py")
     file = Path(kernel)

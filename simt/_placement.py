@@ -1,5 +1,7 @@
 """Putting a user's data and tiles at the addresses of a program."""
 
+import logging
+import numbers
 import re
 
 from simt._arrays import Data, check_size, dtype_of, read_data
@@ -7,10 +9,13 @@ from simt._errors import SimtError
 from simt._job import ADDRESS_SPACE, Job, Load, TileSpec
 from simt._program import Program
 
+_NUMPY_DEFAULTS = ("float64", "int64")  # seldom what a 32-bit machine is meant to get
 _SHAPE = re.compile(r"[0-9]{1,20}([x,][0-9]{1,20}){0,31}")
 
 
 def load_at(program: Program, where: int | str, data: Data) -> Load:
+    if not isinstance(where, str | numbers.Integral):
+        raise SimtError(f"cannot load to {where!r}", cure="give a whole address, a symbol or a section")
     address = program.resolve(where)
     place = f"the load to {where if isinstance(where, str) else hex(address)}"
     content = read_data(data, place)
@@ -24,6 +29,11 @@ def load_at(program: Program, where: int | str, data: Data) -> Load:
         kind = "" if isinstance(content, bytes) else f" of {content.dtype}"
         cause = f"{size:,} bytes{kind} do not fit in '{where}', which has {named.size:,}"
         raise SimtError(cause, place, f"check the type and shape, or load to '{where}+0' to go past its end")
+    if not isinstance(content, bytes) and content.dtype.name in _NUMPY_DEFAULTS:
+        message = (
+            "note: %s has %s elements, of 8 bytes each; if the program reads 4, convert them with .astype"
+        )
+        logging.getLogger("simt").warning(message, place, content.dtype)
     return Load(address, content if isinstance(content, bytes) else content.tobytes())
 
 

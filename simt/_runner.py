@@ -3,7 +3,7 @@
 import numbers
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from simt._config import load_config
 from simt._errors import SimtError
 from simt._job import Job, Kernel, Request
 from simt._kernels import find_kernel
+from simt._options import not_a_mapping, path_of, require_mappings
 from simt._placement import add_tile, load_at, parse_dump
 from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck
@@ -68,10 +69,12 @@ def run(
     seed = _whole("the seed", seed, 0, 2**32 - 1)
     max_cycles = None if max_cycles is None else _whole("the cycle limit", max_cycles, 1, 2**60)
     jitter = None if jitter is None else _whole("the jitter seed", jitter, 0, 2**32 - 1)
+    require_mappings(inputs=inputs, dumps=dumps, probes=probes)
+    out = None if out is None else path_of("out", out)
     found = find_kernel(kernel)
     request = _request(config, settings, params, defines, include_dirs, clang)
     job = found.job(replace(request, inputs=inputs or {}, seed=seed))
-    for where, data in loads.items() if isinstance(loads, Mapping) else loads:
+    for where, data in _load_pairs(loads):
         job.loads.append(load_at(job.program, where, data))
     declared_tiles = list(job.tiles)  # a dump is only a view, which may show part of an array
     for name, text in (dumps or {}).items():
@@ -139,7 +142,7 @@ def build(
             raise SimtError(cause, job.program.name, "read its own source, or use `simt disasm`")
         on_cpp(job.generated)
     if out is not None:
-        if Path(out).suffix.lower() in (".py", ".h", ".hpp") or is_source(Path(out)):
+        if path_of("out", out).suffix.lower() in (".py", ".h", ".hpp") or is_source(Path(out)):
             raise SimtError("the ELF would take a source file's name", str(out), "end the name with .elf")
         write_file(Path(out), job.program.image)
     return job.program.image
@@ -172,14 +175,24 @@ def _request(
     include_dirs: Sequence[FilePath],
     clang: FilePath | None,
 ) -> Request:
-    folders = [include_dirs] if isinstance(include_dirs, str | Path) else include_dirs
+    require_mappings(settings=settings, params=params, defines=defines)
+    folders = [include_dirs] if isinstance(include_dirs, str | Path) else include_dirs or ()
     return Request(
-        load_config(config if isinstance(config, str | Mapping) else Path(config), settings),
+        load_config(config if isinstance(config, str | Mapping) else path_of("config", config), settings),
         params=params or {},
         defines=defines_as_text(defines or {}),
-        include_dirs=[Path(folder) for folder in folders],
+        include_dirs=[path_of("an include folder", folder) for folder in folders],
         clang=None if clang is None else str(clang),
     )
+
+
+def _load_pairs(loads: Loads | None) -> Sequence[tuple[int | str, Data]]:
+    if loads is None or isinstance(loads, Mapping):
+        return list((loads or {}).items())
+    pairs = list(loads) if isinstance(loads, Iterable) else [loads]
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise not_a_mapping("loads", loads)
+    return pairs
 
 
 def _whole(what: str, value: object, low: int, high: int) -> int:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from simt._arrays import Data, FilePath, dtype_name, read_data
 from simt._errors import SimtError, suggest
+from simt._options import path_of
 from simt._results.compare import Comparison
 from simt._results.folder import is_run_folder, open_run
 from simt._results.run import Run
@@ -67,7 +67,7 @@ def _references(against: Run | FilePath | Mapping[str, Data]) -> Mapping[str, Ti
         return against._tiles
     if isinstance(against, Mapping):
         return against
-    folder = Path(against)
+    folder = path_of("the reference", against, "give a run, a folder, or arrays by name: {'c': c}")
     if is_run_folder(folder):
         return open_run(folder)._tiles
     try:

@@ -17,6 +17,7 @@ from simt._arrays import Array, FilePath, dtype_name, dtype_of, read_file
 from simt._errors import SimtError
 from simt._job import Tolerance, check_tile_name
 from simt._measurements import Measurements
+from simt._options import path_of
 from simt._paths import write_atomically
 from simt._provenance import WRITER
 from simt._reading import decode_text, read_input
@@ -219,7 +220,7 @@ def _read_record(folder: Path) -> dict[str, Any]:
 
 def open_run(folder: FilePath) -> Run:
     """The run stored in `folder`, by this or any earlier release."""
-    path = Path(folder)
+    path = path_of("a run's folder", folder)
     if not is_run_folder(path):
         cause = f"this folder has no {RECORD}" if os.path.isdir(path) else "there is no such folder"  # noqa: PTH112
         raise SimtError(cause, str(path), "name a folder made by 'simt run'")

@@ -10,6 +10,7 @@ from simt._config import load_config
 from simt._errors import SimtError
 from simt._job import Job, Kernel, Load, Request
 from simt._kernels import find_kernel
+from simt._options import require_mappings
 from simt._parameters import refuse_unknown
 from simt._results.run import Run
 from simt._runner import ConfigSource, run
@@ -78,6 +79,7 @@ class Device:
         found = find_kernel(kernel)
         if not isinstance(found, PythonKernel):
             raise SimtError(f"{found.name} is not written in simt.lang", cure="run it with simt.run")
+        require_mappings(arrays=arrays)
         refuse_unknown("array", arrays, found.arrays, found.name)
         inputs: dict[str, Any] = {}
         written = {}

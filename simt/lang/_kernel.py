@@ -75,6 +75,10 @@ class PythonKernel(Kernel):
         cure = "launch it with simt.run(kernel, inputs=...); a helper needs no decorator"
         raise SimtError(f"{self.name} is a kernel, so it cannot be called", cure=cure)
 
+    def __getitem__(self, grid: object) -> None:
+        cure = "loop over `blocks(...)` inside it, and launch it with simt.run(kernel, inputs=...)"
+        raise SimtError(f"{self.name} takes no grid", cure=cure)
+
     def job(self, request: Request) -> Job:
         chosen = parse_parameters([*self.parameters, *_debug.PARAMETERS], request.params, self.name)
         debug = {each.name: chosen.pop(each.name, each.default) for each in _debug.PARAMETERS}

@@ -1,0 +1,37 @@
+"""Refusing an option of the Python API that is not of the right kind."""
+
+import os
+import reprlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from simt._errors import SimtError
+
+_EXAMPLES = {
+    "settings": "{'cores': 1}",
+    "params": "{'seqlen': 256}",
+    "inputs": "{'x': x}",
+    "arrays": "{'x': x}",
+    "loads": "{0xA0000000: x}",
+    "dumps": "{'c': '0xc0000000:f32:64x64'}",
+    "defines": "{'N': 64}",
+    "probes": "{'p': 'tile:f32:64x64@exp'}",
+}
+
+
+def not_a_mapping(option: str, value: object) -> SimtError:
+    return SimtError(
+        f"{option} cannot be {reprlib.repr(value)}", cure=f"give a dict, such as {_EXAMPLES[option]}"
+    )
+
+
+def require_mappings(**options: object) -> None:
+    for option, value in options.items():
+        if value is not None and not isinstance(value, Mapping):
+            raise not_a_mapping(option, value)
+
+
+def path_of(what: str, value: object, cure: str = "give a path") -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise SimtError(f"{what} cannot be {reprlib.repr(value)}", cure=cure)
+    return Path(value)
