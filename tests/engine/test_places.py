@@ -11,3 +11,8 @@ def test_a_fault_in_inlined_sdk_code_names_the_calling_line():
 def test_an_address_outside_the_program_has_no_line():
     message = run_c("int (*volatile f)(); int main() { return f(); }", status="fault").outcome.message
     assert "PC 0x00000000:" in message
+
+
+def test_a_compilers_trap_is_called_a_trap():
+    message = run_c("int main() { __builtin_trap(); }", status="fault").outcome.message
+    assert message.startswith("the program reached a trap")

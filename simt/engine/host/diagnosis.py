@@ -74,7 +74,8 @@ FAULTS = {
     ),
     Stop.UNRESOLVED_DIVERGENCE: (
         "lanes disagree here, and an indirect jump hides where they meet again",
-        "put a split and a join round this, or move it into a function that every lane returns from",
+        "put a split and a join round this, or move it into a function that every lane returns from; "
+        "if the source has no such jump, look for a stack overflow with --sanitize",
     ),
     Stop.DIVERGENT_BARRIER: (
         "a barrier is reached by only some lanes, which parted at {detail_place}",
@@ -105,6 +106,11 @@ _BARRIER_CURES = {
     "each-core": "every core of the cluster must reach a barrier, each with as many warps as its count",
     "cluster": "a barrier's count is of warps in the whole cluster, and a warp that has ended never arrives",
 }
+_UNIMP = 0xC0001073  # a write to a read-only CSR, which compilers use as a trap
+_TRAP = (
+    "the program reached a trap (unimp)",
+    "the compiler puts one at __builtin_trap() and on paths that must not be taken: see why this one was",
+)
 _JUMP_INTO_WINDOW = (
     "jump into shared memory, which instruction fetch cannot reach",
     "keep code in global memory, and look for a wild jump",
@@ -135,6 +141,8 @@ class Diagnosis:
         cause, cure = FAULTS[Stop(machine.stop.reason)]
         if 0 <= machine.stop.pc - SHARED_BASE < machine.window_bytes:
             cause, cure = _JUMP_INTO_WINDOW
+        elif self._decoder.word_at(machine.stop.pc) == _UNIMP:
+            cause, cure = _TRAP
         values = {
             "detail": machine.stop.detail,
             "detail_place": describe_pc(self._program, machine.stop.detail),
