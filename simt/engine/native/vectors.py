@@ -97,6 +97,9 @@ def select(builder: Builder, mask: int, if_set: Words, if_clear: Words) -> Words
 @primitive
 def permute(builder: Builder, value: Words, sources: Words) -> Words:
     """Lane l of the result is lane `sources[l] % 8` of `value`."""
+    # Without the fence, LLVM would load a vector that comes straight from memory one element at a time.
+    fenced = call_intrinsic(builder, "llvm.arithmetic.fence.v8f32", builder.bitcast(value, _FLOATS))
+    value = builder.bitcast(fenced, WORDS)
     in_range = builder.and_(sources, WORDS([7] * 8))
     result = WORDS(None)
     for lane in map(_WORD, range(8)):

@@ -47,7 +47,12 @@ def dispatch(core: Core, warp: Warp) -> None:
             note_dispatched(core.lsu, own.dispatched, cycle)
         own.dispatched += 1
         own.buffer_free_at[unit] = NEVER
-        own.buffered[unit] = ticket
+        # Field by field: a wide copy of what was just stored in pieces would stall the host.
+        buffered = own.buffered[unit]
+        buffered.serial = ticket.serial
+        buffered.kind = ticket.kind
+        buffered.rd = ticket.rd
+        buffered.detail = ticket.detail
         plan(core, cycle + 1).arriving[unit] |= 1 << warp.index
 
 

@@ -13,7 +13,7 @@ from simt.engine.timing.dispatch import OPERAND_CYCLES, dispatch, new_ticket, ol
 from simt.engine.timing.lsu import next_access, open_access
 from simt.engine.timing.phantom_fence import note_queued
 from simt.engine.timing.wgmma import must_wait
-from simt.engine.timing.wheel import blame, charge, log_event
+from simt.engine.timing.wheel import blame, charge, log_event, plan
 
 _HMMA_STEPS = 32
 
@@ -134,7 +134,7 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
         pipeline.backed_up |= bit
         blame(warp, Cause.LSU_BUSY + oldest_operands(warp).unit, now)
     elif room_at(warp) > now or core.lsu.free_count == 0:
-        pipeline.issuable |= bit
+        plan(core, max(now + 1, room_at(warp))).issuable |= bit
         blame(warp, Cause.LSU_BUSY + entry.micro_op.unit, now)
     else:
         _enter(machine, core, warp, entry, now)

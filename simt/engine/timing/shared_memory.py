@@ -178,8 +178,9 @@ def _arbitrate_rows(machine: Machine, banks: SharedBanks) -> None:
         _claim(banks, pick)
         if machine.timing.shared_round_robin:
             banks.pointers[port] = pick.member + 1
-    for index in range(banks.row_count):
-        _claim(banks, banks.rows[index])
+    if banks.row_count != count_bits(banks.ports_used):
+        for index in range(banks.row_count):
+            _claim(banks, banks.rows[index])
 
 
 @inlined
