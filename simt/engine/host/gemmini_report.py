@@ -108,6 +108,7 @@ _NOTE_KINDS = {
     Problem.UNSET_LOOP_FIELD: "gemmini-unset-loop-field",
 }
 _CONFIG_NAMES = ("config_ex", "config_ld", "config_st", "config_norm")
+_OF_OTHER_GENERATIONS = (Problem.OUTSIDE_SCRATCHPAD, Problem.UNSET_LOOP_FIELD)  # what their words can cause
 _OF_WHOLE_WORD = (Problem.UNDEFINED_OPCODE, Problem.CISC_OVERFLOW, Problem.NO_SUCH_UNIT)
 
 
@@ -175,6 +176,8 @@ def describe_problem(machine: Machine, problem: Problem) -> tuple[str, str]:
     elif problem != Problem.BAD_REGISTER:
         subject += f": {describe_command(complaint.command)}"
     what, cure = PROBLEMS[problem]
+    if complaint.command.word != NO_WORD and problem in _OF_OTHER_GENERATIONS:
+        cure = f"see that the program is for gemmini.cisc_generation = {unit.generation}. If it is, {cure}"
     return f"{subject} {what.format(**values)}", cure.format(**values)
 
 

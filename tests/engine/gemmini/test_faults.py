@@ -206,3 +206,8 @@ def test_wild_commands_end_in_a_result_or_a_fault(timed):
         assert outcome.status == "ok" or outcome.message.startswith("Gemmini unit"), seed
         statuses.append(outcome.status)
     assert min(statuses.count("ok"), statuses.count("fault")) >= 10
+
+
+def test_a_word_of_another_generation_is_suspected():
+    steps = [*READY, c.command(10, INPUT, INPUT), c.command(12, 64, 64), c.word(10)]
+    assert "is for gemmini.cisc_generation = 3" in c.play(steps, settings=G3, status="fault").outcome.message
