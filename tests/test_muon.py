@@ -131,8 +131,12 @@ def test_probes_stops_and_jitter(write):
     assert "t38" in registers
 
 
+HANDOVER = """
+    csrr a0, core_id; beqz a0, wait; sw.{0} a0, 64(zero)
+    wait: {1}; barrier 0, 2; lw.{0} a1, 64(zero)
+"""
 STALE = """
-    csrr a0, core_id; lw.global a1, 0x20000000(zero); fence.s; barrier 0, 2
+    csrr a0, core_id; lw.global a1, 0x20000000(zero); addi a1, a1, 1; barrier 0, 2
     beqz a0, wait; sw.global a0, 0x20000000(zero); fence
     wait: barrier 1, 2; {}; lw.global a1, 0x20000000(zero)
 """
@@ -154,6 +158,9 @@ STALE = """
         (STALE.format("sw.shared zero, 0x80500(zero)"), ["stale"]),
         (STALE.format("sw.shared zero, 0x80300(zero)"), []),
         (STALE.format("fence"), []),
+        (HANDOVER.format("global", "fence.s"), ["race"]),
+        (HANDOVER.format("global", "fence"), []),
+        (HANDOVER.format("shared", "fence.s"), []),
     ],
 )
 def test_the_sanitizer_follows_muons_rules(write, body, kinds):

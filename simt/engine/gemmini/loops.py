@@ -278,6 +278,7 @@ def generate(unit: Gemmini, loop: Loop, stage: int, command: Command) -> None:
     command.word = loop.command.word
     command.order = loop.command.order
     command.is_from_loop = True
+    command.matrix = walk.address
     if stage == LoopStage.COMPUTE:
         _generate_product(unit, loop, walk.generated, command)
     else:

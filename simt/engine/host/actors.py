@@ -17,6 +17,7 @@ from simt.engine.state.sanitizer import (
     SHARED_ROWS,
     VIEWS,
     Actor,
+    Clock,
     GemminiWatch,
     Record,
 )
@@ -34,9 +35,11 @@ class Actors:
         state = machine.sanitizer
         state.reach = self._per_cluster
         state.actor_count = self._per_cluster * machine.cluster_count
+        state.clock_count = CLOCK_COUNT if machine.rules.has_shared_space else Clock.GLOBAL
+        state.global_completion = Clock.GLOBAL * state.actor_count if machine.rules.has_shared_space else 0
         state.register_count = isa_for(config).register_count
         state.actors = arena.array(Actor, state.actor_count)
-        self._clock_entries = CLOCK_COUNT * state.actor_count
+        self._clock_entries = state.clock_count * state.actor_count
         for index in range(state.actor_count):
             self._build_actor(index)
         for cluster in range(machine.cluster_count):

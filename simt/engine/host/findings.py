@@ -30,6 +30,11 @@ _FINDINGS = {
         "nothing orders a {earlier} and a {access} of row {row} of Gemmini's accumulator",
         "{ordering}",
     ),
+    Topic.REGISTER_RACE: Wording(
+        "race",
+        "nothing orders two warps' stores to a Gemmini unit's registers, so their commands can mix",
+        "send a unit's commands from one thread, or put a barrier between the senders",
+    ),
     Topic.UNINITIALIZED: Wording(
         "uninitialized",
         "read of {where}, which nothing has written",

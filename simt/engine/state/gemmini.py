@@ -35,6 +35,7 @@ class Command(Struct):
     pc: int
     word: int  # the CISC word that it comes from, or NO_WORD
     order: CommandOrder
+    matrix: int  # of a loop's load or store: the address of the whole matrix
     ready_at: int  # when it can leave the queue that holds it
     is_from_loop: bool
     ends_word: bool

@@ -33,13 +33,14 @@ KNOWN_LOOPS = 32
 
 
 class Clock(IntEnum):
-    """An actor has three vector clocks. Each gives, for every actor, the serial number up to which..."""
+    """An actor has these vector clocks. Each gives, for every actor, the serial number up to which..."""
 
     COMPLETED = 0  # ...its accesses have been answered
     QUEUED = (
         auto()
     )  # ...its accesses are in its core's LSU, which keeps their order; or Gemmini has its commands
     ISSUED = auto()  # ...it had come: enough for the loads whose values it had used
+    GLOBAL = auto()  # ...its global accesses have been answered, on a core with a fence for shared ones alone
 
 
 CLOCK_COUNT = len(Clock)
@@ -52,6 +53,7 @@ class Topic(IntEnum):
     IS_POLL = auto()  # the answer is a `Poll`
     RACE = auto()
     ACCUMULATOR_RACE = auto()
+    REGISTER_RACE = auto()
     RUNTIME_RACE = auto()
     UNINITIALIZED = auto()
     STALE_READ = auto()
@@ -174,6 +176,7 @@ class GemminiWatch(Struct):
     open_loop: int  # the serial number of the last loop, unless a command that waits for it has followed
     loop_count: int
     loops: Annotated[Array[int], KNOWN_LOOPS]
+    register_store: Record  # the last one
     accumulator: Array[Record]  # the last write and the last read of each row
 
 
@@ -193,6 +196,7 @@ class Visit(Struct):
 
     actor: Ref[Actor]
     clocks: Array[int]
+    completion: int  # where the clock starts that says what is complete in its address space
     record: Record
     address: int
     is_guarded: bool  # these two are of Gemmini's visits
@@ -209,6 +213,8 @@ class Sanitizer(Struct):
     serial: int
     actor_count: int
     reach: int  # how many actors one can have heard of: its cluster's, until a flag has passed between two
+    clock_count: int  # those in use
+    global_completion: int  # the `completion` of a visit to global memory
     register_count: int
     stack_top: int
     actors: Array[Actor]

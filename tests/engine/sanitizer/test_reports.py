@@ -139,6 +139,14 @@ HARMLESS = {
           }
           out[t] = ping[t] + pong[t];
         }""",
+    "arrays chosen by a sign or a bit": """
+        static int low[THREADS], high[THREADS];
+        KERNEL {
+          const int centred = simt_opaque(t - THREADS / 2);
+          (centred < 0 ? low : high)[t] += 1;
+          (simt_opaque(t) & 4 ? low : high)[t] += 2;
+          out[t] = low[t] + high[t];
+        }""",
     "lanes with different arrays": """
         static int odd[THREADS], even[THREADS];
         KERNEL {

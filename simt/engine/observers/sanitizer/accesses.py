@@ -3,6 +3,7 @@
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit, set_bits
 from simt.engine.observers.sanitizer.bounds import check_anchor, check_margins, check_stack
+from simt.engine.observers.sanitizer.gemmini_senders import check_register_store
 from simt.engine.observers.sanitizer.neighbours import read_neighbours
 from simt.engine.observers.sanitizer.races import check_read, check_write
 from simt.engine.observers.sanitizer.shadow import global_block, reserve, shared_block
@@ -59,8 +60,11 @@ def write_word(machine: Machine, core: Core, changed: int) -> None:
 
 @inlined
 def _begin(machine: Machine, actor: Actor, micro_op: MicroOp, footprint: Footprint) -> None:
+    sanitizer = machine.sanitizer
+    sanitizer.visit.completion = 0
     if footprint.lanes != footprint.shared_lanes:
-        actor.global_at = machine.sanitizer.serial
+        actor.global_at = sanitizer.serial
+        sanitizer.visit.completion = sanitizer.global_completion
     check_anchor(machine, actor, micro_op, footprint)
 
 
@@ -131,6 +135,7 @@ def check_store(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     sanitizer = machine.sanitizer
     footprint = sanitizer.footprint
     if not locate(machine, core, warp, micro_op, footprint):
+        check_register_store(machine, core, warp, actor)
         return
     begin_visit(machine, actor, warp.pc, WRITE_MARK | sanitizer.cores[core.index].runtime_mark)
     actor.stored_at = sanitizer.serial

@@ -8,7 +8,7 @@ anchor lies has left that variable, even if it lands in the next one.
 from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit, set_bits
-from simt.engine.observers.sanitizer.visits import aim_visit, ask_once, report
+from simt.engine.observers.sanitizer.visits import aim_visit, ask_once, lane_of, report
 from simt.engine.semantics.basics import first_hart, read_lane
 from simt.engine.semantics.memory import page_at, word_index
 from simt.engine.state.codes import WORD_MASK
@@ -25,6 +25,8 @@ _ANCHOR_LANES = ~WORD_MASK
 # Compilers reach one variable from another by adding their distance, or a multiple of a condition. The anchor
 # of such a value holds for no lane, and spoils any that it is added to.
 _SWITCH = 1
+# A sign is such a condition, unless it only rounds a signed quotient: it is then added, or shifted right.
+_SIGN = 2
 
 
 @inlined
@@ -38,7 +40,20 @@ def _is_condition(micro_op: MicroOp) -> bool:
     op = micro_op.op
     if op == Op.AND:
         return micro_op.use_imm != 0 and micro_op.imm & (micro_op.imm - 1) == 0
-    return op == Op.SLT or op == Op.SLTU or (Op.SRL <= op <= Op.SRA and micro_op.imm == 31)
+    return op == Op.SLT or op == Op.SLTU
+
+
+@inlined
+def _anchor_of_index(actor: Actor, micro_op: MicroOp) -> int:
+    """For the result of a shift, a comparison, a bit operation or a product."""
+    first, second = actor.anchors[micro_op.rs1], actor.anchors[micro_op.rs2]
+    if Op.SRL <= micro_op.op <= Op.SRA:
+        if micro_op.imm == 31:
+            return _SIGN
+        if first == _SIGN:
+            return 0
+    is_derived = _SWITCH <= first <= _SIGN or _SWITCH <= second <= _SIGN
+    return _SWITCH if is_derived or _is_condition(micro_op) else 0
 
 
 @inlined
@@ -52,6 +67,7 @@ def follow_anchor(
         anchor = actor.anchors[micro_op.rs1]
         if micro_op.use_imm == 0:
             other = actor.anchors[micro_op.rs2]
+            anchor, other = anchor * (anchor != _SIGN), other * (other != _SIGN)
             anchor = anchor | other if anchor == 0 or other == 0 else _SWITCH
         elif anchor & _ANCHOR_LANES != 0 and not (
             micro_op.rd == micro_op.rs1 and actor.is_walking[micro_op.rd]
@@ -62,8 +78,7 @@ def follow_anchor(
         anchor = _SWITCH if actor.anchors[micro_op.rs2] != 0 else actor.anchors[micro_op.rs1]
         anchor &= warp.mask << _LANES_SHIFT | WORD_MASK
     elif Op.SLL <= op <= Op.MUL:
-        is_derived = actor.anchors[micro_op.rs1] == _SWITCH or actor.anchors[micro_op.rs2] == _SWITCH
-        anchor = _SWITCH if is_derived or _is_condition(micro_op) else 0
+        anchor = _anchor_of_index(actor, micro_op)
     elif op == Op.LUI or op == Op.AUIPC or (op == Op.LW and footprint.pattern == Pattern.SINGLE):
         anchor = _new_anchor(machine, warp, micro_op.rd)
     actor.anchors[micro_op.rd] = anchor
@@ -99,6 +114,8 @@ def check_anchor(machine: Machine, actor: Actor, micro_op: MicroOp, footprint: F
         return
     actor.is_walking[micro_op.rs1] = True
     region = _region_at(sanitizer, actor, (anchor + micro_op.imm) & WORD_MASK)
+    if region.zone != Zone.VARIABLE and micro_op.imm < 0:  # as in x[i - 1], with nothing named before x
+        region = _region_at(sanitizer, actor, anchor & WORD_MASK)
     if region.zone != Zone.VARIABLE:
         return
     outside = 0
@@ -109,6 +126,21 @@ def check_anchor(machine: Machine, actor: Actor, micro_op: MicroOp, footprint: F
         ask_once(machine, Topic.INSIDE_ARRAY, sanitizer.visit.record.pc, region.start)
     if outside != 0:
         aim_visit(sanitizer, lowest_bit(outside), footprint.addresses[lowest_bit(outside)], 1)
+        report(machine, Topic.OUTSIDE_ARRAY, region.start)
+
+
+@outlined
+def check_transfer(machine: Machine, origin: int, start: int, end: int) -> None:
+    """A row of a DMA transfer, whose anchor is the address that its command gave."""
+    sanitizer = machine.sanitizer
+    visit = sanitizer.visit
+    region = _region_at(sanitizer, visit.actor, origin)
+    if region.zone != Zone.VARIABLE:
+        return
+    if start < region.end:
+        ask_once(machine, Topic.INSIDE_ARRAY, visit.record.pc, region.start)
+    if end > region.end:
+        aim_visit(sanitizer, lane_of(visit.record.stamp), max(start, region.end), 1)
         report(machine, Topic.OUTSIDE_ARRAY, region.start)
 
 

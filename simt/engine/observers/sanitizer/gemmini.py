@@ -5,16 +5,16 @@ from simt.engine.gemmini.loops import is_for_loop_unit
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Array
 from simt.engine.observers.sanitizer.accesses import changed_bytes, read_word, write_word
-from simt.engine.observers.sanitizer.bounds import check_margins
+from simt.engine.observers.sanitizer.bounds import check_margins, check_transfer
 from simt.engine.observers.sanitizer.ordering import clock_entry, copy_clocks, is_ordered, warp_actor
 from simt.engine.observers.sanitizer.visits import aim_visit, lane_of, report_pair
 from simt.engine.semantics.memory import window_offset
+from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import Command, Gemmini, Operand, Operation
 from simt.engine.state.gemmini_codes import Action, Funct, Space
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import (
     ACTOR_SHIFT,
-    CLOCK_COUNT,
     KNOWN_LOOPS,
     LANE_SHIFT,
     SENDER_BITS,
@@ -36,7 +36,7 @@ def _watch_of(machine: Machine, unit: Gemmini, command: Command) -> GemminiWatch
 
 @inlined
 def _view(sanitizer: Sanitizer, watch: GemminiWatch, number: int) -> Array[int]:
-    return watch.views + number % VIEWS * CLOCK_COUNT * sanitizer.actor_count
+    return watch.views + number % VIEWS * sanitizer.clock_count * sanitizer.actor_count
 
 
 @outlined
@@ -89,6 +89,9 @@ def check_elements(
     core = machine.cores[command.core]
     _begin(machine, unit, command, WRITE_MARK if is_write else 0, window_offset(start) < machine.shared_bytes)
     controller = lane_of(sanitizer.visit.record.stamp)
+    if not sanitizer.visit.is_guarded:
+        origin = command.matrix if command.is_from_loop else command.rs1 & WORD_MASK
+        check_transfer(machine, origin, start, start + count * size)
     x = 0
     while x < count:
         address = start + x * size

@@ -93,7 +93,7 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     sanitizer = machine.sanitizer
     op = micro_op.op
     if op == Op.FENCE:
-        fence(machine, core, actor)
+        fence(machine, core, actor, micro_op.variant != 0)
         if micro_op.variant != 0:
             forget_lines(sanitizer, sanitizer.cores[core.index])
         _visit_instruction(machine, actor, pc, warp.mask)

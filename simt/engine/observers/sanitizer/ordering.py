@@ -6,7 +6,6 @@ from simt.engine.native.scalars import set_bits
 from simt.engine.observers.sanitizer.visits import actor_index, lane_of, next_serial, serial_of
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.sanitizer import (
-    CLOCK_COUNT,
     FLAG_MARK,
     HISTORY,
     NO_CORE,
@@ -62,7 +61,7 @@ def _is_ordered_in_gemmini(sanitizer: Sanitizer, stamp: int) -> bool:
 
 @inlined
 def is_completed(sanitizer: Sanitizer, stamp: int) -> bool:
-    return serial_of(stamp) <= sanitizer.visit.clocks[actor_index(stamp)]
+    return serial_of(stamp) <= sanitizer.visit.clocks[sanitizer.visit.completion + actor_index(stamp)]
 
 
 @inlined
@@ -82,7 +81,7 @@ def _first_entry(sanitizer: Sanitizer, owner: Actor, clock: int) -> int:
 
 @outlined
 def copy_clocks(sanitizer: Sanitizer, owner: Actor, target: Array[int], source: Array[int]) -> None:
-    for clock in range(CLOCK_COUNT):
+    for clock in range(sanitizer.clock_count):
         first = _first_entry(sanitizer, owner, clock)
         for entry in range(first, first + sanitizer.reach):
             target[entry] = source[entry]
@@ -91,7 +90,7 @@ def copy_clocks(sanitizer: Sanitizer, owner: Actor, target: Array[int], source: 
 @outlined
 def join_clocks(sanitizer: Sanitizer, learner: Actor, source: Array[int]) -> None:
     target = learner.clocks
-    for clock in range(CLOCK_COUNT):
+    for clock in range(sanitizer.clock_count):
         first = _first_entry(sanitizer, learner, clock)
         for entry in range(first, first + sanitizer.reach):
             target[entry] = max(target[entry], source[entry])
@@ -99,7 +98,7 @@ def join_clocks(sanitizer: Sanitizer, learner: Actor, source: Array[int]) -> Non
 
 @inlined
 def _past_clocks(sanitizer: Sanitizer, actor: Actor, number: int) -> Array[int]:
-    return actor.history + number % HISTORY * CLOCK_COUNT * sanitizer.actor_count
+    return actor.history + number % HISTORY * sanitizer.clock_count * sanitizer.actor_count
 
 
 @outlined
@@ -143,7 +142,7 @@ def see_flag(sanitizer: Sanitizer, reader: Actor, stamp: int) -> None:
 
 
 @outlined
-def fence(machine: Machine, core: Core, actor: Actor) -> None:
+def fence(machine: Machine, core: Core, actor: Actor, covers_global: bool) -> None:
     """A fence drains the LSU, so it also completes what other warps are known to have put there."""
     sanitizer = machine.sanitizer
     prepare_to_learn(sanitizer, actor)
@@ -152,6 +151,8 @@ def fence(machine: Machine, core: Core, actor: Actor) -> None:
     for index in range(first, first + machine.warp_count):
         queued = actor.clocks[clock_entry(sanitizer, Clock.QUEUED, index)]
         actor.clocks[index] = max(actor.clocks[index], queued)
+        if covers_global:
+            actor.clocks[sanitizer.global_completion + index] = actor.clocks[index]
 
 
 @outlined
@@ -188,7 +189,7 @@ def arrive(machine: Machine, core: Core, warp_index: int) -> None:
     prepare_to_learn(sanitizer, actor)
     _publish(sanitizer, actor)
     for register in range(1, sanitizer.register_count):
-        if actor.loading[register] > actor.clocks[actor.index]:
+        if actor.loading[register] > actor.clocks[sanitizer.global_completion + actor.index]:
             actor.late[register].serial = actor.loading[register]
             actor.late[register].barrier_serial = actor.late_at = actor.published_at
     sanitizer.cores[core.index].waiting |= 1 << warp_index
