@@ -1,13 +1,9 @@
-// Each function's local array fits in a thread's stack, but the two together do not.
+// A local array is larger than a thread's stack.
 #include "planted.h"
 
-static __attribute__((noinline)) void inner(int t) {
-  volatile int local[BUG ? 1100 : 1000];
-  local[simt_opaque(0)] = t;  // <- stack-overflow
-}
-
+// The build refuses such a frame; a prebuilt binary can still have one.
+#pragma clang diagnostic ignored "-Wframe-larger-than"
 KERNEL {
-  volatile int local[1000];
-  inner(t);
-  local[simt_opaque(999)] = t;
+  volatile int local[BUG ? 2100 : 2000];
+  local[simt_opaque(0)] = t;  // <- stack-overflow
 }
