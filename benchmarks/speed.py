@@ -26,6 +26,13 @@ ATTENTION_KERNELS = {
 }
 REPEATS = 5
 MUON_DATA = 0x2000_0000
+# A process inherits its parent's peak memory, so a small one stands between.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def rate(title: str, kernel: str | Path, repeats: int = REPEATS, **options: Any) -> float:
@@ -116,19 +123,19 @@ def muon() -> None:
         rate("The same, `--functional`", program, config="muon", functional=True)
 
 
-def command(title: str, *arguments: str, cache: str) -> None:
+def command(title: str, *arguments: str, cache: str | None = None) -> None:
     """Print the wall time and peak memory of a whole `simt` process."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "simt", *arguments, "--out", f"{cache}/run"],
-        env=os.environ | {"SIMT_CACHE_DIR": cache},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    with tempfile.TemporaryDirectory() as out:
+        measured = subprocess.run(
+            [sys.executable, "-c", MEASURE, sys.executable, "-m", "simt", *arguments, "--out", out],
+            env=os.environ | ({"SIMT_CACHE_DIR": cache} if cache else {}),
+            capture_output=True,
+            text=True,
+        )
+    if measured.returncode:
         raise click.ClickException(f"{title}: simt {shlex.join(arguments)} failed")
-    print(f"| {title} | | {time.perf_counter() - started:.2f} s | {usage.ru_maxrss // 1024} MB |", flush=True)
+    seconds, kib = measured.stdout.split()
+    print(f"| {title} | | {float(seconds):.2f} s | {int(kib) // 1024} MB |", flush=True)
 
 
 def sanitizer() -> None:
@@ -146,10 +153,8 @@ def sanitizer() -> None:
             )
             print(f"| The sanitizer's cost | | {plain / checked:.1f} times | |")
     arguments = ["run", str(SGEMM), "--config=vortex", "-DNW=8", "--set=clusters=8", "--set=cores=8"]
-    with tempfile.TemporaryDirectory() as cache:
-        command("Whole process: 64 cores, first run", *arguments, "--functional", cache=cache)
-        command("The same, warm", *arguments, "--functional", cache=cache)
-        command("With `--sanitize`", *arguments, "--functional", "--sanitize", cache=cache)
+    command("Whole process: 64 cores, `--functional`", *arguments, "--functional")
+    command("With `--sanitize`", *arguments, "--functional", "--sanitize")
 
 
 def start_up() -> None:
@@ -158,6 +163,8 @@ def start_up() -> None:
         empty.write_text("int main(void) { return 0; }\n")
         command("Whole process: an empty program, first run", "run", str(empty), cache=cache)
         command("The same, warm", "run", str(empty), cache=cache)
+        command("`simt run flash_attention`, compiling the kernel", "run", "flash_attention", cache=cache)
+        command("The same, warm", "run", "flash_attention", cache=cache)
 
 
 def compare_with_peer(peer: str) -> None:
