@@ -7,6 +7,7 @@ from simt.lang._device import Device
 from simt.lang._events import event
 from simt.lang._kernel import kernel
 from simt.lang._memory import bf16, f16, f32, i32
+from simt.lang._softmax import online_softmax
 from simt.lang._thread_ops import (
     barrier,
     blocks,
@@ -42,7 +43,6 @@ from simt.lang._tile_ops import (
     sqrt,
     where,
 )
-from simt.lang.attention import online_softmax
 
 __all__ = [
     "Device",

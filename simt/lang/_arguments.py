@@ -22,8 +22,8 @@ _TYPE = re.compile(rf"\s*(\w+)\[\s*({_SIZE}(?:\s*,\s*{_SIZE})*)\s*\]\s*", re.ASC
 class Declared:
     """An array's type, such as "f32[rows, 64]". Its element type and its sizes may name parameters."""
 
-    optional = False
-    default: Callable[..., Any] | None = None
+    _optional = False
+    _default: Callable[..., Any] | None = None
 
     def __init__(self, type: str, /) -> None:
         if not isinstance(type, str) or not (match := _TYPE.fullmatch(type)):
@@ -61,7 +61,7 @@ class In(Declared):
         self, type: str, /, *, optional: bool = False, default: Callable[..., Any] | None = None
     ) -> None:
         super().__init__(type)
-        self.optional, self.default = optional, default
+        self._optional, self._default = optional, default
 
 
 class InOut(In):
@@ -97,7 +97,7 @@ def bind(
 ) -> Problem:
     """Every input and parameter. With no input given, all are random; with some, the others must be too."""
     data = {name: read_data(value, f"input '{name}'") for name, value in given.items() if value is not None}
-    required = [name for name, each in declared.items() if not each.optional and not each.default]
+    required = [name for name, each in declared.items() if not each._optional and not each._default]
     has_operands = any(name in data for name in required)
     refuse_missing(required, data)
 
@@ -121,9 +121,9 @@ def bind(
 
     problem = Problem({name: arrays.get(name) for name in declared}, params)
     for name, each in declared.items():
-        if name not in arrays and each.default and not (each.optional and (has_operands or name in given)):
+        if name not in arrays and each._default and not (each._optional and (has_operands or name in given)):
             rng = np.random.RandomState([seed, zlib.crc32(name.encode())])
-            made = call_by_name(each.default, {**params, **problem.inputs, "rng": rng})
+            made = call_by_name(each._default, {**params, **problem.inputs, "rng": rng})
             if made is not None:
                 known = {key: value for key, value in params.items() if value is not None}
                 array, sizes = bind_inputs(

@@ -86,7 +86,7 @@ class Device:
         for name, declared in found.arrays.items():
             given = arrays.get(name)
             if isinstance(declared, In):
-                if given is None and not declared.optional and not declared.default:
+                if given is None and not declared._optional and not declared._default:
                     raise SimtError(f"input '{name}' is missing", cure="give a NumPy array or a device array")
                 inputs[name] = given._values if isinstance(given, DeviceArray) else given
             elif given is not None and not isinstance(given, DeviceArray):

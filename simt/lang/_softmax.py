@@ -5,8 +5,6 @@ from typing import Any
 
 from simt.lang._tile_ops import exp2, maximum, row_max, row_sum, shared
 
-__all__ = ["online_softmax"]
-
 _LOG2_E = math.log2(math.e)
 _LOWEST = -3e38
 
