@@ -9,7 +9,7 @@ from simt._jitter import Stability, jitter
 from simt._report import report
 from simt._results.check import check
 from simt._results.compare import Check, Comparison
-from simt._results.folder import open_run
+from simt._results.opening import open_run
 from simt._results.profile import Profile, ProfileEntry
 from simt._results.run import Run
 from simt._results.writes import Write

@@ -7,8 +7,8 @@ from typing import Any
 
 from simt._errors import SimtError
 from simt._reading import decode_text, read_input
-from simt._results.folder import save_run
 from simt._results.run import Run
+from simt._results.saving import save_run
 from simt._runner import run
 
 _CASES = "cases.toml"

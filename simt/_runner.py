@@ -1,10 +1,7 @@
 """From a kernel to a Run, an ELF or a listing."""
 
 import numbers
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from simt._arrays import Data, FilePath
 from simt._config import load_config
 from simt._errors import SimtError
+from simt._interrupts import catching_interrupts
 from simt._job import Job, Kernel, Request
 from simt._kernels import find_kernel
 from simt._options import not_a_mapping, path_of, require_mappings
@@ -20,8 +18,8 @@ from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck
 from simt._results.compare import Comparison, compare
 from simt._results.export import write_file
-from simt._results.folder import prepare_folder, save_run
 from simt._results.run import Run
+from simt._results.saving import prepare_folder, save_run
 from simt._results.tiles import Tile
 from simt._results.utilisation import machine_utilisation
 from simt._sources import defines_as_text, is_source
@@ -100,7 +98,8 @@ def run(
     with tracing(machine, traced, Path(out or "")) as drafts:
         outcome = machine.run(on_progress, on_output)
 
-        with _uninterrupted():
+        # Someone who presses Ctrl-C twice to stop a run still wants its tiles.
+        with catching_interrupts():
             result = replace(
                 _result(found.name, job, outcome, debugger.tiles()),
                 config=request.config.to_dict(),
@@ -251,16 +250,3 @@ def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:
 
 def _is_raw(name: str) -> bool:
     return name.lower().endswith(".bin")
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ignore Ctrl-C: someone who presses it twice to stop a run still wants its tiles."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -14,7 +14,8 @@ from simt._report.heat_maps import describe_tiles
 from simt._results.check import reference_tiles
 from simt._results.compare import Comparison
 from simt._results.export import write_file
-from simt._results.folder import REPORT_START, open_run
+from simt._results.folder import REPORT_START
+from simt._results.opening import open_run
 from simt._results.run import Run
 from simt._results.tiles import Tile
 

@@ -9,7 +9,8 @@ from simt._arrays import Data, FilePath, dtype_name, read_data
 from simt._errors import SimtError, suggest
 from simt._options import path_of
 from simt._results.compare import Comparison
-from simt._results.folder import is_run_folder, open_run
+from simt._results.folder import is_run_folder
+from simt._results.opening import open_run
 from simt._results.run import Run
 from simt._results.tiles import Tile
 

@@ -1,11 +1,8 @@
 """One program on one machine: load it, run it, and say how it ended."""
 
 import ctypes
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simt._config import Config
-from simt._errors import SimtError, explain
+from simt._errors import SimtError
+from simt._interrupts import catching_interrupts
 from simt._isa import Op, isa_for
 from simt._isa.rules import load_rules
 from simt._measurements import Measurements
@@ -34,6 +32,7 @@ from simt.engine.host.points import Points
 from simt.engine.host.profiling import Profiling
 from simt.engine.host.sanitizer import SanitizerHost
 from simt.engine.host.tracing import Tracing
+from simt.engine.host.verdict import is_stopped_as_asked, verdict
 from simt.engine.host.warps import read_warps
 from simt.engine.host.writers import Region, Writers
 from simt.engine.native.layout import Arena, address_of, as_numpy
@@ -46,7 +45,6 @@ _SLICE_SECONDS = 0.1
 _FIRST_SLICE_CYCLES = 10_000
 _EXIT_INSTRUCTIONS = 256  # how far into `_exit` its `tmc 0` can be
 _LOG_EVENTS = 1 << 16
-_ECALL_PASS = 1
 _HOST_FUNCTION = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
 
 
@@ -73,20 +71,6 @@ class Outcome:
     console: str
     stopped: bool
     measurements: Measurements | None
-
-
-@contextmanager
-def _catching_interrupts() -> Iterator[threading.Event]:
-    """Turn Ctrl-C into a flag, since an exception cannot pass through compiled code."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
-        yield interrupted
-        return
-    previous = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 class Machine:
@@ -171,7 +155,8 @@ class Machine:
         limit = min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1, self.stop_at_cycle)
         slice_cycles = _FIRST_SLICE_CYCLES
         engine_seconds = 0.0
-        with _catching_interrupts() as interrupted:
+        # An exception cannot pass through compiled code.
+        with catching_interrupts() as interrupted:
             while state.stop.reason == Stop.RUNNING and state.pause_at < limit and not interrupted.is_set():
                 state.pause_at = min(limit, state.pause_at + slice_cycles)
                 started = time.perf_counter()
@@ -232,52 +217,13 @@ class Machine:
     def _instructions(self) -> int:
         return sum(self._state.cores[index].instructions for index in range(self._state.core_count))
 
-    def _is_stopped(self) -> bool:
-        """Whether the run has ended where the user asked it to."""
-        reason = self._state.stop.reason
-        return reason == Stop.REQUESTED or (
-            reason == Stop.RUNNING and self._state.pause_at == self.stop_at_cycle
-        )
-
-    def _verdict(self, limit: int) -> tuple[str, str]:
-        state, diagnosis = self._state, self._diagnosis
-        reason = state.stop.reason
-        if reason == Stop.ECALL:
-            if state.stop.detail == _ECALL_PASS:
-                return "ok", ""
-            cause = f"the program reports that its test case {state.stop.detail >> 1} failed"
-            return "failed", explain(cause, diagnosis.stop_place(), "an ecall ends the run; gp = 1 is a pass")
-        if reason == Stop.PASSED:
-            return "ok", ""
-        if reason == Stop.FAILING_VERDICT:
-            value = state.stop.detail
-            cause = (
-                f"the program reports a failure: tohost {value}, for test case or error count {value >> 1}"
-            )
-            return "failed", explain(cause, diagnosis.stop_place(), "tohost 0 is a pass")
-        if self._is_stopped():
-            return (
-                "interrupted",
-                diagnosis.stop_place() if reason == Stop.REQUESTED else diagnosis.cycle_stop(),
-            )
-        if reason not in (Stop.RUNNING, Stop.IDLE):
-            return "fault", diagnosis.fault()
-        cores = [state.cores[index] for index in range(state.core_count)]
-        if reason == Stop.RUNNING:
-            if state.pause_at < limit:
-                return "interrupted", diagnosis.interruption()
-            return "timeout", diagnosis.timeout(limit)
-        # A core that gave up leaves the others at their next barrier: its status is the better explanation.
-        if failed := next((core for core in cores if core.exit_status), None):
-            return "failed", f"the program exited with status {failed.exit_status} on core {failed.index}"
-        return ("deadlock", diagnosis.deadlock()) if any(core.active for core in cores) else ("ok", "")
-
     def _outcome(self, limit: int, engine_seconds: float) -> Outcome:
         state = self._state
         cycles = state.pause_at if state.stop.reason == Stop.RUNNING else state.cycle + 1
         if not state.is_functional:
             state.cycle = cycles
-        status, message = self._verdict(limit)
+        is_stopped = is_stopped_as_asked(state, self.stop_at_cycle)
+        status, message = verdict(state, self._diagnosis, limit, is_stopped)
         marked = state.end_marked_at - state.begin_marked_at
         reports = self._divergences.reports() + gemmini_reports(state, self._program)
         findings, notes = (reports, []) if self._options.strict else ([], reports)
@@ -299,6 +245,6 @@ class Machine:
             notes=notes,
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self._console.finish(),
-            stopped=self._is_stopped(),
+            stopped=is_stopped,
             measurements=measurements,
         )

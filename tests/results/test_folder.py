@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import simt
-from simt._results import folder as run_folder
-from simt._results.folder import save_run
+from simt._results import saving
+from simt._results.saving import save_run
 from simt._results.tiles import Tile
 
 FORMAT_1 = Path(__file__).parent / "format-1"
@@ -93,7 +93,7 @@ def test_a_save_that_is_cut_short_is_never_taken_for_a_run(tmp_path, monkeypatch
 
     save_run(run_of(old=np.ones(2)), tmp_path)
     with monkeypatch.context() as patch, pytest.raises(simt.SimtError, match="No space"):
-        patch.setattr(run_folder, "npy_bytes", full_disk)
+        patch.setattr(saving, "npy_bytes", full_disk)
         save_run(run_of(new=np.ones(2)), tmp_path)
     with pytest.raises(simt.SimtError, match="stopped while it saved"):
         simt.open_run(tmp_path)

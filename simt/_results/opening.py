@@ -1,0 +1,125 @@
+"""Opening a run that this or an earlier release stored."""
+
+import json
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simt._arrays import Array, FilePath, dtype_of, read_file
+from simt._errors import SimtError
+from simt._job import Tolerance, check_tile_name
+from simt._measurements import Measurements
+from simt._options import path_of
+from simt._provenance import WRITER
+from simt._reading import read_input
+from simt._results.compare import Check
+from simt._results.folder import (
+    CONSOLE,
+    PLAIN_KEYS,
+    PROFILE,
+    PROGRAMS,
+    RECORD,
+    WARPS,
+    is_run_folder,
+    read_record,
+)
+from simt._results.run import Run
+from simt._results.tiles import Tile
+
+
+def open_run(folder: FilePath) -> Run:
+    """The run stored in `folder`, by this or any earlier release."""
+    path = path_of("a run's folder", folder)
+    if not is_run_folder(path):
+        cause = f"this folder has no {RECORD}" if os.path.isdir(path) else "there is no such folder"  # noqa: PTH112
+        raise SimtError(cause, str(path), "name a folder made by 'simt run'")
+    record = read_record(path)
+    if record.get("incomplete"):
+        raise SimtError("simt was stopped while it saved this run", str(path), "run the kernel again")
+    try:
+        return _restore(record, path)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        cause = f"the run folder is damaged ({type(error).__name__}: {error})"
+        raise SimtError(cause, str(path), "run the kernel again") from error
+
+
+def _restore(record: dict[str, Any], folder: Path) -> Run:
+    files = set(record["files"])
+    for key, kind in PLAIN_KEYS.items():
+        if not isinstance(record[key], kind):
+            raise TypeError(f"'{key}' cannot be {record[key]!r}")
+
+    def content(*names: str) -> bytes | None:
+        name = next((name for name in names if name in files), None)
+        return read_input(folder / name, "file of this run", limit_mib=1024) if name else None
+
+    tiles = [_restore_tile(entry, folder, files) for entry in record["tiles"]]
+    checks = [_restore_check(entry) for entry in record["checks"]]
+    profile = content(PROFILE)
+    return Run(
+        **{key: record[key] for key in PLAIN_KEYS},
+        checks={check.tile: check for check in checks},
+        console=(content(CONSOLE) or b"").decode(errors="replace"),
+        stopped=bool(record.get("stopped")),
+        warps=[_restore_warp(entry) for entry in json.loads(content(WARPS) or b"[]")],
+        _tiles={tile.name: tile for tile in tiles},
+        _image=content(*PROGRAMS),
+        bottleneck=str(record.get("bottleneck", "")),
+        _measurements=None if profile is None else Measurements.from_bytes(profile),
+    )
+
+
+def _restore_warp(entry: dict[str, Any]) -> dict[str, Any]:
+    numbers = {key: int(entry[key]) for key in ("core", "warp", "pc", "mask", "waiting_mask")}
+    registers = {
+        name: [int(word) & 0xFFFFFFFF for word in words] for name, words in entry["registers"].items()
+    }
+    return {**numbers, "place": str(entry["place"]), "barrier": entry["barrier"], "registers": registers}
+
+
+def _restore_writers(file: Path, count: int) -> Array:
+    content = read_input(file, "file of this run", limit_mib=1024)
+    # The header says nothing that is not known already, so it is skipped and never parsed.
+    if (
+        not content.startswith(b"\x93NUMPY")
+        or len(content) - content.find(b"\n") - 1 != count * WRITER.itemsize
+    ):
+        raise ValueError(f"writers/{file.name} does not have the size in {RECORD}")
+    return np.frombuffer(content, WRITER, count, len(content) - count * WRITER.itemsize)
+
+
+def _restore_check(entry: dict[str, Any]) -> Check:
+    values = {each.name: entry[each.name] for each in fields(Check) if each.name in entry}
+    values["first"] = tuple(entry["first"]) if entry["first"] else None
+    return Check(**values)
+
+
+def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> Tile:
+    name, shape, dtype = entry["name"], tuple(entry["shape"]), dtype_of(entry["dtype"], str(folder / RECORD))
+    check_tile_name(name, str(folder / RECORD))
+
+    def array(kind: str) -> Array:
+        values = read_file(folder / kind / f"{name}.npy")
+        if isinstance(values, bytes) or values.shape != shape:
+            raise ValueError(f"{kind}/{name}.npy does not have the shape in {RECORD}")
+        return values
+
+    values, writers = array("tiles"), f"writers/{name}.npy"
+    if entry["dtype"] == "bf16" and values.dtype == np.float32:
+        values = (values.view(np.uint32) >> 16).astype(np.uint16).view(dtype)
+    return Tile(
+        name,
+        values.astype(dtype, copy=False),
+        array("written").astype(bool) if f"written/{name}.npy" in files else np.ones(shape, bool),
+        int(entry["address"]),
+        entry["typed"],
+        entry["alias_of"],
+        array("expected") if f"expected/{name}.npy" in files else None,
+        Tolerance(entry["tolerance"]["relative"], entry["tolerance"]["absolute"]),
+        writers=_restore_writers(folder / writers, values.size) if writers in files else None,
+        stage=entry.get("stage"),
+        iteration=entry.get("iteration"),
+    )
