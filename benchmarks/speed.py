@@ -72,6 +72,16 @@ def length() -> None:
         rate(f"`flash_attention`, {seqlen}", "flash_attention", 1, params={"seqlen": seqlen, "dumps": False})
 
 
+def memory() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder) / "count.c"
+        source.write_text(
+            "volatile int count;\nint main(void) { for (int i = 0; i < TRIPS; i++) count = i; }\n"
+        )
+        for trips in 10_000, 1_000_000:
+            command(f"Whole process: a loop of {trips:,} stores", "run", str(source), f"-DTRIPS={trips}")
+
+
 def gemm() -> None:
     rate("`gemm`, Virgo style, 1024", "gemm", 1, config="virgo-hopper", params={"n": 1024, "style": "virgo"})
 
@@ -191,6 +201,7 @@ CASES: dict[str, Callable[[], None]] = {
     "gemm": gemm,
     "scaling": scaling,
     "length": length,
+    "memory": memory,
     "muon": muon,
     "sanitizer": sanitizer,
     "start-up": start_up,
