@@ -1,6 +1,5 @@
 """From a kernel to a Run, an ELF or a listing."""
 
-import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from simt._errors import SimtError
 from simt._interrupts import catching_interrupts
 from simt._job import Job, Kernel, Request
 from simt._kernels import find_kernel
-from simt._options import not_a_mapping, path_of, require_mappings
+from simt._options import not_a_mapping, path_of, require_mappings, whole_number
 from simt._placement import add_tile, load_at, parse_dump
 from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck
@@ -64,9 +63,9 @@ def run(
     with its `status`, its `message` and the tiles written so far. A folder is written only if `out` is given.
     `on_progress` gets the cycles and warp instructions so far; `on_output` gets each console line.
     """
-    seed = _whole("the seed", seed, 0, 2**32 - 1)
-    max_cycles = None if max_cycles is None else _whole("the cycle limit", max_cycles, 1, 2**60)
-    jitter = None if jitter is None else _whole("the jitter seed", jitter, 0, 2**32 - 1)
+    seed = whole_number("the seed", seed, 0, 2**32 - 1)
+    max_cycles = None if max_cycles is None else whole_number("the cycle limit", max_cycles, 1, 2**60)
+    jitter = None if jitter is None else whole_number("the jitter seed", jitter, 0, 2**32 - 1)
     require_mappings(inputs=inputs, dumps=dumps, probes=probes)
     out = None if out is None else path_of("out", out)
     found = find_kernel(kernel)
@@ -192,14 +191,6 @@ def _load_pairs(loads: Loads | None) -> Sequence[tuple[int | str, Data]]:
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise not_a_mapping("loads", loads)
     return pairs
-
-
-def _whole(what: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise SimtError(f"{what} cannot be {value!r}", cure=f"give a whole number from {low} to {high:,}")
-    return int(value)
 
 
 def _result(name: str, job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:

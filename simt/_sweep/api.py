@@ -9,8 +9,9 @@ from typing import Any
 from simt._arrays import Data, FilePath, read_data
 from simt._job import Kernel
 from simt._kernels import find_kernel
+from simt._options import whole_number
 from simt._parameters import refuse_unknown
-from simt._runner import ConfigSource, Loads, _whole
+from simt._runner import ConfigSource, Loads
 from simt._sweep.cluster import DaskPool
 from simt._sweep.driver import Driver
 from simt._sweep.grid import Grid
@@ -53,8 +54,10 @@ def sweep(
     Points run in `workers` local processes, or on the Dask cluster at the address `scheduler`.
     `on_progress` gets the points done, their total, and the row that has just finished, if one has.
     """
-    size = _whole("the number of workers", usable_cores() if workers is None else workers, 1, _MAX_WORKERS)
-    max_cycles = None if max_cycles is None else _whole("the cycle limit", max_cycles, 1, 2**60)
+    size = whole_number(
+        "the number of workers", usable_cores() if workers is None else workers, 1, _MAX_WORKERS
+    )
+    max_cycles = None if max_cycles is None else whole_number("the cycle limit", max_cycles, 1, 2**60)
     found = find_kernel(kernel)
     grid = Grid(found, config, settings or {}, params or {}, defines or {})
     refuse_unknown("input", inputs or {}, found.input_types, found.name)
@@ -62,7 +65,7 @@ def sweep(
     recipe = Recipe(
         kernel=kernel if isinstance(kernel, Kernel) else _name_or_path(kernel),
         inputs={name: read_data(data, f"input '{name}'") for name, data in (inputs or {}).items()},
-        seed=_whole("the seed", seed, 0, 2**32 - 1),
+        seed=whole_number("the seed", seed, 0, 2**32 - 1),
         loads=[(where, read_data(data, f"the load to {where}")) for where, data in placed],
         include_dirs=include_dirs,
         clang=clang,
