@@ -56,8 +56,8 @@ class _Simt(click.Group):
 def main() -> None:
     """A cycle-level simulator of the RISC-V Vortex / Radiance GPU cluster.
 
-    Exit status: 0 all well; 1 a failed check or verdict, or a finding; 2 unusable input;
-    3 a fault, deadlock or timeout.
+    Commands exit with 0 on success, 1 if a check or the program fails or there is a finding,
+    2 if they refuse their input, and 3 after a fault, deadlock or timeout.
     """
 
 

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+// Vortex kernels fill this in by name, so its members are theirs. Only num_groups is read here.
 typedef struct {
   uint32_t num_groups[3];
   uint32_t global_offset[3];
