@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from simt._errors import SimtError
+from simt.lang._lists import is_shared, mark_shared
 from simt.lang._scalar import (
     KINDS,
     Kind,
@@ -82,7 +83,10 @@ def branch(scope: Scope, condition: Value, then: Callable[[], None], otherwise: 
         if _alike(a, b):
             olds = old if _alike(old, a) else [None] * len(a)
             items = [merge(name, *each) for each in zip(olds, a, b, strict=True)]
-            return next((item for item in items if isinstance(item, Unset)), type(a)(items))
+            merged = type(a)(items)
+            if is_shared(a, ends[0].values()) or is_shared(b, ends[1].values()):
+                mark_shared(merged, a, b)
+            return next((item for item in items if isinstance(item, Unset)), merged)
         if not is_number(a) or not is_number(b):
             return next((side for side in (a, b) if isinstance(side, Unset)), _NOT_A_NUMBER)
         kind = common_kind(a, b)
@@ -133,6 +137,7 @@ class Loop:
         self._scope, self._before = scope, scope.variables
         self._carried: dict[Path, tuple[Kind, Spread]] = {}
         self._lost: dict[str, Unset] = {}
+        self._shared: set[Path] = set()  # lists that a trip leaves with several names
         self.spread = Spread.BLOCK  # of the test
 
     def write(self, opening: str, test: Callable[[], Value], body: Callable[[], None]) -> None:
@@ -185,7 +190,10 @@ class Loop:
 
     def _enter(self, path: Path, value: Any) -> Any:
         if type(value) in (list, tuple) and any(each[: len(path)] == path for each in self._carried):
-            return type(value)(self._enter((*path, i), item) for i, item in enumerate(value))
+            entered = type(value)(self._enter((*path, i), item) for i, item in enumerate(value))
+            if path in self._shared or is_shared(value, self._before.values()):
+                mark_shared(entered, value)
+            return entered
         if path not in self._carried:
             return value
         kind, spread = self._carried[path]
@@ -200,6 +208,9 @@ class Loop:
             if _same(old, new) or isinstance(old, Unset):
                 return
             if _alike(old, new):
+                if is_shared(new, self._scope.variables.values()):
+                    self._shared.add(path)
+                    mark_shared(old, new)
                 for i, pair in enumerate(zip(old, new, strict=True)):
                     compare((*path, i), *pair)
             elif is_number(old) and is_number(new):

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from simt._errors import SimtError, suggest
 from simt.lang._control import RUNNING, Variables, branch, refuse_unset
+from simt.lang._lists import mark_shared
 from simt.lang._scalar import Scalar, Value, apply, convert, is_number, kind_of, select, spread_of
 from simt.lang._thread_ops import MAX_UNROLLED
 from simt.lang._tile_ops import matmul
@@ -88,6 +89,7 @@ class Evaluator:
     def __init__(self, variables: Variables, outer: Callable[[], Mapping[str, Any]]) -> None:
         self.variables = variables
         self.outer = outer
+        self.comprehensions: tuple[Variables, ...] = ()  # their own variables, which a lambda may keep
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         raise NotImplementedError
@@ -149,7 +151,8 @@ class Evaluator:
         if isinstance(owner, list | dict | set) and node.attr not in ("get", "items", "keys", "values"):
             cure = "build a new one, as in `xs = [*xs, x]`"
             raise SimtError(f"a kernel cannot use a {type(owner).__name__}'s '{node.attr}'", cure=cure)
-        return getattr(owner, node.attr)
+        mark_shared(value := getattr(owner, node.attr))
+        return value
 
     def _joinedstr(self, node: ast.JoinedStr) -> str:
         return "".join(map(self.value, node.values))
@@ -170,9 +173,20 @@ class Evaluator:
         return operate(OPERATORS[type(node.op)], self.value(node.operand))
 
     def _compare(self, node: ast.Compare) -> Any:
-        values = [self.value(each) for each in (node.left, *node.comparators)]
-        results = map(_compared, node.ops, values, values[1:])
-        return reduce(lambda a, b: operate("and_", a, b), results)
+        def chain(left: Any, position: int) -> Any:
+            right = self.value(node.comparators[position])
+            holds = _compared(node.ops[position], left, right)
+            later = node.comparators[position + 1 :]
+            if not later or holds is False:
+                return holds
+            parts = (part for each in later for part in ast.walk(each))
+            if isinstance(holds, Scalar) and any(
+                isinstance(part, ast.Call | ast.Subscript) for part in parts
+            ):
+                return self.choose(holds, lambda: chain(right, position + 1), lambda: holds, (holds, False))
+            return operate("and_", holds, chain(right, position + 1))
+
+        return chain(self.value(node.left), 0)
 
     def _boolop(self, node: ast.BoolOp, position: int = 0) -> Any:
         first = self.value(node.values[position])
@@ -223,11 +237,18 @@ class Evaluator:
                 return
             for item in constant_items(self.value(clauses[0].iter)):
                 self.bind(clauses[0].target, item)
+                for part in ast.walk(clauses[0].target):
+                    if isinstance(part, ast.Name):
+                        self.comprehensions[0][part.id] = self.variables[part.id]
                 if all(self.value(test) for test in clauses[0].ifs):
                     yield from expand(clauses[1:])
 
         before, self.variables = self.variables, dict(self.variables)
-        items = [writer().let(item) for item in expand(node.generators)]
+        around, self.comprehensions = self.comprehensions, ({}, *self.comprehensions)
+        try:
+            items = [writer().let(item) for item in expand(node.generators)]
+        finally:
+            self.comprehensions = around
         self.variables = before
         return items
 
@@ -243,6 +264,8 @@ class Evaluator:
 
 def _compared(operation: ast.cmpop, a: Any, b: Any) -> Any:
     if isinstance(operation, ast.Is | ast.IsNot):
+        if is_number(a) and is_number(b) and at_run_time((a, b)):
+            raise SimtError("`is` cannot compare run-time numbers", cure="use == or !=")
         return (a is b) == isinstance(operation, ast.Is)
     if isinstance(operation, ast.In | ast.NotIn):
         if at_run_time((a, b)):

@@ -22,6 +22,7 @@ from simt.lang._expressions import (
     truth,
     unsupported,
 )
+from simt.lang._lists import refuse_shared
 from simt.lang._loops import Range, run_group, run_loop
 from simt.lang._memory import f32, i32
 from simt.lang._scalar import Scalar, Spread, Value
@@ -115,6 +116,7 @@ class Interpreter(Evaluator):
     def __init__(self, variables: Variables, function: Function) -> None:
         super().__init__(variables, function.outer)
         self._function = function
+        self._arguments = list(variables.values())
         self.run_time_loops = 0
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -212,9 +214,13 @@ class Interpreter(Evaluator):
         ):
             cure = "assign to a tile, or to a list made in this function; a helper can return a new list"
             raise SimtError(f"a kernel cannot assign into {ast.unparse(target.value)}", cure=cure)
+        self._refuse_shared(target.value, container)
         items = list(container)
         items[key] = writer().let(value, name)
         self.bind(target.value, items)
+
+    def _refuse_shared(self, node: ast.expr, value: Any) -> None:
+        refuse_shared(ast.unparse(node), value, (self.variables, self._arguments, *self.outer().values()))
 
     def _named_value(self, target: ast.expr, node: ast.expr) -> Any:
         """The value of `node`. A shared tile made on the way takes the target's name."""
@@ -243,6 +249,7 @@ class Interpreter(Evaluator):
             old = container[key]
         else:
             old = self.value(target)
+        self._refuse_shared(target, old)
         new = operate(name, old, self.value(node.value))
         if isinstance(old, View):
             old[...] = new
@@ -320,8 +327,10 @@ class Interpreter(Evaluator):
             for each, default in zip((*positional, *spec.kwonlyargs), defaults, strict=True)
         ]
 
+        comprehensions = self.comprehensions
+
         def outer() -> Mapping[str, Any]:
-            return ChainMap(self.variables, self.outer())  # type: ignore[arg-type]
+            return ChainMap(*comprehensions, self.variables, self.outer())  # type: ignore[arg-type]
 
         return Function(node, self._function.file, inspect.Signature(parameters), outer)
 

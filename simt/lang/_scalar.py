@@ -318,11 +318,17 @@ def _modulo(a: Any, b: Any) -> Any:
 
 
 def _shift_left(a: Any, b: Any) -> Any:
-    return _combined(a, "<<", b) if isinstance(b, Scalar) else linear((a, 1 << min(b, 32)))
+    if not isinstance(b, Scalar):
+        return linear((a, 1 << min(b, 32)))
+    if bounds(b)[1] < 32:
+        return _combined(a, "<<", b)
+    return select(apply("lt", b, 32), _combined(a, "<<", _and(b, 31)), 0)  # the hardware's count wraps
 
 
 def _shift_right(a: Any, b: Any) -> Any:
-    return _combined(a, ">>", b) if isinstance(b, Scalar) else _floor_divide(a, 1 << min(b, 31))
+    if not isinstance(b, Scalar):
+        return _floor_divide(a, 1 << min(b, 31))
+    return _combined(a, ">>", b if bounds(b)[1] < 32 else apply("min", b, 31))
 
 
 def _extreme(name: str, pick: Callable[[int, int], int]) -> Callable[[Value, Value], Any]:

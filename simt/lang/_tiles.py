@@ -16,6 +16,7 @@ from simt.lang._scalar import (
     Value,
     apply,
     bits_of,
+    bounds,
     code,
     is_number,
     kind_of,
@@ -131,6 +132,9 @@ def _position(value: Any, extent: Any, *, is_index: bool = False) -> Any:
         cure = "use an integer or a slice; from_function() gathers elements by computed indices"
         raise SimtError(f"{describe(value)} cannot be an index", cure=cure)
     if isinstance(value, Scalar):
+        if is_index and bounds(value)[1] < 0:
+            cause = "this run-time index is negative, and only a constant one counts from the end"
+            raise SimtError(cause, cure="add the axis's size to it")
         return value + 0
     if is_index and isinstance(extent, int) and not -extent <= value < extent:
         raise SimtError(f"index {value} is outside an axis of size {extent}", cure=f"use 0 to {extent - 1}")

@@ -76,6 +76,7 @@ class Writer:
         self.groups = {self.block[:2]: self.block}
         self.layouts = layouts  # of the shared tiles that leave it open, by their number
         self.wishes: dict[int, list[str]] = {}  # the layouts that would suit their uses
+        self.shared_lists: dict[int, list[Any]] = {}  # by id, and kept so that no id is used again
         self.state = State()
         self.lines: list[Line] = []
         self.places: list[Place] = []  # the call stack, outermost first

@@ -120,3 +120,38 @@ def test_a_random_program_matches_python_under_strict(tmp_path, seed):
         write_kernel(tmp_path, program + KERNEL), inputs={"data": data}, settings={"cores": 2, "warps": 2}
     )
     assert run.tiles["out"].tolist() == [list(names["program"](t, data)) for t in range(THREADS)]
+
+
+CORNERS = """
+def program(t, data):
+    a, b, count = data[t], t - 9, 2 * t
+    i = 100
+    late = [lambda: i + a for i in (1, 2)]
+    last = -1
+    for last in range(t % 4):
+        a += last
+    xs = [a, b]
+    ys = list(xs)
+    for k in range(t % 3):
+        ys[0] -= k + 1
+        if b > 0:
+            ys[1] *= 2
+    ys += [7]
+    ys[2] <<= t % 5
+    b //= -4
+    return (
+        late[0](), last, *xs, *ys, b, a % -7, a // (b | 1), a >> count, (a << count) & 0xFFFF,
+        a and b, a or b, (b > 0) or a, -9 < a <= b < 4, 0 < t < data[(t - 1) % 32] != 7,
+        1 < 0 < 1 // 0, a not in (1, b), -(a > b),
+    )
+"""
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_corners_of_python(tmp_path, seed):
+    data = np.random.default_rng(seed).integers(-12, 12, THREADS).tolist()
+    exec(CORNERS, names := {})
+    expected = [list(names["program"](t, data)) for t in range(THREADS)]
+    file = write_kernel(tmp_path, CORNERS + KERNEL.replace("6]", f"{len(expected[0])}]"))
+    run = run_strictly(file, inputs={"data": data}, settings={"cores": 2, "warps": 2})
+    assert run.tiles["out"].tolist() == expected

@@ -14,12 +14,12 @@ def reverse(a: In("f32[256]"), c: Out("f32[256]"), *, bug: str = "none"):
     spare = shared((256,), f32)
     i = thread_id()
     spare[i] = 1.0
-    first = a[i + 1 if bug == "input" else i]
+    first = a[i + 1 if bug == "input" else i - (bug == "negative input")]
     tile[i + 8 if bug == "shared" else i] = first
     if bug != "barrier":
         barrier()
-    value = tile[255 - i] + spare[i]
-    c[i + 8 if bug == "output" else i] = value
+    value = tile[255 - i - (bug == "negative first")] + spare[i - (bug == "negative second")]
+    c[i + 8 if bug == "output" else i - (bug == "negative output")] = value
 
 
 def test_the_kernel_without_a_bug_is_clean():
@@ -32,6 +32,10 @@ def test_the_kernel_without_a_bug_is_clean():
         ("input", "out-of-bounds", "past the end of a ", {"first = "}),
         ("output", "out-of-bounds", "past the end of c ", {"c[i + 8 "}),
         ("shared", "out-of-bounds", "and in spare", {"tile[i +"}),
+        ("negative input", "out-of-bounds", "before the start of a ", {"first = "}),
+        ("negative output", "out-of-bounds", "before the start of c ", {"c[i + 8 "}),
+        ("negative first", "out-of-bounds", "before the start of tile", {"value = "}),
+        ("negative second", "out-of-bounds", "and in spare", {"value = "}),
         ("barrier", "race", "(tile+", {"tile[i +", "value = "}),
     ],
 )
