@@ -1,15 +1,15 @@
 """From a kernel to a Run, an ELF or a listing."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from simt._arrays import Data, FilePath
 from simt._config import load_config
-from simt._errors import SimtError
+from simt._errors import SimtError, explain
 from simt._interrupts import catching_interrupts
-from simt._job import Job, Kernel, Request
+from simt._job import Job, Kernel, Request, TileSpec
 from simt._kernels import find_kernel
 from simt._options import not_a_mapping, path_of, require_mappings, whole_number
 from simt._placement import add_tile, load_at, parse_dump
@@ -105,10 +105,12 @@ def run(
                 options={
                     **asdict(options),
                     "sanitize": bool(sanitize),
+                    "trace": bool(trace),
                     "seed": seed,
                     "defines": dict(request.defines),
                 },
             )
+            result = replace(result, notes=[*result.notes, *_unwritten_outputs(result, declared_tiles)])
             result = debugger.completed(_profiled(result, outcome, job), outcome)
             if out is not None:
                 save_run(result, Path(out), drafts)
@@ -224,6 +226,18 @@ def _result(name: str, job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) 
         _tiles=tiles,
         _image=program.image,
     )
+
+
+def _unwritten_outputs(result: Run, declared: Iterable[TileSpec]) -> Iterator[dict[str, Any]]:
+    """Notes on outputs that no check would miss. A run that ended early has a better explanation."""
+    if result.status != "ok" or result.stopped:
+        return
+    for spec in declared:
+        tile = result._tiles.get(spec.name)
+        if tile is not None and spec.expected is None and not tile.written.any():
+            cause = f"the output '{spec.name}' was never written, and has no reference to fail against"
+            cure = "store to it, or check the conditions and the address of the store"
+            yield {"kind": "unwritten-output", "message": explain(cause, "", cure)}
 
 
 def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:

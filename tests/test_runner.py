@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import simt
+from tests.lang.kernels import write_kernel
 
 ONE_CORE = {"cores": 1}
 PROGRAM = """
@@ -136,3 +137,15 @@ def test_importing_simt_is_light():
 def test_the_public_names():
     promised = "Check Comparison Host Run SimtError build catalog check conformance disassemble host_side"
     assert set(simt.__all__) >= {*promised.split(), "open_run", "run"}
+
+
+@pytest.mark.parametrize(("limit", "noted"), [(0, ["unwritten-output"]), (1, [])])
+def test_an_output_with_no_reference_and_no_store_gets_a_note(tmp_path, limit, noted):
+    text = f"""@kernel
+def case(y: Out("f32[8]")):
+    if thread_id() < {limit}:
+        y[0] = 1
+"""
+    run = simt.run(write_kernel(tmp_path, text), dumps={"view": "0xc0000000:f32:4"}, functional=True)
+    assert (run.exit_status, [note["kind"] for note in run.notes]) == (0, noted)
+    assert all("'y' was never written" in note["message"] for note in run.notes)
