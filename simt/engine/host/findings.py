@@ -1,5 +1,6 @@
 """Puts the sanitizer's reports into words and data, once for each pair of places."""
 
+import re
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import PurePath
@@ -144,6 +145,7 @@ class Findings:
         self._threads = threads
         self._seen: set[object] = set()
         self._lines = cache(self._find_lines)
+        self._function = cache(self._find_function)
         self._findings: list[dict[str, Any]] = []
         self.notes: list[dict[str, Any]] = []
 
@@ -163,7 +165,11 @@ class Findings:
         ]
 
     def _place(self, pc: int) -> object:
-        return self._lines(pc) or pc
+        """With no lines, a function is one place: unrolling makes many PCs of one mistake."""
+        return self._lines(pc) or self._function(pc) or pc
+
+    def _find_function(self, pc: int) -> str:
+        return re.sub(r"\+0x[0-9a-f]+$", "", self._program.symbol_at(pc) or "")
 
     def add(self, topic: Topic, accesses: list[Access], address: int | None, array: Declared | None) -> None:
         """`accesses` ends with the one that was being checked. `array` is the one it has left, if any."""

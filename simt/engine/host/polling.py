@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from simt._isa import Op
+from simt._program import Program
 from simt.engine.host.code import Decoder
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.sanitizer import Poll
@@ -13,6 +14,8 @@ from simt.engine.state.sanitizer import Poll
 _LONGEST_LOOP = 96
 _MOST_STEPS = 2000
 _FRAME_REGISTERS = (2, 8)
+_SAVED_REGISTERS = frozenset({8, 9, *range(18, 28)})
+_RETURN_ADDRESS, _RESULT = 1, 10
 
 
 class _Instruction(NamedTuple):
@@ -40,12 +43,17 @@ class _Path(NamedTuple):
     way_out: int | None = None  # the side not taken of a branch on the value
     has_other_branch: bool = False
     has_other_load: bool = False
+    passed: frozenset[int] = frozenset()  # the saved registers from which a call's arguments may be made
 
 
 class PollFinder:
-    """A poll is a load in a loop that reads the same address again until the value lets it leave."""
+    """A poll is a load in a loop that reads the same address again until the value lets it leave.
 
-    def __init__(self, decoder: Decoder) -> None:
+    A call of an accessor, a function that only loads a value and returns it, counts as that load.
+    """
+
+    def __init__(self, decoder: Decoder, program: Program) -> None:
+        self._program = program
         self._decoder = decoder
         self._step = decoder.isa.instruction_bytes
         self._at = cache(self._decode)
@@ -58,6 +66,53 @@ class PollFinder:
     def _classify(self, pc: int) -> Poll:
         if not self._at(pc).is_load:
             return Poll.NONE
+        if (poll := self._loop_kind(pc)) != Poll.NONE:
+            return poll
+        # The answer holds for every call, so one that reads plain data must keep its races.
+        polls = {self._loop_kind(call) for call in self._accessor_calls(pc)}
+        if not polls or Poll.NONE in polls:
+            return Poll.NONE
+        return Poll.BARE if Poll.BARE in polls else Poll.WITH_LOADS
+
+    def _accessor_calls(self, pc: int) -> list[int]:
+        """The calls of the function around a load, if that is an accessor."""
+        loaded = frozenset({self._at(pc).rd})
+        if not any(
+            self._at(path.pc)[:3] == (Op.JALR, 0, _RETURN_ADDRESS) and _RESULT in path.derived
+            for path in self._walk(_Path(pc + self._step, loaded), pc)
+        ):
+            return []
+        for _, function in self._program.labels:
+            if function.is_function and 0 <= pc - function.address < function.size:
+                way_in = self._walk(_Path(function.address, frozenset()), pc)
+                if any(path.pc == pc for path in way_in):
+                    return self._calls.get(function.address, [])
+        return []
+
+    @cached_property
+    def _calls(self) -> dict[int, list[int]]:
+        """The direct calls and jumps in all functions, by their target."""
+        calls: dict[int, list[int]] = {}
+        for function in {symbol for _, symbol in self._program.labels if symbol.is_function}:
+            for segment in self._program.segments:
+                if function.address in segment and function.address % self._step == 0:
+                    end = min(function.address + function.size, segment.address + len(segment.data))
+                    for pc in range(function.address, end, self._step):
+                        if (target := self._target(pc)) is not None:
+                            calls.setdefault(target, []).append(pc)
+        return calls
+
+    def _target(self, pc: int) -> int | None:
+        one = self._at(pc)
+        if one.op == Op.JAL:
+            return pc + one.imm & WORD_MASK
+        if one.op == Op.JALR and (upper := self._at(pc - self._step))[:2] == (Op.AUIPC, one.rs1):
+            return pc - self._step + upper.imm + one.imm & WORD_MASK
+        return None
+
+    def _loop_kind(self, pc: int) -> Poll:
+        if not self._at(pc).rd and not self._at(pc).is_load:
+            return Poll.NONE  # a tail call
         # Compilers copy a loop's first test to before the loop, so the load may only lead to the loop.
         for start in dict.fromkeys(path.pc for path in self._repeats(pc)):
             for loop in self._repeats(start):
@@ -73,13 +128,16 @@ class PollFinder:
     def _repeats(self, pc: int) -> Iterator[_Path]:
         """The ways from a load, past a branch on its value, to a load of the same address."""
         load = self._at(pc)
-        written = frozenset({load.rd})
+        written = frozenset({load.rd if load.is_load else _RESULT})
         for path in self._walk(_Path(pc + self._step, written, written), pc):
-            if path.way_out is not None and self._is_like(path.pc, pc) and load.rs1 not in path.moved:
+            address = {load.rs1} if load.is_load else path.passed
+            if path.way_out is not None and self._is_like(path.pc, pc) and path.moved.isdisjoint(address):
                 yield path
 
     def _is_like(self, pc: int, load_pc: int) -> bool:
         one, load = self._at(pc), self._at(load_pc)
+        if not load.is_load:
+            return self._target(pc) == self._target(load_pc)
         return (one.op, one.rs1, one.imm) == (load.op, load.rs1, load.imm)
 
     def _walk(self, start: _Path, load_pc: int) -> Iterator[_Path]:
@@ -112,11 +170,13 @@ class PollFinder:
         follows_lui = self._at(path.pc - self._step)[:2] == (Op.LUI, one.rs1)
         is_constant = is_reload or one.op == Op.LUI or (one.op == Op.ADD and follows_lui and not one.rs2)
         written = {one.rd} - {0}
+        passed = frozenset() if one.rd in _SAVED_REGISTERS else _SAVED_REGISTERS & {one.rs1, one.rs2}
         return [
             path._replace(
                 pc=following,
                 derived=path.derived | written if is_derived else path.derived - written,
                 moved=path.moved - written if is_constant else path.moved | written,
                 has_other_load=path.has_other_load or (one.is_load and not is_reload),
+                passed=path.passed | passed,
             )
         ]

@@ -65,7 +65,7 @@ class SanitizerHost:
         self._arena = arena
         self._machine = machine
         self._arrays = ArrayMap(program, arrays)
-        self._polls = PollFinder(decoder)
+        self._polls = PollFinder(decoder, program)
         rules = load_rules(config["isa"])
         self.reports = Findings(
             program, self._arrays, rules, machine.shared_bytes, self._warps * machine.lanes

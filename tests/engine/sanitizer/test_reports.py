@@ -219,3 +219,32 @@ def test_shadow_memory_is_bounded_and_checking_goes_on(check_c, monkeypatch):
 def test_too_large_a_machine_is_refused():
     with pytest.raises(simt.SimtError, match="at most 1,024 warps"):
         check_assembly("nop", settings={"clusters": 8, "cores": 8, "warps": 32})
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        "out[t] = peek(flags);",
+        "for (volatile int *p = flags; !peek(p) && p < flags + 1 + t; p++) {}",
+        "while (!peek(flags)) {} out[t] = peek(flags + 1);",
+    ],
+)
+def test_an_accessor_that_does_more_than_poll_keeps_its_race(check_c, reader):
+    run = check_c(f"""
+    __attribute__((noinline)) int peek(volatile int *flag) {{ return *flag; }}
+    KERNEL {{
+      clear_flags();
+      if (warp == 0) flags[0] = 1, flags[1] = 1;
+      if (warp == 1) {{ {reader} }}
+    }}""")
+    assert "race" in kinds(run.findings)
+
+
+def test_with_no_lines_a_function_has_one_finding_of_a_kind(check_c, monkeypatch):
+    text = """
+    __attribute__((noinline)) int one(volatile int *p) { return p[0] + p[1] + p[2]; }
+    __attribute__((noinline)) int other(volatile int *p) { return p[3] - p[4]; }
+    KERNEL { out[t] = one((volatile int *)tile) + other((volatile int *)tile); }"""
+    monkeypatch.setattr(sanitizer.Findings, "_find_lines", lambda self, pc: ())
+    symbols = [finding["accesses"][0]["symbol"] for finding in check_c(text).findings]
+    assert sorted(symbol.partition("+")[0] for symbol in symbols) == ["one", "other"]
