@@ -39,6 +39,7 @@ def test_the_page_in_a_browser(tmp_path):
     expected[20, 3] = -1.5
     pages = {
         "wrong": (run, {"c": expected}),
+        "graded": (replace(run, options={"trace": True}), {"c": RAMP + np.float32([1, 10, 100, 0] * 4)}),
         "stored": (STORED, None),
         "functional": (run_body(tmp_path, "nop", functional=True), None),
         "fault": (run_body(tmp_path, "nop; .word 0", cores=9), {"missing": RAMP}),
@@ -78,6 +79,16 @@ def test_the_page_in_a_browser(tmp_path):
         page.get_by_role("button", name="Main cause").click()
         page.get_by_role("button", name="Instructions").click()
         assert "add a1, a1, a1" in page.inner_text("#hot")
+
+        assert "Run with --trace" in page.inner_text("#timeline")
+
+        visit("graded")
+        pixels = difference.evaluate(
+            "box => [...box.firstChild.getContext('2d').getImageData(0, 0, 3, 1).data]"
+        )
+        small, middling, large = np.reshape(pixels, (3, 4)).sum(axis=1)
+        assert small > middling > large
+        assert "Run with --trace" not in page.inner_text("#timeline")
 
         visit("stored")
         for button in page.locator(".names button").all():
@@ -133,3 +144,16 @@ def test_the_command_replaces_only_its_own_page(tmp_path):
         0,
     )
     assert page.read_text() == "mine"
+
+
+def test_a_traced_run_is_known_from_its_folder(tmp_path):
+    run_body(tmp_path, NESTED, trace=True, out=tmp_path / "run")
+    assert content(simt.report(tmp_path / "run"))["profile"]["timeline"]["isTraced"]
+
+
+def test_a_block_shows_its_largest_error(tmp_path):
+    values = np.ones((512, 512), np.float32)
+    expected = values.copy()
+    expected[0, :2] = 2, 9
+    (tile,) = content(simt.report(run_with_tile(tmp_path, values), against={"c": expected}))["tiles"]
+    assert np.frombuffer(base64.b64decode(tile["indices"]), np.uint32)[0] == 1

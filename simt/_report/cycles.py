@@ -24,6 +24,7 @@ def describe_cycles(run: Run) -> dict[str, Any] | None:
         "lines": [asdict(entry) for entry in profile.lines[:_HOT_ENTRIES]],
         "instructions": [asdict(entry) for entry in profile.instructions[:_HOT_ENTRIES]],
         "timeline": {
+            "isTraced": bool(run.options.get("trace")),
             "interval": measured.sample_cycles,
             "causes": [cause for cause, is_used in zip(measured.causes, used, strict=True) if is_used],
             "scopes": measured.scopes,

@@ -59,7 +59,10 @@ def _heat_map(got: Tile, want: Tile | None, check: Check | None, side: int) -> d
     interest = np.nan_to_num(interest, nan=0 if want else np.inf)
     if want:
         interest[flags == _UNWRITTEN] = np.finfo(np.float32).max
-        interest[flags >= _WRONG] = np.inf
+        # Every wrong element outranks the rest, and the largest error ranks first among them.
+        is_wrong = flags >= _WRONG
+        interest[~is_wrong] = np.arctan(np.log1p(interest[~is_wrong]))
+        interest[is_wrong] = 2 + np.log1p(np.nan_to_num(difference[is_wrong], nan=np.inf))
     cells = _pick(interest, _row_length(got), side)
     is_reduced = cells.size < got.values.size
     return {

@@ -4,7 +4,8 @@ const UNWRITTEN = 1, NOT_EXPECTED = 2, WRONG = 4;
 const SIGNED_RAMP = [[33, 80, 160], [120, 170, 215], [246, 246, 243], [240, 165, 105], [170, 70, 20]];
 const UNSIGNED_RAMP = [[250, 250, 225], [150, 212, 185], [55, 160, 195], [35, 80, 160], [15, 30, 85]];
 const ERROR_RAMP = [[246, 246, 243], [150, 160, 178]];
-const WRONG_COLOUR = "#e0202b", UNWRITTEN_COLOUR = "#3b3f47", NOT_FINITE_COLOUR = "#e040e0";
+const WRONG_RAMP = [[255, 175, 70], [224, 32, 43], [115, 0, 20]];
+const UNWRITTEN_COLOUR = "#3b3f47", NOT_FINITE_COLOUR = "#e040e0";
 
 const decode = (text, Type) => new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
 const decodeValues = (values) => values && decode(values.bytes, values.isWide ? Float64Array : Float32Array);
@@ -30,6 +31,17 @@ function scaleOf(values, flags, hiddenBy) {
 
 function colourOn({ low, high, ramp }, value) {
   return Number.isFinite(value) ? rampColour(ramp, (value - low) / (high - low)) : NOT_FINITE_COLOUR;
+}
+
+/** Errors span many powers of ten, so the wrong elements' scale is logarithmic. A lone size gets its middle. */
+function wrongColour({ low, high }, error) {
+  if (!Number.isFinite(error)) return NOT_FINITE_COLOUR;
+  return rampColour(WRONG_RAMP, low > 0 && high > low ? Math.log(error / low) / Math.log(high / low) : 0.5);
+}
+
+function scaleBar({ low, high, ramp }, label) {
+  const gradient = styled(make("i"), { background: `linear-gradient(90deg, ${ramp.map((rgb) => `rgb(${rgb})`)})` });
+  return make("div.scale", label && make("span", label), brief(low), gradient, brief(high));
 }
 
 function positionIn(shape, index) {
@@ -65,7 +77,7 @@ function heatMaps(tile) {
     ];
   }
 
-  function map(title, scale, colourOf) {
+  function map(title, scaleBars, colourOf) {
     const box = plot(width, height, (fill) => got.forEach((_, cell) => fill(colourOf(cell), cell % width, Math.floor(cell / width))));
     const marker = styled(make("div.marker"), { width: percent(1 / width, 3), height: percent(1 / height, 3) });
     marker.hidden = true;
@@ -74,28 +86,29 @@ function heatMaps(tile) {
     box.style.aspectRatio = Math.min(Math.max(width / height, 1), 8);
     box.firstChild.style.position = "absolute";
     box.addEventListener("pointerleave", () => markers.forEach((each) => { each.hidden = true; }));
-    const gradient = styled(make("i"), { background: `linear-gradient(90deg, ${scale.ramp.map((rgb) => `rgb(${rgb})`)})` });
-    return make("div", make("h3", title), onHover(box, describe), make("div.scale", brief(scale.low), gradient, brief(scale.high)));
+    return make("div", make("h3", title), onHover(box, describe), scaleBars);
   }
 
   // Both sides have the reference's scale, so that one wild value does not wash out the rest.
   let scale = expected && scaleOf(expected, flags, NOT_EXPECTED);
   if (!scale || scale.low === scale.high) scale = scaleOf(expected ? [...got, ...expected] : got, expected ? [...flags, ...flags] : flags, UNWRITTEN);
-  const maps = [map("Got", scale, (cell) => (flags[cell] & UNWRITTEN ? UNWRITTEN_COLOUR : colourOn(scale, got[cell])))];
+  const maps = [map("Got", scaleBar(scale), (cell) => (flags[cell] & UNWRITTEN ? UNWRITTEN_COLOUR : colourOn(scale, got[cell])))];
   if (expected) {
     const errors = got.map((_, cell) => Math.abs(difference(cell)));
     const errorScale = { ...scaleOf(errors, flags, UNWRITTEN | NOT_EXPECTED | WRONG), low: 0, ramp: ERROR_RAMP };
+    const wrongErrors = errors.filter((error, cell) => flags[cell] & WRONG && error > 0 && Number.isFinite(error));
+    const wrongScale = { ...scaleOf(wrongErrors, [], 0), ramp: WRONG_RAMP };
+    const bars = wrongErrors.length ? [scaleBar(wrongScale, "wrong by"), scaleBar(errorScale, "passing")] : scaleBar(errorScale);
     const errorColour = (cell) => {
-      if (flags[cell] & WRONG) return WRONG_COLOUR;
+      if (flags[cell] & WRONG) return wrongColour(wrongScale, errors[cell]);
       return flags[cell] & UNWRITTEN ? UNWRITTEN_COLOUR : colourOn(errorScale, errors[cell]);
     };
     maps.push(
-      map("Expected", scale, (cell) => (flags[cell] & NOT_EXPECTED ? UNWRITTEN_COLOUR : colourOn(scale, expected[cell]))),
-      map("Difference", errorScale, errorColour),
+      map("Expected", scaleBar(scale), (cell) => (flags[cell] & NOT_EXPECTED ? UNWRITTEN_COLOUR : colourOn(scale, expected[cell]))),
+      map("Difference", bars, errorColour),
     );
   }
   const key = legend([
-    flags.some((flag) => flag & WRONG) && ["wrong", WRONG_COLOUR],
     flags.some((flag) => flag & (UNWRITTEN | NOT_EXPECTED)) && ["never written", UNWRITTEN_COLOUR],
     [got, expected].some((values) => values?.some((value) => !Number.isFinite(value))) && ["NaN or infinite", NOT_FINITE_COLOUR],
   ].filter(Boolean));

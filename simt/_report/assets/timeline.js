@@ -83,6 +83,7 @@ function timelinePanel() {
     );
   });
   const rows = trackedWarps < allWarps ? `a row for each of the first ${trackedWarps} warps` : "a row for each warp";
-  const note = make("span.faint", `Steps of ${count(interval)} cycles, and ${rows}. Run with --trace to see every cycle in Perfetto.`);
+  const detail = run.profile.timeline.isTraced ? "The run's folder has its trace." : "Run with --trace to see every cycle in Perfetto.";
+  const note = make("span.faint", `Steps of ${count(interval)} cycles, and ${rows}. ${detail}`);
   return panel("timeline", "Timeline", [note, views.length > 1 && picker], tracks);
 }
