@@ -19,6 +19,9 @@ SECTIONS {
     KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
     __init_array_end = .;
   } :code
+  /* Null if there are no constructors, so that the start-up code has main's argv at no cost. */
+  __simt_constructors = ABSOLUTE(__init_array_end == __init_array_start ? 0 : ABSOLUTE(__init_array_start));
+  __simt_constructors_end = ABSOLUTE(__init_array_end == __init_array_start ? 0 : ABSOLUTE(__init_array_end));
 
   /* Variables stay even if no code names them: the host may load or dump them by symbol. */
   .data : ALIGN(64) { KEEP(*(.data .data.* .sdata .sdata.*)) } :data

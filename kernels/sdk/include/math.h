@@ -17,6 +17,7 @@
 SIMT_FOR_EACH_MATH_FUNCTION(SIMT_DEFINE)
 #undef SIMT_DEFINE
 SIMT_INLINE float powf(float x, float y) { return simt_powf(x, y); }
+SIMT_INLINE float fmodf(float x, float y) { return simt_fmodf(x, y); }
 SIMT_INLINE float sqrtf(float x) { return __builtin_sqrtf(x); }
 SIMT_INLINE float fabsf(float x) { return __builtin_fabsf(x); }
 SIMT_INLINE float fminf(float x, float y) { return __builtin_fminf(x, y); }
@@ -37,6 +38,7 @@ SIMT_DEFINE(sqrt)
 SIMT_DEFINE(fabs)
 #undef SIMT_DEFINE
 SIMT_INLINE float pow(float x, float y) { return powf(x, y); }
+SIMT_INLINE float fmod(float x, float y) { return fmodf(x, y); }
 SIMT_INLINE float fmin(float x, float y) { return fminf(x, y); }
 SIMT_INLINE float fmax(float x, float y) { return fmaxf(x, y); }
 SIMT_INLINE float fma(float x, float y, float z) { return fmaf(x, y, z); }

@@ -8,3 +8,4 @@
 SIMT_FOR_EACH_MATH_FUNCTION(DEFINE)
 
 REPLACEABLE float powf(float x, float y) { return simt_powf(x, y); }
+REPLACEABLE float fmodf(float x, float y) { return simt_fmodf(x, y); }

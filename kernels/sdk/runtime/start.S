@@ -6,8 +6,8 @@ function _start
     wake_lanes
     li    t0, 1
     tmc   t0
-    la    a0, __init_array_start
-    la    a1, __init_array_end
+    la    a0, __simt_constructors
+    la    a1, __simt_constructors_end
     beq   a0, a1, 1f
     call  __simt_construct
     li    a1, 0

@@ -1,3 +1,5 @@
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -55,6 +57,7 @@ def quiet_numpy():
         ("sqrtf(a)", np.sqrt, [any_floats()], 0.5),
         ("rsqrtf(a)", lambda x: 1 / np.sqrt(x), [any_floats()], 1.5),
         ("std::tanh(a)", np.tanh, [between(-1, 1), between(-12, 12), any_floats()], 3),
+        ("erff(a)", np.vectorize(math.erf), [between(-4.5, 4.5), any_floats()], 1.5),
         ("sinf(a)", np.sin, [between(-7, 7), between(-1e5, 1e5)], 2),
         ("cosf(a)", np.cos, [between(-7, 7), between(-1e5, 1e5)], 2),
         ("floorf(a)", np.floor, [between(-9, 9), any_floats()], 0),
@@ -70,6 +73,15 @@ def test_error_is_within_the_documented_ulp(execute, call, reference, arguments,
     error = worst_ulp(elementwise(execute, call, np.float32, x), reference(x.astype(np.float64)))
     print(f"{call}: {error:.2f} ulp")
     assert error <= limit
+
+
+def test_fmod_is_exact(execute):
+    special = np.meshgrid(np.float32(SPECIAL), np.float32(SPECIAL))
+    x = np.concatenate([any_floats(2048), between(-99, 99)[:512], special[0].ravel()])
+    y = np.concatenate([any_floats(2048)[::-1], between(-9, 9)[-512:], special[1].ravel()])
+    found, exact = elementwise(execute, "std::fmod(a, b)", np.float32, x, y), np.fmod(x, y)
+    np.testing.assert_array_equal(found, exact)
+    assert (np.signbit(found) == np.signbit(exact))[~np.isnan(exact)].all()
 
 
 def test_pow(execute):

@@ -101,3 +101,8 @@ def test_constructors_run_once_and_before_every_main(execute, settings):
 @pytest.mark.parametrize("body", ["return vx_core_id() == 2;", "exit(3);"])
 def test_any_cores_status_fails_the_run(execute, body):
     execute(f"#include <stdlib.h>\nint main() {{ {body} }}", status="failed")
+
+
+@pytest.mark.parametrize("before", ["", "volatile int n; struct Made { Made() { n = 1; } } made;"])
+def test_main_has_no_arguments(execute, before):
+    execute(before + "int main(int argc, char **argv) { return argc | (argv != nullptr); }")

@@ -2,6 +2,9 @@
 // New code is better served by <simt/gemmini.h>.
 #pragma once
 #include <gemmini_mmio.h>
+#ifdef __cplusplus
+#include <utility>  // those kernels use std::pair without including it
+#endif
 
 #if SIMT_GEMMINI_UNITS
 #include <simt/gemmini.h>

@@ -97,6 +97,16 @@ SIMT_INLINE float simt_tanhf(float x) {
   return simt_keep_nan(x, __builtin_copysignf(grown / (grown + 2.0f), x));
 }
 
+// Two fitted polynomials: erf(x) / x - 1 below 1, and the logarithm of 1 - erf(x) from there to 4.
+SIMT_INLINE float simt_erff(float x) {
+  const float z = x * x, t = __builtin_fminf(__builtin_fabsf(x), 4.0f) - 1.0f;
+  const float near_tail = -0.0268543288f + z * (0.00518931194f + z * (-0.000801885499f + z * 7.88249711e-5f));
+  const float near = x + x * (0.128379166f + z * (-0.376126269f + z * (0.112835975f + z * near_tail)));
+  const float far_tail = -0.0414192244f + t * (0.0097411331f + t * (-0.00170857261f + t * 0.000153278281f));
+  const float far = 1.0f - simt_expf(-1.84960553f + t * (-2.63896543f + t * (-0.84313674f + t * far_tail)));
+  return simt_keep_nan(x, simt_selectf(z < 1.0f, near, __builtin_copysignf(far, x)));
+}
+
 // sin(x + quarter_turns * pi / 2), for |x| up to 10^5.
 SIMT_INLINE float simt_sine(float x, uint32_t quarter_turns) {
   const float rounded = __builtin_fmaf(x, 0.636619772f, SIMT_ROUNDER), n = rounded - SIMT_ROUNDER;
@@ -136,6 +146,23 @@ SIMT_INLINE float simt_powf(float x, float y) {
   return simt_selectf(y == 0.0f, 1.0f, simt_selectf(negative & ~whole, __builtin_nanf(""), result));
 }
 
+// Exact: a long division of the significands, 8 bits a step, for as many steps as any lane could need.
+SIMT_INLINE float simt_fmodf(float x, float y) {
+  const uint32_t a = simt_float_bits(x) & 0x7fffffff, b = simt_float_bits(y) & 0x7fffffff;
+  const int32_t a_exponent = simt_max(a >> 23, 1), b_exponent = simt_max(b >> 23, 1);
+  const uint32_t divisor = simt_opaque(simt_maxu(b - ((b_exponent - 1) << 23), 1));
+  uint32_t rest = a - ((a_exponent - 1) << 23);
+  int32_t left = simt_max(a_exponent - b_exponent, 0);
+  for (int step = 0; step < 32; step++) {
+    const int32_t bits = simt_min(left, 8);
+    rest = (rest << bits) % divisor;
+    left -= bits;
+  }
+  const float reduced = __builtin_copysignf(simt_scalef((float)rest, b_exponent - 150), x);
+  const uint32_t defined = simt_opaque(a < 0x7f800000) & simt_opaque(b - 1 < 0x7f800000);
+  return simt_selectf(defined, simt_selectf(a < b, x, reduced), __builtin_nanf(""));
+}
+
 // The functions of one argument that have a standard name.
 #define SIMT_FOR_EACH_MATH_FUNCTION(X) \
-  X(exp) X(exp2) X(log) X(log2) X(rsqrt) X(tanh) X(sin) X(cos) X(floor) X(ceil) X(trunc) X(round) X(rint)
+  X(exp) X(exp2) X(log) X(log2) X(rsqrt) X(tanh) X(erf) X(sin) X(cos) X(floor) X(ceil) X(trunc) X(round) X(rint)
