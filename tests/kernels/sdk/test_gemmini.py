@@ -102,9 +102,9 @@ def test_the_names_that_radiance_kernels_use(product):
         virgo_fence(0);
         gemmini_manual_job();
         sp_tiled_matmul_full_spad_ws(0, SMEM_TO_SPAD(shared_c), 0, 0, 8, 8, 8, 0, 0, 0, 0, 0, 0, 0, 1, 0,
-                                     loop_matmul_skips(1, 1, 1, 0, 1));
+                                     loop_matmul_skips(1, 1, 1, 0, 1))
         gemmini_fence();
-        gemmini_tile_store_c_gmem(c[0], 0, 0, 64, 64, 64, 64);
+        gemmini_tile_store_c_gmem(c[0], 0, 0, std::pair<int, int>{64, 0}.first, 64, 64, 64);
     """
     assert (product(body, "include/gemmini.h", cisc_generation=3) == A @ B + A @ B @ B + A @ A @ B).all()
 

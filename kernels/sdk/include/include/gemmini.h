@@ -75,6 +75,8 @@ SIMT_INLINE void sp_tiled_matmul_full_spad_ws(uint32_t a_row, uint32_t b_row, ui
       0, SIMT_GEMMINI_LOOP, activation << 8 | low_d << 2 | full_c << 1 | accumulate,
       simt_gemmini_pair(c_row, SIMT_GEMMINI_TO_SHARED | skips | transpose_b << 1 | transpose_a));
 }
+// Some of those kernels leave out the semicolon after it.
+#define sp_tiled_matmul_full_spad_ws(...) sp_tiled_matmul_full_spad_ws(__VA_ARGS__);
 
 #if SIMT_GEMMINI_CISC == 3
 #define virgo_fence(count) simt_gemmini_wait_loops(0, count)
