@@ -385,8 +385,9 @@ def apply(name: str, *operands: Any) -> Any:
     kind, spread = common_kind(*operands), spread_of(*operands)
     operands = tuple(convert(each, kind_of(each)) for each in operands)
     if not any(isinstance(each, Scalar) for each in operands):
-        result = ({"min": min, "max": max}.get(name) or getattr(operator, name))(*operands)
-        return not operands[0] if (name, kind) == ("invert", "bool") else result
+        if (name, kind) == ("invert", "bool"):
+            return not operands[0]
+        return ({"min": min, "max": max}.get(name) or getattr(operator, name))(*operands)
     if name == "pos":
         return operands[0]
     if name == "pow":
