@@ -17,6 +17,7 @@ from speed import SGEMM, SGEMM_OPTIONS
 import simt
 from simt.engine import machine
 from simt.engine.native import compiler, loader
+from simt.engine.semantics import execute
 
 RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "speed_sgemm, 4 cores": (SGEMM, {"settings": {"cores": 4}, **SGEMM_OPTIONS}),
@@ -44,6 +45,7 @@ def engine_without_observers() -> Callable[[int], None]:
             for key, value in list(vars(module).items()):
                 if isinstance(value, compiler._Callable) and ".observers." in value.__name__:
                     setattr(module, key, stand_ins.setdefault(value, doing_nothing(value)))
+    execute._carry_out_observed = execute._carry_out
     return loader.link(loader.compile_engine())
 
 

@@ -69,8 +69,13 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def outlined(function: Callable[P, R]) -> Callable[P, R]:
-    """An engine function that is large or rarely called: it stays a call."""
+    """An engine function that is large: it stays a call."""
     return _declare(function, "noinline")
+
+
+def rare(function: Callable[P, R]) -> Callable[P, R]:
+    """An engine function that a plain run seldom calls: its callers keep it out of their way."""
+    return _declare(function, "noinline cold")
 
 
 class _Collector(codegen.JITCodeLibrary):
@@ -105,7 +110,8 @@ def _translate(declared: _Callable, attribute: str) -> Any:
     library._ensure_finalized()
     function = library.get_function(result.fndesc.mangled_name)
     function.name = declared.__name__
-    function.add_function_attribute(attribute)
+    for word in attribute.split():
+        function.add_function_attribute(word)
     return library._final_module
 
 

@@ -1,6 +1,6 @@
 """The two places at which observers see an instruction. Both are called only if `machine.is_observed`."""
 
-from simt.engine.native.compiler import outlined
+from simt.engine.native.compiler import inlined
 from simt.engine.observers.jitter import draw_nap
 from simt.engine.observers.points import watch_points
 from simt.engine.observers.sanitizer.instructions import sanitize_after, sanitize_before
@@ -9,7 +9,7 @@ from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 
 
-@outlined
+@inlined
 def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     """The warp is about to execute the instruction at its PC."""
     trace_before(machine, core, warp, micro_op)
@@ -21,7 +21,7 @@ def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: Micro
         draw_nap(machine, core, warp, micro_op)
 
 
-@outlined
+@inlined
 def after_instruction(
     machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc: int, footprint: Footprint
 ) -> None:

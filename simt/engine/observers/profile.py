@@ -5,7 +5,7 @@ branch or barrier that holds it. Sites are linked to their successors, so follow
 A step that changes stage or leaves a barrier is never linked, which keeps the rare work out of the way.
 """
 
-from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.layout import Array
 from simt.engine.native.scalars import choose, count_bits
 from simt.engine.observers.trace import record_change
@@ -70,7 +70,7 @@ def _count_warp(profiler: Profiler, number: int, change: int, now: int) -> None:
         number = scope.parent
 
 
-@outlined
+@rare
 def _move(machine: Machine, core: Core, warp: Warp, site: Array[Site]) -> None:
     old, new = warp.pipeline.site[0].scope, site[0].scope
     warp.pipeline.site = site
@@ -80,7 +80,7 @@ def _move(machine: Machine, core: Core, warp: Warp, site: Array[Site]) -> None:
         record_change(machine, core, warp, Change.SCOPE, new)
 
 
-@outlined
+@rare
 def _follow(machine: Machine, core: Core, warp: Warp) -> None:
     """Move the warp to the site of its PC, and link the step if it is an ordinary one."""
     old = warp.pipeline.site[0]
@@ -153,15 +153,14 @@ def note_ended(machine: Machine, core: Core, warp: Warp) -> None:
 
 
 @inlined
-def note_conflicts(lsu: Lsu) -> int:
-    """Shared memory has turned down the lanes that are still on offer. Returns their number."""
+def note_conflicts(lsu: Lsu) -> None:
+    """Shared memory has turned down the lanes that are still on offer."""
     lanes = lsu.offered
     while lanes != 0:
         access = first_access(lsu.requests, lanes)
         together = lanes_of(lsu.requests, access, lanes)
         lsu.accesses[access].site[0].bank_conflicts += count_bits(together)
         lanes ^= together
-    return count_bits(lsu.offered)
 
 
 @inlined

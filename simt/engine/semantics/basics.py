@@ -1,6 +1,6 @@
 """What every instruction needs: registers, the next PC, stopping, and the host."""
 
-from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.compiler import inlined, rare
 from simt.engine.native.layout import Words
 from simt.engine.native.scalars import call_address, highest_bit, lowest_bit
 from simt.engine.native.vectors import load, select, store
@@ -61,7 +61,7 @@ def first_hart(machine: Machine, core: Core, warp: Warp) -> int:
     return warp_number(machine, core, warp) * machine.lanes
 
 
-@outlined
+@rare
 def stop(machine: Machine, core: Core, warp: Warp, reason: int, detail: int, lane: int) -> None:
     """End the run at this warp's current instruction. The first reason stands."""
     record = machine.stop

@@ -2,7 +2,7 @@
 
 from simt._isa.ops import Op
 from simt.engine.gemmini.interface import access_registers, any_is_busy
-from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import count_bits
 from simt.engine.observers.hooks import after_instruction, before_instruction
 from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
@@ -89,16 +89,23 @@ def _carry_out(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foot
     return True
 
 
+@rare
+def _carry_out_observed(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint
+) -> bool:
+    pc = warp.pc
+    before_instruction(machine, core, warp, micro_op)
+    is_done = _carry_out(machine, core, warp, micro_op, footprint)
+    after_instruction(machine, core, warp, micro_op, pc, footprint)
+    return is_done
+
+
 @inlined
 def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
     """Run the warp's next instruction. False if it must run again: a branch whose lanes disagreed."""
-    pc = warp.pc
     core.instructions += 1
     core.lane_instructions += count_bits(warp.mask)
     claim_register(machine, core, warp, micro_op.rd)
     if machine.is_observed:
-        before_instruction(machine, core, warp, micro_op)
-    is_done = _carry_out(machine, core, warp, micro_op, footprint)
-    if machine.is_observed:
-        after_instruction(machine, core, warp, micro_op, pc, footprint)
-    return is_done
+        return _carry_out_observed(machine, core, warp, micro_op, footprint)
+    return _carry_out(machine, core, warp, micro_op, footprint)

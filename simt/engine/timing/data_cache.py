@@ -88,7 +88,8 @@ def _request(machine: Machine, lsu: Lsu, offered: int, taken: int, now: int) -> 
             retire_lanes(lsu, number, lanes)
         else:
             lsu.merged_loads += is_merged
-            note_cache_read(access, has_missed)
+            if machine.is_profiled:
+                note_cache_read(access, has_missed)
     if served != 0:
         pop_requests(lsu, served)
         lsu.has_moved = True

@@ -1,6 +1,6 @@
 """The warp scheduler and instruction fetch."""
 
-from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import choose, next_in_turn
 from simt.engine.observers.jitter import sit_out
 from simt.engine.observers.profile import note_resumed
@@ -42,7 +42,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own = warp.pipeline
     if own.is_held:
         own.fetch_pc = warp.pc
-        blame(warp, Cause.FETCH, now)
+        blame(machine, warp, Cause.FETCH, now)
         note_resumed(machine, core, warp)
     pc = own.fetch_pc
     entry = own.buffer[own.fetched & machine.timing.buffer_mask]
@@ -71,7 +71,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     cache.port.wake_at = min(cache.port.wake_at, request.cycle)
 
 
-@outlined
+@rare
 def _is_put_off(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
     """Under jitter, a warp with a nap to take comes back to the scheduler later."""
     cycles = sit_out(machine, core, warp, WHEEL_MASK)
@@ -122,7 +122,7 @@ def tick_instruction_cache(machine: Machine, core: Core, now: int) -> None:
             warp = core.warps[request.warp]
             warp.pipeline.is_missing = True
             if warp.pipeline.cause == Cause.FETCH:
-                blame(warp, Cause.INSTRUCTION_MISS, now)
+                blame(machine, warp, Cause.INSTRUCTION_MISS, now)
     if cache.responding != 0 and oldest_response(bank).cycle <= now:
         warp = core.warps[oldest_response(bank).access]
         pop_response(cache, 0)

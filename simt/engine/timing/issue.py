@@ -110,7 +110,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     if warp.index == 0:
         note_queued(core.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
     own.queued += 1
-    charge(warp, now)
+    charge(machine, warp, now)
     note_issue(machine, core, warp, micro_op, mask)
     own.cause = _cause_after(warp, ticket.kind)
     own.cause_since = now + 1
@@ -129,13 +129,13 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     awaited = _awaited(core, warp, entry.micro_op)
     if awaited != 0:
         pipeline.blocked |= bit
-        blame(warp, awaited, now)
+        blame(machine, warp, awaited, now)
     elif room_at(warp) == NEVER:
         pipeline.backed_up |= bit
-        blame(warp, Cause.LSU_BUSY + oldest_operands(warp).unit, now)
+        blame(machine, warp, Cause.LSU_BUSY + oldest_operands(warp).unit, now)
     elif room_at(warp) > now or core.lsu.free_count == 0:
         plan(core, max(now + 1, room_at(warp))).issuable |= bit
-        blame(warp, Cause.LSU_BUSY + entry.micro_op.unit, now)
+        blame(machine, warp, Cause.LSU_BUSY + entry.micro_op.unit, now)
     else:
         _enter(machine, core, warp, entry, now)
         is_decoded = own.buffer[own.issued & machine.timing.buffer_mask].decoded_at <= now

@@ -45,7 +45,7 @@ def _resume(machine: Machine, core: Core, warp: Warp, kind: int, now: int) -> No
         delay = machine.timing.barrier_cycles if kind == Kind.BARRIER else _CONTROL_CYCLES
         _resume_woken(machine, core, now + delay)
     if core.active >> warp.index & 1 == 0:
-        blame(warp, Cause.INACTIVE, now)
+        blame(machine, warp, Cause.INACTIVE, now)
         note_ended(machine, core, warp)
     elif kind != Kind.BARRIER:
         delay = _CSR_CYCLES if kind == Kind.CSR else _JOIN_CYCLES if kind == Kind.JOIN else _CONTROL_CYCLES

@@ -85,6 +85,13 @@ def _sub_bank(machine: Machine, offset: int) -> int:
 
 
 @inlined
+def _count_conflicts(machine: Machine, banks: SharedBanks, lsu: Lsu) -> None:
+    banks.conflicts += count_bits(lsu.offered)
+    if machine.is_profiled:
+        note_conflicts(lsu)
+
+
+@inlined
 def with_room(machine: Machine, lsu: Lsu, lanes: int) -> int:
     return lanes & bytes_below(lsu.shared_owed, machine.timing.shared_responses)
 
@@ -105,7 +112,7 @@ def serve_crossbar(machine: Machine, banks: SharedBanks, lsu: Lsu) -> None:
             lanes ^= (busy >> bank & 1) << lane
             busy |= 1 << bank
     _serve(machine, banks, lsu, lanes, False)
-    banks.conflicts += note_conflicts(lsu)
+    _count_conflicts(machine, banks, lsu)
 
 
 @inlined
@@ -239,7 +246,7 @@ def arbitrate(machine: Machine, cluster: Cluster) -> None:
         if cores != 0:
             _arbitrate_unaligned(machine, cluster, cores, direction)
     for core in set_bits(banks.requesting):
-        banks.conflicts += note_conflicts(cluster.cores[core].lsu)
+        _count_conflicts(machine, banks, cluster.cores[core].lsu)
     for port in set_bits(banks.ports_used):
         banks.busy[port] = 0
     banks.requesting = banks.row_count = banks.ports_used = 0

@@ -116,7 +116,7 @@ def _has_group(port: OperandPort, step: int, group: int, now: int) -> bool:
 
 
 @inlined
-def _take_register_port(core: Core, now: int) -> None:
+def _take_register_port(machine: Machine, core: Core, now: int) -> None:
     """While the unit reads an accumulator, no warp of the core can read operands."""
     pipeline = core.pipeline
     unit = core.wgmma
@@ -124,7 +124,7 @@ def _take_register_port(core: Core, now: int) -> None:
         unit.stalled = 0
     pipeline.tensor.reading_at = now
     for index in set_bits(pipeline.issuable & ~unit.stalled):
-        blame(core.warps[index], Cause.TENSOR_BUSY, now)
+        blame(machine, core.warps[index], Cause.TENSOR_BUSY, now)
     unit.stalled = pipeline.issuable
 
 
@@ -140,7 +140,7 @@ def _compute(machine: Machine, core: Core, now: int) -> None:
         pipeline.blocked &= ~(1 << owner)
     step = unit.steps
     if _has_group(unit.a, step, _A_GROUP, now) and _has_group(unit.b, step, _B_GROUP, now):
-        _take_register_port(core, now)
+        _take_register_port(machine, core, now)
         compute_step(machine, core, core.warps[unit.owners[step // STEPS & _PENDING]], step)
         unit.steps += 1
         if unit.steps % STEPS == 1:

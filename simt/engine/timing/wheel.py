@@ -1,6 +1,6 @@
 """Planning ahead within a core, and the books that the pipeline keeps on each warp."""
 
-from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.compiler import inlined, rare
 from simt.engine.native.scalars import choose
 from simt.engine.observers.profile import note_wait
 from simt.engine.semantics.basics import ask_host
@@ -35,25 +35,26 @@ def advance_pointer(pointer: int, steps: int, count: int) -> int:
 
 
 @inlined
-def charge(warp: Warp, cycle: int) -> None:
+def charge(machine: Machine, warp: Warp, cycle: int) -> None:
     """Enter the warp's wait up to `cycle` in its books and in the profile."""
     books = warp.pipeline
     cause, cycles = books.cause, cycle - books.cause_since
     books.cycles[cause] += cycles
-    note_wait(warp, cause, cycles)
+    if machine.is_profiled:
+        note_wait(warp, cause, cycles)
 
 
 @inlined
-def blame(warp: Warp, cause: int, cycle: int) -> None:
+def blame(machine: Machine, warp: Warp, cause: int, cycle: int) -> None:
     """Put the warp's cycles from `cycle` on down to `cause`."""
     books = warp.pipeline
     cycle = max(cycle, books.cause_since)
-    charge(warp, cycle)
+    charge(machine, warp, cycle)
     books.cause = cause
     books.cause_since = cycle
 
 
-@outlined
+@rare
 def _append_event(machine: Machine, core: Core, warp: Warp, stage: int, serial: int, cycle: int) -> None:
     log = machine.log
     if log.count == log.capacity:
