@@ -5,6 +5,7 @@ needs no casts. This module does not import numba: a run that finds the engine i
 """
 
 import ctypes
+from collections.abc import Iterator
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -30,6 +31,7 @@ I32 = Annotated[int, ctypes.c_int32]
 Ref = Annotated[T, "reference"]  # a field that points at a struct kept elsewhere
 
 _CACHE_LINE = 64
+_VECTOR_BYTES = 32
 _HUGE_PAGE = 2 << 20
 
 
@@ -95,6 +97,26 @@ def _pointer_property(slot: str, annotation: Any) -> property:
     return property(read, write)
 
 
+def _alignment(stored: Any) -> int:
+    """Arrays of whole vectors start on a vector, so that no load of one straddles two host cache lines."""
+    if issubclass(stored, ctypes.Array):
+        return _alignment(stored._type_) if ctypes.sizeof(stored) % _VECTOR_BYTES else _VECTOR_BYTES
+    return getattr(stored, "_vector_alignment", 0) or ctypes.alignment(stored)
+
+
+def _padded(fields: list[tuple[str, Any]], alignment: int) -> Iterator[tuple[str, Any]]:
+    """The fields, with the gaps that ctypes would not leave by itself."""
+    end = 0
+    for name, stored in fields:
+        gap = -end % _alignment(stored)
+        if gap >= ctypes.alignment(stored):
+            yield f"_before_{name}", ctypes.c_uint8 * gap
+        yield name, stored
+        end += gap + ctypes.sizeof(stored)
+    if alignment == _VECTOR_BYTES:
+        yield "_after", ctypes.c_uint8 * (-end % alignment)
+
+
 if TYPE_CHECKING:
 
     class Struct:
@@ -112,7 +134,9 @@ else:
                 name: f"_{name}" if c_type(annotation) is ctypes.c_void_p else name
                 for name, annotation in annotations.items()
             }
-            cls._fields_ = [(slots[name], c_type(annotation)) for name, annotation in annotations.items()]
+            fields = [(slots[name], c_type(annotation)) for name, annotation in annotations.items()]
+            cls._vector_alignment = max(_alignment(stored) for _, stored in fields)
+            cls._fields_ = list(_padded(fields, cls._vector_alignment))
             cls.layout = {name: Field(getattr(cls, slots[name]).offset, annotations[name]) for name in slots}
             for name, slot in slots.items():
                 if slot != name:

@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
@@ -64,6 +64,23 @@ for _operation, _instruction in {
 @primitive
 def splat(builder: Builder, value: int) -> Words:
     return _splat(builder, value, WORDS)
+
+
+def _prefetch(builder: Builder, address: Any) -> None:
+    """Have the host start bringing a line into its L2 cache. No address can make this fault."""
+    operands = [address, _WORD(0), _WORD(2), _WORD(1)]  # for reading, kept a while, as data
+    shape = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+    builder.call(cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0"), operands)
+
+
+@primitive
+def prefetch_words(builder: Builder, words: Array[U32]) -> None:
+    _prefetch(builder, words)
+
+
+@primitive
+def prefetch_bytes(builder: Builder, values: Array[U8]) -> None:
+    _prefetch(builder, values)
 
 
 @primitive

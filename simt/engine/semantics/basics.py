@@ -3,9 +3,10 @@
 from simt.engine.native.compiler import inlined, rare
 from simt.engine.native.layout import Words
 from simt.engine.native.scalars import call_address, highest_bit, lowest_bit
-from simt.engine.native.vectors import load, select, store
+from simt.engine.native.vectors import load, prefetch_words, select, store
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import MicroOp
 
 NO_LANE = -1
 VECTOR_MASK = 0xFF
@@ -22,6 +23,15 @@ def write_vector(machine: Machine, warp: Warp, register: int, first_lane: int, v
     if register != 0:
         place = warp.registers + (register * machine.stride + first_lane)
         store(place, select(warp.mask >> first_lane, value, load(place)))
+
+
+@inlined
+def prefetch_registers(machine: Machine, warp: Warp, micro_op: MicroOp) -> None:
+    """The registers of many cores outgrow the host's cache, but a fetch names them cycles ahead."""
+    prefetch_words(warp.registers + micro_op.rs1 * machine.stride)
+    prefetch_words(warp.registers + micro_op.rs2 * machine.stride)
+    prefetch_words(warp.registers + micro_op.rs3 * machine.stride)
+    prefetch_words(warp.registers + micro_op.rd * machine.stride)
 
 
 @inlined

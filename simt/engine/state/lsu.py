@@ -20,8 +20,8 @@ MAX_SHARED_ROWS = 16 * MAX_LANES + 64  # every lane of every core, and the whole
 class Access(Struct):
     """A load, store or fence, from its issue until its last lane is served."""
 
-    pending: int  # lanes
-    aligned: int  # lanes with direct wires to their shared-memory sub-banks
+    pending: U32  # lanes
+    aligned: U32  # lanes with direct wires to their shared-memory sub-banks
     order: int  # in which it entered the request queue
     site: Array[Site]  # in the profile
     serial: U32
@@ -29,8 +29,8 @@ class Access(Struct):
     rd: U8
     is_write: bool
     is_fence: bool
-    footprint: Footprint
     banks: Annotated[Array[U8], MAX_LANES]  # of the L1; negative for a lane in the shared window
+    footprint: Footprint
     wiring: Annotated[Array[U8], MAX_LANES]  # sub-bank less lane: equal for lanes that reach one row together
 
 

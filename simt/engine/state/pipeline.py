@@ -71,11 +71,12 @@ class Ticket(Struct):
 
 
 class Results(Struct):
-    """What the units offer one warp's commit stage in one cycle."""
+    """What the units offer one warp's commit stage, by cycle."""
 
-    units: U8
-    finishing: U8  # the units whose result is the last part of its instruction
-    rd: Annotated[Array[U8], 6]
+    units: Annotated[Array[U8], WHEEL_SLOTS]
+    finishing: Annotated[Array[U8], WHEEL_SLOTS]  # the units whose result is the last part of its instruction
+    rd: Annotated[Array[U8], UNIT_COUNT * WHEEL_SLOTS]
+    serials: Annotated[Array[U32], UNIT_COUNT * WHEEL_SLOTS]  # kept only for the event log
 
 
 class WarpPipeline(Struct):
@@ -86,6 +87,7 @@ class WarpPipeline(Struct):
     fetched: int
     issued: int
     buffer: Array[Fetched]
+    buffer_origin: int  # `fetched` when the buffer was last empty
     step: int  # within an instruction of several micro-ops
     queued: int
     dispatched: int
@@ -102,8 +104,7 @@ class WarpPipeline(Struct):
     operands: Annotated[Array[Ticket], OPERAND_RING]
     cycles: Annotated[Array[int], CAUSE_COUNT]  # except those of `ISSUE`, which `queued` counts
     awaited: Annotated[Array[U8], REGISTER_NAMES]  # the scoreboard: a `Cause`, or 0 if the register is free
-    results: Annotated[Array[Results], WHEEL_SLOTS]
-    result_serials: Annotated[Array[U32], WHEEL_SLOTS * UNIT_COUNT]  # kept only for the event log
+    results: Results
 
 
 class Slot(Struct):

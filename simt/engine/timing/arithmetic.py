@@ -33,6 +33,7 @@ def _deliver_products(machine: Machine, core: Core, taken_blocks: int, now: int)
             offer_result(machine, core, warp, Unit.ALU, product.rd, product.serial, now + UNIT_TO_COMMIT)
             multiplier.finished += 1
             if multiplier.finished == multiplier.started:
+                multiplier.finished = multiplier.started = 0
                 alu.multiplying &= ~(1 << block)
         elif multiplier.products[(multiplier.finished + 1) & _RING].cycle <= now + 1:
             # The next product cannot leave the last stage either, which stops the whole pipeline.

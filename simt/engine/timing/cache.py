@@ -128,6 +128,7 @@ def pop_response(cache: Cache, index: int) -> None:
     bank = cache.banks[index]
     bank.responses_out += 1
     if bank.responses_out == bank.responses_in:
+        bank.responses_out = bank.responses_in = 0
         cache.responding &= ~(1 << index)
 
 
@@ -193,6 +194,7 @@ def request_memory(bus: Bus, cache: Cache, now: int) -> None:
         request.is_write = transfer.is_write
         bank.transfers_out += 1
         if bank.transfers_out == bank.transfers_in:
+            bank.transfers_out = bank.transfers_in = 0
             cache.requesting &= ~(1 << index)
 
 

@@ -5,7 +5,7 @@ The wheel brings a result to this stage in the cycle after it is offered, which 
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, next_in_turn, set_bits
-from simt.engine.state.codes import UNIT_COUNT, Stage
+from simt.engine.state.codes import Stage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.pipeline import WHEEL_MASK, WHEEL_SLOTS
 from simt.engine.timing.wheel import log_event, plan
@@ -16,25 +16,26 @@ PARTIAL = -1  # in place of a serial: more of this instruction's result is to co
 
 @inlined
 def is_offering(warp: Warp, unit: int, cycle: int) -> bool:
-    return warp.pipeline.results[(cycle + 1) & WHEEL_MASK].units >> unit & 1 != 0
+    return warp.pipeline.results.units[(cycle + 1) & WHEEL_MASK] >> unit & 1 != 0
 
 
 @inlined
 def _file(machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: int, cycle: int) -> None:
-    results = warp.pipeline.results[(cycle + 1) & WHEEL_MASK]
-    results.units |= 1 << unit
-    results.finishing = results.finishing & ~(1 << unit) | (serial != PARTIAL) << unit
-    results.rd[unit] = rd
+    results = warp.pipeline.results
+    slot = (cycle + 1) & WHEEL_MASK
+    results.units[slot] |= 1 << unit
+    results.finishing[slot] = results.finishing[slot] & ~(1 << unit) | (serial != PARTIAL) << unit
+    results.rd[unit * WHEEL_SLOTS + slot] = rd
     plan(core, cycle + 1).committing |= 1 << warp.index
     if machine.log.capacity != 0:
-        warp.pipeline.result_serials[((cycle + 1) & WHEEL_MASK) * UNIT_COUNT + unit] = serial
+        results.serials[unit * WHEEL_SLOTS + slot] = serial
 
 
 @inlined
 def _serial(warp: Warp, unit: int, cycle: int) -> int:
-    if warp.pipeline.results[(cycle + 1) & WHEEL_MASK].finishing >> unit & 1 == 0:
-        return PARTIAL
-    return warp.pipeline.result_serials[((cycle + 1) & WHEEL_MASK) * UNIT_COUNT + unit]
+    results = warp.pipeline.results
+    slot = (cycle + 1) & WHEEL_MASK
+    return results.serials[unit * WHEEL_SLOTS + slot] if results.finishing[slot] >> unit & 1 != 0 else PARTIAL
 
 
 @inlined
@@ -58,24 +59,26 @@ def _hold_back(machine: Machine, core: Core, warp: Warp, units: int, cycle: int)
     """Delay by a cycle these units' results, and those right behind them."""
     for unit in set_bits(units):
         for later in range(_first_free(warp, unit, cycle), cycle, -1):
-            rd = warp.pipeline.results[later & WHEEL_MASK].rd[unit]
+            rd = warp.pipeline.results.rd[unit * WHEEL_SLOTS + (later & WHEEL_MASK)]
             _file(machine, core, warp, unit, rd, _serial(warp, unit, later - 1), later)
 
 
 @inlined
 def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own = warp.pipeline
-    results = own.results[now & WHEEL_MASK]
+    results = own.results
+    slot = now & WHEEL_MASK
+    units = results.units[slot]
     # The four-way arbiter of a core without a tensor unit forgets its turn in an idle cycle.
     keeps_turn = machine.timing.has_tensor_unit | (own.arbitrated_at == now - 1)
-    unit = next_in_turn(results.units, choose(keeps_turn, own.commit_pointer, 0))
+    unit = next_in_turn(units, choose(keeps_turn, own.commit_pointer, 0))
     own.commit_pointer = unit + 1
     own.arbitrated_at = now
-    if results.units != 1 << unit:
-        _hold_back(machine, core, warp, results.units ^ 1 << unit, now - 1)
-    results.units = 0
-    if results.finishing >> unit & 1 != 0:
-        own.awaited[results.rd[unit]] = 0
+    if units != 1 << unit:
+        _hold_back(machine, core, warp, units ^ 1 << unit, now - 1)
+    results.units[slot] = 0
+    if results.finishing[slot] >> unit & 1 != 0:
+        own.awaited[results.rd[unit * WHEEL_SLOTS + slot]] = 0
         own.in_flight -= 1
         own.committed_at = now - 1
         if machine.log.capacity != 0:

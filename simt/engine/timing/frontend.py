@@ -4,6 +4,7 @@ from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import choose, next_in_turn
 from simt.engine.observers.jitter import sit_out
 from simt.engine.observers.profile import note_resumed
+from simt.engine.semantics.basics import prefetch_registers
 from simt.engine.semantics.execute import fetch
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, Kind, Stage
 from simt.engine.state.machine import Core, Machine, Warp
@@ -19,7 +20,7 @@ from simt.engine.timing.cache import (
     pop_response,
     request_memory,
 )
-from simt.engine.timing.wheel import advance_pointer, blame, log_event, plan, step_pointer
+from simt.engine.timing.wheel import advance_pointer, blame, buffer_entry, log_event, plan, step_pointer
 
 _CACHE_DISTANCE = 2  # cycles from the scheduler to the instruction cache
 _FETCH_BUFFERS = 3  # requests that fit on that way
@@ -29,7 +30,7 @@ _FETCH_BUFFERS = 3  # requests that fit on that way
 def _decode(machine: Machine, core: Core, warp: Warp, cycle: int) -> None:
     """The warp's latest fetch is decoded at `cycle`."""
     own = warp.pipeline
-    own.buffer[(own.fetched - 1) & machine.timing.buffer_mask].decoded_at = cycle
+    buffer_entry(machine, warp, own.fetched - 1).decoded_at = cycle
     slot = plan(core, cycle + 1)
     slot.issuable |= 1 << warp.index
     slot.schedulable |= (not own.is_held) << warp.index
@@ -45,9 +46,11 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
         blame(machine, warp, Cause.FETCH, now)
         note_resumed(machine, core, warp)
     pc = own.fetch_pc
-    entry = own.buffer[own.fetched & machine.timing.buffer_mask]
-    entry.micro_op = fetch(machine, warp, pc)
-    own.is_held = entry.micro_op.kind >= Kind.BRANCH
+    own.buffer_origin = choose(own.issued == own.fetched, own.fetched, own.buffer_origin)
+    entry = buffer_entry(machine, warp, own.fetched)
+    entry.micro_op = micro_op = fetch(machine, warp, pc)
+    prefetch_registers(machine, warp, micro_op)
+    own.is_held = micro_op.kind >= Kind.BRANCH
     own.fetch_pc = (pc + machine.instruction_bytes) & WORD_MASK
     own.fetched += 1
     cache = pipeline.cache

@@ -13,7 +13,7 @@ from simt.engine.timing.dispatch import OPERAND_CYCLES, dispatch, new_ticket, ol
 from simt.engine.timing.lsu import next_access, open_access
 from simt.engine.timing.phantom_fence import note_queued
 from simt.engine.timing.wgmma import must_wait
-from simt.engine.timing.wheel import blame, charge, log_event, plan
+from simt.engine.timing.wheel import blame, buffer_entry, charge, log_event, plan
 
 _HMMA_STEPS = 32
 
@@ -123,7 +123,7 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     pipeline = core.pipeline
     own = warp.pipeline
     bit = 1 << warp.index
-    entry = own.buffer[own.issued & machine.timing.buffer_mask]
+    entry = buffer_entry(machine, warp, own.issued)
     if own.issued == own.fetched or entry.decoded_at >= now:
         return
     awaited = _awaited(core, warp, entry.micro_op)
@@ -138,5 +138,5 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
         blame(machine, warp, Cause.LSU_BUSY + entry.micro_op.unit, now)
     else:
         _enter(machine, core, warp, entry, now)
-        is_decoded = own.buffer[own.issued & machine.timing.buffer_mask].decoded_at <= now
+        is_decoded = buffer_entry(machine, warp, own.issued).decoded_at <= now
         pipeline.issuable |= ((own.issued != own.fetched) & is_decoded) << warp.index

@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right
-from simt.engine.native.vectors import add_to_bytes, bytes_below
+from simt.engine.native.vectors import add_to_bytes, bytes_below, prefetch_bytes, prefetch_words
 from simt.engine.state.codes import NEVER, Kind, Unit
 from simt.engine.state.lsu import ACCESS_COUNT, RETURN_SLOTS, STORE_RESULTS, Access, Lsu
 from simt.engine.state.machine import Core, Machine, Warp
@@ -49,6 +49,13 @@ def open_access(machine: Machine, lsu: Lsu, warp: Warp, ticket: Ticket) -> int:
 
 
 @inlined
+def _prefetch(access: Access) -> None:
+    prefetch_bytes(access.banks)
+    prefetch_words(access.footprint.addresses)
+    prefetch_bytes(access.wiring)
+
+
+@inlined
 def _collect(machine: Machine, core: Core, now: int) -> None:
     """Take the lowest lane's response, with those of the same load that are at the head of other lanes."""
     lsu = core.lsu
@@ -83,6 +90,7 @@ def _send(lsu: Lsu, room: int, now: int) -> None:
         lsu.has_moved = True
         if lsu.unsent == 0:
             lsu.dequeued += 1
+            _prefetch(lsu.accesses[lsu.queue[(lsu.dequeued + 1) & (ACCESS_COUNT - 1)]])
             lsu.drained_at = max(lsu.drained_at, now + 1)
 
 
@@ -153,6 +161,7 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
         if warp.index == 0:  # its buffer shows this access for one more cycle
             lsu.idle_since = now + 3
         lsu.current = warp.pipeline.buffered[Unit.LSU].detail
+        _prefetch(lsu.accesses[lsu.current])
         lsu.waiting &= ~(1 << warp.index)
         lsu.has_moved = True
         vacate(machine, core, warp, Unit.LSU, now)

@@ -10,7 +10,7 @@ from simt.engine.state.codes import Cause, Kind, Unit
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.timing.commit import PARTIAL, UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.dispatch import vacate
-from simt.engine.timing.wheel import advance_pointer, blame, plan, wake_core
+from simt.engine.timing.wheel import advance_pointer, blame, buffer_entry, plan, wake_core
 
 _DRAIN_CYCLES = 3  # for the count of a warp's instructions in flight to show a commit
 # From the execute stage to the warp being scheduled again.
@@ -65,7 +65,7 @@ def _execute_packet(machine: Machine, core: Core, now: int) -> None:
         plan(core, own.committed_at + _DRAIN_CYCLES)
         return
     if (sfu.is_first if is_csr else sfu.is_last) and ticket.kind != Kind.IMPLIED_SPLIT:
-        micro_op = own.buffer[(own.issued - 1) & machine.timing.buffer_mask].micro_op
+        micro_op = buffer_entry(machine, warp, own.issued - 1).micro_op
         execute(machine, core, warp, micro_op, machine.footprint)
     serial = ticket.serial if sfu.is_last else PARTIAL
     offer_result(machine, core, warp, Unit.SFU, ticket.rd, serial, now + UNIT_TO_COMMIT - 1)

@@ -6,7 +6,7 @@ from simt.engine.observers.profile import note_wait
 from simt.engine.semantics.basics import ask_host
 from simt.engine.state.codes import Request
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.pipeline import WHEEL_MASK, Slot
+from simt.engine.state.pipeline import WHEEL_MASK, Fetched, Slot
 
 
 @inlined
@@ -21,6 +21,13 @@ def wake_core(machine: Machine, core: Core, cycle: int) -> None:
     """Have a core tick at a coming cycle, on behalf of some other part."""
     machine.wake_at[core.index] = min(machine.wake_at[core.index], cycle)
     machine.next_cycle = min(machine.next_cycle, cycle)
+
+
+@inlined
+def buffer_entry(machine: Machine, warp: Warp, serial: int) -> Fetched:
+    """The place in the warp's instruction buffer of the instruction that had `serial` before it."""
+    own = warp.pipeline
+    return own.buffer[(serial - own.buffer_origin) & machine.timing.buffer_mask]
 
 
 @inlined
