@@ -19,6 +19,10 @@ from simt._program import program_from_elf
 
 SGEMM = Path(__file__).parents[1] / "tests" / "engine" / "timing" / "measured" / "speed_sgemm.S"
 SGEMM_OPTIONS: dict[str, Any] = {"config": "vortex", "defines": {"NW": 8}}
+# speed_sgemm gives each core 32 KiB of the window. In `vortex`'s own, all but 16 cores would keep their tiles
+# in global memory, and so run another program than one core does.
+WIDE_WINDOW = {"smem.size_kib": 2048, "smem.window_kib": 2048}
+LARGE = {"clusters": 8, "cores": 8}
 ATTENTION_KERNELS = {
     "flash_attention": "radiance",
     "flash_attention_cpp": "radiance",
@@ -55,11 +59,11 @@ def sgemm() -> None:
 
 
 def scaling() -> None:
-    rate("speed_sgemm, 1 core", SGEMM, **SGEMM_OPTIONS)
-    rate("speed_sgemm, 8 clusters of 8", SGEMM, 1, settings={"clusters": 8, "cores": 8}, **SGEMM_OPTIONS)
-    for title, clusters, cores in ("1 core", 1, 1), ("8 clusters of 8", 8, 8):
-        settings, params = {"clusters": clusters, "cores": cores}, {"seqlen": 512, "dumps": False}
-        rate(f"`flash_attention`, 512, {title}", "flash_attention", 1, settings=settings, params=params)
+    params = {"seqlen": 512, "dumps": False}
+    for title, size in ("1 core", {"cores": 1}), ("8 clusters of 8", LARGE):
+        rate(f"speed_sgemm, {title}", SGEMM, settings=size | WIDE_WINDOW, **SGEMM_OPTIONS)
+        rate(f"`flash_attention`, 512, {title}", "flash_attention", settings=size, params=params)
+    rate("speed_sgemm, 8 clusters of 8, `vortex`'s own window", SGEMM, 1, settings=LARGE, **SGEMM_OPTIONS)
 
 
 def attention() -> None:
@@ -149,7 +153,7 @@ def command(title: str, *arguments: str, cache: str | None = None) -> None:
 
 
 def sanitizer() -> None:
-    large = {"settings": {"clusters": 8, "cores": 8}, **SGEMM_OPTIONS}
+    large = {"settings": LARGE, **SGEMM_OPTIONS}
     runs: list[tuple[str, str | Path, int, dict[str, Any]]] = [
         ("speed_sgemm, 4 cores", SGEMM, REPEATS, {"settings": {"cores": 4}, **SGEMM_OPTIONS}),
         ("flash_attention_cpp", "flash_attention_cpp", REPEATS, {"params": {"seqlen": 256}}),
