@@ -10,6 +10,7 @@ from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.pipeline import Fetched, Multiplier, Timing
 
 _LONG_AGO = -100
+_CORES_IN_HOST_CACHE = 8
 _STAGE_KEYS = {
     Kind.MULTIPLY: "alu.multiply_stages",
     Kind.FLOAT_SIMPLE: "fpu.simple_stages",
@@ -60,6 +61,7 @@ def _set_values(timing: Timing, config: Config) -> None:
     timing.buffer_depth = config["fetch.buffer"]
     timing.buffer_mask = (1 << _log2(timing.buffer_depth)) - 1
     timing.fetch_starts_at = _sets(config, "l1i", 1) + 1  # the cache clears one set a cycle after reset
+    timing.prefetches = config["clusters"] * config["cores"] > _CORES_IN_HOST_CACHE
     timing.has_tensor_unit = config["tensor.style"] != "none"
     timing.has_wgmma = config["tensor.style"] == "wgmma"
     timing.alu_blocks = config["alu.blocks"]

@@ -22,6 +22,7 @@ class Timing(Struct):
     buffer_depth: int
     buffer_mask: int
     fetch_starts_at: int
+    prefetches: bool  # on the host: it pays only once the cores' state outgrows its cache
     has_tensor_unit: bool
     has_wgmma: bool
     alu_blocks: int

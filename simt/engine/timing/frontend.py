@@ -49,7 +49,8 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own.buffer_origin = choose(own.issued == own.fetched, own.fetched, own.buffer_origin)
     entry = buffer_entry(machine, warp, own.fetched)
     entry.micro_op = micro_op = fetch(machine, warp, pc)
-    prefetch_registers(machine, warp, micro_op)
+    if machine.timing.prefetches:
+        prefetch_registers(machine, warp, micro_op)
     own.is_held = micro_op.kind >= Kind.BRANCH
     own.fetch_pc = (pc + machine.instruction_bytes) & WORD_MASK
     own.fetched += 1

@@ -49,10 +49,11 @@ def open_access(machine: Machine, lsu: Lsu, warp: Warp, ticket: Ticket) -> int:
 
 
 @inlined
-def _prefetch(access: Access) -> None:
-    prefetch_bytes(access.banks)
-    prefetch_words(access.footprint.addresses)
-    prefetch_bytes(access.wiring)
+def _prefetch(machine: Machine, access: Access) -> None:
+    if machine.timing.prefetches:
+        prefetch_bytes(access.banks)
+        prefetch_words(access.footprint.addresses)
+        prefetch_bytes(access.wiring)
 
 
 @inlined
@@ -78,7 +79,7 @@ def _collect(machine: Machine, core: Core, now: int) -> None:
 
 
 @inlined
-def _send(lsu: Lsu, room: int, now: int) -> None:
+def _send(machine: Machine, lsu: Lsu, room: int, now: int) -> None:
     """Move the lanes of the queue's head into the lane buffers that have room."""
     number = lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)]
     if lsu.unsent == 0:
@@ -90,7 +91,7 @@ def _send(lsu: Lsu, room: int, now: int) -> None:
         lsu.has_moved = True
         if lsu.unsent == 0:
             lsu.dequeued += 1
-            _prefetch(lsu.accesses[lsu.queue[(lsu.dequeued + 1) & (ACCESS_COUNT - 1)]])
+            _prefetch(machine, lsu.accesses[lsu.queue[(lsu.dequeued + 1) & (ACCESS_COUNT - 1)]])
             lsu.drained_at = max(lsu.drained_at, now + 1)
 
 
@@ -161,7 +162,7 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
         if warp.index == 0:  # its buffer shows this access for one more cycle
             lsu.idle_since = now + 3
         lsu.current = warp.pipeline.buffered[Unit.LSU].detail
-        _prefetch(lsu.accesses[lsu.current])
+        _prefetch(machine, lsu.accesses[lsu.current])
         lsu.waiting &= ~(1 << warp.index)
         lsu.has_moved = True
         vacate(machine, core, warp, Unit.LSU, now)
@@ -199,7 +200,7 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     queue_is_full = lsu.queued - lsu.dequeued == timing.lsu_queue
     _offer_requests(machine, core, lsu.requests.filled[0], now)
     if lsu.queued != lsu.dequeued:
-        _send(lsu, room, now)
+        _send(machine, lsu, room, now)
     if lsu.current >= 0:
         _enqueue(machine, lsu, queue_is_full, now)
     if lsu.store_count != 0:
