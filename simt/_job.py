@@ -108,6 +108,12 @@ class Job:
     useful_macs: int | None = None
     sources: dict[str, str] = field(default_factory=dict)  # text by file name, for the profile to quote
     generated: str | None = None  # the C++ that a Python kernel became, laid out for reading
+    # The rest is not the kernel's to say: `prepare` fills it in.
+    kernel: str = ""
+    config: Config | None = None
+    seed: int = 0
+    defines: Mapping[str, str] = field(default_factory=dict)
+    dumps: Sequence[str] = ()  # the tiles that the user added, which are only views of memory
 
 
 class Kernel(ABC):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from simt._arrays import Data, FilePath
 from simt._config import load_config
@@ -11,7 +11,9 @@ from simt._errors import SimtError, explain
 from simt._interrupts import catching_interrupts
 from simt._job import Job, Kernel, Request, TileSpec
 from simt._kernels import find_kernel
-from simt._options import not_a_mapping, path_of, require_mappings, whole_number
+from simt._options import ConfigSource as ConfigSource
+from simt._options import JobOptions, RunOptions, path_of, read_options
+from simt._options import Loads as Loads
 from simt._placement import add_tile, load_at, parse_dump
 from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck
@@ -26,9 +28,6 @@ from simt._tracing import trace_filter, tracing
 
 if TYPE_CHECKING:
     from simt.engine.machine import Outcome
-
-ConfigSource: TypeAlias = FilePath | Mapping[str, Any]
-Loads: TypeAlias = Mapping[Any, Data] | Sequence[tuple[int | str, Data]]
 
 
 def run(
@@ -63,57 +62,107 @@ def run(
     with its `status`, its `message` and the tiles written so far. A folder is written only if `out` is given.
     `on_progress` gets the cycles and warp instructions so far; `on_output` gets each console line.
     """
-    seed = whole_number("the seed", seed, 0, 2**32 - 1)
-    max_cycles = None if max_cycles is None else whole_number("the cycle limit", max_cycles, 1, 2**60)
-    jitter = None if jitter is None else whole_number("the jitter seed", jitter, 0, 2**32 - 1)
-    require_mappings(inputs=inputs, dumps=dumps, probes=probes)
-    out = None if out is None else path_of("out", out)
+    wanted, options = read_options(
+        config=config,
+        settings=settings,
+        params=params,
+        inputs=inputs,
+        seed=seed,
+        loads=loads,
+        dumps=dumps,
+        defines=defines,
+        include_dirs=include_dirs,
+        clang=clang,
+        out=out,
+        max_cycles=max_cycles,
+        functional=functional,
+        strict=strict,
+        sanitize=sanitize,
+        profile=profile,
+        trace=trace,
+        probes=probes,
+        stop_at=stop_at,
+        jitter=jitter,
+    )
+    return execute(prepare(kernel, wanted), options, on_progress, on_output)
+
+
+def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
+    """Build a kernel and read its inputs. The job can be executed any number of times, in any process."""
     found = find_kernel(kernel)
-    request = _request(config, settings, params, defines, include_dirs, clang)
-    job = found.job(replace(request, inputs=inputs or {}, seed=seed))
-    for where, data in _load_pairs(loads):
+    request = Request(
+        load_config(wanted.config, wanted.settings),
+        params=wanted.params,
+        inputs=wanted.inputs,
+        seed=wanted.seed,
+        defines=defines_as_text(wanted.defines),
+        include_dirs=wanted.include_dirs,
+        clang=None if wanted.clang is None else str(wanted.clang),
+    )
+    job = found.job(request)
+    for where, data in wanted.loads:
         job.loads.append(load_at(job.program, where, data))
-    declared_tiles = list(job.tiles)  # a dump is only a view, which may show part of an array
-    for name, text in (dumps or {}).items():
+    for name, text in wanted.dumps.items():
         add_tile(job, parse_dump(job.program, name, text))
-    probed, stop = parse_probes(job, probes or {}), parse_stop(job.program, stop_at)
+    return replace(
+        job,
+        kernel=found.name,
+        config=request.config,
+        seed=request.seed,
+        defines=request.defines,
+        dumps=tuple(wanted.dumps),
+    )
+
+
+def execute(
+    job: Job,
+    options: RunOptions,
+    on_progress: Callable[[int, int], None] | None = None,
+    on_output: Callable[[str], None] | None = None,
+) -> Run:
+    """Simulate a job that `prepare` made, and leave it unchanged."""
+    assert job.config is not None
+    out = options.out
+    declared_tiles = [tile for tile in job.tiles if tile.name not in job.dumps]
+    probed, stop = parse_probes(job, options.probes), parse_stop(job.program, options.stop_at)
     traced = trace_filter(
-        trace, job.program, request.config, is_stored=out is not None, is_timed=not functional
+        options.trace, job.program, job.config, is_stored=out is not None, is_timed=not options.functional
     )
     if out is not None:
-        prepare_folder(Path(out))
+        prepare_folder(out)
 
     from simt._debugger import Debugger
     from simt.engine.host.declared import launched_arrays
     from simt.engine.machine import Machine, Options
 
-    options = Options(functional, strict, max_cycles, jitter, profile=bool(profile or trace))
-    machine = Machine(request.config, job.program, options)
+    is_profiled = options.profile or bool(options.trace)
+    mode = Options(options.functional, options.strict, options.max_cycles, options.jitter, is_profiled)
+    machine = Machine(job.config, job.program, mode)
     for load in job.loads:
         machine.memory.write(load.address, load.data)
-    if sanitize:
+    if options.sanitize:
         machine.sanitize(launched_arrays(job.loads, declared_tiles))
     debugger = Debugger(machine, job, probed, stop)
-    with tracing(machine, traced, Path(out or "")) as drafts:
+    with tracing(machine, traced, out or Path()) as drafts:
         outcome = machine.run(on_progress, on_output)
 
         # Someone who presses Ctrl-C twice to stop a run still wants its tiles.
         with catching_interrupts():
             result = replace(
-                _result(found.name, job, outcome, debugger.tiles()),
-                config=request.config.to_dict(),
+                _result(job, outcome, debugger.tiles()),
+                config=job.config.to_dict(),
                 options={
-                    **asdict(options),
-                    "sanitize": bool(sanitize),
-                    "trace": bool(trace),
-                    "seed": seed,
-                    "defines": dict(request.defines),
+                    **asdict(mode),
+                    "sanitize": options.sanitize,
+                    "trace": bool(options.trace),
+                    "seed": job.seed,
+                    "defines": dict(job.defines),
                 },
             )
             result = replace(result, notes=[*result.notes, *_unwritten_outputs(result, declared_tiles)])
             result = debugger.completed(_profiled(result, outcome, job), outcome)
             if out is not None:
-                save_run(result, Path(out), drafts)
+                save_run(result, out, drafts)
     return result
 
 
@@ -133,7 +182,15 @@ def build(
 
     `on_cpp` gets the C++ that a kernel in `simt.lang` becomes.
     """
-    job = find_kernel(kernel).job(_request(config, settings, params, defines, include_dirs, clang))
+    wanted, _ = read_options(
+        config=config,
+        settings=settings,
+        params=params,
+        defines=defines,
+        include_dirs=include_dirs,
+        clang=clang,
+    )
+    job = prepare(kernel, wanted)
     if job.compiler is None:
         raise SimtError("this program is already built", job.program.name, "give a .c, .cpp, .S or .py file")
     if on_cpp:
@@ -162,40 +219,20 @@ def disassemble(
     from simt._isa import isa_for
     from simt._program import listing
 
-    request = _request(config, settings, params, defines, include_dirs, clang)
-    job = find_kernel(kernel).job(request)
-    return "".join(f"{line}\n" for line in listing.disassemble(job.program, isa_for(request.config)))
-
-
-def _request(
-    config: ConfigSource,
-    settings: Mapping[str, object] | None,
-    params: Mapping[str, object] | None,
-    defines: Mapping[str, object] | None,
-    include_dirs: Sequence[FilePath],
-    clang: FilePath | None,
-) -> Request:
-    require_mappings(settings=settings, params=params, defines=defines)
-    folders = [include_dirs] if isinstance(include_dirs, str | Path) else include_dirs or ()
-    return Request(
-        load_config(config if isinstance(config, str | Mapping) else path_of("config", config), settings),
-        params=params or {},
-        defines=defines_as_text(defines or {}),
-        include_dirs=[path_of("an include folder", folder) for folder in folders],
-        clang=None if clang is None else str(clang),
+    wanted, _ = read_options(
+        config=config,
+        settings=settings,
+        params=params,
+        defines=defines,
+        include_dirs=include_dirs,
+        clang=clang,
     )
+    job = prepare(kernel, wanted)
+    assert job.config is not None
+    return "".join(f"{line}\n" for line in listing.disassemble(job.program, isa_for(job.config)))
 
 
-def _load_pairs(loads: Loads | None) -> Sequence[tuple[int | str, Data]]:
-    if loads is None or isinstance(loads, Mapping):
-        return list((loads or {}).items())
-    pairs = list(loads) if isinstance(loads, Iterable) else [loads]
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-        raise not_a_mapping("loads", loads)
-    return pairs
-
-
-def _result(name: str, job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
+def _result(job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
     checks = {
         tile.name: compare(tile, Tile.of(tile.name, tile.expected), tile.tolerance)
         for tile in tiles.values()
@@ -207,7 +244,7 @@ def _result(name: str, job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) 
     program = job.program
     kind = "elf" if program.image.startswith(b"\x7fELF") else "bin" if _is_raw(program.name) else "hex"
     return Run(
-        kernel=name,
+        kernel=job.kernel,
         status=status,
         message=message,
         cycles=outcome.cycles,

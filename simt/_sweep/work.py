@@ -18,13 +18,13 @@ import numpy as np
 
 from simt._arrays import Data, FilePath
 from simt._errors import SimtError
-from simt._job import Job, Kernel, Request
+from simt._job import Kernel
 from simt._kernels import find_kernel
+from simt._options import read_options
 from simt._paths import data_dir
-from simt._placement import load_at
 from simt._program import Program
 from simt._results.run import Run
-from simt._runner import _request, run
+from simt._runner import execute, prepare
 from simt._sweep.grid import Point
 from simt._sweep.rows import Row, failure
 
@@ -51,28 +51,26 @@ class Built(NamedTuple):
     launch: bytes
 
 
-class _BuiltKernel(Kernel):
-    def __init__(self, name: str, job: Job) -> None:
-        self.name = name
-        self._job = job
-
-    def job(self, request: Request) -> Job:
-        return self._job
-
-
 def build(recipe: Recipe, point: Point) -> Built:
     kernel = recipe.kernel if isinstance(recipe.kernel, Kernel) else _find_kernel_once(recipe.kernel)
-    request = _request(
-        point.config, point.settings, point.params, point.defines, recipe.include_dirs, recipe.clang
+    wanted, options = read_options(
+        config=point.config,
+        settings=point.settings,
+        params=point.params,
+        defines=point.defines,
+        include_dirs=recipe.include_dirs,
+        clang=recipe.clang,
+        inputs=recipe.inputs,
+        seed=recipe.seed,
+        loads=recipe.loads,
+        **recipe.run_options,
     )
-    job = kernel.job(replace(request, inputs=recipe.inputs, seed=recipe.seed))
-    loads = [*job.loads, *(load_at(job.program, where, data) for where, data in recipe.loads)]
-    job = replace(job, loads=loads, inputs={}, sources={})  # inputs are among the loads; no profile is kept
-    options = {"config": request.config, **recipe.run_options}
+    # Inputs are among the loads, and no profile is kept.
+    job = replace(prepare(kernel, wanted), inputs={}, sources={}, seed=0)
     fingerprint = hashlib.sha256()
-    for part in _contents([simulator_digest(), kernel.name, job, options, request.defines]):
+    for part in _contents([simulator_digest(), job, options]):
         fingerprint.update(b"%d:" % len(part) + part)
-    launch = pickle.dumps((_BuiltKernel(kernel.name, job), options))
+    launch = pickle.dumps((job, options))
     return Built(fingerprint.hexdigest()[:20], simulator_digest(), launch)
 
 
@@ -84,8 +82,7 @@ def simulate(simulator: str, launch: bytes) -> Row:
 
     with _ENGINE_LOADING:  # a Dask worker has threads, and LLVM is not safe among them
         load_engine()
-    kernel, options = pickle.loads(launch)
-    return _result(run(kernel, **options))
+    return _result(execute(*pickle.loads(launch)))
 
 
 @cache

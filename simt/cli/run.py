@@ -7,7 +7,7 @@ import click
 
 import simt
 from simt.cli._debug_view import say_culprit, say_registers, say_warps
-from simt.cli._options import each_once, last_wins, pairs, program_options, repeated
+from simt.cli._options import last_wins, repeated, run_options
 from simt.cli._progress import run_display
 from simt.cli._summary import say_counts, say_ending, say_tiles
 from simt.cli._terminal import plain, say
@@ -15,31 +15,8 @@ from simt.cli._terminal import plain, say
 
 @click.command("run")
 @click.argument("kernel")
-@program_options
-@repeated("--input", "inputs", metavar="NAME=FILE", callback=each_once, help="A kernel's named input.")
-@click.option("--seed", default=0, metavar="N", help="The seed of the random inputs [0].")
-@repeated(
-    "--load",
-    "loads",
-    metavar="WHERE=FILE",
-    callback=pairs,
-    help="Put a .npy or raw file at an address, a symbol or a section.",
-)
-@repeated(
-    "--dump",
-    "dumps",
-    metavar="NAME=WHERE:DTYPE:SHAPE",
-    callback=each_once,
-    help="Keep memory as a tile, such as c=0xc0000000:f32:256x256.",
-)
+@run_options()
 @click.option("--out", metavar="DIR", help="The run folder [traces/KERNEL].")
-@click.option("--max-cycles", type=float, metavar="N", help="Stop with a timeout after N cycles.")
-@click.option("--no-profile", "profile", flag_value=False, default=True, help="Keep no profile, for speed.")
-@click.option("--functional", is_flag=True, help="Compute results only, with no timing.")
-@click.option("--strict", is_flag=True, help="Follow the hardware at branches that lack split and join.")
-@click.option(
-    "--sanitize", is_flag=True, help="Look for races, and for stray, stale and uninitialised accesses."
-)
 @click.option("--trace", is_flag=True, help="Write a timeline for Perfetto, and a list of instructions.")
 @repeated(
     "--trace-filter",
@@ -47,15 +24,6 @@ from simt.cli._terminal import plain, say
     callback=last_wins,
     help="Trace, and list only these: cycles=1000:2000, core=0, warp=0,1, stage=NAME or limit=1e6.",
 )
-@repeated(
-    "--probe",
-    "probes",
-    metavar="NAME=WHERE:DTYPE:SHAPE@POINT",
-    callback=each_once,
-    help="Keep memory as a tile at each pass of a stage's end or a symbol; with no @POINT, of every stage's.",
-)
-@click.option("--stop-at", metavar="CYCLE|POINT", help="Stop there, and show registers and masks.")
-@click.option("--jitter", type=int, metavar="SEED", help="Delay warps and memory at random, to expose races.")
 def command(kernel: str, out: str | None, **options: Any) -> None:
     """Run a kernel, check its tiles and store the run.
 
