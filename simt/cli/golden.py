@@ -1,31 +1,30 @@
 """simt golden"""
 
-from pathlib import Path
+from collections import Counter
 
 import click
 
-from simt._errors import SimtError, suggest
-from simt._golden import golden_cases, update_golden
-from simt.cli._summary import say_ending
-from simt.cli._terminal import say
+from simt.cli._terminal import complain, say
+from simt.regression.goldens import golden
 
 
 @click.command("golden")
 @click.argument("names", nargs=-1, metavar="[CASE]...")
 @click.option("--dir", "folder", default="traces/golden", metavar="DIR", help="Where cases.toml is.")
-def command(names: tuple[str, ...], folder: str) -> None:
-    """Update the golden runs of the regression tests.
+@click.option("--check", is_flag=True, help="Store nothing, and fail if tiles or cycles differ.")
+def command(names: tuple[str, ...], folder: str, check: bool) -> None:
+    """Store or check the golden runs that cases.toml lists.
 
     A run that fails its kernel's own checks is not stored.
     """
-    cases = golden_cases(Path(folder))
-    for name in names:
-        if name not in cases:
-            raise SimtError(f"there is no golden case '{name}'", folder, suggest(name, cases))
-    for name in names or cases:
-        run = update_golden(cases[name], Path(folder, name))
-        if not run.ok:
-            say_ending(run)
-            say(f"{name}: left as it was")
-            raise SystemExit(run.exit_status)
-        say(f"{name}: updated, {run.cycles:,} cycles")
+    goldens = golden(folder, names, check=check, on_case=lambda change: say(str(change)))
+    for name in goldens.unused:
+        complain("note", f"the golden '{name}' has no case; delete its folder if the case is gone", "yellow")
+    counts = Counter(change.status for change in goldens.cases.values())
+    say()
+    say(", ".join(f"{count} {status}" for status, count in counts.items()))
+    failures = [change for change in goldens.cases.values() if not change]
+    if any(change.status != "failed" for change in failures):
+        say("If these runs are right, store them: the same command, without --check")
+    if failures:
+        raise SystemExit(1 if check else failures[0].run.exit_status)

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import simt
-from simt._golden import golden_cases
+from simt.regression.cases import read_cases
 
 GOLDEN = Path(__file__).parents[3] / "traces" / "golden"
-CASES = golden_cases(GOLDEN)
+CASES = {name: case.arguments for name, case in read_cases(GOLDEN).items()}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,0 +1,86 @@
+"""Checking runs against their goldens, and updating those."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from simt._arrays import FilePath
+from simt._errors import SimtError, suggest
+from simt._options import path_of
+from simt._results.manifest import is_golden_folder, tile_form
+from simt._results.run import Run
+from simt._runner import run
+from simt.regression.cases import CASES, naming_case, read_cases
+from simt.regression.change import Allowance, GoldenChange, compare_with_golden, describe_failure, own_tiles
+from simt.regression.store import complete_golden, open_golden, store_golden
+
+
+@dataclass(frozen=True, repr=False)
+class Goldens:
+    """What `simt.golden` returns. It is true if every case passed its check, or is now stored."""
+
+    cases: Mapping[str, GoldenChange]
+    unused: Sequence[str] = ()  # the folders of goldens that have no case
+
+    def __bool__(self) -> bool:
+        return all(self.cases.values())
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.cases.values()))
+
+    __repr__ = __str__  # so that a failed `assert simt.golden(...)` explains itself
+
+
+def golden(
+    folder: FilePath,
+    cases: Sequence[str] | None = None,
+    *,
+    check: bool = False,
+    on_case: Callable[[GoldenChange], None] | None = None,
+) -> Goldens:
+    """Run the cases in `folder`'s cases.toml, or those named, and store the goldens that changed.
+
+    With `check`, nothing is stored. `on_case` gets each case's result as soon as it is known.
+    """
+    folder = path_of("the folder of goldens", folder)
+    known = read_cases(folder)
+    names = [cases] if isinstance(cases, str) else cases or list(known)
+    for name in names:
+        if name not in known:
+            raise SimtError(f"there is no golden case '{name}'", str(folder / CASES), suggest(name, known))
+    changes = {}
+    for name in dict.fromkeys(names):
+        with naming_case(name, folder):
+            case = known[name]
+            changes[name] = hold(run(**case.arguments), folder / name, case.allowance, update=not check)
+        if on_case:
+            on_case(changes[name])
+    unused = [each.name for each in folder.iterdir() if each.name not in known and is_golden_folder(each)]
+    return Goldens(changes, sorted(unused))
+
+
+def hold(run: Run, folder: Path, allowance: Allowance, *, update: bool) -> GoldenChange:
+    """Compare a run with the golden in `folder`. An update stores any difference, allowed or not."""
+    if run.exit_status:
+        return GoldenChange(folder=folder, status="failed", run=run, details=describe_failure(run))
+    if run.cycles is None and not run._tiles:
+        cure = "dump a tile, or leave out functional"
+        raise SimtError("the run has neither tiles nor cycles, so a golden would hold nothing", cure=cure)
+    try:
+        stored = open_golden(folder)
+    except SimtError as error:
+        stored = None
+        change = GoldenChange(folder=folder, status="damaged", run=run, details=[error.cause])
+    else:
+        if stored is None:
+            tiles = [f"tile '{name}': {tile_form(tile)}" for name, tile in own_tiles(run).items()]
+            change = GoldenChange(folder=folder, status="missing", run=run, details=tiles if update else ())
+        else:
+            change = compare_with_golden(run, stored, folder, allowance)
+    if not update:
+        return change
+    if stored is not None and change.status == "unchanged":
+        complete_golden(stored, folder)
+        return change
+    store_golden(run, folder)
+    return replace(change, status="new" if change.status == "missing" else "updated")
