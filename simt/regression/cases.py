@@ -100,11 +100,9 @@ def _located(key: str, value: Any, folder: Path) -> Any:
         case "kernel" | "config", str():
             if value in (builtin_names() if key == "kernel" else config_names()):
                 return value
-            # What is not in the folder goes to `run` as it is, if it is a mistyped name or is found from here.
-            is_elsewhere = (
-                value.replace("-", "_").isidentifier() or os.path.lexists(value) or value[:1] == "~"
-            )
-            return value if is_elsewhere and not os.path.isfile(folder / value) else folder / value  # noqa: PTH113
+            # `run` has better words for a mistyped built-in, and also looks in the working and home folders.
+            is_for_run = re.fullmatch(r"[\w-]+|~.*", value) or os.path.lexists(value)
+            return value if is_for_run and not os.path.isfile(folder / value) else folder / value  # noqa: PTH113
         case "clang", str() if Path(value).name != value:
             return folder.absolute() / value
         case "include_dirs", _:

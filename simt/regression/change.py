@@ -51,7 +51,8 @@ class GoldenChange:
     """A run beside its golden. It is true if the run passed its check, or is now the golden."""
 
     folder: Path
-    # "unchanged"; "failed"; from a check, "allowed", "changed", "missing" or "damaged"; else "new" or "updated"
+    # "unchanged" or "failed"; of an update, "new" or "updated";
+    # of a check, "allowed", "changed", "missing" or "damaged"
     status: str
     run: Run
     cycles_before: int | None = None
