@@ -1,18 +1,18 @@
 """Finding the kernel that a name or a path stands for."""
 
-import hashlib
+import copy
 import os
 import reprlib
-import sys
-import types
+import weakref
 from pathlib import Path
+from types import ModuleType
 
 from simt._arrays import FilePath
 from simt._errors import SimtError, suggest
 from simt._host import blaming
+from simt._importing import KernelPackage
 from simt._job import Job, Kernel, Request
 from simt._paths import data_dir
-from simt._reading import read_input
 from simt._sources import is_source, job_for_file
 
 
@@ -36,8 +36,12 @@ class FileKernel(Kernel):
         return job_for_file(self._file, request)
 
 
+def _builtin_files() -> dict[str, Path]:
+    return {file.stem: file for file in data_dir("kernels").glob("[!_]*.py")}
+
+
 def builtin_names() -> list[str]:
-    return sorted(file.stem for file in data_dir("kernels").glob("*.py") if not file.stem.startswith("_"))
+    return sorted(_builtin_files())
 
 
 def find_kernel(kernel: Kernel | FilePath) -> Kernel:
@@ -48,18 +52,34 @@ def find_kernel(kernel: Kernel | FilePath) -> Kernel:
         raise SimtError(
             f"{reprlib.repr(kernel)} is not a kernel", cure="give a name, a path or a decorated function"
         )
-    if kernel in builtin_names():
-        return _from_python(data_dir("kernels") / f"{kernel}.py")
+    if isinstance(kernel, str) and (builtin := _builtin_files().get(kernel)):
+        return _from_python(builtin)
     file = Path(kernel)
     if str(kernel) == file.stem and not os.path.lexists(file):
         cause = f"'{kernel}' is neither a built-in kernel nor a file"
         raise SimtError(cause, cure=suggest(file.stem, builtin_names()))
-    return _from_python(file) if file.suffix == ".py" else FileKernel(file)
+    return _from_python(file) if file.suffix.lower() == ".py" else FileKernel(file)
 
 
 def _from_python(file: Path) -> Kernel:
+    source = Path(os.path.realpath(file))
+    package = KernelPackage(source.parent)
+    try:
+        with blaming(source):
+            module = package.run(source)
+        # A function may import a helper for as long as the kernel is in use. The package holds the original
+        # kernel, so only a copy can tell when that ends.
+        kernel = copy.copy(_kernel_in(module, file))
+    except BaseException:
+        package.forget()
+        raise
+    weakref.finalize(kernel, package.forget)
+    return kernel
+
+
+def _kernel_in(module: ModuleType, file: Path) -> Kernel:
     """The kernel that `file` defines: its only one, or else the one named like the file."""
-    found = {name: value for name, value in vars(_execute(file)).items() if isinstance(value, Kernel)}
+    found = {name: value for name, value in vars(module).items() if isinstance(value, Kernel)}
     if file.stem in found:
         return found[file.stem]
     if len(found) == 1:
@@ -68,19 +88,3 @@ def _from_python(file: Path) -> Kernel:
         cause = f"the file defines several kernels: {', '.join(found)}"
         raise SimtError(cause, str(file), f"name the one to run '{file.stem}', like the file")
     raise SimtError("the file defines no kernel", str(file), "decorate a function with @simt.lang.kernel")
-
-
-def _execute(file: Path) -> types.ModuleType:
-    """Run `file` as Python runs a script: from its source, able to import the files beside it."""
-    source = read_input(file, "kernel file", limit_mib=16)
-    file = file.resolve()
-    module = types.ModuleType(f"_simt_kernel_{hashlib.sha256(bytes(file)).hexdigest()[:12]}")
-    module.__file__ = str(file)
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, str(file.parent))
-    try:
-        with blaming(file):
-            exec(compile(source, file, "exec"), vars(module))
-    finally:
-        sys.path.remove(str(file.parent))
-    return module

@@ -7,13 +7,12 @@ import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
+from simt._config.keys import Flag
 from simt._errors import SimtError, suggest
 
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
-_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
-_WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_FLAG = Flag("A parameter is spelt as a config key is")
+_NUMBERS: dict[type, type] = {int: numbers.Integral, float: numbers.Real}
+_WANTED = {bool: _FLAG.allowed, int: "a whole number", float: "a number", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,8 @@ class Parameter:
         if self.optional and (given is None or (isinstance(given, str) and given.lower() == "none")):
             return None
         try:
-            value = _from_text(given, self.type) if isinstance(given, str) else _from_value(given, self.type)
-        except (KeyError, ValueError):
+            value = _as_type(given, self.type)
+        except (ValueError, OverflowError):
             raise SimtError(
                 f"parameter '{self.name}' must be {_WANTED[self.type]}, not {given!r}",
                 cure=f"its default is {self}",
@@ -45,30 +44,43 @@ class Parameter:
         return f"{self.name}={text if isinstance(self.default, str) else text.lower()}"
 
 
-def _from_text(text: str, kind: type) -> object:
+def _as_type(given: object, kind: type) -> object:
     if kind is bool:
-        return _TRUTH[text.lower()]
-    if kind is int:
-        return int(text, 16 if "x" in text.lower() else 10)
-    return kind(text)
+        if (truth := _FLAG.parse(given)) is not None:
+            return truth
+    elif isinstance(given, str):
+        return int(given, 16 if "x" in given.lower() else 10) if kind is int else kind(given)
+    elif isinstance(given, _NUMBERS.get(kind, ())) and not isinstance(given, bool):
+        return kind(given)
+    raise ValueError(given)
 
 
-def _from_value(value: object, kind: type) -> object:
-    if isinstance(value, bool | np.bool_):
-        fits = kind is bool
-    elif isinstance(value, numbers.Integral):
-        fits = kind in (int, float)
-    else:
-        fits = kind is float and isinstance(value, numbers.Real)
-    if not fits:
-        raise ValueError(value)
-    return kind(value)
+def evaluated(parameter: inspect.Parameter, function: Callable[..., object], place: str) -> inspect.Parameter:
+    """`parameter` with its annotation as a value, which `from __future__ import annotations` leaves as text.
+
+    Call it while `function` is being decorated: the text may name variables of the functions around it.
+    """
+    if not isinstance(parameter.annotation, str):
+        return parameter
+    function = inspect.unwrap(function)
+    names: dict[str, object] = {}
+    code, frame = function.__code__, inspect.currentframe()
+    while frame:
+        if any(constant is code for constant in frame.f_code.co_consts):
+            code, names = frame.f_code, {**frame.f_locals, **names}
+        frame = frame.f_back
+    try:
+        # One namespace, since a lambda in the text would not see separate locals.
+        return parameter.replace(annotation=eval(parameter.annotation, function.__globals__ | names))
+    except NameError as error:
+        cure = "define it before the function, or drop `from __future__ import annotations`"
+        raise SimtError(f"in the annotation of '{parameter.name}', {error}", place, cure) from error
 
 
 def declared_parameters(function: Callable[..., object], place: str) -> list[Parameter]:
     """The keyword-only parameters of `function`."""
-    signature = inspect.signature(function, eval_str=True)
-    return [_declared(p, place) for p in signature.parameters.values() if p.kind is p.KEYWORD_ONLY]
+    keywords = [p for p in inspect.signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY]
+    return [_declared(evaluated(each, function, place), place) for each in keywords]
 
 
 def _declared(parameter: inspect.Parameter, place: str) -> Parameter:

@@ -15,7 +15,7 @@ from simt._arrays import Array, by_value, check_size, dtype_name, dtype_of, is_f
 from simt._errors import SimtError, suggest
 from simt._host import blaming
 from simt._job import Job, Kernel, Load, Request, TileSpec, Tolerance
-from simt._parameters import declared_parameters, parse_parameters, refuse_unknown
+from simt._parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
 from simt._placement import add_tile
 from simt._program import program_from_elf
 from simt._results.compare import relative_tolerance
@@ -56,11 +56,12 @@ class PythonKernel(Kernel):
         self.parameters = declared_parameters(function, str(self._place))
         self._parameters = {parameter.name: parameter for parameter in self.parameters}
         self.arrays: dict[str, Declared] = {}
-        for name, each in inspect.signature(function, eval_str=True).parameters.items():
+        for name, each in inspect.signature(function).parameters.items():
             if name in _RESERVED:
                 raise SimtError(f"the name '{name}' is taken by simt", str(self._place), "choose another")
             if name in self._parameters:
                 continue
+            each = evaluated(each, function, str(self._place))
             if not isinstance(each.annotation, Declared):
                 cure = f'write `{name}: In("f32[n]")`, or Out or InOut; parameters come after a `*`'
                 raise SimtError(f"argument '{name}' is not declared as an array", str(self._place), cure)
