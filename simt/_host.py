@@ -16,7 +16,7 @@ from simt._errors import SimtError, suggest
 from simt._inputs import Input, bind_inputs, refuse_missing
 from simt._job import Job, Kernel, Request, TileSpec, Tolerance
 from simt._parameters import declared_parameters, parse_parameters, refuse_unknown
-from simt._placement import add_tile, load_at
+from simt._placement import add_loads, add_tile
 from simt._sources import defines_as_text, job_for_file
 
 
@@ -61,9 +61,11 @@ class Host:
         self._job = job_for_file(self._folder / file, request)
 
     def load(self, where: int | str, data: Data) -> None:
-        """Put an array, bytes or a file at an address, a symbol or a section before the run."""
-        job = self._started()
-        job.loads.append(load_at(job.program, where, self._folder / data if isinstance(data, str) else data))
+        """Put an array, bytes or a file at an address, a symbol or a section before the run.
+
+        `where` may end in a type, as in "x:f32", to convert the elements. float64 and int64 need one.
+        """
+        add_loads(self._started(), [(where, self._folder / data if isinstance(data, str) else data)])
 
     def tile(
         self,

@@ -9,7 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from simt._arrays import Array, Data, check_size, converted, dtype_of, is_float, read_data, shape_text
+from simt._arrays import (
+    Array,
+    Data,
+    check_size,
+    check_total,
+    converted,
+    dtype_of,
+    is_float,
+    read_data,
+    shape_text,
+)
 from simt._errors import SimtError
 
 # They are made before the kernel can refuse their sizes, so a mistyped size must not take long.
@@ -63,6 +73,7 @@ def bind_inputs(
     seed: int,
 ) -> tuple[dict[str, Array], dict[str, object]]:
     """Every input and every parameter, from the inputs `given` and the parameters `chosen` by the user."""
+    check_total(given.values(), "the inputs")
     data = {i.name: read_data(given[i.name], f"input '{i.name}'") for i in declared if i.name in given}
     fixed = {name: (value, "the parameter") for name, value in chosen.items()}
     for each in declared:

@@ -1,24 +1,36 @@
 """Putting a user's data and tiles at the addresses of a program."""
 
-import logging
 import numbers
 import re
+from collections.abc import Sequence
 
-from simt._arrays import Data, check_size, dtype_of, read_data
+from simt._arrays import Array, Data, check_size, check_total, converted, dtype_name, dtype_of, read_data
 from simt._errors import SimtError
 from simt._job import ADDRESS_SPACE, Job, Load, TileSpec
 from simt._program import Program
 
-_NUMPY_DEFAULTS = ("float64", "int64")  # seldom what a 32-bit machine is meant to get
+# NumPy's default types are seldom what a 32-bit machine is meant to get.
+_USUALLY_MEANT = {"f64": "f32", "i64": "i32"}
+# What follows the colon must look like a type, since a symbol's name may hold colons too.
+_TYPED = re.compile(r"(.*[^:]):\s*((?:b?f|fp|[iu])\d+|(?:b?float|u?int)\d*|double|half)\s*", re.IGNORECASE)
 _SHAPE = re.compile(r"[0-9]{1,20}([x,][0-9]{1,20}){0,31}")
 
 
+def add_loads(job: Job, loads: Sequence[tuple[int | str, Data]]) -> None:
+    check_total([*(load.data for load in job.loads), *(data for _, data in loads)], "the loads")
+    job.loads += [load_at(job.program, where, data) for where, data in loads]
+
+
 def load_at(program: Program, where: int | str, data: Data) -> Load:
+    """`where` may end in `:DTYPE`, the type to store the elements as."""
     if not isinstance(where, str | numbers.Integral):
         raise SimtError(f"cannot load to {where!r}", cure="give a whole address, a symbol or a section")
+    typed = _TYPED.fullmatch(where) if isinstance(where, str) else None
+    where = typed[1] if typed else where
     address = program.resolve(where)
-    place = f"the load to {where if isinstance(where, str) else hex(address)}"
-    content = read_data(data, place)
+    label = where if isinstance(where, str) else hex(address)
+    place = f"the load to {label}"
+    content = _as_stored(read_data(data, place), typed[2] if typed else None, label, place)
     size = len(content) if isinstance(content, bytes) else content.nbytes
     check_size(size, place, "split it into smaller loads")
     if address + size > ADDRESS_SPACE:
@@ -29,12 +41,27 @@ def load_at(program: Program, where: int | str, data: Data) -> Load:
         kind = "" if isinstance(content, bytes) else f" of {content.dtype}"
         cause = f"{size:,} bytes{kind} do not fit in '{where}', which has {named.size:,}"
         raise SimtError(cause, place, f"check the type and shape, or load to '{where}+0' to go past its end")
-    if not isinstance(content, bytes) and content.dtype.name in _NUMPY_DEFAULTS:
-        message = (
-            "note: %s has %s elements, of 8 bytes each; if the program reads 4, convert them with .astype"
-        )
-        logging.getLogger("simt").warning(message, place, content.dtype)
     return Load(address, content if isinstance(content, bytes) else content.tobytes())
+
+
+def _as_stored(content: Array | bytes, dtype: str | None, where: str, place: str) -> Array | bytes:
+    if isinstance(content, bytes):
+        if dtype:
+            cause = f"raw bytes have no element type, so they cannot be converted to {dtype}"
+            raise SimtError(
+                cause, place, f"leave out ':{dtype}' to load them as they are, or give a .npy file"
+            )
+        return content
+    if dtype:
+        stored = dtype_of(dtype, place)
+        check_size(content.size * stored.itemsize, place, "split it into smaller loads")
+        return converted(content, stored, place)
+    own = dtype_name(content.dtype)
+    if meant := _USUALLY_MEANT.get(own):
+        cause = f"the elements are {content.dtype}, NumPy's default, which the program may not expect"
+        cure = f"name the type to store: load to '{where}:{meant}', or to '{where}:{own}' to keep it"
+        raise SimtError(cause, place, cure)
+    return content
 
 
 def parse_dump(program: Program, name: str, text: str) -> TileSpec:
@@ -58,4 +85,6 @@ def add_tile(job: Job, tile: TileSpec) -> None:
     for other in job.tiles:
         if other.name.lower() == tile.name.lower():
             raise SimtError(f"there is already a tile called '{other.name}'", cure="choose another name")
+    total = tile.size + sum(other.size for other in job.tiles)
+    check_size(total, f"with '{tile.name}', the data of the tiles", "dump smaller parts")
     job.tiles.append(tile)

@@ -40,9 +40,3 @@ def test_other_mistakes(program, call):
         call(program)
     assert caught.value.cure
     assert len(str(caught.value)) < 200
-
-
-@pytest.mark.parametrize(("dtype", "is_noted"), [("f8", True), (">i8", True), ("f4", False), ("u8", False)])
-def test_loading_numpys_default_types_is_noted(program, caplog, dtype, is_noted):
-    simt.run(program, loads={0xA0000000: np.ones(2, dtype)})
-    assert ("8 bytes each" in caplog.text) == is_noted

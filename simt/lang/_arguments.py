@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simt._arrays import Array, Data, by_value, converted, dtype_name, dtype_of, read_data
+from simt._arrays import Array, Data, by_value, check_total, converted, dtype_name, dtype_of, read_data
 from simt._errors import SimtError, suggest
 from simt._inputs import Input, bind_inputs, refuse_missing
 from simt._parameters import Parameter
@@ -96,6 +96,7 @@ def bind(
     seed: int,
 ) -> Problem:
     """Every input and parameter. With no input given, all are random; with some, the others must be too."""
+    check_total(given.values(), "the inputs")
     data = {name: read_data(value, f"input '{name}'") for name, value in given.items() if value is not None}
     required = [name for name, each in declared.items() if not each._optional and not each._default]
     has_operands = any(name in data for name in required)

@@ -56,6 +56,16 @@ class _WithOutputs(Kernel):
         return job
 
 
+def _refuse_alias(written: str, array: DeviceArray, arrays: Mapping[str, Any]) -> None:
+    """A kernel is compiled for arrays that do not overlap, so it would not see its own stores."""
+    for other, given in arrays.items():
+        if given is array and other != written:
+            raise SimtError(
+                f"'{written}' and '{other}' are the same device array, and the kernel writes '{written}'",
+                cure="declare one InOut argument, or give a copy: array.numpy() for an input",
+            )
+
+
 class Device:
     """A machine whose arrays outlive a launch. Each launch starts with cold caches, and has its own `Run`."""
 
@@ -94,6 +104,8 @@ class Device:
                 raise SimtError(f"output '{name}' cannot be written to a host array", cure=cure)
             if isinstance(given, DeviceArray) and (isinstance(declared, InOut) or name not in inputs):
                 written[name] = given
+        for name, array in written.items():
+            _refuse_alias(name, array, arrays)
         result = run(_WithOutputs(found, written), config=self._config, inputs=inputs, **options)
         if result.status in ("ok", "mismatch"):
             for name, array in written.items():
