@@ -20,23 +20,27 @@ _LIMIT_FACTOR, _LEAST_LIMIT = 200, 10_000_000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stability:
-    """What jitter did to a kernel. It is true if no seed changed a tile or the run's status."""
+    """What jitter did to a kernel. It is true if every run was `ok`, and no seed changed a tile."""
 
     baseline: Run  # without jitter
     seeds: tuple[int, ...]
     changes: Mapping[str, Mapping[int, Check]]  # by tile, in stage order, then by the seeds that changed it
-    endings: Mapping[int, str]  # the status and message, for the seeds that changed how the program ended
+    endings: Mapping[int, str]  # for the seeds that changed how the program ended, or brought a finding
 
     def __bool__(self) -> bool:
-        return not self.changes and not self.endings
+        return self.baseline.ok and not self.failing_seeds
 
     @property
     def failing_seeds(self) -> list[int]:
         return sorted(set(self.endings).union(*self.changes.values()))
 
     def __str__(self) -> str:
+        problems = [f"without jitter, {problem}" for problem in self.baseline._problems()]
+        return "\n".join([*problems, self._summary()])
+
+    def _summary(self) -> str:
         count = len(self.seeds)
-        if self:
+        if not self.failing_seeds:
             return f"nothing changed under {count} seed{'s' * (count != 1)}"
         summary = f"{len(self.failing_seeds)} of {count} seeds changed the result"
         if not self.changes:
@@ -56,7 +60,7 @@ def jitter(
     on_run: Callable[[Run], None] | None = None,
     **options: Any,
 ) -> Stability:
-    """Run a kernel without jitter, then with the seeds 1 to `runs`, and compare each tile exactly.
+    """Run a kernel without jitter, then with the seeds 1 to `runs`, and compare each tile bit for bit.
 
     `options` are those of `simt.run`. `on_run` gets each run as it ends. Ctrl-C raises KeyboardInterrupt.
     """
@@ -80,11 +84,13 @@ def jitter(
         options["max_cycles"] = max(_LEAST_LIMIT, _LIMIT_FACTOR * length)
     seeds = tuple(range(1, runs + 1))
     changes: dict[str, dict[int, Check]] = {name: {} for name in baseline._tiles}
-    endings = {}
+    endings, known = {}, {finding["kind"] for finding in baseline.findings}
     for seed in seeds:
         result = attempt(seed)
         if _ending(result) != _ending(baseline):
             endings[seed] = f"status '{result.status}'" + (f": {result.message}" if result.message else "")
+        elif new := [each for each in result.findings if each["kind"] not in known]:
+            endings[seed] = f"a finding ({new[0]['kind']}): {new[0]['message']}"
         for check in _differences(result, baseline):
             changes.setdefault(check.tile, {})[seed] = check
     changed = {name: checks for name, checks in changes.items() if checks}

@@ -34,7 +34,7 @@ def check_tile_name(name: str, place: str = "") -> None:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """An element may be off by `absolute` plus `relative` times the expected tile's largest magnitude."""
+    """An element may be off by `absolute` plus `relative` times the expected tile's scale."""
 
     relative: float | None = None  # None: the default for the tile's type
     absolute: float = 0.0
@@ -43,6 +43,12 @@ class Tolerance:
         for value in (self.relative, self.absolute):
             if value is not None and not (isinstance(value, numbers.Real) and 0 <= value < math.inf):
                 raise SimtError(f"{value} cannot be a tolerance", cure="give a finite number, 0 or more")
+
+    def overridden(self, relative: float | None, absolute: float | None) -> "Tolerance":
+        """With what the user gave in place of these. A `relative` of 0 alone asks for equal bits."""
+        if absolute is None:
+            absolute = 0.0 if relative == 0 else self.absolute
+        return Tolerance(self.relative if relative is None else relative, absolute)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,16 @@
 """Comparing a tile with what it should hold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from simt._arrays import Array, Mask, dtype_name, is_float, shape_text
+from simt._arrays import Mask, dtype_name, is_float, shape_text
 from simt._job import Tolerance
-from simt._results.tiles import Tile, reshaped
-
-# Of the largest magnitude. The 16-bit types get one unit in the last place; integers must be equal.
-_DEFAULT_TOLERANCE = {"f64": 1e-5, "f32": 1e-5, "f16": 2.0**-10, "bf16": 2.0**-7}
+from simt._results.elements import Elements, absolute_difference, aligned, compare_elements  # noqa: F401
+from simt._results.elements import relative_tolerance as relative_tolerance
+from simt._results.tiles import Tile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,14 +18,14 @@ class Check:
     """The verdict on one tile. It is true if the tile passed."""
 
     tile: str
-    status: str  # "pass", "wrong", "unwritten" (what was written is right) or "shape"
+    status: str  # "pass", "wrong", "unwritten" (what was written is right), "shape" or "type"
     message: str
     wrong: int = 0
     unwritten: int = 0
     first: tuple[int, ...] | None = None  # the first wrong element, or else the first unwritten one
     flat_first: int | None = None  # the same, as an index into the run's tile once flattened
     error: float = 0.0  # the largest finite difference
-    allowed: float = 0.0
+    allowed: float = 0.0  # of any element but a mask
     stage: str | None = None  # for a probe's snapshot: the stage or symbol, and which pass of it
     iteration: int | None = None
 
@@ -43,58 +42,65 @@ class Check:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The verdicts on several tiles, in stage order. It is true if all passed."""
+    """The verdicts on a run's tiles, in stage order. It is true if all passed and there are no `problems`."""
 
     checks: Mapping[str, Check]
+    problems: Sequence[str] = ()  # what fails whatever the tiles hold: the ending, findings, the cycles
+    culprit: str = ""  # the first wrong element, and the store that wrote it
+    unchecked: Sequence[str] = ()  # the run's tiles that the reference lacks
 
     @property
     def first_failure(self) -> Check | None:
         return next((check for check in self.checks.values() if not check), None)
 
     def __bool__(self) -> bool:
-        return self.first_failure is None
+        return not self.problems and self.first_failure is None
 
     def __str__(self) -> str:
-        count = len(self.checks)
-        if (first := self.first_failure) is None:
-            return "the tile passes" if count == 1 else f"all {count} tiles pass"
-        failures = sum(not check for check in self.checks.values())
-        return (
-            f"{failures} of {count} tiles failed; the first is '{first.tile}'{first._moment}: {first.message}"
-        )
+        return "\n".join(filter(None, [*self.problems, self._summary(), self.culprit]))
 
     __repr__ = __str__  # so that a failed `assert simt.check(...)` explains itself
 
+    def _summary(self) -> str:
+        count = len(self.checks)
+        if (first := self.first_failure) is not None:
+            failures = f"{sum(not check for check in self.checks.values())} of {count} tiles failed"
+            return f"{failures}; the first is '{first.tile}'{first._moment}: {first.message}"
+        if self.problems:
+            return "no tile differs from the reference" if count else ""
+        return "the tile passes" if count == 1 else f"all {count} tiles pass"
 
-def relative_tolerance(chosen: float | None, dtype: str) -> float:
-    return _DEFAULT_TOLERANCE.get(dtype, 0.0) if chosen is None else chosen
+
+def own_reference(tile: Tile) -> Tile | None:
+    """What the kernel's host side expects of a tile. It declared the type, so that type's default holds."""
+    if tile.expected is None:
+        return None
+    relative = relative_tolerance(tile.tolerance.relative, dtype_name(tile.values.dtype))
+    return Tile.of(tile.name, tile.expected, Tolerance(relative, tile.tolerance.absolute))
+
+
+def check_own_references(tiles: Mapping[str, Tile]) -> Comparison:
+    wanted = filter(None, map(own_reference, tiles.values()))
+    return Comparison({want.name: compare(tiles[want.name], want, want.tolerance) for want in wanted})
 
 
 def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
-    stored_bytes = got.values.itemsize
-    if not (pair := aligned(got, want)):
+    types = dtype_name(got.values.dtype), dtype_name(want.values.dtype)
+    if got.typed and want.typed and want.address is not None and types[0] != types[1]:
+        return Check(tile=got.name, status="type", message="it is {}, but {} is expected".format(*types))
+    if not (elements := compare_elements(got, want, tolerance)):
         shapes = f"it is {shape_text(got.values.shape)}, but {shape_text(want.values.shape)} is expected"
         return Check(tile=got.name, status="shape", message=shapes)
-    got, want = pair
 
-    relative = relative_tolerance(tolerance.relative, dtype_name(got.values.dtype))
-    with np.errstate(all="ignore"):
-        expected = want.values.astype(np.float64)
-        largest = np.abs(expected).max(initial=0.0, where=want.written & np.isfinite(expected))
-        allowed = float(tolerance.absolute + relative * largest)
-        difference = absolute_difference(got.values, want.values)
-    wrong = wrong_elements(got, want, difference, allowed)
-    unwritten = want.written & ~got.written
-    error = float(difference.max(initial=0.0, where=got.written & want.written & np.isfinite(difference)))
-
+    wrong, unwritten, error = elements.wrong, elements.unwritten, elements.error
     if wrong.any():
-        status, first, message = "wrong", _first(wrong), _describe_wrong(got, want, wrong, allowed)
+        status, first, message = "wrong", _first(wrong), _describe_wrong(elements)
         message += f"; {_describe_unwritten(unwritten)}" if unwritten.any() else ""
+        message += _advice(got, want, tolerance, elements)
     elif unwritten.any():
         status, first, message = "unwritten", _first(unwritten), _describe_unwritten(unwritten)
     else:
-        status, first = "pass", None
-        message = f"max error {error:.1e}, allowed {allowed:.1e}" if error else "exact"
+        status, first, message = "pass", None, _describe_pass(elements)
     return Check(
         tile=got.name,
         status=status,
@@ -102,56 +108,16 @@ def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
         wrong=int(wrong.sum()),
         unwritten=int(unwritten.sum()),
         first=first,
-        flat_first=None if first is None else _offset(got, first) // stored_bytes,
+        flat_first=None if first is None else _offset(elements.got, first) // got.values.itemsize,
         error=error,
-        allowed=allowed,
+        allowed=float(elements.allowed.min()),
     )
 
 
-def aligned(got: Tile, want: Tile) -> tuple[Tile, Tile] | None:
-    """The two tiles in one shape, if they have one."""
-    if not got.typed:
-        got = _reinterpreted(got, want)
-    shape = _common_shape(got, want)
-    return (reshaped(got, shape), reshaped(want, shape)) if shape else None
-
-
-def wrong_elements(got: Tile, want: Tile, difference: Array, allowed: float) -> Mask:
-    with np.errstate(all="ignore"):
-        actual, expected = got.values.astype(np.float64), want.values.astype(np.float64)
-    same = (difference <= allowed) | (np.isinf(actual) & (actual == expected))
-    same |= np.isnan(actual) & np.isnan(expected)
-    wrong: Mask = got.written & ~(same & want.written)
-    return wrong
-
-
-def absolute_difference(actual: Array, expected: Array) -> Array:
-    difference: Array = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
-    if not is_float(actual.dtype) and not is_float(expected.dtype):
-        # 64-bit integers that differ may round to the same float.
-        difference = np.maximum(difference, actual != expected)
-    return difference
-
-
-def _reinterpreted(slot: Tile, want: Tile) -> Tile:
-    """An untyped slot's bytes as the expected type. A 64-bit reference stands for its 32-bit kin."""
-    dtype: np.dtype[Any] = want.values.dtype
-    if dtype.itemsize == 8:
-        dtype = np.dtype(f"{dtype.kind}4")
-    per_word = 4 // dtype.itemsize
-    values, written = slot.values.view(dtype), slot.written.repeat(per_word)
-    if 0 < values.size - want.values.size < per_word:
-        values, written = values[: want.values.size], written[: want.values.size]
-    return replace(slot, values=values, written=written)
-
-
-def _common_shape(got: Tile, want: Tile) -> tuple[int, ...] | None:
-    """A flat tile takes the other's shape. An untyped slot ends at its last write, so it may be short."""
-    for flat, other in ((got, want), (want, got)):
-        size, room = flat.values.size, other.values.size
-        if flat.values.ndim == 1 and (size == room or (size < room and not flat.typed)):
-            return other.values.shape
-    return want.values.shape if got.values.squeeze().shape == want.values.squeeze().shape else None
+def wrong_elements(got: Tile, want: Tile, difference: Any, allowed: float) -> Mask:
+    elements = compare_elements(got, want, Tolerance(0.0, allowed))
+    assert elements
+    return elements.wrong
 
 
 def _first(mask: Mask) -> tuple[int, ...]:
@@ -182,12 +148,48 @@ def _region(mask: Mask) -> str:
     return f" (all in {', '.join(spans)})" if spans else ""
 
 
-def _describe_wrong(got: Tile, want: Tile, wrong: Mask, allowed: float) -> str:
+def _describe_pass(elements: Elements) -> str:
+    if not elements.error:
+        return "exact"
+    allowed = elements.allowed.flat[(elements.difference == elements.error).argmax()]
+    return f"max error {elements.error:.1e}, allowed {allowed:.1e}"
+
+
+def _describe_wrong(elements: Elements) -> str:
+    got, want, wrong = elements.got, elements.want, elements.wrong
     at = _first(wrong)
-    expected = f"expected {number_text(want.values[at])}" if want.written[at] else "expected no write"
-    margin = f" +/- {allowed:.1e}" if allowed and want.written[at] else ""
+    actual, expected = number_text(got.values[at]), number_text(want.values[at])
+    if got.values.dtype == want.values.dtype and (actual == expected or not (got.typed or want.typed)):
+        actual, expected = f"{actual} ({_hex(got.values[at])})", f"{expected} ({_hex(want.values[at])})"
+    elif actual == expected:
+        actual, expected = number_text(got.values[at], 17), number_text(want.values[at], 17)
+    if got.written[at] and not want.written[at]:
+        expected = "no write"
+    elif elements.allowed[at]:
+        expected += f" +/- {elements.allowed[at]:.1e}"
     count = f"{wrong.sum():,} of {wrong.size:,} wrong{_region(wrong)}"
-    return f"{count}, first at {_position(at)}: got {number_text(got.values[at])}, {expected}{margin}"
+    return f"{count}, first at {_position(at)}: got {actual}, expected {expected}"
+
+
+def _advice(got: Tile, want: Tile, tolerance: Tolerance, elements: Elements) -> str:
+    """Why the check was as strict as it was, where the user did not choose that."""
+    if tolerance != Tolerance():
+        return ""
+    if not want.typed:
+        has_nan = (elements.wrong & np.isnan(elements.difference)).any()
+        apart = "some are NaN" if has_nan else f"they are up to {elements.error:.1e} apart"
+        read = "fp32" if not got.typed else dtype_name(got.values.dtype)
+        return (
+            f"; with no type and no tolerance, a slot is compared bit for bit (as {read}, {apart})"
+        )
+    if got.typed and is_float(got.values.dtype) and got.values.itemsize == 2 < want.values.itemsize:
+        mine, theirs = dtype_name(got.values.dtype), dtype_name(want.values.dtype)
+        return f"; the tile is {mine}, and is held to the tolerance of its {theirs} reference"
+    return ""
+
+
+def _hex(value: Any) -> str:
+    return f"0x{value.tobytes()[::-1].hex()}"
 
 
 def _describe_unwritten(unwritten: Mask) -> str:

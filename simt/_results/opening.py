@@ -46,6 +46,15 @@ def open_run(folder: FilePath) -> Run:
         raise SimtError(cause, str(path), "run the kernel again") from error
 
 
+def origin_of(folder: Path) -> tuple[int, ...] | None:
+    """What tells the run in this folder from a copy of it, and from a later run in the same folder."""
+    try:
+        record = (folder / RECORD).stat()
+    except OSError:
+        return None
+    return record.st_dev, record.st_ino, record.st_mtime_ns
+
+
 def _restore(record: dict[str, Any], folder: Path) -> Run:
     files = set(record["files"])
     for key, kind in PLAIN_KEYS.items():
@@ -69,6 +78,7 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
         _image=content(*PROGRAMS),
         bottleneck=str(record.get("bottleneck", "")),
         _measurements=None if profile is None else Measurements.from_bytes(profile),
+        _origin=origin_of(folder),
     )
 
 

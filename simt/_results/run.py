@@ -1,25 +1,27 @@
 """The result of a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from simt._arrays import Array, FilePath, Mask, by_value
 from simt._errors import SimtError, suggest
-from simt._job import Tolerance
 from simt._measurements import Measurements
 from simt._program import Program, program_from_elf
-from simt._results.compare import Check, compare
+from simt._results.compare import Check, Comparison, compare, number_text
 from simt._results.export import export_tile
 from simt._results.profile import Profile
 from simt._results.tiles import Tile
 from simt._results.writes import Write, flat_index, last_write
 
 _EXIT_STATUS = {"failed": 1, "mismatch": 1, "fault": 3, "deadlock": 3, "timeout": 3, "interrupted": 130}
+_FINDINGS_SHOWN = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -50,6 +52,7 @@ class Run:
     _tiles: Mapping[str, Tile] = field(default_factory=dict)
     _image: bytes | None = None  # the program's file
     _measurements: Measurements | None = None
+    _origin: tuple[int, ...] | None = None  # of a run that is stored: see `origin_of`
 
     @property
     def tiles(self) -> Mapping[str, Array]:
@@ -105,19 +108,55 @@ class Run:
         """Raise AssertionError, with the reason, unless the run is `ok`."""
         __tracebackhide__ = True
         if not self.ok:
-            reasons = [self.message, *(finding["message"] for finding in self.findings)]
-            raise AssertionError(f"{self.kernel}: " + "\n".join(filter(None, reasons)))
+            culprit = self._culprit(self._own_failure)
+            raise AssertionError(f"{self.kernel}: " + "\n".join(filter(None, [*self._problems(), culprit])))
 
     def assert_tile(
         self, tile: str, expected: ArrayLike, *, tolerance: float | None = None, atol: float | None = None
     ) -> None:
-        """Raise AssertionError unless the program finished well and left `expected` in the tile."""
+        """Raise AssertionError unless the run is `ok` and left `expected` in the tile."""
         __tracebackhide__ = True
-        if self.status not in ("ok", "mismatch"):
-            self.assert_ok()
-        check = self._check(Tile.of(tile, by_value(expected, f"tile '{tile}'")), tolerance, atol)
-        if not check:
-            raise AssertionError(str(check))
+        want = Tile.of(tile, by_value(expected, f"tile '{tile}'"))
+        if not (comparison := self._compared([self._check(want, tolerance, atol)], self._problems())):
+            raise AssertionError(str(comparison))
+
+    def _problems(self, *, may_stop: bool = False) -> list[str]:
+        """Why the run fails any check, whatever its tiles hold."""
+        problems = []
+        if self.stopped:
+            problems += [] if may_stop else [f"the run was stopped before its end: {self.message}"]
+        elif self.status == "mismatch":
+            problems.append(f"the run failed its own reference (status 'mismatch'): {self.message}")
+        elif self.status != "ok":
+            problems.append(f"the run ended with status '{self.status}': {self.message}")
+        shown = self.findings[:_FINDINGS_SHOWN]
+        problems += [f"the run has a finding ({each['kind']}): {each['message']}" for each in shown]
+        if more := len(self.findings) - len(shown):
+            problems.append(f"and {more} more finding{'s' * (more > 1)}")
+        return problems
+
+    def _compared(self, checks: Iterable[Check], problems: Sequence[str]) -> Comparison:
+        comparison = Comparison({check.tile: check for check in checks}, tuple(problems))
+        first = comparison.first_failure
+        return replace(comparison, culprit=self._culprit(self._own_failure if first is None else first))
+
+    @property
+    def _own_failure(self) -> Check | None:
+        return Comparison(self.checks).first_failure if self.status == "mismatch" else None
+
+    def _culprit(self, check: Check | None) -> str:
+        """Who wrote the first wrong element, if there is one and the run knows."""
+        if check is not None and check.status == "wrong" and check.flat_first is not None:
+            with suppress(SimtError, ValueError):
+                tile = self._tile(check.tile)
+                index = np.unravel_index(check.flat_first, tile.values.shape)
+                return self._describe_element(tile, [int(each) for each in index])
+        return ""
+
+    def _describe_element(self, tile: Tile, index: Sequence[int]) -> str:
+        element = flat_index(tile, index)
+        value = f" = {number_text(tile.values.flat[element])}" if tile.written.flat[element] else ""
+        return f"{tile.name}{list(index)}{value}: {self._last_write(tile, element)}"
 
     def _tile(self, name: str) -> Tile:
         if name not in self._tiles:
@@ -126,10 +165,7 @@ class Run:
 
     def _check(self, want: Tile, tolerance: float | None, atol: float | None) -> Check:
         got = self._tiles.get(want.name)
-        usual = got.tolerance if got else Tolerance()
-        chosen = Tolerance(
-            usual.relative if tolerance is None else tolerance, usual.absolute if atol is None else atol
-        )
+        chosen = want.tolerance.overridden(tolerance, atol)
         if got is None:
             message = "never written: the run has no such tile"
             check = Check(tile=want.name, status="unwritten", message=message, unwritten=want.values.size)

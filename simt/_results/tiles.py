@@ -19,7 +19,7 @@ class Tile:
     name: str
     values: Array
     written: Mask  # one for each element
-    address: int | None = None
+    address: int | None = None  # None for an array that no run left
     typed: bool = True  # False for a debug slot that is read as flat fp32 for want of anything better
     alias_of: str | None = None  # a debug slot that holds just this named tile
     expected: Array | None = None
@@ -29,9 +29,9 @@ class Tile:
     iteration: int | None = None
 
     @classmethod
-    def of(cls, name: str, values: Array) -> "Tile":
+    def of(cls, name: str, values: Array, tolerance: Tolerance | None = None) -> "Tile":
         values = np.atleast_1d(values)
-        return cls(name, values, np.ones(values.shape, bool))
+        return cls(name, values, np.ones(values.shape, bool), tolerance=tolerance or Tolerance())
 
 
 def reshaped(tile: Tile, shape: tuple[int, ...]) -> Tile:

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from simt import Check, Run
 from simt._errors import SimtError
-from simt._results.compare import number_text
 from simt._results.tiles import Tile
-from simt._results.writes import flat_index
 from simt.cli._terminal import plain, say, say_table
 
 _INDEX = re.compile(r"\s*-?\d{1,18}\s*(,\s*-?\d{1,18}\s*){0,31}")
@@ -27,20 +24,12 @@ def parse_index(text: str) -> tuple[int, ...]:
 
 
 def say_element(run: Run, tile: Tile, index: Sequence[int]) -> None:
-    element = flat_index(tile, index)
-    write = run._last_write(tile, element)
-    value = f" = {number_text(tile.values.flat[element])}" if tile.written.flat[element] else ""
-    say(plain(f"{tile.name}{list(index)}", "bold"), f"{value}: {write}")
+    say(run._describe_element(tile, index))
 
 
 def say_culprit(run: Run, check: Check | None) -> None:
-    """Who wrote the first wrong element, if there is one and the run knows."""
-    if check is None or check.status != "wrong" or check.flat_first is None:
-        return
-    tile = run._tile(check.tile)
-    if 0 <= check.flat_first < tile.values.size:
-        with suppress(SimtError):
-            say_element(run, tile, np.array(np.unravel_index(check.flat_first, tile.values.shape)).tolist())
+    if culprit := run._culprit(check):
+        say(culprit)
 
 
 def say_warps(run: Run) -> None:

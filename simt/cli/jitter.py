@@ -36,15 +36,13 @@ def command(kernel: str, runs: int, **options: Any) -> None:
     if not names:
         say("  no tiles: store to 0xd0000000-0xefffffff, or give --dump")
     say()
-    if baseline.status != "ok":
-        complain(f"without jitter ({baseline.status})", baseline.message)
     for seed, ending in list(stability.endings.items())[:_SEEDS_SHOWN]:
         complain(f"seed {seed}", f"ended with {ending}")
     say(str(stability))
-    if not stability:
+    if stability.failing_seeds:
         first = next(iter(stability.changes.values()), stability.endings)
         say(f"to repeat that run, give 'simt run' the same options and --jitter {next(iter(first))}")
-    raise SystemExit(baseline.exit_status if stability else 1)
+    raise SystemExit(1 if stability.failing_seeds else baseline.exit_status)
 
 
 def _list_seeds(seeds: list[int]) -> str:

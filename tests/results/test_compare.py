@@ -12,7 +12,7 @@ NAN, INF = np.nan, np.inf
 
 def tile(values, written=True, dtype=np.float32, typed=True):
     values = np.array(values, dtype)
-    return Tile("t", values, np.broadcast_to(written, values.shape), typed=typed)
+    return Tile("t", values, np.broadcast_to(written, values.shape), 0xD0000000, typed=typed)
 
 
 def judge(got, want, *tolerance):
@@ -21,9 +21,9 @@ def judge(got, want, *tolerance):
 
 
 def test_the_tolerance_is_relative_to_the_largest_expected_magnitude():
-    assert judge(tile([-1000, 0.009]), [-1000, 0])
-    assert not judge(tile([-1000, 0.011]), [-1000, 0])
-    assert not judge(tile([1e30, 0]), [1, 0])
+    assert judge(tile([-1000, 0.009]), [-1000.0, 0])
+    assert not judge(tile([-1000, 0.011]), [-1000.0, 0])
+    assert not judge(tile([1e30, 0]), [1.0, 0])
 
 
 def test_the_absolute_tolerance_adds_to_it():
