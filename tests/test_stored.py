@@ -11,7 +11,7 @@ import simt
 STORED = Path(__file__).with_name("stored")
 
 
-def test_a_run_with_a_profile_writers_warps_and_probes_opens():
+def test_a_run_with_a_profile_writers_warps_and_probes_opens(tmp_path):
     # This is stored/count.S on one warp, stopped at `done`.
     run = simt.open_run(STORED / "run")
     assert (run.status, run.stopped, run.exit_status) == ("interrupted", True, 0)
@@ -30,7 +30,7 @@ def test_a_run_with_a_profile_writers_warps_and_probes_opens():
     assert (warp["pc"], warp["mask"], warp["registers"]["t0"][0]) == (0x8000001C, 1, 0xD000000C)
     assert {stage.name: stage.instructions for stage in run.profile.stages}["fill"] == 3 * 3
     assert sum(line.instructions for line in run.profile.lines) == run.profile.total.instructions
-    check = simt.check(run, STORED / "run").checks["p.fill.1"]
+    check = simt.check(run, shutil.copytree(STORED / "run", tmp_path / "copy")).checks["p.fill.1"]
     assert (check.status, check.stage, check.iteration) == ("pass", "fill", 1)
     assert simt.load_config(run.config)["warps"] == 1
     assert "p.fill.1" in simt.report(run)

@@ -14,6 +14,7 @@ from simt._errors import SimtError, suggest
 from simt._options import path_of
 from simt._results.compare import Comparison
 from simt._results.folder import is_run_folder
+from simt._results.manifest import is_golden_folder
 from simt._results.opening import open_run
 from simt._results.run import Run
 from simt._results.tiles import Tile
@@ -113,7 +114,7 @@ def _no_tiles(place: str = "") -> SimtError:
 
 def _open_folder(against: FilePath) -> Run | Mapping[str, Data]:
     folder = path_of("the reference", against, "give a run, a folder, or arrays by name: {'c': c}")
-    if is_run_folder(folder):
+    if is_run_folder(folder) or is_golden_folder(folder):
         return open_run(folder)
     # Naming a run's tiles is no way round what the run knows of them.
     if (real := Path(os.path.realpath(folder))).name == "tiles" and is_run_folder(real.parent):

@@ -85,6 +85,8 @@ def check_own_references(tiles: Mapping[str, Tile]) -> Comparison:
 
 
 def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
+    if want.values is got.expected:
+        tolerance = (own_reference(got) or want).tolerance
     types = dtype_name(got.values.dtype), dtype_name(want.values.dtype)
     if got.typed and want.typed and want.address is not None and types[0] != types[1]:
         return Check(tile=got.name, status="type", message="it is {}, but {} is expected".format(*types))

@@ -26,6 +26,7 @@ from simt._results.folder import (
     is_run_folder,
     read_record,
 )
+from simt._results.manifest import verify_manifest
 from simt._results.run import Run
 from simt._results.tiles import Tile
 
@@ -40,10 +41,12 @@ def open_run(folder: FilePath) -> Run:
     if record.get("incomplete"):
         raise SimtError("simt was stopped while it saved this run", str(path), "run the kernel again")
     try:
-        return _restore(record, path)
+        run = _restore(record, path)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"the run folder is damaged ({type(error).__name__}: {error})"
         raise SimtError(cause, str(path), "run the kernel again") from error
+    verify_manifest(path, run)
+    return run
 
 
 def origin_of(folder: Path) -> tuple[int, ...] | None:
