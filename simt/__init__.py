@@ -1,21 +1,12 @@
-"""A cycle-level simulator of the RISC-V Vortex / Radiance GPU cluster."""
+"""A cycle-level simulator of the RISC-V Vortex / Radiance GPU cluster.
 
-from simt._catalog import catalog
-from simt._config import Config, load_config
-from simt._conformance import conformance
-from simt._errors import SimtError
-from simt._host import Host, host_side
-from simt._jitter import Stability, jitter
-from simt._report import report
-from simt._results.check import check
-from simt._results.compare import Check, Comparison
-from simt._results.opening import open_run
-from simt._results.profile import Profile, ProfileEntry
-from simt._results.run import Run
-from simt._results.writes import Write
-from simt._runner import build, disassemble, run
-from simt._sweep.api import sweep
-from simt._sweep.result import Sweep, open_sweep
+Nothing is loaded until a name is used, as every start of pytest imports this package: PYTEST_DONT_REWRITE
+"""
+
+# ruff: noqa: F405
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __all__ = [
     "Check",
@@ -43,3 +34,15 @@ __all__ = [
     "run",
     "sweep",
 ]
+
+if TYPE_CHECKING:
+    from simt._api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'simt' has no attribute '{name}'")
+        return getattr(import_module("simt._api"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

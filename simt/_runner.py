@@ -1,14 +1,19 @@
 """From a kernel to a Run, an ELF or a listing."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from simt._arrays import Data, FilePath
 from simt._config import load_config
 from simt._errors import SimtError, explain
-from simt._interrupts import catching_interrupts
+from simt._float_mode import ieee_arithmetic
+from simt._interrupts import catching_interrupts, ctrl_c_was_answered
 from simt._job import Job, Kernel, Request, TileSpec
 from simt._kernels import find_kernel
 from simt._options import ConfigSource as ConfigSource
@@ -21,13 +26,25 @@ from simt._results.compare import Comparison, compare
 from simt._results.export import write_file
 from simt._results.run import Run
 from simt._results.saving import prepare_folder, save_run
-from simt._results.tiles import Tile
+from simt._results.tiles import SLOT_BYTES, SLOTS, Tile
 from simt._results.utilisation import machine_utilisation
 from simt._sources import defines_as_text, is_source
 from simt._tracing import trace_filter, tracing
 
 if TYPE_CHECKING:
     from simt.engine.machine import Outcome
+
+
+_PATIENCE_SECONDS = 5.0
+_MAX_TOTAL_GIB = 2
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run, which has been stored with its tiles so far."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
 
 
 def run(
@@ -84,9 +101,16 @@ def run(
         stop_at=stop_at,
         jitter=jitter,
     )
-    return execute(prepare(kernel, wanted), options, on_progress, on_output)
+    try:
+        return execute(prepare(kernel, wanted), options, on_progress, on_output)
+    except Interrupted as interruption:
+        if interruption.run.status != "interrupted" or interruption.run.stopped:
+            raise  # it came too late to show in the run
+        ctrl_c_was_answered.set()
+        return interruption.run
 
 
+@ieee_arithmetic()
 def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
     """Build a kernel and read its inputs. The job can be executed any number of times, in any process."""
     found = find_kernel(kernel)
@@ -99,11 +123,14 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
         include_dirs=wanted.include_dirs,
         clang=None if wanted.clang is None else str(wanted.clang),
     )
-    job = found.job(request)
+    with _explaining_delay(found.name):
+        job = found.job(request)
     for where, data in wanted.loads:
         job.loads.append(load_at(job.program, where, data))
+        _check_total("loads", sum(len(load.data) for load in job.loads), "load less data")
     for name, text in wanted.dumps.items():
         add_tile(job, parse_dump(job.program, name, text))
+    _check_total("tiles", sum(tile.size for tile in job.tiles), "dump fewer or smaller parts")
     return replace(
         job,
         kernel=found.name,
@@ -114,16 +141,42 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
     )
 
 
+@contextmanager
+def _explaining_delay(kernel: str) -> Iterator[None]:
+    message = (
+        "Still preparing %s: compiling it, and computing any inputs and reference on the host. "
+        "That grows with the problem, and --max-cycles does not limit it..."
+    )
+    timer = threading.Timer(_PATIENCE_SECONDS, logging.getLogger("simt").warning, (message, kernel))
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+def _check_total(what: str, size: int, cure: str) -> None:
+    if size > _MAX_TOTAL_GIB << 30:
+        raise SimtError(
+            f"the {what} take {size:,} bytes together; the limit is {_MAX_TOTAL_GIB} GiB", cure=cure
+        )
+
+
+@ieee_arithmetic()
 def execute(
     job: Job,
     options: RunOptions,
     on_progress: Callable[[int, int], None] | None = None,
     on_output: Callable[[str], None] | None = None,
 ) -> Run:
-    """Simulate a job that `prepare` made, and leave it unchanged."""
+    """Simulate a job that `prepare` made, and leave it unchanged.
+
+    A signal to stop takes effect once the tiles so far are stored. Ctrl-C then raises `Interrupted`.
+    """
     assert job.config is not None
     out = options.out
-    declared_tiles = [tile for tile in job.tiles if tile.name not in job.dumps]
     probed, stop = parse_probes(job, options.probes), parse_stop(job.program, options.stop_at)
     traced = trace_filter(
         options.trace, job.program, job.config, is_stored=out is not None, is_timed=not options.functional
@@ -134,20 +187,20 @@ def execute(
     from simt._debugger import Debugger
     from simt.engine.host.declared import launched_arrays
     from simt.engine.machine import Machine, Options
+    from simt.engine.native.loader import load_engine
 
     is_profiled = options.profile or bool(options.trace)
     mode = Options(options.functional, options.strict, options.max_cycles, options.jitter, is_profiled)
     machine = Machine(job.config, job.program, mode)
-    for load in job.loads:
-        machine.memory.write(load.address, load.data)
-    if options.sanitize:
-        machine.sanitize(launched_arrays(job.loads, declared_tiles))
-    debugger = Debugger(machine, job, probed, stop)
-    with tracing(machine, traced, out or Path()) as drafts:
-        outcome = machine.run(on_progress, on_output)
-
-        # Someone who presses Ctrl-C twice to stop a run still wants its tiles.
-        with catching_interrupts():
+    with closing(machine):
+        for load in job.loads:
+            machine.memory.write(load.address, load.data)
+        if options.sanitize:
+            machine.sanitize(launched_arrays(job.loads, _declared_tiles(job)))
+        debugger = Debugger(machine, job, probed, stop)
+        load_engine()  # it may have to be compiled, which Ctrl-C must be able to end
+        with catching_interrupts() as signals, tracing(machine, traced, out or Path()) as drafts:
+            outcome = machine.run(on_progress, on_output)
             result = replace(
                 _result(job, outcome, debugger.tiles()),
                 config=job.config.to_dict(),
@@ -159,10 +212,16 @@ def execute(
                     "defines": dict(job.defines),
                 },
             )
-            result = replace(result, notes=[*result.notes, *_unwritten_outputs(result, declared_tiles)])
-            result = debugger.completed(_profiled(result, outcome, job), outcome)
+            result = debugger.completed(
+                _profiled(_with_unwritten_outputs(result, job), outcome, job), outcome
+            )
             if out is not None:
                 save_run(result, out, drafts)
+    if signals:
+        with suppress(KeyboardInterrupt):
+            for number in dict.fromkeys(signals):
+                signal.raise_signal(number)
+        raise Interrupted(result)
     return result
 
 
@@ -265,16 +324,24 @@ def _result(job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
     )
 
 
-def _unwritten_outputs(result: Run, declared: Iterable[TileSpec]) -> Iterator[dict[str, Any]]:
-    """Notes on outputs that no check would miss. A run that ended early has a better explanation."""
-    if result.status != "ok" or result.stopped:
-        return
-    for spec in declared:
-        tile = result._tiles.get(spec.name)
-        if tile is not None and spec.expected is None and not tile.written.any():
-            cause = f"the output '{spec.name}' was never written, and has no reference to fail against"
+def _declared_tiles(job: Job) -> list[TileSpec]:
+    return [tile for tile in job.tiles if tile.name not in job.dumps]
+
+
+def _with_unwritten_outputs(result: Run, job: Job) -> Run:
+    """Report the outputs that no check would miss. A run that ended early has a better explanation."""
+    if result.status not in ("ok", "mismatch"):
+        return result
+    findings, notes = list(result.findings), list(result.notes)
+    for spec in _declared_tiles(job):
+        if spec.expected is None and not result._tiles[spec.name].written.any():
+            cause = f"the output '{spec.name}' was never written"
             cure = "store to it, or check the conditions and the address of the store"
-            yield {"kind": "unwritten-output", "message": explain(cause, "", cure)}
+            # A `debug_dump` is no promise: it may stand in a branch that these inputs do not take.
+            is_debug_dump = job.generated is not None and spec.address & -SLOT_BYTES in SLOTS.values()
+            report = {"kind": "unwritten-output", "message": explain(cause, "", cure)}
+            (notes if is_debug_dump else findings).append(report)
+    return replace(result, findings=findings, notes=notes)
 
 
 def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:

@@ -10,6 +10,7 @@ from simt._errors import SimtError
 from simt._program import Program
 from simt._program.stages import stage_names
 from simt._results.folder import INSTRUCTION_TRACE, TIMELINE_TRACE
+from simt._results.saving import writing
 from simt._trace_filter import TraceFilter, parse_filter
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ def tracing(machine: "Machine", wanted: TraceFilter | None, out: Path) -> Iterat
     if wanted is None:
         yield {}
         return
-    with tempfile.TemporaryDirectory(dir=out, prefix=".simt-") as folder:
+    with writing(out):
+        temporary = tempfile.TemporaryDirectory(dir=out, prefix=".simt-")
+    with temporary as folder:
         drafts = {name: Path(folder, name) for name in (TIMELINE_TRACE, INSTRUCTION_TRACE)}
         machine.trace(wanted, *drafts.values())
         yield drafts

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import simt
+from simt._interrupts import pass_on_ctrl_c
 from tests.lang.kernels import write_kernel
 
 ONE_CORE = {"cores": 1}
@@ -86,6 +87,8 @@ def test_tiles_survive_ctrl_c(launch, tmp_path):
     run = launch("for (;;) {}", out=tmp_path / "out", on_progress=press)
     assert (run.status, run.exit_status) == ("interrupted", 130)
     assert simt.open_run(tmp_path / "out").tiles["d3"].tolist() == [1, 0, 1]
+    with pytest.raises(KeyboardInterrupt):
+        pass_on_ctrl_c()
 
 
 def test_a_stored_program_and_config_repeat_the_run(launch, tmp_path):
@@ -139,13 +142,13 @@ def test_the_public_names():
     assert set(simt.__all__) >= {*promised.split(), "open_run", "run"}
 
 
-@pytest.mark.parametrize(("limit", "noted"), [(0, ["unwritten-output"]), (1, [])])
-def test_an_output_with_no_reference_and_no_store_gets_a_note(tmp_path, limit, noted):
+@pytest.mark.parametrize(("limit", "found"), [(0, ["unwritten-output"]), (1, [])])
+def test_an_output_with_no_reference_and_no_store_is_a_finding(tmp_path, limit, found):
     text = f"""@kernel
 def case(y: Out("f32[8]")):
     if thread_id() < {limit}:
         y[0] = 1
 """
     run = simt.run(write_kernel(tmp_path, text), dumps={"view": "0xc0000000:f32:4"}, functional=True)
-    assert (run.exit_status, [note["kind"] for note in run.notes]) == (0, noted)
-    assert all("'y' was never written" in note["message"] for note in run.notes)
+    assert (run.exit_status, [each["kind"] for each in run.findings]) == (len(found), found)
+    assert all("'y' was never written" in each["message"] for each in run.findings)

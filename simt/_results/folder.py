@@ -2,6 +2,9 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +42,26 @@ PLAIN_KEYS = {
 
 def is_run_folder(folder: Path) -> bool:
     return os.path.lexists(folder / RECORD)
+
+
+@contextmanager
+def locked(folder: Path, *, writing: bool = False) -> Iterator[None]:
+    """Wait until nobody is writing a run in `folder`; to write one, until nobody is reading it either."""
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(folder / ".simt-lock"):
+            yield
+    else:
+        import fcntl
+
+        # Locking the folder itself leaves no file behind, and works where it is read-only.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX if writing else fcntl.LOCK_SH)
+            yield
+        finally:
+            os.close(descriptor)
 
 
 def read_record(folder: Path) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Storing a run. run.json lists the files that simt wrote there, and simt removes no others."""
 
+import errno
 import io
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +17,6 @@ import numpy as np
 
 from simt._arrays import Array, dtype_name
 from simt._errors import SimtError
-from simt._paths import write_atomically
 from simt._results.export import npy_bytes
 from simt._results.folder import (
     CONSOLE,
@@ -29,31 +30,66 @@ from simt._results.folder import (
     TIMELINE_TRACE,
     WARPS,
     is_report,
+    is_run_folder,
+    locked,
     read_record,
 )
+from simt._results.manifest import is_golden_folder
 from simt._results.run import Run
 
 _OWN_FILES = (CONSOLE, WARPS, *PROGRAMS, PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
 _ARRAY_FOLDERS = ("tiles", "written", "expected", "writers")
 _ARRAY_FILE = re.compile(rf"({'|'.join(_ARRAY_FOLDERS)})/\w[\w.-]*\.npy", re.ASCII)
+_STAGING = ".simt-saving"
 _ELSEWHERE = "choose a new or empty folder"
 
 
-def prepare_folder(folder: Path) -> set[str]:
-    """Make sure that a run can be saved in `folder`, and return the files of the run that is there."""
-    with _writing(folder):
-        if folder.exists() and not folder.is_dir():
-            raise SimtError("the output folder is a file", str(folder), _ELSEWHERE)
-        folder.mkdir(parents=True, exist_ok=True)
-        ours = _files_of_last_run(folder)
-        for name in _names_in_our_way(folder):
-            if name not in ours:
-                cause = f"the output folder holds '{name}', which simt did not write"
-                raise SimtError(cause, str(folder), f"move it away, or {_ELSEWHERE}")
+def prepare_folder(folder: Path) -> None:
+    """Make sure that a run can be saved in `folder`, before the time is spent to simulate it."""
+    with _taken(folder):
         for place in (folder, *(folder / name for name in _ARRAY_FOLDERS)):
             if place.is_dir():
                 tempfile.TemporaryFile(dir=place).close()
-    return ours
+
+
+@contextmanager
+def _taken(folder: Path) -> Iterator[set[str]]:
+    """Have `folder` to ourselves, if a run may go there. Gives the files of the run that it holds."""
+    with writing(folder):
+        if folder.exists() and not folder.is_dir():
+            raise SimtError("the output folder is a file", str(folder), _ELSEWHERE)
+        _refuse_part_of_a_reference(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder, writing=True):
+            _refuse_reference(folder)
+            ours = _files_of_last_run(folder)
+            for name in _names_in_our_way(folder):
+                if name not in ours:
+                    cause = f"the output folder holds '{name}', which simt did not write"
+                    raise SimtError(cause, str(folder), f"move it away, or {_ELSEWHERE}")
+            yield ours
+
+
+def _refuse_reference(folder: Path) -> None:
+    if is_golden_folder(folder):
+        cure = f"{_ELSEWHERE}; `simt golden` and `pytest --simt-update` update goldens"
+        raise SimtError("a run here would replace or hide a golden", str(folder), cure)
+    if not is_run_folder(folder) and (array := _loose_array(folder)):
+        cause = f"a run here would hide '{array}' from checks, which take such files for golden tiles"
+        raise SimtError(cause, str(folder), _ELSEWHERE)
+
+
+def _refuse_part_of_a_reference(folder: Path) -> None:
+    """A check looks for a reference's arrays in its `tiles` folder first, so no run may make one."""
+    path = folder.resolve()
+    for part in (path, *path.parents):
+        if part.name.lower() == "tiles" and part.parent.is_dir() and (part == path or not part.exists()):
+            _refuse_reference(part.parent)
+
+
+def _loose_array(folder: Path) -> str | None:
+    names = (file.name for file in folder.iterdir() if file.suffix.lower() in (".npy", ".bin"))
+    return min((name for name in names if not name.startswith(".")), default=None)
 
 
 def _files_of_last_run(folder: Path) -> set[str]:
@@ -79,25 +115,39 @@ def _names_in_our_way(folder: Path) -> Iterator[str]:
 
 def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -> None:
     """`drafts` are files that were written during the run, by the names that they are to have."""
-    old = prepare_folder(folder)
-    contents = {**dict(_contents(run)), **(drafts or {})}
-    record = _record(run, list(contents))
-    with _writing(folder):
-        # Claim old and new files first, so that whatever a crash leaves is still known to be ours.
-        claim = {"format": FORMAT, "simt": record["simt"], "status": "interrupted", "incomplete": True}
-        _write_record(folder, {**claim, "files": sorted(old | contents.keys())})
-        for name in old:
-            (folder / name).unlink(missing_ok=True)
-        if is_report(folder / REPORT):
-            (folder / REPORT).unlink()
-        (folder / "tiles").mkdir(exist_ok=True)
-        for name, content in contents.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            if isinstance(content, Path):
-                content.replace(folder / name)
-            else:
-                (folder / name).write_bytes(content if isinstance(content, bytes) else npy_bytes(content))
-        _write_record(folder, record)
+    with _taken(folder) as old:
+        # All is written before anything is replaced, so that a full disk costs only the new run.
+        staging = folder / _STAGING
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        try:
+            files = {}
+            for name, content in _contents(run):
+                files[name] = staging / str(len(files))
+                files[name].write_bytes(content if isinstance(content, bytes) else npy_bytes(content))
+            files.update(drafts or {})
+            record = _record(run, list(files))
+            # The claim lists old and new files, so that whatever a crash leaves is still known to be ours.
+            claim = {"format": FORMAT, "simt": record["simt"], "status": "interrupted", "incomplete": True}
+            (staging / "claim").write_bytes(_json_bytes({**claim, "files": sorted(old | files.keys())}))
+            (staging / RECORD).write_bytes(_json_bytes(record))
+            for name in {"tiles", *(str(Path(name).parent) for name in files)}:
+                (folder / name).mkdir(exist_ok=True)
+
+            (staging / "claim").replace(folder / RECORD)
+            _replace_files(folder, old, files)
+            (staging / RECORD).replace(folder / RECORD)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _replace_files(folder: Path, old: set[str], new: Mapping[str, Path]) -> None:
+    for name in old:
+        (folder / name).unlink(missing_ok=True)
+    if is_report(folder / REPORT):
+        (folder / REPORT).unlink()
+    for name, draft in new.items():
+        shutil.move(draft, folder / name)
 
 
 def _contents(run: Run) -> Iterator[tuple[str, Array | bytes]]:
@@ -151,10 +201,10 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
     }
 
 
-def _write_record(folder: Path, record: dict[str, Any]) -> None:
+def _json_bytes(record: dict[str, Any]) -> bytes:
     # JSON has no NaN or infinity, so a parameter with such a value is stored as text.
     strict = json.loads(json.dumps(record, default=_plain), parse_constant=str)
-    write_atomically(folder / RECORD, json.dumps(strict, indent=1).encode() + b"\n")
+    return json.dumps(strict, indent=1).encode() + b"\n"
 
 
 def _plain(value: object) -> object:
@@ -162,9 +212,15 @@ def _plain(value: object) -> object:
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path) -> Iterator[None]:
+    """Explain a failure to write in a run's folder."""
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause = f"the disk is full, so the run cannot be stored ({error.strerror})"
+            raise SimtError(
+                cause, str(folder), "free some space, or choose a folder on another disk"
+            ) from error
         cause = f"cannot write the output folder: {error.strerror}"
         raise SimtError(cause, str(folder), "choose a folder that you can write to") from error

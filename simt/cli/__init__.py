@@ -1,5 +1,6 @@
 """The `simt` command. Its flags are public; the modules of this package are not."""
 
+import errno
 import logging
 from typing import Any
 
@@ -38,14 +39,16 @@ class _Simt(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly, as in `simt disasm k.elf | head`
         except OSError as error:
-            cause = error.strerror or str(error)
-            complain("error", explain(cause, str(error.filename or ""), "check the path and its permissions"))
+            cause, cure = error.strerror or str(error), "check the path and its permissions"
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                cause, cure = f"the disk is full ({cause})", "free some space, or write to another disk"
+            complain("error", explain(cause, str(error.filename or ""), cure))
             ctx.exit(UNUSABLE_INPUT)
         except MemoryError:
             complain("error", "the host is out of memory\n  fix: use smaller inputs, tiles or machines")
             ctx.exit(UNUSABLE_INPUT)
         except KeyboardInterrupt:
-            complain("interrupted", "stopped by Ctrl-C")
+            complain("interrupted", "stopped by Ctrl-C or a signal")
             ctx.exit(INTERRUPTED)
         finally:
             logger.removeHandler(handler)

@@ -58,7 +58,23 @@ def _new_bar() -> "Progress":
 def run_display(*, timed: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
     """The `on_progress` and `on_output` of a run."""
     display = _Display(timed)
+    failures: list[OSError] = []
+
+    def deferring_failure(show: Callable[..., None]) -> Callable[..., None]:
+        """A terminal that has gone, or a log on a full disk, must not cost the run."""
+
+        def guarded(*arguments: object) -> None:
+            try:
+                if not failures:
+                    show(*arguments)
+            except OSError as error:
+                failures.append(error)
+
+        return guarded
+
     try:
-        yield display.progress, display.output
+        yield deferring_failure(display.progress), deferring_failure(display.output)
     finally:
         display.clear()
+    if failures:
+        raise failures[0]

@@ -1,9 +1,11 @@
 """Printing. Names and text come from programs and files, so none of it is ever markup or an escape code."""
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 
 from rich.console import Console
@@ -12,9 +14,16 @@ from rich.text import Text
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has seen enough, as `head` does, changes neither the work nor the exit status."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())  # for what is still buffered
+
+
 @cache
 def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -53,4 +62,5 @@ class StatusHandler(logging.Handler):
     """Shows what the library says that it is doing, such as compiling the engine."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        console(stderr=True).print(plain(record.getMessage(), "dim"))
+        with suppress(OSError):
+            console(stderr=True).print(plain(record.getMessage(), "dim"))

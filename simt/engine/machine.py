@@ -105,6 +105,14 @@ class Machine:
         self._on_events: Callable[[NDArray[np.void]], None] = lambda events: None
         self._host_error: BaseException | None = None
 
+    def close(self) -> None:
+        """Give the memory back now, and be of no more use.
+
+        Hooks and caches tie the parts in cycles, which Python collects by their number and not by their size.
+        """
+        for part in (self._arena, self.memory, self._divergences, self):
+            vars(part).clear()
+
     def sanitize(self, arrays: Iterable[Declared] = ()) -> None:
         """Have the run checked. `arrays` are those that the program's symbols do not declare."""
         self._sanitizer = SanitizerHost(
@@ -150,14 +158,14 @@ class Machine:
         state = self._state
         state.exit_pc = self._find_exit()
         serve = _HOST_FUNCTION(self._serve)
-        state.host = ctypes.cast(serve, ctypes.c_void_p).value or 0
+        state.host = ctypes.c_void_p.from_buffer(serve).value or 0  # a cast would put `serve` in a cycle
         self._console.on_line = on_output
         limit = min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1, self.stop_at_cycle)
         slice_cycles = _FIRST_SLICE_CYCLES
         engine_seconds = 0.0
         # An exception cannot pass through compiled code.
         with catching_interrupts() as interrupted:
-            while state.stop.reason == Stop.RUNNING and state.pause_at < limit and not interrupted.is_set():
+            while state.stop.reason == Stop.RUNNING and state.pause_at < limit and not interrupted:
                 state.pause_at = min(limit, state.pause_at + slice_cycles)
                 started = time.perf_counter()
                 advance(address_of(state))

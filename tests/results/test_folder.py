@@ -1,6 +1,9 @@
+import errno
 import hashlib
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import ml_dtypes
@@ -87,13 +90,55 @@ def test_an_edited_file_list_cannot_remove_other_files(tmp_path):
     assert (tmp_path / "mine.npy").exists()
 
 
-def test_a_save_that_is_cut_short_is_never_taken_for_a_run(tmp_path, monkeypatch):
-    def full_disk(_):
-        raise OSError(28, "No space left on device")
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
+
+def test_a_full_disk_is_named_and_keeps_the_earlier_run(tmp_path, monkeypatch):
+    save_run(run_of(old=np.ones(2)), tmp_path)
+    before = snapshot(tmp_path)
+    monkeypatch.setattr(saving, "npy_bytes", full_disk)
+    with pytest.raises(simt.SimtError, match="the disk is full"):
+        save_run(run_of(new=np.ones(2)), tmp_path)
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("below", ["", "tiles", "tiles/deeper"])
+@pytest.mark.parametrize("file", ["c.npy", "c.bin", "C.NPY", "golden.toml"])
+def test_a_run_does_not_hide_golden_files(tmp_path, file, below):
+    (tmp_path / file).write_text("mine")
+    with pytest.raises(simt.SimtError, match="golden"):
+        save_run(run_of(c=np.ones(2)), tmp_path / below)
+    assert [each.name for each in tmp_path.iterdir()] == [file]
+
+
+@pytest.mark.parametrize("below", ["", "tiles"])
+def test_a_run_does_not_replace_a_released_golden(tmp_path, below):
+    shutil.copytree(Path(__file__).parents[1] / "stored/golden", tmp_path / "golden")
+    before = snapshot(tmp_path)
+    with pytest.raises(simt.SimtError, match="golden"):
+        save_run(run_of(c=np.ones(2)), tmp_path / "golden" / below)
+    assert snapshot(tmp_path) == before
+
+
+def test_runs_that_share_a_folder_never_mix(tmp_path):
+    def save_and_read(number):
+        run = replace(run_of(a=np.full(2, number), **{f"own{number}": np.ones(1)}), cycles=number)
+        for _ in range(15):
+            save_run(run, tmp_path)
+            seen = simt.open_run(tmp_path)
+            assert list(seen.tiles) == ["a", f"own{seen.cycles}"]
+            assert seen.tiles["a"].tolist() == [seen.cycles] * 2
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(save_and_read, range(3)))
+    assert len(snapshot(tmp_path)) == 3
+
+
+def test_a_save_that_is_cut_short_is_never_taken_for_a_run(tmp_path, monkeypatch):
     save_run(run_of(old=np.ones(2)), tmp_path)
     with monkeypatch.context() as patch, pytest.raises(simt.SimtError, match="No space"):
-        patch.setattr(saving, "npy_bytes", full_disk)
+        patch.setattr(shutil, "move", full_disk)
         save_run(run_of(new=np.ones(2)), tmp_path)
     with pytest.raises(simt.SimtError, match="stopped while it saved"):
         simt.open_run(tmp_path)

@@ -1,0 +1,26 @@
+"""Where the names of `simt.__all__` live."""
+
+from simt._catalog import catalog as catalog
+from simt._config import Config as Config
+from simt._config import load_config as load_config
+from simt._conformance import conformance as conformance
+from simt._errors import SimtError as SimtError
+from simt._host import Host as Host
+from simt._host import host_side as host_side
+from simt._jitter import Stability as Stability
+from simt._jitter import jitter as jitter
+from simt._report import report as report
+from simt._results.check import check as check
+from simt._results.compare import Check as Check
+from simt._results.compare import Comparison as Comparison
+from simt._results.opening import open_run as open_run
+from simt._results.profile import Profile as Profile
+from simt._results.profile import ProfileEntry as ProfileEntry
+from simt._results.run import Run as Run
+from simt._results.writes import Write as Write
+from simt._runner import build as build
+from simt._runner import disassemble as disassemble
+from simt._runner import run as run
+from simt._sweep.api import sweep as sweep
+from simt._sweep.result import Sweep as Sweep
+from simt._sweep.result import open_sweep as open_sweep
