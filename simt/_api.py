@@ -24,3 +24,6 @@ from simt._runner import run as run
 from simt._sweep.api import sweep as sweep
 from simt._sweep.result import Sweep as Sweep
 from simt._sweep.result import open_sweep as open_sweep
+from simt.regression.change import GoldenChange as GoldenChange
+from simt.regression.goldens import Goldens as Goldens
+from simt.regression.goldens import golden as golden
