@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from simt._arrays import Array, Data, check_size, shape_text
+from simt._arrays import Array, Data, Mask, check_size, shape_text
 from simt._config import Config
 from simt._errors import SimtError
 from simt._parameters import Parameter
@@ -51,6 +52,18 @@ class Tolerance:
         return Tolerance(self.relative if relative is None else relative, absolute)
 
 
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """A reference's values for a tile, where the problem itself leaves a right kernel some freedom."""
+
+    values: Array
+    atol: float = 0.0  # allowed on top of the kernel's tolerance
+    may_be_nan: Mask | None = None  # elements for which a NaN is right too
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype)
+
+
 @dataclass(frozen=True)
 class Load:
     """Bytes that the host puts in memory before the run."""
@@ -69,6 +82,7 @@ class TileSpec:
     shape: tuple[int, ...]
     expected: Array | None = None
     tolerance: Tolerance = Tolerance()
+    may_be_nan: Mask | None = None
 
     def __post_init__(self) -> None:
         check_tile_name(self.name)

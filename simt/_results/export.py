@@ -1,5 +1,6 @@
 """A tile as a file."""
 
+import csv
 import io
 from pathlib import Path
 
@@ -28,7 +29,8 @@ def _csv_bytes(tile: Tile) -> bytes:
     """One line for each row, in the shortest digits that read back exactly. Unwritten cells are empty."""
     cells = np.where(tile.written, _portable(tile.values).astype(str), "")
     rows = cells.reshape(-1, cells.shape[-1] if cells.ndim > 1 else 1)
-    return "".join(",".join(row) + "\n" for row in rows.tolist()).encode()
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows.tolist())
+    return text.getvalue().encode()
 
 
 def export_tile(tile: Tile, file: Path) -> None:

@@ -72,6 +72,9 @@ def collect_tiles(memory: Memory, specs: Sequence[TileSpec]) -> dict[str, Tile]:
 def _read(memory: Memory, spec: TileSpec) -> Tile:
     values = np.array(memory.read(spec.address, spec.size)).view(spec.dtype).reshape(spec.shape)
     written = memory.written(spec.address, spec.size).reshape(*spec.shape, -1).all(axis=-1)
+    expected = spec.expected
+    if expected is not None and spec.may_be_nan is not None:
+        expected = np.where(spec.may_be_nan & np.isnan(values), np.nan, expected)
     return Tile(
-        spec.name, values, np.asarray(written), spec.address, expected=spec.expected, tolerance=spec.tolerance
+        spec.name, values, np.asarray(written), spec.address, expected=expected, tolerance=spec.tolerance
     )
