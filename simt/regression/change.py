@@ -3,18 +3,16 @@
 import math
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
 
 from simt._errors import SimtError
-from simt._results.check import check
-from simt._results.compare import Check
+from simt._results.elements import absolute_difference
 from simt._results.manifest import COUNTS, fingerprint, tile_form
 from simt._results.run import Run
-from simt._results.tiles import Tile
+from simt._results.tiles import Tile, reshaped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +56,7 @@ class GoldenChange:
     cycles_before: int | None = None
     tiles: Mapping[str, Difference] = field(default_factory=dict)  # changed, missing or new, in stage order
     details: Sequence[str] = ()
+    culprit: str = ""  # the first wrong tile and element, and the store that wrote it
 
     def __bool__(self) -> bool:
         return self.status in ("unchanged", "allowed", "new", "updated")
@@ -72,7 +71,7 @@ class GoldenChange:
         heading = words.get(self.status, self.status)
         if self.run.cycles is not None and self.status != "failed":
             heading += f", {self.run.cycles:,} cycles"
-        lines = [line for detail in self.details for line in detail.splitlines()]
+        lines = [line for detail in (*self.details, self.culprit) for line in detail.splitlines()]
         return "\n  ".join([f"{self.folder.name}: {heading}", *lines])
 
     __repr__ = __str__
@@ -85,43 +84,51 @@ def own_tiles(run: Run) -> dict[str, Tile]:
 
 def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowance) -> GoldenChange:
     now, before = own_tiles(run), own_tiles(golden)
-    changed = [name for name in now if name in before and fingerprint(now[name]) != fingerprint(before[name])]
-    checks: Mapping[str, Check] = {}
-    if changed:
-        checks = check(run, golden, tiles=changed, tolerance=allowance.tolerance, atol=allowance.atol).checks
-    tiles = {}
+    tiles, verdicts = {}, []
     for name in now | before:
         if name not in before:
             tiles[name] = Difference(f"tile '{name}' is new")
         elif name not in now:
             tiles[name] = Difference(f"tile '{name}' is missing")
-        elif name in changed:
-            tiles[name] = _tile_difference(now[name], before[name], checks[name], allowance)
+        elif tile_form(now[name]) != tile_form(before[name]) and (now[name].typed or before[name].typed):
+            forms = f"{tile_form(before[name])} -> {tile_form(now[name])}"
+            tiles[name] = Difference(f"tile '{name}': {forms}")
+        elif fingerprint(now[name]) != fingerprint(before[name]):
+            verdicts.append(run._check(before[name], allowance.tolerance, allowance.atol))
+            is_allowed = bool(verdicts[-1] and (allowance.tolerance or allowance.atol))
+            tiles[name] = Difference(
+                f"tile '{name}': {_changed_elements(now[name], before[name])}", is_allowed
+            )
     differences = [*tiles.values(), *_count_differences(run, golden, allowance)]
+    if run.stopped != golden.stopped:
+        differences.append(Difference(f"only {'the run' if run.stopped else 'the golden'} was stopped early"))
     is_allowed = all(difference.is_allowed for difference in differences)
+    first = next((verdict for verdict in verdicts if not verdict), None)
     return GoldenChange(
         folder=folder,
         status="unchanged" if not differences else "allowed" if is_allowed else "changed",
         run=run,
         cycles_before=golden.cycles,
         tiles=tiles,
-        details=[*map(str, differences), *_first_wrong(run, checks)],
+        details=[str(difference) for difference in differences],
+        culprit="" if first is None else f"the first wrong stage is {first}\n{run._culprit(first)}",
     )
 
 
-def describe_failure(run: Run) -> list[str]:
-    """Why a run cannot be a golden."""
-    reasons = [run.message, *(finding["message"] for finding in run.findings)]
-    return [*filter(None, reasons), *_first_wrong(run, run.checks)]
-
-
-def _tile_difference(now: Tile, before: Tile, verdict: Check, allowance: Allowance) -> Difference:
-    if tile_form(now) != tile_form(before):
-        return Difference(f"tile '{now.name}' is {tile_form(now)}, and was {tile_form(before)}")
-    if verdict:
-        is_allowed = bool(allowance.tolerance or allowance.atol)
-        return Difference(f"tile '{now.name}': largest difference {verdict.error:.3g}", is_allowed)
-    return Difference(f"{verdict}" + (f"; largest difference {verdict.error:.3g}" if verdict.error else ""))
+def _changed_elements(now: Tile, before: Tile) -> str:
+    # A debug slot ends at its last write, so one of the two may be the shorter.
+    shape = (max(now.values.size, before.values.size),)
+    now, before = reshaped(now, shape), reshaped(before, shape)
+    bits = f"u{now.values.itemsize}"
+    changed = (now.values.view(bits) != before.values.view(bits)) | (now.written != before.written)
+    text = f"{changed.sum():,} of {changed.size:,} elements changed"
+    if (both := changed & now.written & before.written).any():
+        with np.errstate(all="ignore"):
+            largest = absolute_difference(now.values[both], before.values[both]).max()
+        text += f", largest difference {largest:.3g}" + ("" if now.typed else " as fp32")
+    if (now.written != before.written).any():
+        text += f", elements written {before.written.sum():,} -> {now.written.sum():,}"
+    return text
 
 
 def _count_differences(run: Run, golden: Run, allowance: Allowance) -> Iterator[Difference]:
@@ -137,12 +144,3 @@ def _count_differences(run: Run, golden: Run, allowance: Allowance) -> Iterator[
             f"{name.replace('_', ' ')} {counts}" + (f", {percent:+.3g} %" if math.isfinite(percent) else ""),
             abs(percent) <= allowance.cycles if name == "cycles" else not holds_all,
         )
-
-
-def _first_wrong(run: Run, checks: Mapping[str, Check]) -> Iterator[str]:
-    first = next((verdict for verdict in checks.values() if not verdict), None)
-    if first is not None and first.status == "wrong" and first.flat_first is not None:
-        tile = run._tile(first.tile)
-        with suppress(SimtError, ValueError):
-            index = [int(i) for i in np.unravel_index(first.flat_first, tile.values.shape)]
-            yield f"{tile.name}{index}: {run._last_write(tile, first.flat_first)}"

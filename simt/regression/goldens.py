@@ -6,12 +6,12 @@ from pathlib import Path
 
 from simt._arrays import FilePath
 from simt._errors import SimtError, suggest
-from simt._options import path_of
+from simt._options import path_of, read_options
 from simt._results.manifest import is_golden_folder, tile_form
 from simt._results.run import Run
-from simt._runner import run
+from simt._runner import execute, prepare
 from simt.regression.cases import CASES, naming_case, read_cases
-from simt.regression.change import Allowance, GoldenChange, compare_with_golden, describe_failure, own_tiles
+from simt.regression.change import Allowance, GoldenChange, compare_with_golden, own_tiles
 from simt.regression.store import complete_golden, open_golden, store_golden
 
 
@@ -51,8 +51,11 @@ def golden(
     changes = {}
     for name in dict.fromkeys(names):
         with naming_case(name, folder):
-            case = known[name]
-            changes[name] = hold(run(**case.arguments), folder / name, case.allowance, update=not check)
+            arguments = dict(known[name].arguments)
+            kernel = arguments.pop("kernel")
+            wanted, options = read_options(**arguments)
+            run = execute(prepare(kernel, wanted), options)  # unlike `simt.run`, this lets Ctrl-C through
+            changes[name] = hold(run, folder / name, known[name].allowance, update=not check)
         if on_case:
             on_case(changes[name])
     unused = [each.name for each in folder.iterdir() if each.name not in known and is_golden_folder(each)]
@@ -61,8 +64,9 @@ def golden(
 
 def hold(run: Run, folder: Path, allowance: Allowance, *, update: bool) -> GoldenChange:
     """Compare a run with the golden in `folder`. An update stores any difference, allowed or not."""
-    if run.exit_status:
-        return GoldenChange(folder=folder, status="failed", run=run, details=describe_failure(run))
+    if problems := run._problems(may_stop=True):
+        culprit = run._culprit(run._own_failure)
+        return GoldenChange(folder=folder, status="failed", run=run, details=problems, culprit=culprit)
     if run.cycles is None and not run._tiles:
         cure = "dump a tile, or leave out functional"
         raise SimtError("the run has neither tiles nor cycles, so a golden would hold nothing", cure=cure)
@@ -83,4 +87,4 @@ def hold(run: Run, folder: Path, allowance: Allowance, *, update: bool) -> Golde
         complete_golden(stored, folder)
         return change
     store_golden(run, folder)
-    return replace(change, status="new" if change.status == "missing" else "updated")
+    return replace(change, status="new" if change.status == "missing" else "updated", culprit="")

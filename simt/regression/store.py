@@ -15,7 +15,7 @@ from pathlib import Path
 from simt._errors import SimtError
 from simt._paths import write_atomically
 from simt._results.folder import RECORD, is_run_folder, read_record
-from simt._results.manifest import MANIFEST, manifest_text, verify_manifest
+from simt._results.manifest import MANIFEST, manifest_text
 from simt._results.opening import open_run
 from simt._results.run import Run
 from simt._results.saving import save_run
@@ -32,8 +32,7 @@ def open_golden(folder: Path) -> Run | None:
     if not is_run_folder(folder) and not os.path.lexists(folder / MANIFEST):
         return None
     golden = open_run(folder)
-    verify_manifest(folder, golden)
-    if golden.exit_status:
+    if golden._problems(may_stop=True):
         raise SimtError("the stored run did not end well", str(folder), "update the golden")
     return golden
 
