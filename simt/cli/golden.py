@@ -4,8 +4,8 @@ from collections import Counter
 
 import click
 
+import simt
 from simt.cli._terminal import complain, say
-from simt.regression.goldens import golden
 
 
 @click.command("golden")
@@ -17,7 +17,7 @@ def command(names: tuple[str, ...], folder: str, check: bool) -> None:
 
     A run that fails its kernel's own checks is not stored.
     """
-    goldens = golden(folder, names, check=check, on_case=lambda change: say(str(change)))
+    goldens = simt.golden(folder, names, check=check, on_case=lambda change: say(str(change)))
     for name in goldens.unused:
         complain("note", f"the golden '{name}' has no case; delete its folder if the case is gone", "yellow")
     counts = Counter(change.status for change in goldens.cases.values())

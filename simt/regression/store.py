@@ -14,7 +14,7 @@ from pathlib import Path
 
 from simt._errors import SimtError
 from simt._paths import write_atomically
-from simt._results.folder import RECORD, is_run_folder, read_record
+from simt._results.folder import RECORD, is_run_folder, locked, read_record
 from simt._results.manifest import MANIFEST, manifest_text
 from simt._results.opening import open_run
 from simt._results.run import Run
@@ -22,6 +22,7 @@ from simt._results.saving import save_run
 from simt.regression.change import own_tiles
 
 _PENDING = ".simt-update"
+_SCRAP = ".simt-scrap"  # its name while it is being made or removed, and so is not whole
 _ELSEWHERE = "move it away, or rename the case"
 
 
@@ -44,10 +45,8 @@ def store_golden(run: Run, folder: Path) -> None:
         _refuse_others_files(folder)
         save_run(golden, Path(scratch))
         Path(scratch, MANIFEST).write_bytes(manifest_text(golden).encode())
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".simt-") as draft:
-            shutil.copytree(scratch, Path(draft, _PENDING))
-            Path(draft, _PENDING).rename(folder / _PENDING)
+        shutil.copytree(scratch, folder / _SCRAP)
+        (folder / _SCRAP).rename(folder / _PENDING)
         _finish_update(folder)
 
 
@@ -82,8 +81,7 @@ def _finish_update(folder: Path) -> None:
         if not file.is_file() or file.read_bytes() != content:
             file.parent.mkdir(exist_ok=True)
             write_atomically(file, content)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".simt-") as discarded:
-        pending.rename(Path(discarded, _PENDING))
+    shutil.rmtree(pending.rename(folder / _SCRAP))
 
 
 def _listed_files(folder: Path) -> list[str]:
@@ -114,7 +112,13 @@ def _refuse_others_files(folder: Path) -> None:
 @contextmanager
 def _writing(folder: Path) -> Iterator[None]:
     try:
-        yield
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder, writing=True):
+            shutil.rmtree(folder / _SCRAP, ignore_errors=True)
+            try:
+                yield
+            finally:
+                shutil.rmtree(folder / _SCRAP, ignore_errors=True)
     except OSError as error:
         cause = f"cannot write the golden: {error.strerror or error}"
         raise SimtError(cause, str(folder), "make room for it in a folder that you can write to") from error

@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ from click.testing import CliRunner
 import simt
 from simt.cli import main
 from simt.regression.cases import read_cases
+from simt.regression.change import Allowance
+from simt.regression.goldens import hold
 
 STORED = Path(__file__).parents[1] / "stored" / "golden"
 COPY = """#include <simt/encoding.h>
@@ -219,12 +223,10 @@ def test_a_damaged_golden_passes_nothing_and_an_update_mends_it(stored, damage):
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
 def test_an_update_that_is_cut_short_at_any_step_leaves_a_whole_golden(stored, monkeypatch, failure):
-    old = shutil.copytree("g/copy", "old")
-    edit = {"x": (5, 6, 7, 8), "dumps": '{ y = "0xc0000000:f32:4", z = "0xc0000000:f32:1" }'}
+    write_case(x=(5, 6, 7, 8), dumps='{ y = "0xc0000000:f32:4", z = "0xc0000000:f32:1" }')
+    new = check().run
     for steps in itertools.count():
-        shutil.rmtree("g/copy")
-        shutil.copytree(old, "g/copy")
-        write_case(**edit)
+        folder = shutil.copytree("g/copy", Path(f"cut_{steps}"))
         done = itertools.count()
 
         def failing(step, done=done, steps=steps):
@@ -235,21 +237,30 @@ def test_an_update_that_is_cut_short_at_any_step_leaves_a_whole_golden(stored, m
 
             return call
 
-        with monkeypatch.context() as patch:
+        with monkeypatch.context() as patch, suppress(simt.SimtError, KeyboardInterrupt):
             patch.setattr(os, "rename", failing(os.rename))
             patch.setattr(os, "replace", failing(os.replace))
-            try:
-                simt.golden("g")
-                break
-            except (simt.SimtError, KeyboardInterrupt):
-                pass
-        if not check():
-            write_case()
-            assert check().status == "unchanged"
-        assert simt.golden("g")
-        assert sorted(each.name for each in Path("g/copy").iterdir()) == ["golden.toml", "run.json", "tiles"]
-        assert simt.check(check().run, "g/copy")
+            hold(new, folder, Allowance(), update=True)
+            break
+        assert any(hold(run, folder, Allowance(), update=False) for run in (stored, new))
+        assert hold(new, folder, Allowance(), update=True)
+        assert sorted(each.name for each in folder.iterdir()) == ["golden.toml", "run.json", "tiles"]
+        assert simt.check(new, folder)
     assert steps > 4
+
+
+def test_updates_at_the_same_time_do_not_mix(stored):
+    write_case(x=(5, 6, 7, 8), pause=1)
+    runs = [stored, check().run]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda run: hold(run, Path("g/copy"), Allowance(), update=True), runs * 4))
+    assert any(hold(run, Path("g/copy"), Allowance(), update=False) for run in runs)
+
+
+def test_no_run_overwrites_a_golden(stored):
+    before = files("g/copy")
+    cli("run vector_add -p n=4 --functional --out g/copy", status=2)
+    assert files("g/copy") == before
 
 
 @pytest.mark.parametrize("name", ["y.npy", "tiles/y.npy", "run.json"])
