@@ -1,10 +1,16 @@
 """Reads users' files, with a message for each way in which that can fail."""
 
-import codecs
+import io
+import math
 import stat
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from simt._errors import SimtError, suggest
+
+# A few letters in a comment cannot tell one code page from another, so only the western one is offered.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
 
 def read_input(path: Path, what: str, *, limit_mib: int) -> bytes:
@@ -33,17 +39,7 @@ def read_input(path: Path, what: str, *, limit_mib: int) -> bytes:
 
 
 def decode_text(content: bytes) -> str:
-    """Text as any editor saves it, with lines ending in a newline.
-
-    The formats that simt reads are ASCII outside comments and labels, so an undecodable byte is replaced.
-    """
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in content[:2]:
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
-    else:
-        encoding = "utf-8-sig"
-    text = content.decode(encoding, errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """Text as any editor saves it, with lines ending in a newline."""
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    best = min(readings, key=lambda r: ("\0" in str(r), r.encoding != "utf_8", r.encoding != "cp1252"))
+    return io.StringIO(str(best), newline=None).read()

@@ -8,12 +8,14 @@ import uuid
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 from simt._errors import SimtError
 from simt._sweep.pool import WorkerLost
 
 _ADDRESS = re.compile(r"(?:(?:tcp|tls|wss?)://)?(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
+_LOST = "the cluster lost its worker"
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
 _LEAST_BACKLOG = 64  # a cluster that grows on demand has to see some demand
@@ -27,6 +29,17 @@ class _Call:
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         return self._call
+
+
+def _once(started: str, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Dask starts a task again when its worker dies, which would multiply the sweep's own attempts."""
+    from distributed import Event
+
+    event = Event(started)
+    if event.is_set():
+        raise WorkerLost(_LOST)
+    event.set()
+    return function(*arguments)
 
 
 class DaskPool:
@@ -65,11 +78,12 @@ class DaskPool:
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future[Any]:
         # The data goes inside the task. Scattered data would be lost with the worker that held it.
-        call = pickle.dumps(_Call(function, arguments))
+        key = f"simt-{uuid.uuid4().hex}"
+        call = pickle.dumps(_Call(_once, (key, function, arguments)))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             try:
-                task = self._client.submit(pickle.loads, call, key=f"simt-{uuid.uuid4().hex}")
+                task = self._client.submit(pickle.loads, call, key=key)
             except Exception:
                 raise self._gone() from None
         future: Future[Any] = Future()
@@ -87,17 +101,19 @@ class DaskPool:
             log.disabled = was_disabled
 
     def _settle(self, task: Any, future: Future[Any]) -> None:
-        from distributed import CancelledError, KilledWorker
+        from distributed import CancelledError, Event, KilledWorker
 
         try:
             future.set_result(task.result())
         except (KilledWorker, CancelledError):
-            future.set_exception(WorkerLost("the cluster lost its worker"))
+            future.set_exception(WorkerLost(_LOST))
         except ModuleNotFoundError as error:
             future.set_exception(SimtError(f"the worker lacks {error.name}", cure="install simt on it"))
         except Exception as error:
             future.set_exception(error)
         self._tasks.discard(task)
+        with suppress(Exception):  # the client may have closed
+            Event(task.key, self._client).clear()
 
     def _gone(self) -> SimtError:
         return SimtError("the scheduler has gone", self._address, "start it and sweep again, to resume")

@@ -52,7 +52,7 @@ class Driver:
                 done += 1
                 self._report(done, len(self._grid), row)
         finally:
-            self._table.rewrite()
+            self._table.save()
         return len(reused)
 
     def _survey(self) -> dict[int, Row]:

@@ -13,9 +13,11 @@ import numpy as np
 from simt._config import Config, load_config, schema
 from simt._errors import SimtError, suggest
 from simt._job import Kernel
+from simt._options import JobOptions
 from simt._parameters import refuse_unknown
 from simt._sources import defines_as_text
 from simt._sweep.rows import RESERVED, Cell, Row, cell_from_text
+from simt.lang._debug import PARAMETERS as DEBUG_PARAMETERS
 
 MAX_POINTS = 100_000
 
@@ -25,13 +27,11 @@ class Point:
     index: int
     labels: Row  # the cells that say which point a row is
     config: Config
-    settings: dict[str, object]
-    params: dict[str, object]
-    defines: dict[str, object]
+    options: dict[str, Any]  # its settings, params and defines
 
 
 class _Axis(NamedTuple):
-    option: str  # the field of Point that it sets
+    option: str  # the option of a run that it sets
     name: str
     column: str
     values: list[object]
@@ -40,25 +40,18 @@ class _Axis(NamedTuple):
 class Grid:
     """A name that nothing knows is refused here. A bad value is left to fail its own points."""
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        configs: object,
-        settings: Mapping[str, object],
-        params: Mapping[str, object],
-        defines: Mapping[str, object],
-    ) -> None:
+    def __init__(self, kernel: Kernel, configs: object, wanted: JobOptions) -> None:
         self._kernel = kernel.name
         self._axes: list[_Axis] = []
-        parameters = {parameter.name: parameter for parameter in kernel.parameters}
-        refuse_unknown("parameter", params, parameters, kernel.name)
-        for key, values in settings.items():
+        parameters = {each.name: each for each in (*DEBUG_PARAMETERS, *kernel.parameters)}
+        refuse_unknown("parameter", wanted.params, parameters, kernel.name)
+        for key, values in wanted.settings.items():
             if key not in schema.KEYS:
                 raise SimtError(f"unknown config key '{key}'", cure=suggest(str(key), schema.KEYS))
             self._add("settings", key, key, values, lambda value, key=key: _setting(key, value))
-        for name, values in params.items():
+        for name, values in wanted.params.items():
             self._add("params", name, self._column("p", name), values, parameters[name].parse)
-        for name, values in defines.items():
+        for name, values in wanted.defines.items():
             self._add("defines", name, self._column("D", name), values, _macro)
         sources = _listed("config", configs)
         self._refuse_if_huge(len(sources))
@@ -93,7 +86,7 @@ class Grid:
             for axis, value in zip(self._axes, values, strict=True):
                 options[axis.option][axis.name] = value
                 labels[axis.column] = _cell(value)
-            yield Point(index, labels, self._configs[label], **options)
+            yield Point(index, labels, self._configs[label], options)
 
 
 def _too_many(place: str) -> SimtError:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,8 +10,7 @@ from typing import Any, TypeAlias
 from simt._errors import SimtError, suggest
 from simt._reading import read_input
 from simt._results.export import write_file
-from simt._sweep.rows import printable
-from simt._sweep.table import check_writable
+from simt._sweep.rows import has_failed, printable
 
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
@@ -25,7 +25,9 @@ _MARKERS = "osD^v<>P"
 def check_plot_file(file: Path) -> None:
     if file.suffix.lower() not in _MAKER_KEYS:
         raise SimtError("cannot tell the plot's format", str(file), "end the name with .png, .svg or .pdf")
-    check_writable(file)
+    folder = next(parent for parent in file.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):  # or the sweep would end in this error
+        raise SimtError("cannot write the file", str(file), "choose a place that you can write to")
     content = read_input(file, "plot", limit_mib=256) if file.exists() else b""
     if content and _MAKER.encode() not in content:
         raise SimtError("this file is not a sweep's plot", str(file), "move it, or name another plot")
@@ -33,7 +35,7 @@ def check_plot_file(file: Path) -> None:
 
 def main_measure(rows: Rows) -> str:
     """A functional sweep has no cycles."""
-    good = [row for row in rows if row["status"] == "ok"]
+    good = [row for row in rows if not has_failed(row)]
     return "warp_instructions" if good and good[0]["cycles"] is None else "cycles"
 
 
@@ -112,7 +114,7 @@ def _draw_line(
         (
             row[x] if numeric else places.index(row[x]) + (number + 0.5) * width - 0.4,
             math.nan if row[y] is None else row[y],
-            row["status"] != "ok",
+            has_failed(row),
         )
         for row in rows
     )
@@ -121,7 +123,7 @@ def _draw_line(
         chart.plot(xs, ys, color=color, marker=_MARKERS[number % len(_MARKERS)], markersize=5, label=label)
     else:
         chart.bar(xs, ys, width * 0.92, color=color, label=label)
-    if failed := [place for place, _, has_failed in points if has_failed]:
+    if failed := [place for place, _, is_failure in points if is_failure]:
         # On the axis itself, so that it is not read as a value. Earlier crosses show around later ones.
         foot = {"transform": chart.get_xaxis_transform(), "clip_on": False, "gid": "failed", "zorder": 3}
         size = 7 + (2 * min(count - 1 - number, 4) if numeric else 0)

@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from simt._arrays import FilePath
-from simt._errors import SimtError
 from simt._sweep.formats import read_table
 from simt._sweep.plot import save_plot
-from simt._sweep.rows import SEAL, Row, is_label
-from simt._sweep.table import columns_of
+from simt._sweep.rows import SEAL, Row, columns_of, is_label
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -28,8 +26,8 @@ class Sweep:
 
     @property
     def ok(self) -> bool:
-        """Whether every point ended well."""
-        return all(row["status"] == "ok" for row in self.rows)
+        """Whether there are points, and every one ran to its end and passed."""
+        return bool(self.rows) and all(row["status"] == "ok" for row in self.rows)
 
     def plot(self, file: FilePath, *, x: str | None = None, y: str | None = None) -> None:
         """Draw the column `y` against the axis `x`, to a .png, .svg or .pdf file."""
@@ -47,10 +45,6 @@ def sweep_of(rows: Sequence[Row], reused: int = 0) -> Sweep:
 def open_sweep(file: FilePath) -> Sweep:
     """The table that a sweep wrote, or has written so far."""
     stored = read_table(Path(file))
-    if stored.altered:
-        raise SimtError(
-            "this row is not as the sweep wrote it: a value was edited or rounded, or a column was changed",
-            stored.altered[0],
-            f"sweep again to repair it; columns of your own go to the right of {SEAL}",
-        )
+    if stored.damage:
+        raise stored.damage
     return sweep_of(stored.rows)

@@ -4,22 +4,19 @@ import hashlib
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from simt._errors import SimtError
 from simt._paths import cached_file
+from simt._reading import read_input
 from simt._results.export import write_file
-from simt._sweep.formats import Stored, format_of, read_table
-from simt._sweep.rows import TRAILING, Row, fingerprint_of
-
-
-def columns_of(rows: Iterable[Row]) -> list[str]:
-    names = dict.fromkeys(name for row in rows for name in row if name not in TRAILING)
-    return [*names, *TRAILING]
+from simt._sweep.formats import MAX_MIB, Stored, is_csv, read_table, table_bytes
+from simt._sweep.rows import Row, cell_from_text, columns_of, fingerprint_of, is_label, printable
 
 
 class Table:
@@ -28,9 +25,12 @@ class Table:
     def __init__(self, file: Path | None) -> None:
         self._file = file
         self._rows: dict[int, Row] = {}
-        self._columns: list[str] = []
-        self._stored = read_table(file) if file and _has_content(file) else Stored()
-        self.earlier = {key: row for row in self._stored.rows if (key := fingerprint_of(row))}
+        self._saved_rows = 0
+        self._saved = b""
+        self._own_columns: list[str] = []
+        self._own_cells: dict[object, list[Any]] = {}  # by point
+        stored = read_table(file) if file and _content(file) else Stored()
+        self.earlier = {key: row for row in stored.rows if (key := fingerprint_of(row))}
 
     @property
     def rows(self) -> list[Row]:
@@ -38,55 +38,65 @@ class Table:
 
     def start(self, reused: Mapping[int, Row]) -> None:
         """Keep only the `reused` rows, so that the file never mixes this sweep with another."""
-        dropped = self.earlier.keys() - set(map(fingerprint_of, reused.values()))
-        if self._file and (dropped or self._stored.altered or self._stored.has_additions):
-            names = (self._file.with_suffix(f".{n}{self._file.suffix}") for n in itertools.count(1))
-            spare = next(name for name in names if not os.path.lexists(name))
-            write_file(spare, self._file.read_bytes())
-            message = "%s holds results or edits that are not this sweep's; it is kept as %s"
-            logging.getLogger("simt").warning(message, self._file, spare)
-            if not reused:
-                self._file.resolve().unlink()
         self._rows = dict(reused)
-        self.rewrite()
+        self.save()
 
     def add(self, index: int, row: Row) -> None:
         self._rows[index] = row
+        if len(self._rows) > 1.01 * self._saved_rows:  # or a large table would take quadratic time
+            self.save()
+
+    def save(self) -> None:
+        """Replace the file at one stroke, with the rows in the grid's order."""
         if self._file is None:
             return
-        if not row.keys() <= set(self._columns) or not self._is_as_written(self._file):
-            self.rewrite()
-            return
-        form = format_of(self._file)
-        with self._file.open("r+b") as stream:
-            stream.seek(-len(form.ending), os.SEEK_END)
-            stream.write((form.line(row, self._columns, first=False) + form.ending).encode())
-            stream.flush()
-            os.fsync(stream.fileno())
-        self._written = _stamp(self._file)
+        if (content := _content(self._file)) and content != self._saved and not self._absorb(self._file):
+            _keep_copy(self._file, content)
+        rows, blank = self.rows, [None] * len(self._own_columns)
+        own_cells = [self._own_cells.get(_point(row), blank) for row in rows]
+        self._saved, self._saved_rows = table_bytes(self._file, rows, self._own_columns, own_cells), len(rows)
+        write_file(self._file, self._saved)
 
-    def rewrite(self) -> None:
-        """Replace the file at one stroke, with the rows in the grid's order."""
-        if self._file is None or not self._rows:
-            return
-        form, rows = format_of(self._file), self.rows
-        self._columns = columns_of(rows)
-        lines = (form.line(row, self._columns, first=not index) for index, row in enumerate(rows))
-        write_file(self._file, (form.heading(self._columns) + "".join(lines) + form.ending).encode())
-        self._written = _stamp(self._file)
+    def _absorb(self, file: Path) -> bool:
+        """Take the user's columns from a file that someone else saved. True if nothing in it will be lost."""
+        try:
+            stored = read_table(file)
+        except SimtError:
+            return False
+        points, fingerprints = set(map(_point, self.rows)), set(map(fingerprint_of, self.rows)) | {""}
+        noted = [
+            (_point(row), cells)
+            for row, cells in zip(stored.rows, stored.own_cells, strict=True)
+            if any(cell not in (None, "") for cell in cells)
+        ]
+        # A point that is yet to finish has no row in the file, but its notes are still wanted.
+        known = self._own_cells if stored.own_columns == self._own_columns else {}
+        waiting = {point: known[point] for point in known.keys() - set(map(_point, stored.rows))}
+        self._own_columns, self._own_cells = stored.own_columns, waiting | dict(noted)
+        return (
+            not (stored.damage or stored.has_remarks)
+            and len(points & dict(noted).keys()) == len(noted)
+            and fingerprints.issuperset(map(fingerprint_of, stored.rows))
+            and (not points or set(columns_of(stored.rows)) <= set(columns_of(self.rows)))
+        )
 
-    def _is_as_written(self, file: Path) -> bool:
-        """Someone may have deleted the table, or saved it from a spreadsheet, since the last row."""
-        return file.exists() and _stamp(file) == self._written
+
+def _point(row: Row) -> object:
+    """Which point a row is, however a spreadsheet has spelt its labels."""
+    labels = ((name, "" if cell is None else str(cell)) for name, cell in row.items() if is_label(name))
+    return frozenset((name, cell_from_text(printable(text).strip())) for name, text in labels)
 
 
-def _stamp(file: Path) -> tuple[int, int]:
-    status = file.stat()
-    return status.st_size, status.st_mtime_ns
+def _content(file: Path) -> bytes:
+    return read_input(file, "table", limit_mib=MAX_MIB) if file.exists() else b""
 
 
-def _has_content(file: Path) -> bool:
-    return file.exists() and not (file.is_file() and file.stat().st_size == 0)
+def _keep_copy(file: Path, content: bytes) -> None:
+    names = (file.with_suffix(f".{number}{file.suffix}") for number in itertools.count(1))
+    spare = next(name for name in names if not os.path.lexists(name))
+    write_file(spare, content)
+    message = "%s holds results or edits that are not this sweep's; it is kept as %s"
+    logging.getLogger("simt").warning(message, file, spare)
 
 
 @contextmanager
@@ -95,23 +105,15 @@ def open_table(file: Path | None) -> Iterator[Table]:
     if file is None:
         yield Table(None)
         return
-    format_of(file)
+    is_csv(file)
     # The lock is in the cache, so that it leaves nothing beside the table.
     name = hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:32]
-    lock = FileLock(cached_file("sweeps", name, bytes))
+    lock = FileLock(cached_file("sweeps", name, name.encode))
     try:
         lock.acquire(blocking=False)
     except Timeout:
         raise SimtError("another sweep is writing this table", str(file), "wait, or name another") from None
     try:
-        check_writable(file)
         yield Table(file)
     finally:
         lock.release()
-
-
-def check_writable(file: Path) -> None:
-    """Find out now, rather than when the first point has been simulated."""
-    folder = next(parent for parent in Path(os.path.realpath(file)).parents if os.path.lexists(parent))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise SimtError("cannot write the file", str(file), "choose a place that you can write to")

@@ -8,19 +8,18 @@ import dataclasses
 import hashlib
 import pickle
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from simt._arrays import Data, FilePath
 from simt._errors import SimtError
 from simt._job import Kernel
 from simt._kernels import find_kernel
-from simt._options import read_options
+from simt._options import JobOptions, RunOptions
 from simt._paths import data_dir
 from simt._program import Program
 from simt._results.run import Run
@@ -37,12 +36,8 @@ class Recipe:
     """What all the points of a sweep have in common."""
 
     kernel: Kernel | str
-    inputs: Mapping[str, Data]
-    seed: int
-    loads: Sequence[tuple[int | str, Data]]
-    include_dirs: Sequence[FilePath]
-    clang: FilePath | None
-    run_options: Mapping[str, Any]
+    job_options: JobOptions
+    run_options: RunOptions
 
 
 class Built(NamedTuple):
@@ -53,24 +48,13 @@ class Built(NamedTuple):
 
 def build(recipe: Recipe, point: Point) -> Built:
     kernel = recipe.kernel if isinstance(recipe.kernel, Kernel) else _find_kernel_once(recipe.kernel)
-    wanted, options = read_options(
-        config=point.config,
-        settings=point.settings,
-        params=point.params,
-        defines=point.defines,
-        include_dirs=recipe.include_dirs,
-        clang=recipe.clang,
-        inputs=recipe.inputs,
-        seed=recipe.seed,
-        loads=recipe.loads,
-        **recipe.run_options,
-    )
+    wanted = replace(recipe.job_options, config=point.config, **point.options)
     # Inputs are among the loads, and no profile is kept.
     job = replace(prepare(kernel, wanted), inputs={}, sources={}, seed=0)
     fingerprint = hashlib.sha256()
-    for part in _contents([simulator_digest(), job, options]):
+    for part in _contents([simulator_digest(), job, recipe.run_options]):
         fingerprint.update(b"%d:" % len(part) + part)
-    launch = pickle.dumps((job, options))
+    launch = pickle.dumps((job, recipe.run_options))
     return Built(fingerprint.hexdigest()[:20], simulator_digest(), launch)
 
 
@@ -109,18 +93,18 @@ def _contents(value: object) -> Iterator[bytes]:
         for item in value:
             yield from _contents(item)
     elif isinstance(value, np.ndarray):
-        yield from _contents([value.dtype.name, value.shape, value.tobytes()])
+        yield from _contents([value.dtype.name, value.dtype.str, value.shape, value.tobytes()])
     else:
         yield value if isinstance(value, bytes) else repr(value).encode()
 
 
 def _result(outcome: Run) -> Row:
-    if outcome.status != "ok":
+    if outcome.status != "ok" and not outcome.stopped:
         return failure(outcome.status, outcome.message)
     if outcome.findings:
         return failure("finding", outcome.findings[0]["message"])
     return {
-        "status": "ok",
+        "status": "stopped" if outcome.stopped else "ok",
         "cycles": outcome.cycles,
         "marked_cycles": outcome.marked_cycles,
         "warp_instructions": outcome.warp_instructions,

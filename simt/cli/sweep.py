@@ -10,9 +10,10 @@ import click
 
 import simt
 from simt._errors import SimtError
+from simt._sweep.api import STORING_OPTIONS
 from simt._sweep.plot import main_measure
-from simt._sweep.rows import is_label
-from simt.cli._options import each_once, pairs, repeated
+from simt._sweep.rows import has_failed, is_label
+from simt.cli._options import repeated, run_options
 from simt.cli._terminal import complain, console, plain, say, say_table
 
 _ROWS_SHOWN = 40
@@ -45,15 +46,7 @@ def _configs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
 @repeated("--set", "settings", metavar="KEY=A,B,...", callback=_lists, help="Values of a config key.")
 @repeated("-p", "params", metavar="NAME=A,B,...", callback=_lists, help="Values of a kernel parameter.")
 @repeated("-D", "defines", metavar="NAME[=A,B,...]", callback=_lists, help="Values of a macro.")
-@repeated("-I", "include_dirs", metavar="DIR", help="Look for headers in DIR.")
-@click.option("--clang", metavar="PATH", help="Compile with this clang, not the bundled one.")
-@repeated("--input", "inputs", metavar="NAME=FILE", callback=each_once, help="A kernel's named input.")
-@click.option("--seed", default=0, metavar="N", help="The seed of the inputs that are not given [0].")
-@repeated("--load", "loads", metavar="WHERE=FILE", callback=pairs, help="Put a .npy or raw file in memory.")
-@click.option("--max-cycles", type=float, metavar="N", help="Fail a point that takes more than N cycles.")
-@click.option("--functional", is_flag=True, help="Compute results only, with no timing.")
-@click.option("--strict", is_flag=True, help="Follow the hardware at branches that lack split and join.")
-@click.option("--sanitize", is_flag=True, help="Fail a point that has a race or a bad access.")
+@run_options(without=["config", "settings", "params", "defines", *STORING_OPTIONS])
 @click.option("--out", metavar="FILE", help="The .csv or .json table [traces/KERNEL-sweep.csv].")
 @click.option("--plot", metavar="FILE", help="The .png, .svg or .pdf plot [the table's name, as .png].")
 @click.option("-j", "--workers", type=int, metavar="N", help="Local processes [one for each core].")
@@ -69,13 +62,13 @@ def command(kernel: str, out: str | None, plot: str | None, **options: Any) -> N
     with _display() as on_progress:
         result = simt.sweep(kernel, out=table, plot=plot, on_progress=on_progress, **options)
     _say_rows(result)
-    failed, total = sum(row["status"] != "ok" for row in result.rows), len(result.rows)
+    failed, total = sum(has_failed(row) for row in result.rows), len(result.rows)
     reused = f" ({result.reused:,} already in the table)" if result.reused else ""
     say(
         plain("failed: ", "bold red") if failed else plain("ok: ", "bold green"),
         f"{failed or total:,} of {total:,} points{reused}; see {table} and {plot}",
     )
-    raise SystemExit(0 if result.ok else 1)
+    raise SystemExit(1 if failed else 0)
 
 
 def _spelt(cell: object) -> str:
@@ -92,7 +85,7 @@ def _say_rows(result: simt.Sweep) -> None:
     if len(result.rows) > _ROWS_SHOWN:
         say(f"  and {len(result.rows) - _ROWS_SHOWN:,} more")
     say()
-    failed = [row for row in result.rows if row["status"] != "ok"]
+    failed = [row for row in result.rows if has_failed(row)]
     for row in failed[:_REASONS_SHOWN]:
         point = " ".join(f"{name}={_spelt(row[name])}" for name in axes)
         complain(f"{row['status']} ({point})", row["reason"] or "")
@@ -112,7 +105,7 @@ def _display() -> Iterator[Any]:
 
     def on_progress(done: int, total: int, row: Mapping[str, Any] | None) -> None:
         nonlocal failed
-        failed += row is not None and row["status"] != "ok"
+        failed += row is not None and has_failed(row)
         if errors.is_terminal:
             bar.update(task, completed=done, total=total, description=f", {failed} failed" if failed else "")
             bar.start()

@@ -15,6 +15,7 @@ from distributed import LocalCluster
 
 import simt
 from simt._paths import cached_file
+from simt._sweep.cluster import DaskPool
 from simt._sweep.work import simulate
 from simt.engine.native import loader
 from tests.sweep.project import column, cycles_alone, sweep
@@ -31,6 +32,7 @@ async def main():
 
 asyncio.run(main())
 """
+KILLER = "import os; print(end='x', file=open({!r}, 'a'), flush=True); os._exit(1)"
 
 
 def wait_until(condition):
@@ -93,6 +95,23 @@ def test_workers_need_none_of_the_users_files_and_one_can_be_lost(project, tmp_p
             cluster.close()  # or a failure would wait for the sweep
     assert column(simt.open_sweep(out), "cycles") == alone
     assert [folder.name for folder in (tmp_path / "worker1/cache").iterdir()] == ["engine"]
+
+
+def test_a_point_that_kills_its_worker_is_lost_after_three_deaths(
+    project, cluster, start_worker, monkeypatch
+):
+    log, submit = project / "deaths", DaskPool.submit
+    monkeypatch.setattr(DaskPool, "submit", lambda pool, *_: submit(pool, exec, KILLER.format(str(log))))
+    with ThreadPoolExecutor() as thread:
+        result = thread.submit(sweep, scheduler=cluster.scheduler_address)
+        try:
+            while not result.done():
+                worker = start_worker(threads=1)
+                wait_until(lambda worker=worker: worker.poll() is not None or result.done())
+        finally:
+            cluster.close()
+    assert column(result.result(), "status") == ["lost"]
+    assert log.read_text() == "xxx"
 
 
 def test_a_sweep_stops_when_its_scheduler_goes(project, cluster):

@@ -53,7 +53,7 @@ def test_a_point_that_fails_has_a_reason_and_no_counts(project):
         "fault": ("fault", "scale.cpp"),
         "spin": ("timeout", "50,000"),
         "refuse": ("error", "HYPERLINK"),
-        "crash": ("lost", "Killed"),
+        "crash": ("lost", "SIGKILL"),
     }
     result = sweep(params={"end": [*endings, "well"]}, max_cycles=50_000, out="t.csv")
     for row, (status, words) in zip(result.rows, endings.values(), strict=False):
@@ -91,14 +91,16 @@ def test_the_sanitizer_fails_only_the_point_that_races(project):
 def test_a_worker_that_dies_loses_nothing(project):
     def kill_workers(done, total, row):
         if row and done == 2:
-            for child in set(psutil.Process().children()) - others:
-                child.kill()
+            (worker,) = workers()
+            worker.kill()
 
-    others = set(psutil.Process().children())
+    def workers():
+        return [child for child in psutil.Process().children() if "--process-name" in child.cmdline()]
+
     result = sweep(params={"end": ["crash_once"], "rounds": [1, 2, 3]}, on_progress=kill_workers)
     assert Path("crashed").exists()
     assert column(result, "cycles") == [cycles_alone(params={"rounds": n}) for n in (1, 2, 3)]
-    assert set(psutil.Process().children()) <= others
+    assert not workers()
 
 
 def test_a_killed_sweep_leaves_no_process_and_resumes(project):
@@ -117,8 +119,6 @@ def test_a_killed_sweep_leaves_no_process_and_resumes(project):
         process.stderr.read()  # the workers share this pipe, so it ends when they do
     assert workers
     before = simt.open_sweep("t.csv").rows
-    with Path("t.csv").open("a") as table:
-        table.write("scale,small,3,ok,12")
     finished = []
     result = sweep(
         params={"rounds": [1, 2, 3]},
@@ -161,6 +161,29 @@ def test_rows_outlive_a_move_and_a_typo_but_not_another_mode(project, monkeypatc
     assert column(sweep(out="t.csv", functional=True), "cycles") == [None]
 
 
+def test_a_sweep_takes_the_debug_parameters_of_a_python_kernel():
+    options = {"settings": {"cores": 1}}
+    result = simt.sweep(
+        "vector_add", params={"n": 64, "stages": "false", "dumps": False}, workers=1, **options
+    )
+    alone = simt.run("vector_add", params={"n": 64, "stages": False, "dumps": False}, **options)
+    assert [(row["stages"], row["cycles"]) for row in result.rows] == [(False, alone.cycles)]
+
+
+def test_the_options_of_a_run_reach_each_point_and_its_fingerprint(project):
+    def row(*flags):
+        command = ["sweep", *FLAGS, "-j1", "--out", "t.csv", *flags]
+        assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
+        return simt.open_sweep("t.csv").rows[0]
+
+    jittered = row("--jitter", "3", "--no-profile")
+    assert jittered["cycles"] == cycles_alone(jitter=3) != cycles_alone()
+    assert not [name for name in jittered if "utilisation" in name]
+    stopped = row("--stop-at", "500")
+    assert stopped["status"] == "stopped" and not simt.open_sweep("t.csv").ok
+    assert stopped["cycles"] == simt.run("scale.py", **OPTIONS, stop_at=500).cycles
+
+
 def test_a_function_can_be_swept_and_its_parameters_keep_their_own_columns(project):
     @simt.host_side()
     def local(host, *, cores: int = 0, status: float = 0.5):
@@ -184,6 +207,10 @@ def test_a_function_can_be_swept_and_its_parameters_keep_their_own_columns(proje
         ({"defines": {f"M{n}": range(10) for n in range(30)}}, "more than 100,000 points"),
         ({"inputs": {"x": "missing.npy"}}, "no such data file"),
         ({"config": ["small.toml", "vortx"]}, "did you mean 'vortex'"),
+        ({"sanitise": True}, "did you mean 'sanitize'"),
+        ({"dumps": {"y": "y:i32:32"}}, "keeps no tiles"),
+        ({"params": ["rounds"]}, "give a dict"),
+        ({"params": {"dumps": False}}, "no parameter 'dumps'"),
         ({"workers": 0}, "number of workers"),
         ({"out": "t.xlsx"}, ".csv or .json"),
         ({"out": "x.npy/t.csv"}, "cannot write"),

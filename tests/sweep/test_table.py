@@ -1,7 +1,7 @@
 import csv
 import json
 import random
-import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,7 +22,7 @@ def write(file, rows):
 
 
 def good(number, **labels):
-    result = {"status": "ok", "cycles": 1234567 * number, "engine_seconds": 0.25}
+    result = {"status": "ok", "cycles": 1234567 * number, "warp_instructions": 1000, "engine_seconds": 0.25}
     return sealed({"kernel": "k", "config": "c", "n": number, **labels}, result, f"{number:020x}")
 
 
@@ -41,16 +41,81 @@ def test_a_table_of_format_1_opens(name):
     assert table.rows[1]["reason"].startswith("=HYPERLINK(1)")
 
 
+def add_notes(file, notes, encoding="utf-8"):
+    if file.suffix == ".json":
+        document = json.loads(file.read_text())
+        for row, note in zip(document["rows"], notes, strict=True):
+            row["my note"] = note
+        file.write_text(json.dumps(document, ensure_ascii=False), encoding)
+        return
+    lines = list(csv.reader(file.read_text().splitlines()))
+    with file.open("w", encoding=encoding, newline="") as stream:
+        csv.writer(stream).writerows([*line, n] for line, n in zip(lines, ["my note", *notes], strict=True))
+
+
+def notes_in(file):
+    with file.open(encoding="utf-8-sig", newline="") as stream:
+        rows = json.load(stream)["rows"] if file.suffix == ".json" else csv.DictReader(stream)
+        return [row["my note"] or "" for row in rows]
+
+
 @both_formats
-def test_a_table_cut_at_any_byte_keeps_exactly_its_whole_rows(tmp_path, name):
-    file, rows = tmp_path / name, [good(1), good(2), good(3)]
-    write(file, rows)
-    content = file.read_bytes()
-    ends = [match.end() for match in re.finditer(rb'r\w{20}_\w{8}("})?', content)]
-    for size in range(ends[0], len(content) + 1):
-        file.write_bytes(content[:size])
-        whole = rows[: sum(end <= size for end in ends)]
-        assert [row["cycles"] for row in simt.open_sweep(file).rows] == [row["cycles"] for row in whole]
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_a_users_column_stays_with_its_rows(tmp_path, name, encoding):
+    file, rows = tmp_path / name, [good(n, size="Größe") for n in (1, 2, 3)]
+    notes = ['très lent,\n"à revoir"; 5 €', "-1.50"]
+    write(file, rows[1:])
+    before = simt.open_sweep(file).rows
+    add_notes(file, notes, encoding)
+    assert simt.open_sweep(file).rows == before
+    table = Table(file)
+    table.start(dict(enumerate(table.earlier.values(), 1)))
+    table.add(0, rows[0])
+    assert notes_in(file) == ["", *notes]
+    assert list(tmp_path.iterdir()) == [file]
+
+
+@both_formats
+def test_notes_outlive_the_rows_of_another_simt(tmp_path, name):
+    file = Path(shutil.copy(STORED / name, tmp_path))
+    add_notes(file, ["a", "b", "c", "d"])
+    saved, points = file.read_bytes(), simt.open_sweep(file).rows
+    labels = [{key: row[key] for key in ("kernel", "config", "rounds", "end")} for row in points]
+    write(file, [sealed(each, failure("fault", "no"), "0" * 20) for each in labels[:0:-1]])
+    assert notes_in(file) == ["d", "c", "b"]
+    assert file.with_stem("table.1").read_bytes() == saved
+
+
+@both_formats
+def test_a_note_that_is_saved_during_the_sweep_is_kept(tmp_path, name):
+    file, table = tmp_path / name, Table(tmp_path / name)
+    table.add(0, good(1))
+    add_notes(file, ["mine"])
+    table.add(1, good(2))
+    assert notes_in(file) == ["mine", ""]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (",error,", ",ok,", "no counts"),
+        (",3255,", ",3.255,", "cycles cannot be '3.255'"),
+        (",r_987f7d45", "", "missing"),
+    ],
+)
+def test_a_damaged_row_is_named(tmp_path, old, new, words):
+    (tmp_path / "t.csv").write_text((STORED / "table.csv").read_text().replace(old, new))
+    with pytest.raises(simt.SimtError, match=rf"{words}.*\n.*t.csv:[23]"):
+        simt.open_sweep(tmp_path / "t.csv")
+
+
+@both_formats
+def test_a_table_with_no_rows_yet_is_not_ok_and_resumes(tmp_path, name):
+    file = tmp_path / name
+    write(file, [])
+    assert not simt.open_sweep(file).ok
+    write(file, [good(1)])
+    assert simt.open_sweep(file).ok and file.read_text().count("status") == 1
 
 
 def test_no_text_becomes_a_formula_and_all_of_it_reads_back(tmp_path):
@@ -103,7 +168,7 @@ def test_a_rounded_count_is_neither_read_nor_reused(tmp_path, name):
     file = tmp_path / name
     write(file, [good(1), good(2)])
     file.write_text(file.read_text().replace("1234567", "1.23E+06"))
-    with pytest.raises(simt.SimtError, match="edited or rounded"):
+    with pytest.raises(simt.SimtError, match=r"cycles cannot be .*rounded"):
         simt.open_sweep(file)
     assert [row["n"] for row in Table(file).earlier.values()] == [2]
 
@@ -111,8 +176,12 @@ def test_a_rounded_count_is_neither_read_nor_reused(tmp_path, name):
 @both_formats
 def test_the_file_is_whole_after_each_row_even_if_it_was_deleted(tmp_path, name):
     file, table = tmp_path / name, Table(tmp_path / name)
-    wider = sealed({"kernel": "k", "config": "c", "n": 9}, {"status": "ok", "counters.new": 7})
-    for index, row in enumerate([sealed({"n": 0}, failure("error", "no")), good(1), good(2), wider, good(3)]):
+    wider = sealed(
+        {"kernel": "k", "config": "c", "n": 9}, {"status": "ok", "warp_instructions": 1, "counters.new": 7}
+    )
+    for index, row in enumerate(
+        [sealed({"kernel": "k", "n": 0}, failure("error", "no")), good(1), good(2), wider, good(3)]
+    ):
         table.add(index, row)
         assert len(simt.open_sweep(file).rows) == index + 1
     file.unlink()
