@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simt._arrays import Data, FilePath
+from simt._arrays import MAX_TOTAL_BYTES, Data, FilePath, check_size
 from simt._config import load_config
 from simt._errors import SimtError, explain
 from simt._float_mode import ieee_arithmetic
@@ -19,10 +19,10 @@ from simt._kernels import find_kernel
 from simt._options import ConfigSource as ConfigSource
 from simt._options import JobOptions, RunOptions, path_of, read_options
 from simt._options import Loads as Loads
-from simt._placement import add_tile, load_at, parse_dump
+from simt._placement import add_loads, add_tile, parse_dump
 from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck
-from simt._results.compare import Comparison, compare
+from simt._results.compare import check_own_references
 from simt._results.export import write_file
 from simt._results.run import Run
 from simt._results.saving import prepare_folder, save_run
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 
 
 _PATIENCE_SECONDS = 5.0
-_MAX_TOTAL_GIB = 2
 
 
 class Interrupted(KeyboardInterrupt):
@@ -125,12 +124,11 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
     )
     with _explaining_delay(found.name):
         job = found.job(request)
-    for where, data in wanted.loads:
-        job.loads.append(load_at(job.program, where, data))
-        _check_total("loads", sum(len(load.data) for load in job.loads), "load less data")
+    add_loads(job, wanted.loads)
     for name, text in wanted.dumps.items():
         add_tile(job, parse_dump(job.program, name, text))
-    _check_total("tiles", sum(tile.size for tile in job.tiles), "dump fewer or smaller parts")
+    size = sum(tile.size for tile in job.tiles)
+    check_size(size, "the data of the tiles", "dump fewer or smaller parts", MAX_TOTAL_BYTES)
     return replace(
         job,
         kernel=found.name,
@@ -155,13 +153,6 @@ def _explaining_delay(kernel: str) -> Iterator[None]:
     finally:
         timer.cancel()
         timer.join()
-
-
-def _check_total(what: str, size: int, cure: str) -> None:
-    if size > _MAX_TOTAL_GIB << 30:
-        raise SimtError(
-            f"the {what} take {size:,} bytes together; the limit is {_MAX_TOTAL_GIB} GiB", cure=cure
-        )
 
 
 @ieee_arithmetic()
@@ -216,7 +207,7 @@ def execute(
                 _profiled(_with_unwritten_outputs(result, job), outcome, job), outcome
             )
             if out is not None:
-                save_run(result, out, drafts)
+                result = save_run(result, out, drafts)
     if signals:
         with suppress(KeyboardInterrupt):
             for number in dict.fromkeys(signals):
@@ -292,13 +283,9 @@ def disassemble(
 
 
 def _result(job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
-    checks = {
-        tile.name: compare(tile, Tile.of(tile.name, tile.expected), tile.tolerance)
-        for tile in tiles.values()
-        if tile.expected is not None
-    }
+    comparison = check_own_references(tiles)
     status, message = outcome.status, outcome.message
-    if status == "ok" and not (comparison := Comparison(checks)):
+    if status == "ok" and not comparison:
         status, message = "mismatch", str(comparison)
     program = job.program
     kind = "elf" if program.image.startswith(b"\x7fELF") else "bin" if _is_raw(program.name) else "hex"
@@ -316,7 +303,7 @@ def _result(job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
         counters=outcome.counters,
         params=dict(job.params),
         program={"name": program.name, "kind": kind, "sha256": program.sha256, "compiler": job.compiler},
-        checks=checks,
+        checks=comparison.checks,
         console=outcome.console,
         inputs=job.inputs,
         _tiles=tiles,

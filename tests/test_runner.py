@@ -99,6 +99,11 @@ def test_a_stored_program_and_config_repeat_the_run(launch, tmp_path):
     assert "clang" in stored.program["compiler"]
 
 
+def test_a_run_is_not_checked_against_its_own_folder(launch, tmp_path):
+    with pytest.raises(simt.SimtError, match="itself"):
+        simt.check(launch(out=tmp_path / "out", functional=True), tmp_path / "out")
+
+
 def test_a_functional_run_has_no_cycles(launch):
     run = launch(functional=True)
     assert (run.cycles, run.tiles["d3"].tolist()) == (None, [1, 0, 1])

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ from simt._results.folder import (
     read_record,
 )
 from simt._results.manifest import is_golden_folder
+from simt._results.opening import origin_of
 from simt._results.run import Run
 
 _OWN_FILES = (CONSOLE, WARPS, *PROGRAMS, PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
@@ -113,8 +114,8 @@ def _names_in_our_way(folder: Path) -> Iterator[str]:
             yield name
 
 
-def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -> None:
-    """`drafts` are files that were written during the run, by the names that they are to have."""
+def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -> Run:
+    """Store `run`, and return it knowing its folder. `drafts` are files written during it, by final name."""
     with _taken(folder) as old:
         # All is written before anything is replaced, so that a full disk costs only the new run.
         staging = folder / _STAGING
@@ -139,6 +140,7 @@ def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -
             (staging / RECORD).replace(folder / RECORD)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+        return replace(run, _origin=origin_of(folder))
 
 
 def _replace_files(folder: Path, old: set[str], new: Mapping[str, Path]) -> None:
