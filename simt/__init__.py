@@ -12,6 +12,7 @@ __all__ = [
     "Check",
     "Comparison",
     "Config",
+    "Expected",
     "GoldenChange",
     "Goldens",
     "Host",

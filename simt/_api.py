@@ -9,6 +9,7 @@ from simt._host import Host as Host
 from simt._host import host_side as host_side
 from simt._jitter import Stability as Stability
 from simt._jitter import jitter as jitter
+from simt._job import Expected as Expected
 from simt._report import report as report
 from simt._results.check import check as check
 from simt._results.compare import Check as Check

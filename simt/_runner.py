@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simt._arrays import MAX_TOTAL_BYTES, Data, FilePath, check_size
+from simt._arrays import Data, FilePath
 from simt._config import load_config
 from simt._errors import SimtError, explain
 from simt._float_mode import ieee_arithmetic
@@ -127,8 +127,6 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
     add_loads(job, wanted.loads)
     for name, text in wanted.dumps.items():
         add_tile(job, parse_dump(job.program, name, text))
-    size = sum(tile.size for tile in job.tiles)
-    check_size(size, "the data of the tiles", "dump fewer or smaller parts", MAX_TOTAL_BYTES)
     return replace(
         job,
         kernel=found.name,

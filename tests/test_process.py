@@ -139,7 +139,7 @@ def test_a_finished_run_gives_its_memory_back_without_the_collector(command, tmp
 
 def test_dumps_that_are_too_large_together_are_refused():
     dumps = {f"t{n}": f"{n << 30}:u8:{1 << 30}" for n in range(4)}
-    with pytest.raises(simt.SimtError, match="the limit is 2,147,483,648"):
+    with pytest.raises(simt.SimtError, match="the limit is 1,073,741,824"):
         simt.run("vector_add", dumps=dumps)
 
 

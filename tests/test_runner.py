@@ -113,7 +113,7 @@ def test_a_functional_run_has_no_cycles(launch):
     ("options", "message"),
     [
         ({"loads": {0xFFFF_FFFE: b"1234"}}, "past the 32-bit address space"),
-        ({"loads": {"table": np.zeros(4)}}, "32 bytes of float64 do not fit in 'table'"),
+        ({"loads": {"table:f64": np.zeros(4)}}, "32 bytes of float64 do not fit in 'table'"),
         ({"loads": {"tabel": b"1"}}, "did you mean 'table'"),
         ({"dumps": {"a": "0xfffffffc:f32:2"}}, "past the 32-bit address space"),
         ({"dumps": {"a": "0:f32:99999x99999"}}, "the limit is"),
