@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simt._errors import SimtError
+from simt._float_mode import ieee_arithmetic
 from simt._results.elements import absolute_difference
 from simt._results.manifest import COUNTS, fingerprint, tile_form
 from simt._results.run import Run
@@ -82,6 +83,7 @@ def own_tiles(run: Run) -> dict[str, Tile]:
     return {name: tile for name, tile in run._tiles.items() if not tile.alias_of}
 
 
+@ieee_arithmetic()
 def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowance) -> GoldenChange:
     now, before = own_tiles(run), own_tiles(golden)
     tiles, verdicts = {}, []

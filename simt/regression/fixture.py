@@ -8,6 +8,7 @@ from pathlib import Path
 
 from simt._arrays import FilePath
 from simt._errors import SimtError
+from simt._interrupts import pass_on_ctrl_c
 from simt._options import path_of
 from simt._results.run import Run
 from simt.regression.change import Allowance, GoldenChange
@@ -43,6 +44,8 @@ class GoldenFixture:
         __tracebackhide__ = True
         if not isinstance(run, Run):
             raise SimtError(f"{reprlib.repr(run)} is not a run", cure="give what simt.run returns")
+        if run.status == "interrupted" and not run.stopped:
+            pass_on_ctrl_c()
         allowance = Allowance(tolerance=tolerance, atol=atol, cycles=cycles)
         place = self._usual_folder(name) if folder is None else self._file.parent / path_of("folder", folder)
         if place in self._used:

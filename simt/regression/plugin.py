@@ -33,6 +33,13 @@ def simt_golden(request: pytest.FixtureRequest) -> "GoldenFixture":
     )
 
 
+def pytest_exception_interact() -> None:
+    """`simt.run` answers Ctrl-C by returning, and the test that then fails must be the last."""
+    from simt._interrupts import pass_on_ctrl_c
+
+    pass_on_ctrl_c()
+
+
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:
     if not config.getoption("simt_update"):
         return

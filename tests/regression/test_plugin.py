@@ -19,6 +19,15 @@ class TestOne:
 class TestTwo(TestOne):
     pass
 """
+INTERRUPTED = """
+import signal, simt
+
+def test_cut_short():
+    assert simt.run("loop.S", functional=True, on_progress=lambda *_: signal.raise_signal(signal.SIGINT)).ok
+
+def test_next():
+    pass
+"""
 
 
 def run_pytest(*options, status):
@@ -43,6 +52,13 @@ def test_goldens_that_xdist_stores_catch_a_changed_kernel(guide):
     output = run_pytest(status=1)
     assert "2 failed, 2 passed" in output
     assert re.search(r"stage is tile 'squares'.*row 0, column 0: got 1, expected 0\n.*\n.*norm\.py:9", output)
+
+
+def test_ctrl_c_inside_a_run_stops_pytest(guide):
+    Path("loop.S").write_text(".globl _start\n_start: j _start\n")
+    Path("test_loop.py").write_text(INTERRUPTED)
+    output = run_pytest("test_loop.py", status=pytest.ExitCode.INTERRUPTED)
+    assert "passed" not in output
 
 
 def test_loading_the_plug_in_loads_nothing_else():
