@@ -70,7 +70,8 @@ def _is_text(sample: bytes) -> bool:
     words = [word for word in _SEPARATORS.split(sample) if word]
     if len(words) > 1 and all(map(_NUMBER.fullmatch, words)):
         return True
-    has_lines = re.search(rb"[!-~] *[\r\n]", sample) is not None
-    is_mostly_ascii = len(sample.decode("ascii", "ignore")) >= 0.9 * len(sample)
-    # A few raw numbers can look like a short line by chance.
-    return has_lines and is_mostly_ascii and (len(sample) >= 24 or bool(re.search(rb"\d\r?\n\Z", sample)))
+    is_mostly_utf8 = len(sample.decode("utf-8", "ignore").encode()) >= 0.9 * len(sample)
+    lines = len(re.findall(rb"\S *[\r\n]", sample))
+    # A few raw numbers can look like one short line by chance.
+    is_likely = len(sample) >= 24 or lines > 2 or re.search(rb"\d\r?\n\Z", sample) is not None
+    return is_mostly_utf8 and lines > 0 and is_likely

@@ -62,7 +62,7 @@ def find_kernel(kernel: Kernel | FilePath) -> Kernel:
 
 
 def _from_python(file: Path) -> Kernel:
-    source = Path(os.path.realpath(file))
+    source = file.resolve() if os.path.lexists(file) and file.is_file() else file
     package = KernelPackage(source.parent)
     try:
         with blaming(source):

@@ -1,6 +1,7 @@
 """Putting a user's data and tiles at the addresses of a program."""
 
 import numbers
+import os
 import re
 from collections.abc import Sequence
 
@@ -31,6 +32,8 @@ def load_at(program: Program, where: int | str, data: Data) -> Load:
     label = where if isinstance(where, str) else hex(address)
     place = f"the load to {label}"
     content = _as_stored(read_data(data, place), typed[2] if typed else None, label, place)
+    if isinstance(data, str | os.PathLike) and isinstance(content, bytes) and not content:
+        raise SimtError("the data file is empty", str(data), "check that it was written whole")
     size = len(content) if isinstance(content, bytes) else content.nbytes
     check_size(size, place, "split it into smaller loads")
     if address + size > ADDRESS_SPACE:

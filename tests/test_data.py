@@ -34,6 +34,8 @@ FOREIGN = {
     "one number": (b"1.5\n", "text"),
     "list": (b"[1.0, 2.0]", "text"),
     "header": (("Größe;Wert\r\n" + "1,5;2,5\r\n" * 4).encode("cp1252"), "text"),
+    "empty column": (b"a,b\n1,\n2,\n", "text"),
+    "wide digits": (("\uff11\uff12\n" * 4).encode(), "text"),
     "hex words": (b"3f800000\n40000000\nbf800000\n", "text"),
     "zip": (zipped(), "zip"),
     "gz": (gzip.compress(bytes(16), mtime=0), "gz"),
@@ -140,6 +142,12 @@ class Tensor:
 def test_a_load_that_cannot_be_right_is_refused(loaded, where, data, message):
     with pytest.raises(simt.SimtError, match=message):
         loaded(where, data)
+
+
+def test_an_empty_file_is_no_load(loaded, tmp_path):
+    (tmp_path / "x.bin").touch()
+    with pytest.raises(simt.SimtError, match="is empty"):
+        loaded(0x1000, tmp_path / "x.bin")
 
 
 def test_inputs_that_are_too_large_together_are_refused_unread():
