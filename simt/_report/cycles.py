@@ -1,18 +1,33 @@
-"""The profile and the coarse timeline, as the page shows them."""
+"""The cycle counts, the profile and the coarse timeline, as the page shows them."""
 
 from dataclasses import asdict
 from typing import Any
 
+from simt._measurements import Measurements
 from simt._results.bottleneck import WAITS
 from simt._results.run import Run
 
 _HOT_ENTRIES = 40
 
 
-def describe_cycles(run: Run) -> dict[str, Any] | None:
-    measured = run._measurements
-    if measured is None:
-        return None
+def describe_cycles(run: Run) -> dict[str, Any]:
+    is_jittered = run.options.get("jitter") is not None
+    measured = None if is_jittered else run._measurements
+    if run.cycles is None:
+        why = "Run without --functional" + " and --jitter" * is_jittered + " to get them."
+    elif is_jittered:
+        why = "Jitter's random delays make cycles meaningless. Run without --jitter to get them."
+    else:
+        why = "Run the kernel again, without --no-profile, to get them."
+    return {
+        "cycles": None if is_jittered else run.cycles,
+        "markedCycles": None if is_jittered else run.marked_cycles,
+        "profile": None if measured is None else _profile(run, measured),
+        "whyNoProfile": why if measured is None else None,
+    }
+
+
+def _profile(run: Run, measured: Measurements) -> dict[str, Any]:
     profile = run.profile
     used = measured.timeline_cycles.sum(axis=(0, 1)) > 0
     return {

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,14 @@ from simt._arrays import Data, FilePath
 from simt._errors import SimtError
 from simt._report.cycles import describe_cycles
 from simt._report.heat_maps import describe_tiles
-from simt._results.check import reference_tiles
-from simt._results.compare import Comparison
+from simt._report.verdict import judge
 from simt._results.export import write_file
 from simt._results.folder import REPORT_START
 from simt._results.opening import open_run
 from simt._results.run import Run
-from simt._results.tiles import Tile
 
 _ASSETS = Path(__file__).parent / "assets"
-_SCRIPTS = ("basics.js", "tiles.js", "timeline.js", "tables.js", "page.js")
+_SCRIPTS = ("basics.js", "elements.js", "marks.js", "tiles.js", "timeline.js", "tables.js", "page.js")
 _MAX_MESSAGES = 200
 _MAX_CONSOLE_CHARACTERS = 20_000
 
@@ -45,25 +44,14 @@ def report(
 
 
 def _describe(run: Run, against: Run | FilePath | Mapping[str, Data] | None) -> dict[str, Any]:
-    if against is None:
-        wanted = {name: Tile.of(name, t.expected) for name, t in run._tiles.items() if t.expected is not None}
-        checks = run.checks
-    else:
-        wanted = {want.name: want for want in reference_tiles(run, against)}
-        checks = {name: run._check(want, None, None) for name, want in wanted.items()}
-    status, message = run.status, run.message
-    if checks and status in ("ok", "mismatch"):
-        comparison = Comparison(checks)
-        status, message = "ok" if comparison else "mismatch", str(comparison)
+    verdict, tiles = judge(run, against)
     return {
         "kernel": run.kernel,
-        "status": status,
-        "message": message,
+        "verdict": verdict,
         "params": {name: str(value) for name, value in run.params.items()},
         "config": {name: str(value) for name, value in run.config.items()},
         "program": run.program,
-        "cycles": run.cycles,
-        "markedCycles": run.marked_cycles,
+        "options": _options(run.options),
         "instructions": run.warp_instructions,
         "usefulMacs": run.useful_macs,
         "findingCount": len(run.findings),
@@ -72,9 +60,20 @@ def _describe(run: Run, against: Run | FilePath | Mapping[str, Data] | None) -> 
         "notes": [[item["kind"], item["message"]] for item in run.notes[:_MAX_MESSAGES]],
         "console": run.console[-_MAX_CONSOLE_CHARACTERS:],
         "consoleIsCut": len(run.console) > _MAX_CONSOLE_CHARACTERS,
-        "tiles": describe_tiles(run._tiles, wanted, checks),
-        "profile": describe_cycles(run),
+        "tiles": describe_tiles(tiles),
+        **describe_cycles(run),
     }
+
+
+def _options(options: Mapping[str, Any]) -> list[str]:
+    """The options that made the run, as they are typed."""
+    words = [f"--{name}" for name in ("functional", "strict", "sanitize", "trace") if options.get(name)]
+    for name, default in (("jitter", None), ("max_cycles", None), ("seed", 0)):
+        if options.get(name, default) != default:
+            words += [f"--{name.replace('_', '-')}", str(options[name])]
+    for name, value in options.get("defines", {}).items():
+        words += ["-D", shlex.quote(f"{name}={value}")]
+    return words
 
 
 def _page(content: Mapping[str, Any]) -> str:

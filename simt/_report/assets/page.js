@@ -2,12 +2,10 @@
 
 const callout = (tone, ...children) => make(`div.callout${tone && `.${tone}`}`, children);
 const plural = (number, noun) => `${count(Number(number))} ${noun}${Number(number) === 1 ? "" : "s"}`;
+const bottleneck = () => run.profile?.bottleneck && callout("", run.profile.bottleneck);
 
 function verdictPanel() {
-  const { config, cycles } = run;
-  const ending = { ok: "good", stopped: "warn", interrupted: "warn" }[run.status] ?? "bad";
-  const tone = run.findingCount ? "bad" : ending;
-  const status = run.status === "ok" && run.findingCount ? plural(run.findingCount, "finding") : run.status;
+  const { config, cycles, verdict } = run;
   const shape = ["cluster", "core", "warp", "lane"].filter((part) => part !== "cluster" || config.clusters > 1);
   const machine = `${config.name} (${shape.map((part) => plural(config[`${part}s`], part)).join(" \u00d7 ")})`;
   const params = Object.entries(run.params).map(([name, value]) => `${name}=${value} `).join("");
@@ -17,16 +15,22 @@ function verdictPanel() {
     [count(run.instructions), "warp instructions"],
     cycles && [(run.instructions / cycles).toFixed(2), "instructions a cycle"],
     run.profile && [run.profile.total.active_lanes.toFixed(1), "active lanes"],
-    cycles && run.usefulMacs && run.status === "ok" && [
+    cycles && run.usefulMacs && verdict.tone === "good" && [
       (run.usefulMacs / (run.markedCycles || cycles)).toFixed(2),
       `useful MACs a ${run.markedCycles ? "marked " : ""}cycle`,
     ],
   ];
+  const facts = [
+    run.options.length && ["Run with ", make("span.mono", run.options.join(" "))],
+    verdict.reference && `Compared with ${verdict.reference}`,
+    verdict.notInReference.length && make("span.warn", `Not in the reference: ${verdict.notInReference.join(", ")}`),
+  ];
   return panel("verdict", null, null,
-    make("div.title", make(`span.badge.${tone}`, status), make("h1", run.kernel), make("span.faint", `${params}on ${machine}`)),
+    make("div.title", make(`span.badge.${verdict.tone}`, verdict.word), make("h1", run.kernel), make("span.faint", `${params}on ${machine}`)),
+    callout(verdict.tone, make("pre", verdict.text)),
+    facts.some(Boolean) && make("div.facts", facts.filter(Boolean).map((fact) => make("p", fact))),
     make("div.figures", figures.filter(Boolean).map(([value, label]) => make("div", make("b", value), make("span", label)))),
-    run.message && callout(ending, make("pre", run.message)),
-    run.profile?.bottleneck && callout("", run.profile.bottleneck));
+    verdict.tone === "good" && bottleneck());
 }
 
 function messagesPanel(id, title, tone, messages, total) {
@@ -39,17 +43,16 @@ function foldedPanel(id, title, text) {
 }
 
 function cyclePanels() {
-  if (run.profile) return [timelinePanel(), breakdownPanels(), stagesPanel(), hotPanel()];
-  const cure = run.cycles === null ? "Run without --functional" : "Run the kernel again, without --no-profile,";
-  return panel("timeline", "Timeline and profile", make("span.faint", `${cure} to get them.`));
+  if (!run.profile) return panel("timeline", "Timeline and profile", make("span.faint", run.whyNoProfile));
+  return [run.verdict.tone !== "good" && bottleneck(), timelinePanel(), breakdownPanels(), stagesPanel(), hotPanel()];
 }
 
-document.title = `${run.kernel}: ${run.status} \u00b7 simt`;
+document.title = `${run.verdict.word}: ${run.kernel} \u00b7 simt`;
 const settings = [...Object.entries(run.program).map(([key, value]) => [`program.${key}`, value]), ...Object.entries(run.config)];
 document.body.append(tip, make("main",
   verdictPanel(),
-  messagesPanel("findings", "Findings", "bad", run.findings, run.findingCount),
   tilesPanel(),
+  messagesPanel("findings", "Findings", "bad", run.findings, run.findingCount),
   cyclePanels(),
   messagesPanel("notes", "Notes", "warn", run.notes, run.noteCount),
   foldedPanel("console", run.consoleIsCut ? "Console (the end of console.txt)" : "Console", run.console),

@@ -7,11 +7,6 @@ const ERROR_RAMP = [[246, 246, 243], [150, 160, 178]];
 const WRONG_RAMP = [[255, 175, 70], [224, 32, 43], [115, 0, 20]];
 const UNWRITTEN_COLOUR = "#3b3f47", NOT_FINITE_COLOUR = "#e040e0";
 
-const decode = (text, Type) => new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
-const decodeValues = (values) => values && decode(values.bytes, values.isWide ? Float64Array : Float32Array);
-const rounded = (value, digits) => String(Number(value.toPrecision(digits)));
-const brief = (value) => (value && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e6) ? value.toExponential(1) : rounded(value, 3));
-
 function rampColour(ramp, fraction) {
   const place = Math.min(Math.max(fraction || 0, 0), 1) * (ramp.length - 1);
   const index = Math.min(Math.floor(place), ramp.length - 2);
@@ -36,7 +31,7 @@ function colourOn({ low, high, ramp }, value) {
 /** Errors span many powers of ten, so the wrong elements' scale is logarithmic. A lone size gets its middle. */
 function wrongColour({ low, high }, error) {
   if (!Number.isFinite(error)) return NOT_FINITE_COLOUR;
-  return rampColour(WRONG_RAMP, low > 0 && high > low ? Math.log(error / low) / Math.log(high / low) : 0.5);
+  return rampColour(WRONG_RAMP, error > 0 && high > low ? Math.log(error / low) / Math.log(high / low) : 0.5);
 }
 
 function scaleBar({ low, high, ramp }, label) {
@@ -56,34 +51,39 @@ function positionIn(shape, index) {
 function heatMaps(tile) {
   const { width, height } = tile;
   const flags = decode(tile.flags, Uint8Array), indices = tile.indices && decode(tile.indices, Uint32Array);
-  const got = decodeValues(tile.got), expected = decodeValues(tile.expected);
-  const difference = (cell) => (Object.is(got[cell], expected[cell]) ? 0 : got[cell] - expected[cell]);
-  const exact = (value) => (tile.isInteger ? String(value) : rounded(value, tile.got.isWide ? 16 : 8));
+  const left = elementsOf(tile.got), right = tile.expected && elementsOf(tile.expected);
+  const got = left.numbers, expected = right?.numbers;
+  const isComparable = (cell) => expected && !(flags[cell] & (UNWRITTEN | NOT_EXPECTED));
+  const errors = got.map((_, cell) => (isComparable(cell) ? Math.abs(Number(differenceAt(left, right, cell))) : 0));
+  const fails = (cell) => flags[cell] & WRONG || (expected && flags[cell] === UNWRITTEN);
+  const marks = failureMarks(width, height, [...got.keys()].filter(fails).sort((a, b) => errors[a] - errors[b] || 0));
   const markers = [];
 
   function describe(x, y) {
-    const column = Math.floor(x * width), row = Math.floor(y * height), cell = row * width + column;
+    const cell = marks.cellAt(x, y);
     for (const marker of markers) {
       marker.hidden = cell >= got.length;
-      styled(marker, { left: percent(column / width, 3), top: percent(row / height, 3) });
+      styled(marker, { left: percent(((cell % width) + 0.5) / width, 3), top: percent((Math.floor(cell / width) + 0.5) / height, 3) });
     }
     if (cell >= got.length) return [];
-    const isComparable = expected && !(flags[cell] & (UNWRITTEN | NOT_EXPECTED));
     return [
       tile.name + positionIn(tile.shape, indices ? indices[cell] : cell) + (flags[cell] & WRONG ? "  wrong" : ""),
-      `got        ${flags[cell] & UNWRITTEN ? "never written" : exact(got[cell])}`,
-      expected && `expected   ${flags[cell] & NOT_EXPECTED ? "no write" : exact(expected[cell])}`,
-      isComparable && `difference ${tile.isInteger ? difference(cell) : brief(difference(cell))}`,
+      `got        ${flags[cell] & UNWRITTEN ? "never written" : left.text(cell)}`,
+      expected && `expected   ${flags[cell] & NOT_EXPECTED ? "no write" : right.text(cell)}`,
+      isComparable(cell) && `difference ${differenceText(differenceAt(left, right, cell))}`,
     ];
   }
 
-  function map(title, scaleBars, colourOf) {
-    const box = plot(width, height, (fill) => got.forEach((_, cell) => fill(colourOf(cell), cell % width, Math.floor(cell / width))));
+  function map(title, scaleBars, colourOf, isMarked = false) {
+    const box = plot(width, height, (fill) => {
+      got.forEach((_, cell) => fill(colourOf(cell), cell % width, Math.floor(cell / width)));
+      if (isMarked) marks.paint(fill, colourOf);
+    });
     const marker = styled(make("div.marker"), { width: percent(1 / width, 3), height: percent(1 / height, 3) });
     marker.hidden = true;
     markers.push(marker);
-    box.append(marker);
-    box.style.aspectRatio = Math.min(Math.max(width / height, 1), 8);
+    box.append(...(isMarked ? marks.rings() : []), marker);
+    box.style.aspectRatio = aspectOf(width, height);
     box.firstChild.style.position = "absolute";
     box.addEventListener("pointerleave", () => markers.forEach((each) => { each.hidden = true; }));
     return make("div", make("h3", title), onHover(box, describe), scaleBars);
@@ -94,26 +94,26 @@ function heatMaps(tile) {
   if (!scale || scale.low === scale.high) scale = scaleOf(expected ? [...got, ...expected] : got, expected ? [...flags, ...flags] : flags, UNWRITTEN);
   const maps = [map("Got", scaleBar(scale), (cell) => (flags[cell] & UNWRITTEN ? UNWRITTEN_COLOUR : colourOn(scale, got[cell])))];
   if (expected) {
-    const errors = got.map((_, cell) => Math.abs(difference(cell)));
     const errorScale = { ...scaleOf(errors, flags, UNWRITTEN | NOT_EXPECTED | WRONG), low: 0, ramp: ERROR_RAMP };
     const wrongErrors = errors.filter((error, cell) => flags[cell] & WRONG && error > 0 && Number.isFinite(error));
     const wrongScale = { ...scaleOf(wrongErrors, [], 0), ramp: WRONG_RAMP };
     const bars = wrongErrors.length ? [scaleBar(wrongScale, "wrong by"), scaleBar(errorScale, "passing")] : scaleBar(errorScale);
     const errorColour = (cell) => {
       if (flags[cell] & WRONG) return wrongColour(wrongScale, errors[cell]);
-      return flags[cell] & UNWRITTEN ? UNWRITTEN_COLOUR : colourOn(errorScale, errors[cell]);
+      return fails(cell) ? UNWRITTEN_COLOUR : rampColour(ERROR_RAMP, errors[cell] / errorScale.high);
     };
     maps.push(
       map("Expected", scaleBar(scale), (cell) => (flags[cell] & NOT_EXPECTED ? UNWRITTEN_COLOUR : colourOn(scale, expected[cell]))),
-      map("Difference", bars, errorColour),
+      map("Difference", bars, errorColour, true),
     );
   }
   const key = legend([
     flags.some((flag) => flag & (UNWRITTEN | NOT_EXPECTED)) && ["never written", UNWRITTEN_COLOUR],
     [got, expected].some((values) => values?.some((value) => !Number.isFinite(value))) && ["NaN or infinite", NOT_FINITE_COLOUR],
   ].filter(Boolean));
-  if (indices) key.append(`Each cell stands for a block, and shows its ${expected ? "worst" : "largest"} element.`);
-  if (tile.passed === null) key.append("To compare it with a reference: simt report DIR --against DIR");
+  if (indices) key.append(make("span", `Each cell stands for a block, and shows its ${expected ? "worst" : "largest"} element.`));
+  if (marks.isEnlarged) key.append(make("span", "In the difference, failing cells are drawn larger than they are."));
+  if (tile.passed === null && run.tiles.every((each) => each.passed === null)) key.append("To compare it with a reference: simt report DIR --against DIR");
   return [make("div.maps", maps), key];
 }
 
