@@ -10,6 +10,7 @@ from typing import Any
 
 from simt._arrays import Data, FilePath
 from simt._errors import SimtError
+from simt._float_mode import ieee_arithmetic
 from simt._report.cycles import describe_cycles
 from simt._report.heat_maps import describe_tiles
 from simt._report.verdict import judge
@@ -24,6 +25,7 @@ _MAX_MESSAGES = 200
 _MAX_CONSOLE_CHARACTERS = 20_000
 
 
+@ieee_arithmetic()
 def report(
     run: Run | FilePath,
     *,

@@ -9,7 +9,7 @@ const CAUSE_COLOURS = {
   fetch: "#a9b4c6", instruction_miss: "#76839a", branch: "#c9bfa5", warp_control: "#96876a",
   alu_result: "#f0cf5a", alu_busy: "#c9a526", fpu_result: "#f5a04a", fpu_busy: "#d2711c", sfu_busy: "#8d5a2b",
   tensor_result: "#a888e6", tensor_busy: "#7450c4",
-  shared_load: "#4cc3cf", global_load: "#6ba3f2", lsu_busy: "#2f63d0",
+  shared_load: "#4cc3cf", global_load: "#6ba3f2", lsu_busy: "#2f63d0", gemmini: "#4b2a8a",
   barrier: "#e5606b",
 };
 const STAGE_COLOURS = [
