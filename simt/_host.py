@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from simt._arrays import Data, FilePath, by_value, dtype_of, is_float, shape_text
 from simt._errors import SimtError, suggest
 from simt._inputs import Input, bind_inputs, refuse_missing
-from simt._job import Job, Kernel, Request, TileSpec, Tolerance
+from simt._job import Expected, Job, Kernel, Request, TileSpec, Tolerance
 from simt._parameters import declared_parameters, parse_parameters, refuse_unknown
 from simt._placement import add_loads, add_tile
 from simt._sources import defines_as_text, job_for_file
@@ -81,7 +81,7 @@ class Host:
         """Name an array that the program leaves in memory. Name tiles in the order they are computed.
 
         `shape` and `dtype` default to those of `expected`, with 64-bit types read as their 32-bit kin.
-        An element may be off by `atol` plus `tolerance` times the largest expected magnitude.
+        An element may be off by `atol` plus `tolerance` times the scale of the expected tile.
         """
         job = self._started()
         values = None if expected is None else np.atleast_1d(by_value(expected, f"tile '{name}'")).copy()
@@ -98,7 +98,11 @@ class Host:
         if dtype is None:
             dtype = "f32" if values is None else _narrowed(values.dtype)
         address = job.program.resolve(where)
-        add_tile(job, TileSpec(name, address, dtype_of(dtype), sizes, values, Tolerance(tolerance, atol)))
+        extra, may_be_nan = (
+            (expected.atol, expected.may_be_nan) if isinstance(expected, Expected) else (0, None)
+        )
+        allowed = Tolerance(tolerance, Tolerance(absolute=atol).absolute + extra)
+        add_tile(job, TileSpec(name, address, dtype_of(dtype), sizes, values, allowed, may_be_nan))
 
     def useful_macs(self, count: int) -> None:
         """State how many multiply-accumulates the problem needs, so that runs report a rate."""

@@ -8,6 +8,7 @@ import simt
 from simt._config import load_config
 from simt._job import Request
 from simt._kernels import find_kernel
+from simt.lang import Out, kernel
 
 
 @pytest.fixture
@@ -133,3 +134,21 @@ def test_a_mistake_in_a_kernel_file_points_at_its_line(tmp_path, source, message
 def test_a_misspelt_built_in_gets_a_suggestion():
     with pytest.raises(simt.SimtError, match="did you mean 'flash_attention"):
         find_kernel("flash_atention_cpp")
+
+
+def test_an_expected_tile_keeps_its_freedom(tmp_path):
+    (tmp_path / "stop.bin").write_bytes(bytes.fromhex("0b000000"))
+    expected = simt.Expected(np.ones(2), atol=0.5, may_be_nan=np.array([True, False]))
+
+    @simt.host_side()
+    def hosted(host):
+        host.program(tmp_path / "stop.bin")
+        host.tile("y", 0x1000, expected=expected)
+
+    @kernel(reference=lambda: expected)
+    def compiled(y: Out("f32[2]")):
+        y[:] = 1.0
+
+    for each in (hosted, compiled):
+        (tile,) = each.job(Request(load_config())).tiles
+        assert (tile.tolerance.absolute, tile.may_be_nan.tolist()) == (0.5, [True, False])

@@ -8,12 +8,13 @@ import numpy as np
 from simt._arrays import Array, FilePath, by_value, converted, dtype_name, dtype_of, is_float, shape_text
 from simt._config import load_config
 from simt._errors import SimtError
+from simt._float_mode import ieee_arithmetic
 from simt._job import Job, Kernel, Load, Request
 from simt._kernels import find_kernel
-from simt._options import require_mappings
+from simt._options import ConfigSource, require_mappings
 from simt._parameters import refuse_unknown
 from simt._results.run import Run
-from simt._runner import ConfigSource, run
+from simt._runner import run
 from simt.lang._arguments import In, InOut
 from simt.lang._kernel import PythonKernel
 from simt.lang._memory import DTYPES, DType, dtype_named
@@ -74,6 +75,7 @@ class Device:
     ) -> None:
         self._config = load_config(config, settings).to_dict()  # type: ignore[arg-type]
 
+    @ieee_arithmetic()
     def array(self, values: Any, dtype: DType | str | None = None) -> DeviceArray:
         """A copy of `values` on the device. With no `dtype`, a type that kernels lack becomes f32 or i32."""
         array = np.atleast_1d(by_value(values, "a device array"))

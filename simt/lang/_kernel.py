@@ -14,11 +14,12 @@ import numpy as np
 from simt._arrays import Array, by_value, check_size, dtype_name, dtype_of, is_float, shape_text
 from simt._errors import SimtError, suggest
 from simt._host import blaming
-from simt._job import Job, Kernel, Load, Request, TileSpec, Tolerance
+from simt._job import Expected, Job, Kernel, Load, Request, TileSpec, Tolerance
 from simt._parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
 from simt._placement import add_tile
 from simt._program import program_from_elf
-from simt._results.compare import relative_tolerance
+from simt._results.elements import relative_tolerance
+from simt._results.scale import scale_of
 from simt._results.tiles import SLOT_BYTES
 from simt._toolchain import compile_text, compiler_version
 from simt.lang import _debug
@@ -179,13 +180,15 @@ class PythonKernel(Kernel):
         def add(
             name: str, buffer: Buffer, slot: int, shape: tuple[int, ...], values: Any, shortfall: float = 0.0
         ) -> None:
+            freedom = values if isinstance(values, Expected) else Expected(values)
             if values is not None and (values := np.atleast_1d(by_value(values, name)).copy()).shape != shape:
                 cause = f"'{name}' is {shape_text(shape)}, but its reference is {shape_text(values.shape)}"
                 raise SimtError(cause, str(buffer.place), "make the two agree")
             relative = self._host.tolerance if buffer.dtype.name == "f32" else None
-            tolerance = Tolerance(relative, shortfall * relative_tolerance(relative, buffer.dtype.name))
+            absolute = freedom.atol + shortfall * relative_tolerance(relative, buffer.dtype.name)
+            tolerance, dtype = Tolerance(relative, absolute), dtype_of(buffer.dtype.name)
             address = buffer.address + slot * SLOT_BYTES
-            add_tile(job, TileSpec(name, address, dtype_of(buffer.dtype.name), shape, values, tolerance))
+            add_tile(job, TileSpec(name, address, dtype, shape, values, tolerance, freedom.may_be_nan))
 
         dumps = out.state.dumps
         names = [*dumps, *(output.name for output in outputs)]
@@ -216,7 +219,7 @@ class PythonKernel(Kernel):
 def _shortfall(trips: Any, trip: int) -> float:
     """How far a trip's magnitude is below the tile's usual one: P all but vanishes beside a huge logit."""
     arrays = (np.asarray(by_value(each, "a reference"), np.float64) for each in trips if each is not None)
-    largest = [float(np.abs(each).max(initial=0.0, where=np.isfinite(each))) for each in arrays]
+    largest = [scale_of(each[np.isfinite(each)]) for each in arrays]
     return max(0.0, min(1.0, max(largest)) - largest[trip]) if len(largest) == len(trips) else 0.0
 
 
