@@ -3,39 +3,11 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum, auto
 from functools import cache
 from typing import Literal
 
+from simt._isa.csr_roles import CsrRole
 from simt._paths import data_dir
-
-
-class CsrRole(IntEnum):
-    """What a CSR holds. The roles up to STORED accept writes."""
-
-    UNKNOWN = 0
-    FFLAGS = auto()
-    FRM = auto()
-    FCSR = auto()
-    INERT = auto()  # keeps its reset value
-    STORED = auto()  # one word for each core
-    CONSTANT = auto()
-    LANE = auto()
-    WARP = auto()
-    CORE = auto()
-    CORE_IN_CLUSTER = auto()
-    CLUSTER = auto()
-    HART = auto()
-    WARP_MASK = auto()
-    LANE_MASK = auto()
-    LANES = auto()
-    WARPS = auto()
-    CORES = auto()
-    CORES_IN_CLUSTER = auto()
-    GEMMINI = auto()  # only on a machine that has one; a write sends it a word
-    CYCLES = auto()  # from here on, counters: each has a second number for its upper half
-    INSTRUCTIONS = auto()
-    LANE_INSTRUCTIONS = auto()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from simt._config import Config
 from simt._config.schema import GEMMINI_OFFSET, gemmini_units
-from simt._isa.rules import CsrRole
+from simt._isa.csr_roles import CsrRole
 from simt.engine.host.build_timing import build_port
 from simt.engine.native.layout import U32, Arena
 from simt.engine.state.codes import NEVER

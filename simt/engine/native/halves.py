@@ -12,7 +12,7 @@ from llvmlite import ir
 
 from simt.engine.native.compiler import Builder, primitive
 from simt.engine.native.layout import Words
-from simt.engine.native.loader import host_features
+from simt.engine.native.processor import host_features
 from simt.engine.native.types import WORDS
 
 _FLOATS = ir.VectorType(ir.FloatType(), 8)

@@ -3,64 +3,68 @@
 import ctypes
 import hashlib
 import logging
+import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import llvmlite.binding as llvm
 
+from simt._errors import SimtError
 from simt._paths import cached_file
+from simt.engine.native.processor import host_features, target_machine
+from simt.engine.native.sources import imported_sources
 
-_ENGINE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).resolve().parents[__name__.count(".") - 1]
+_ENTRY_MODULE = "simt.engine.entry"
+_COMPILE_SCRIPT = f"import pathlib, {__name__} as own; pathlib.Path('out').write_bytes(own.compile_engine())"
 _SYMBOL = "simt_advance"
 # numba's calling convention puts the places for a result and an exception first.
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def host_features() -> str:
-    try:
-        return str(llvm.get_host_cpu_features().flatten())
-    except RuntimeError:  # LLVM cannot read them on every platform
-        return ""
-
-
-def _target_machine() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=host_features(),
-        opt=2,
-        reloc="static" if target.name.startswith("x86") else "default",
-        codemodel="jitdefault",
-        jit=True,
-    )
-
-
-def _cache_key() -> str:
-    sources = [path for path in sorted(_ENGINE.glob("*/**/*.py")) if path.parent.name != "host"]
-    digest = hashlib.sha256()
-    for path in [*sources, _ENGINE / "entry.py", _ENGINE.parent / "_isa" / "ops.py"]:
-        digest.update(path.read_bytes())
+def _cache_key(package: Path = _PACKAGE) -> str:
+    sources = imported_sources(package, _ENTRY_MODULE, target_machine.__module__)
     host = llvm.get_process_triple(), llvm.get_host_cpu_name(), host_features()
-    digest.update(repr((host, version("numba"), version("llvmlite"))).encode())
+    digest = hashlib.sha256(repr((list(sources), host, version("numba"), version("llvmlite"))).encode())
+    for text in sources.values():
+        digest.update(text)
     return digest.hexdigest()[:32]
 
 
 def compile_engine() -> bytes:
-    from simt.engine.entry import advance
     from simt.engine.native.compiler import compile_program
 
-    return compile_program(advance, _SYMBOL, _target_machine())
+    return compile_program(import_module(_ENTRY_MODULE).advance, _SYMBOL, target_machine())
+
+
+def _run_apart(script: str) -> bytes:
+    """What a script writes to the file `out`, with numba's own settings.
+
+    The user's, from the environment or the working folder, could break the compile or stay in the cache.
+    """
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    folders = [_PACKAGE.parent, *(Path(folder).resolve() for folder in sys.path)]
+    environment["PYTHONPATH"] = os.pathsep.join(map(str, folders))
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", script]
+        child = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
+        if child.returncode:
+            said = child.stderr.decode(errors="replace").strip() or f"exit status {child.returncode}"
+            cure = "check that this computer has memory to spare, and reinstall simt"
+            raise SimtError(f"the engine could not be compiled: {said}", cure=cure)
+        return (Path(folder) / "out").read_bytes()
 
 
 def _compile() -> bytes:
     logging.getLogger("simt").warning("Compiling the engine for this computer (once, under a minute)...")
-    code = compile_engine()
+    code = _run_apart(_COMPILE_SCRIPT)
     return hashlib.sha256(code).digest() + code
 
 
@@ -76,7 +80,7 @@ def _object_code() -> bytes:
 
 def link(code: bytes) -> Callable[[int], None]:
     """Map an engine's object code into this process, and return its entry."""
-    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
+    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(code))
     linker.finalize_object()
     entry = _ENTRY_TYPE(linker.get_function_address(_SYMBOL))

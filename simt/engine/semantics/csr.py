@@ -1,7 +1,7 @@
 """Control and status registers. The instruction set's rules give each number its role."""
 
+from simt._isa.csr_roles import CsrRole
 from simt._isa.ops import Op
-from simt._isa.rules import CsrRole
 from simt.engine.gemmini.interface import read_status, send_word
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import lane_numbers, splat
