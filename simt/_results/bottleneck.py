@@ -31,6 +31,7 @@ WAITS = {
     "tensor_result": "waiting for tensor results",
     "shared_load": "waiting for shared-memory loads",
     "global_load": "waiting for global loads",
+    "gemmini": "waiting for Gemmini",
     "lsu_busy": "queueing for the load/store unit",
     "alu_busy": "queueing for the ALU",
     "tensor_busy": "queueing for the tensor unit",

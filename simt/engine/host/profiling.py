@@ -16,6 +16,7 @@ from simt.engine.state.codes import KIND_COUNT, Cause, Kind, Unit
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, PAGE_WORDS
 from simt.engine.state.profile import (
+    AWAITED,
     IDLE_SITE,
     IMPLIED_JOIN,
     MAX_SAMPLES,
@@ -24,6 +25,7 @@ from simt.engine.state.profile import (
     OVERFLOW_SITE,
     SITE_SLOTS,
     WORKER_COUNT,
+    Route,
     Sample,
     Scope,
     Site,
@@ -60,6 +62,7 @@ class Profiling:
         profiler.sites[OVERFLOW_SITE].number = OVERFLOW_SITE
         profiler.slots = arena.array(U32, SITE_SLOTS)
         profiler.scopes = arena.array(Scope, _MAX_SCOPES)
+        profiler.routes = arena.array(Route, len(self._warps))
         profiler.mark_count = len(self._marks)
         profiler.marks = arena.array(U32, len(self._marks) + 1)
         as_numpy(profiler.marks, np.uint32, len(self._marks))[:] = list(self._marks)
@@ -109,7 +112,7 @@ class Profiling:
         sites["cycles"][:, Cause.INACTIVE] = 0
         sites = sites[sites["cycles"].any(axis=1)]
         is_join = sites["pc"] & IMPLIED_JOIN != 0
-        pcs = sites["pc"] - is_join
+        pcs = sites["pc"] & ~np.uint32(IMPLIED_JOIN | AWAITED)
         words, micro_ops = self._instructions_at(memory, pcs)
         units = np.where(is_join, np.uint8(Unit.SFU), micro_ops["unit"])
         scopes = as_numpy(profiler.scopes, Scope, len(self.scopes))

@@ -9,7 +9,7 @@ from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.layout import Array
 from simt.engine.native.scalars import choose, count_bits
 from simt.engine.observers.trace import record_change
-from simt.engine.semantics.basics import ask_host
+from simt.engine.semantics.basics import ask_host, warp_number
 from simt.engine.state.codes import Cause, Kind, Request
 from simt.engine.state.lsu import Access, Lsu
 from simt.engine.state.machine import Core, Machine, Warp
@@ -17,6 +17,7 @@ from simt.engine.state.memory import MicroOp
 from simt.engine.state.profile import (
     IDLE_SITE,
     IMPLIED_JOIN,
+    KEPT_STAYS,
     MAX_SITES,
     NO_SCOPE,
     OVERFLOW_SITE,
@@ -41,7 +42,7 @@ def _is_marked(profiler: Profiler, pc: int) -> bool:
 
 
 @outlined
-def _find_site(machine: Machine, scope: int, pc: int) -> Array[Site]:
+def find_site(machine: Machine, scope: int, pc: int) -> Array[Site]:
     profiler = machine.profiler
     slot = ((pc >> 2) * 3 + scope * 1531) & (SITE_SLOTS - 1)
     while profiler.slots[slot] != 0:
@@ -77,6 +78,11 @@ def _move(machine: Machine, core: Core, warp: Warp, site: Array[Site]) -> None:
     if old != new:
         _count_warp(machine.profiler, old, -1, machine.cycle)
         _count_warp(machine.profiler, new, 1, machine.cycle)
+        route = machine.profiler.routes[warp_number(machine, core, warp)]
+        stay = route.stays[route.count % KEPT_STAYS]
+        stay.scope = new
+        stay.since = machine.cycle
+        route.count += 1
         record_change(machine, core, warp, Change.SCOPE, new)
 
 
@@ -84,7 +90,7 @@ def _move(machine: Machine, core: Core, warp: Warp, site: Array[Site]) -> None:
 def _follow(machine: Machine, core: Core, warp: Warp) -> None:
     """Move the warp to the site of its PC, and link the step if it is an ordinary one."""
     old = warp.pipeline.site[0]
-    new = _find_site(machine, max(old.scope, 0), warp.pc)
+    new = find_site(machine, max(old.scope, 0), warp.pc)
     if old.is_barrier:
         record_change(machine, core, warp, Change.RELEASE, warp.barrier)
     elif old.scope == new[0].scope and old.number != OVERFLOW_SITE:
@@ -103,7 +109,7 @@ def _note_hold(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> N
         site.is_barrier = site.number != OVERFLOW_SITE
         record_change(machine, core, warp, Change.ARRIVAL, site.pc)
     elif micro_op.variant != 0:  # the labels where the sides meet must wait for the last side
-        _move(machine, core, warp, _find_site(machine, site.outer_scope, warp.pc | IMPLIED_JOIN))
+        _move(machine, core, warp, find_site(machine, site.outer_scope, warp.pc | IMPLIED_JOIN))
 
 
 @inlined

@@ -58,6 +58,7 @@ class Cause(IntEnum):
     TENSOR_RESULT = auto()
     SHARED_LOAD = auto()
     GLOBAL_LOAD = auto()
+    GEMMINI = auto()
     LSU_BUSY = auto()  # these five follow `Unit`
     ALU_BUSY = auto()
     TENSOR_BUSY = auto()
@@ -114,7 +115,7 @@ class Request(IntEnum):
     PAGE = 0  # address
     DECODE = auto()  # PC
     DIVERGENCE = auto()  # PC, the warp's number in the machine; the answer is a `Meet` or an address
-    PRINT = auto()  # byte, hart
+    PRINT = auto()  # a byte, and above it 1 + its offset in the print buffer or else 0; the hart
     SANITIZER = auto()  # a `Topic`, and its detail
     DRAIN_EVENTS = auto()
     PASS = auto()  # a watched point, the warp's number in the machine

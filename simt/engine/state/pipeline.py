@@ -99,6 +99,7 @@ class WarpPipeline(Struct):
     arbitrated_at: int
     cause: int
     cause_since: int
+    polls_until: int  # while `issued` is below this, it is in a loop that waits for Gemmini
     site: Array[Site]  # in the profile
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]
     buffered: Annotated[Array[Ticket], UNIT_COUNT]
@@ -106,6 +107,7 @@ class WarpPipeline(Struct):
     cycles: Annotated[Array[int], CAUSE_COUNT]  # except those of `ISSUE`, which `queued` counts
     awaited: Annotated[Array[U8], REGISTER_NAMES]  # the scoreboard: a `Cause`, or 0 if the register is free
     results: Results
+    polled_at: int  # `issued` at its last read of Gemmini's status
 
 
 class Slot(Struct):

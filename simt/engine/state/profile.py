@@ -12,6 +12,8 @@ SITE_SLOTS = 2 * MAX_SITES
 IDLE_SITE = 0  # where warps are that do not run
 OVERFLOW_SITE = 1  # stands for all sites beyond `MAX_SITES`
 IMPLIED_JOIN = 1  # added to a site's PC: the join that ends one side of a divergent branch there
+AWAITED = 2  # added to a barrier's PC: the time that warps waited there for one that was in this scope
+KEPT_STAYS = 16
 NO_SCOPE = NO_PC = -1
 MAX_SAMPLES = 256
 
@@ -43,6 +45,18 @@ class Scope(Struct):
     since: int
     span: int  # cycles for which it held any warp
     is_traced: bool
+
+
+class Stay(Struct):
+    scope: int
+    since: int
+
+
+class Route(Struct):
+    """A ring of the last scopes that a warp has entered."""
+
+    count: int
+    stays: Annotated[Array[Stay], KEPT_STAYS]
 
 
 class Worker(IntEnum):
@@ -116,6 +130,7 @@ class Profiler(Struct):
     sites: Array[Site]
     slots: Array[U32]  # a hash table of sites
     scopes: Array[Scope]
+    routes: Array[Route]  # by the warp's number in the machine
     mark_count: int
     marks: Array[U32]  # the addresses of stage labels, in order
     sample_cycles: int

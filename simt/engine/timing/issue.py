@@ -1,9 +1,11 @@
 """The scoreboard. An instruction takes effect when it issues, except one for the SFU, which does there."""
 
-from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import choose
+from simt._isa.csr_roles import CsrRole
+from simt.engine.native.compiler import inlined, outlined, rare
+from simt.engine.native.scalars import choose, lowest_bit
 from simt.engine.observers.profile import note_issue
 from simt.engine.semantics.execute import execute
+from simt.engine.semantics.memory import is_gemmini_register
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
 from simt.engine.state.codes import NEVER, Cause, Kind, Stage, Unit
 from simt.engine.state.machine import Core, Machine, Warp
@@ -13,9 +15,10 @@ from simt.engine.timing.dispatch import OPERAND_CYCLES, dispatch, new_ticket, ol
 from simt.engine.timing.lsu import next_access, open_access
 from simt.engine.timing.phantom_fence import note_queued
 from simt.engine.timing.wgmma import must_wait
-from simt.engine.timing.wheel import blame, buffer_entry, charge, log_event, plan
+from simt.engine.timing.wheel import blame, buffer_entry, charge, log_event, plan, true_cause
 
 _HMMA_STEPS = 32
+_LONGEST_POLL = 6  # instructions in a loop that does nothing but wait
 
 
 @inlined
@@ -48,11 +51,25 @@ def _mark(machine: Machine, entry: Fetched) -> None:
         machine.end_marked_at = max(machine.end_marked_at, entry.decoded_at)
 
 
+@rare
+def _note_poll(warp: Warp) -> int:
+    """The warp reads Gemmini's status. If it has just done so, the next trip is taken to be like the last."""
+    own = warp.pipeline
+    trip = own.issued - own.polled_at
+    if trip <= _LONGEST_POLL and own.polled_at != 0:
+        own.polls_until = own.issued + trip + 1
+    own.polled_at = own.issued
+    return Cause.GEMMINI
+
+
 @inlined
 def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticket: Ticket) -> int:
     """Execute an instruction. Returns the cause to give for waiting on its result."""
     kind = ticket.kind
     if kind >= Kind.CSR:
+        is_read = kind == Kind.CSR and ticket.rd != 0
+        if is_read and machine.rules.csr_roles[entry.micro_op.csr] == CsrRole.GEMMINI:
+            return _note_poll(warp)
         return Cause.ALU_RESULT
     access = next_access(core.lsu)
     if not execute(machine, core, warp, entry.micro_op, access.footprint):
@@ -61,6 +78,9 @@ def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticke
         ticket.rd = 0
     elif ticket.unit == Unit.LSU:
         ticket.detail = open_access(machine, core.lsu, warp, ticket)
+        address = access.footprint.addresses[lowest_bit(access.footprint.lanes) & 31]
+        if is_gemmini_register(machine, address) and kind == Kind.LOAD:
+            return _note_poll(warp)
         is_shared = access.footprint.shared_lanes == access.footprint.lanes
         return choose(is_shared, Cause.SHARED_LOAD, Cause.GLOBAL_LOAD)
     elif Kind.BEGIN_MARKER <= kind <= Kind.END_MARKER:
@@ -112,7 +132,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     own.queued += 1
     charge(machine, warp, now)
     note_issue(machine, core, warp, micro_op, mask)
-    own.cause = _cause_after(warp, ticket.kind)
+    own.cause = true_cause(warp, _cause_after(warp, ticket.kind))
     own.cause_since = now + 1
     dispatch(core, warp)
 

@@ -4,6 +4,7 @@ Its pointer visits every warp in turn for ever, and stays two cycles for each pa
 """
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.observers.barrier_waits import note_release
 from simt.engine.observers.profile import note_ended
 from simt.engine.semantics.execute import execute
 from simt.engine.state.codes import Cause, Kind, Unit
@@ -42,6 +43,8 @@ def _resume_woken(machine: Machine, core: Core, cycle: int) -> None:
 @inlined
 def _resume(machine: Machine, core: Core, warp: Warp, kind: int, now: int) -> None:
     if machine.clusters[core.cluster].has_woken:
+        if kind == Kind.BARRIER and machine.is_profiled:
+            note_release(machine, core, warp, now)
         delay = machine.timing.barrier_cycles if kind == Kind.BARRIER else _CONTROL_CYCLES
         _resume_woken(machine, core, now + delay)
     if core.active >> warp.index & 1 == 0:

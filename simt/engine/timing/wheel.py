@@ -4,7 +4,7 @@ from simt.engine.native.compiler import inlined, rare
 from simt.engine.native.scalars import choose
 from simt.engine.observers.profile import note_wait
 from simt.engine.semantics.basics import ask_host
-from simt.engine.state.codes import Request
+from simt.engine.state.codes import Cause, Request
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.pipeline import WHEEL_MASK, Fetched, Slot
 
@@ -52,12 +52,19 @@ def charge(machine: Machine, warp: Warp, cycle: int) -> None:
 
 
 @inlined
+def true_cause(warp: Warp, cause: int) -> int:
+    """Whatever holds up a loop that polls Gemmini, the warp would only poll again."""
+    books = warp.pipeline
+    return choose((books.issued < books.polls_until) & (cause < Cause.BARRIER), Cause.GEMMINI, cause)
+
+
+@inlined
 def blame(machine: Machine, warp: Warp, cause: int, cycle: int) -> None:
     """Put the warp's cycles from `cycle` on down to `cause`."""
     books = warp.pipeline
     cycle = max(cycle, books.cause_since)
     charge(machine, warp, cycle)
-    books.cause = cause
+    books.cause = true_cause(warp, cause)
     books.cause_since = cycle
 
 
