@@ -3,16 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from simt._config import Config
 from simt.lang._debug import DumpOptions
 from simt.lang._interpreter import Function
-from simt.lang._memory import Buffer, check_shared_fits
+from simt.lang._memory import Buffer, allocate_shared, check_shared_fits, i32
 from simt.lang._source import Line, Place, for_compiler, for_reader
 from simt.lang._tiles import View
-from simt.lang._writer import ACTIVE, Writer, identifier
+from simt.lang._writer import ACTIVE, ARRIVALS, BLOCK_MARK, Writer, identifier
 
 FLAGS = (
     "-fwrapv",
@@ -39,15 +39,20 @@ def translate(
     """The first pass learns how each shared tile is used, and the second lays the tiles out to suit."""
     place = Place(function.file, function.node.lineno)
     layouts: dict[int, str] = {}
+    unit_tiles: set[int] = set()
     for _ in range(2):
-        out = Writer(config, options, layouts)
+        out = Writer(config, options, layouts, unit_tiles)
         out.places, out.state.names = [place], len(arrays)
         token = ACTIVE.set(out)
         try:
             function(**{array.name: View(array) for array in arrays}, **constants)
+            if out.counts_arrivals:
+                counts = allocate_shared("barrier arrivals", (len(out.groups) * out.block.warps,), i32, "row")
+                out.state.shared[-1] = replace(counts, variable=ARRIVALS)
         finally:
             ACTIVE.reset(token)
         layouts = {number: _best(wishes) for number, wishes in out.wishes.items()}
+        unit_tiles = {number for number, wishes in out.wishes.items() if {"blocked", "dma"} & {*wishes}}
         if not layouts:
             break
     check_shared_fits(out.state.shared, config["smem.size_kib"])
@@ -88,9 +93,14 @@ def _program(out: Writer, place: Place) -> Iterator[Line]:
         1, f"const int place = unsigned(task) / {threads}, thread = unsigned(task) % {threads};", place
     )
     yield Line(1, f"const int warp = unsigned(thread) / {out.lanes};", place)
-    yield from (line._replace(depth=line.depth + 1) for line in out.lines)
+    for line in out.lines:
+        if out.block_count > slots or not line.text.startswith(BLOCK_MARK):
+            yield line._replace(depth=line.depth + 1)
     yield Line(0, "}", place)
     yield Line(0, "int main() {", place)
+    if out.counts_arrivals:
+        count = out.state.shared[-1].shape[0]
+        yield Line(1, f"for (int i = 0; i < {count}; i++) {ARRIVALS}[i] = 0;", place)
     if out.uses_gemmini:
         first, second, *_ = (*out.load_strides, 0, 0)
         yield Line(1, f"simt::async::set_up({first}, {second});", place)

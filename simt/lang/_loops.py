@@ -155,8 +155,10 @@ def _blocks(frame: "Interpreter", node: ast.For, grid: Grid) -> None:
         strides = [math.prod(grid.sizes[axis + 1 :]) for axis in range(len(grid.sizes))]
         ids = [number // stride % size for stride, size in zip(strides, grid.sizes, strict=True)]
         frame.bind(node.target, ids if len(ids) > 1 or isinstance(node.target, ast.Tuple) else ids[0])
+        out.mark_for_sanitizer("enter", count)
         with out.setting(block_number=number):
             _trip(frame, node, [])
+        out.mark_for_sanitizer("leave", count)
         if frame.variables[LOOPING] is not True:
             raise SimtError("a block cannot `break`: blocks have no order", cure="leave it with `continue`")
         # The next block takes over this one's shared memory, but owes nothing to its global stores.

@@ -185,6 +185,8 @@ def allocate_shared(
     address = (
         -(-(earlier[-1].address + earlier[-1].size) // row_bytes) * row_bytes if earlier else SHARED_BASE
     )
+    if unit and number in out.unit_tiles:  # it can address only whole rows of its scratchpad
+        address += -address % unit.row_bytes
     if layout is None:
         layout = out.layouts.get(number, "row")
         layout = layout if suits(layout, shape, dtype, pad) else "row"

@@ -84,6 +84,7 @@ def grid_barrier() -> None:
     if out.block_number is not None or out.group is not out.block or not out.block_count:
         cure = "put it between two loops over blocks(), outside any warp group"
         raise SimtError("grid_barrier must come after a loop over blocks, and not inside one", cure=cure)
+    out.mark_for_sanitizer("grid_barrier")
     out.barrier()
     if out.block_slots > 1:
         machine = (out.block_slots, 1024 * out.config["l1d.size_kib"], out.config["l1d.ways"])

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _MAX_LINES = 200_000
 BY_THREAD = "by thread"
+BLOCK_MARK = "SIMT_BLOCK_MARK"
+ARRIVALS = "barrier_arrivals"
 
 
 class Access(NamedTuple):
@@ -68,13 +70,16 @@ class State:
 
 
 class Writer:
-    def __init__(self, config: Config, options: "DumpOptions", layouts: dict[int, str]) -> None:
+    def __init__(
+        self, config: Config, options: "DumpOptions", layouts: dict[int, str], unit_tiles: set[int]
+    ) -> None:
         self.config, self.options = config, options
         self.lanes: int = config["lanes"]
         self.cores = _cores_in_block(config)
         self.block = self.group = Group(0, self.cores * config["warps"], 0)
         self.groups = {self.block[:2]: self.block}
         self.layouts = layouts  # of the shared tiles that leave it open, by their number
+        self.unit_tiles = unit_tiles  # the numbers of those that Gemmini reaches
         self.wishes: dict[int, list[str]] = {}  # the layouts that would suit their uses
         self.shared_lists: dict[int, list[Any]] = {}  # by id, and kept so that no id is used again
         self.state = State()
@@ -89,6 +94,7 @@ class Writer:
         self.operation: Any = None  # the tile operation being written
         self.group_accesses: set[Access] = set()  # all of the current warp group's
         self.uses_gemmini = False
+        self.counts_arrivals = False  # whether its barriers are counts in shared memory
         self.load_strides: list[int] = []  # that its load states keep, in bytes
         self._written = 0
 
@@ -183,10 +189,21 @@ class Writer:
             )
 
     def barrier(self) -> None:
-        self.emit(f"simt_barrier({self.group.barrier}, {self.group.warps // self.cores});")
+        first, warps, number = self.group
+        if self.cores < self.config["cores"] and self.config["barrier.scope"] == "cluster":
+            # The hardware's would also wait for other cores, which have other blocks or none.
+            self.counts_arrivals = True
+            counts = f"{ARRIVALS} + {number * self.block.warps}"
+            self.emit(f"simt::barrier_in_core({counts}, warp, {first}, {warps});")
+        else:
+            self.emit(f"simt_barrier({number}, {warps // self.cores});")
         self.state.pending = frozenset()
         if self.group is self.block:
             self.state.in_groups = frozenset()
+
+    def mark_for_sanitizer(self, edge: str, blocks: int = 0) -> None:
+        """A label by which the sanitizer tells apart blocks that run in turn."""
+        self.emit(f"{BLOCK_MARK}({edge}, {blocks}, {self.block_slots});")
 
     def order(self, accesses: Iterable[Access]) -> None:
         """Note accesses that are about to be emitted, after a barrier if they race with earlier ones."""
@@ -208,12 +225,13 @@ def identifier(text: str) -> str:
 
 
 def _cores_in_block(config: Config) -> int:
-    """A block is all that shares one memory and one barrier."""
-    scopes = {config["smem.scope"], config["barrier.scope"]}
-    if len(scopes) > 1 and config["cores"] > 1:
-        cause = "a block needs its shared memory and its barrier to span the same cores"
+    """A block is all that shares one memory."""
+    if config["smem.scope"] == "core":
+        return 1
+    if config["barrier.scope"] == "core" and config["cores"] > 1:
+        cause = "a block needs a barrier that spans all the cores that share its memory"
         raise SimtError(cause, cure="give smem.scope and barrier.scope one value, or set cores=1")
-    return int(config["cores"]) if scopes == {"cluster"} else 1
+    return int(config["cores"])
 
 
 ACTIVE: ContextVar[Writer] = ContextVar("writer")

@@ -26,6 +26,11 @@ class Wording(NamedTuple):
 _OUT_OF_BOUNDS = Wording("out-of-bounds", "{access} of {where}", "check the index and the array's size")
 _FINDINGS = {
     Topic.RACE: Wording("race", "nothing orders a {earlier} and a {access} of {where}", "{ordering}"),
+    Topic.BLOCK_RACE: Wording(
+        "race",
+        "nothing orders a {earlier} and a {access} of {where}, which blocks that ran in turn have shared",
+        "a larger machine runs them at once: give each block its own elements, or use grid_barrier()",
+    ),
     Topic.ACCUMULATOR_RACE: Wording(
         "race",
         "nothing orders a {earlier} and a {access} of row {row} of Gemmini's accumulator",

@@ -31,6 +31,10 @@ SENDER_BITS = 10  # the low bits of a Gemmini command's serial number say which 
 VIEWS = 64
 KNOWN_LOOPS = 32
 
+# A turn has the number of grid barriers passed, above the count of its block at its place: 0 outside any.
+PHASE_SHIFT = 32
+TURN_MASK = (1 << PHASE_SHIFT) - 1
+
 
 class Clock(IntEnum):
     """An actor has these vector clocks. Each gives, for every actor, the serial number up to which..."""
@@ -52,6 +56,7 @@ class Topic(IntEnum):
     MORE_MEMORY = 0
     IS_POLL = auto()  # the answer is a `Poll`
     RACE = auto()
+    BLOCK_RACE = auto()
     ACCUMULATOR_RACE = auto()
     REGISTER_RACE = auto()
     RUNTIME_RACE = auto()
@@ -99,11 +104,33 @@ class Record(Struct):
     cycle: U32  # the low bits
 
 
+class TurnRecord(Struct):
+    record: Record
+    turn: int
+
+
+class BlockEdge(IntEnum):
+    ENTER = 0
+    LEAVE = auto()
+    GRID_BARRIER = auto()
+
+
+class BlockMark(Struct):
+    """A label of a loop that deals `blocks` out to `places`, each of which has `cores`."""
+
+    address: int
+    edge: int
+    blocks: int
+    places: int
+    cores: int
+
+
 class Block(Struct):
     """The shadow of 64 words. A row has a `Record` for each word, and is an address, or 0 until needed."""
 
     writes: int  # the row of whole-word stores
     byte_writes: int  # four records for each word, of narrower stores
+    turns: int  # two `TurnRecord`s for each word: a write, then a read
     readers: Annotated[Array[int], BLOCK_WORDS]  # the rows with a read since the last store, modulo 64
     reads: Annotated[Array[int], SHARED_ROWS]  # a block of global memory ends after three
 
@@ -133,6 +160,8 @@ class Actor(Struct):
     clocks: Array[int]
     lessons: int  # how often its clocks have changed
     loop_count: LoopCount
+    turn: int
+    blocks_done: int  # in this loop over blocks
     history: Array[int]  # its clocks before their last few changes
     history_count: int
     history_until: Annotated[Array[int], HISTORY]
@@ -165,6 +194,7 @@ class CommandOrder(Struct):
     serial: int
     view_number: int  # of its sender's clocks
     open_loop: int  # the serial number of a loop that may run beside it
+    turn: int  # its sender's
 
 
 class GemminiWatch(Struct):
@@ -199,6 +229,7 @@ class Visit(Struct):
     completion: int  # where the clock starts that says what is complete in its address space
     record: Record
     address: int
+    turn: int
     is_guarded: bool  # these two are of Gemmini's visits
     open_loop: int
 
@@ -217,6 +248,9 @@ class Sanitizer(Struct):
     global_completion: int  # the `completion` of a visit to global memory
     register_count: int
     stack_top: int
+    stack_bottom: int
+    block_mark_count: int
+    block_marks: Array[BlockMark]
     actors: Array[Actor]
     cores: Array[CoreWatch]
     global_tables: Array[int]  # for each page, the address of a table of blocks

@@ -21,6 +21,9 @@
   asm(".set " #symbol ", " #address "\n.type " #symbol ", @object\n.size " #symbol ", " #bytes); \
   static type *const variable = (type *)address
 
+// A label at an edge of a block, for the sanitizer. It costs no instruction.
+#define SIMT_BLOCK_MARK(edge, blocks, places) asm volatile("simt_" #edge "_" #blocks "_on_" #places "_%=:" ::)
+
 namespace simt {
 
 // Two 16-bit elements, stored as one word.
@@ -47,6 +50,19 @@ SIMT_INLINE float fast_exp2(float x) { return simt_keep_nan(x, simt_fast_exp2f(x
 SIMT_INLINE int floor_divide(int a, int b) {
   const int quotient = opaque(a) / b;
   return quotient - (opaque(quotient * b != a) & opaque((a ^ b) < 0));
+}
+
+// For warps of one core, where the hardware's barrier spans the cluster. Each counts its own arrivals.
+SIMT_INLINE void barrier_in_core(volatile int *arrivals, int warp, int first, int warps) {
+  const int count = arrivals[warp] + 1;
+  simt_fence();
+  arrivals[warp] = count;
+#pragma nounroll
+  for (int other = first; other < first + warps; other++) {
+    while (arrivals[other] < count) {
+    }
+  }
+  asm volatile("" ::: "memory");
 }
 
 // The coalescer loses one of two halves that lanes store to one word, so odd and even halves take turns.

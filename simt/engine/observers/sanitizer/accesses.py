@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit, set_bits
+from simt.engine.observers.sanitizer.blocks import check_turn_of_read, check_turn_of_write, is_watched
 from simt.engine.observers.sanitizer.bounds import check_anchor, check_margins, check_stack
 from simt.engine.observers.sanitizer.gemmini_senders import check_register_store
 from simt.engine.observers.sanitizer.neighbours import read_neighbours
@@ -31,6 +32,8 @@ def read_word(machine: Machine, core: Core) -> None:
         check_read(machine, shared_block(sanitizer, watch, offset), True)
     elif offset >= machine.window_bytes + CONSOLE_SLOTS:
         block = global_block(sanitizer, visit.address)
+        if is_watched(sanitizer):
+            check_turn_of_read(machine, block)
         check_read(machine, block, False)
         if visit.actor.core != NO_CORE:
             cache_line(sanitizer, watch, block)
@@ -53,7 +56,10 @@ def write_word(machine: Machine, core: Core, changed: int) -> None:
     if offset < machine.shared_bytes:
         check_write(machine, shared_block(sanitizer, sanitizer.cores[core.index], offset), changed, True)
     elif offset >= machine.window_bytes + CONSOLE_SLOTS:
-        check_write(machine, global_block(sanitizer, sanitizer.visit.address), changed, False)
+        block = global_block(sanitizer, sanitizer.visit.address)
+        if is_watched(sanitizer):
+            check_turn_of_write(machine, block, changed)
+        check_write(machine, block, changed, False)
     elif machine.rules.has_shared_space and machine.printing_end <= offset < machine.mapped_bytes:
         _flush(machine, core, offset - machine.printing_end)
 

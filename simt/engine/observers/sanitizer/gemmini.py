@@ -58,6 +58,7 @@ def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
     command.order.serial = sanitizer.serial
     command.order.view_number = watch.view_count
     command.order.open_loop = 0
+    command.order.turn = sender.turn
     if command.funct == Funct.LOOP:
         command.order.open_loop = watch.open_loop
         watch.open_loop = watch.loops[watch.loop_count % KNOWN_LOOPS] = sanitizer.serial
@@ -73,6 +74,7 @@ def _begin(machine: Machine, unit: Gemmini, command: Command, marks: int, is_gua
     visit.actor = watch.actor
     visit.clocks = _view(machine.sanitizer, watch, command.order.view_number)
     visit.is_guarded = is_guarded
+    visit.turn = command.order.turn
     visit.open_loop = command.order.open_loop
     who = watch.actor.index << ACTOR_SHIFT | controller_of(command) << LANE_SHIFT
     visit.record.stamp = command.order.serial << SERIAL_SHIFT | who | marks

@@ -1,10 +1,11 @@
 """What each instruction means to the sanitizer."""
 
+from simt._isa.csr_roles import CsrRole
 from simt._isa.ops import Op
-from simt._isa.rules import CsrRole
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.observers.sanitizer.accesses import check_load, check_store
+from simt.engine.observers.sanitizer.blocks import follow_blocks
 from simt.engine.observers.sanitizer.bounds import STACK_POINTER, follow_anchor, follow_stack_pointer
 from simt.engine.observers.sanitizer.gemmini_waits import follow_loop_count, read_register, read_status
 from simt.engine.observers.sanitizer.ordering import (
@@ -124,6 +125,8 @@ def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp)
     sanitizer = machine.sanitizer
     actor = warp_actor(machine, core, warp.index)
     _use_operands(actor, micro_op)
+    if sanitizer.block_mark_count != 0:
+        follow_blocks(sanitizer, actor, warp.pc)
     if actor.loop_count.register != 0:
         follow_loop_count(machine, warp, actor, micro_op)
     if warp.pc == sanitizer.main_pc or warp.pc == sanitizer.exit_pc:

@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import set_bits
+from simt.engine.observers.sanitizer.blocks import is_watched
 from simt.engine.observers.sanitizer.races import remember
 from simt.engine.observers.sanitizer.shadow import global_block, row_at, shared_block, word_in_block
 from simt.engine.observers.sanitizer.visits import actor_index, aim_visit, lane_of, serial_of
@@ -75,6 +76,6 @@ def read_neighbours(machine: Machine, core: Core, footprint: Footprint, lanes: i
     high = min(region.end, (visit.address & -size) + size)
     if offset < machine.shared_bytes:
         return _in_shared(machine, core, footprint, lanes, low, high)
-    if offset >= machine.window_bytes + CONSOLE_SLOTS:
+    if offset >= machine.window_bytes + CONSOLE_SLOTS and not is_watched(machine.sanitizer):
         return _in_global(machine, footprint, lanes, low, high)
     return lanes

@@ -19,19 +19,26 @@ from simt.engine.state.sanitizer import (
     Record,
     Sanitizer,
     Topic,
+    TurnRecord,
 )
 
 GLOBAL_ROWS = 3
 ROW_BYTES = BLOCK_WORDS * RECORD_BYTES
+TURN_ROW_BYTES = BLOCK_WORDS * (RECORD_BYTES + 8)
 _TABLE_BLOCKS = 1 << (PAGE_BITS - BLOCK_BITS)
 _GLOBAL_BLOCK_BYTES = Block.layout["reads"].offset + 8 * GLOBAL_ROWS
 _SHARED_BLOCK_BYTES = Block.layout["reads"].offset + 8 * SHARED_ROWS
-_MOST_FOR_A_WORD = 16 * ROW_BYTES
+_MOST_FOR_A_WORD = 16 * ROW_BYTES + 2 * TURN_ROW_BYTES
 
 
 @primitive
 def row_at(builder: Builder, address: int) -> Array[Record]:
     return cast(Array[Record], builder.inttoptr(address, ADDRESS))
+
+
+@primitive
+def turns_at(builder: Builder, address: int) -> Array[TurnRecord]:
+    return cast(Array[TurnRecord], builder.inttoptr(address, ADDRESS))
 
 
 @primitive

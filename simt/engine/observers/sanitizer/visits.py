@@ -47,6 +47,7 @@ def begin_visit(machine: Machine, actor: Actor, pc: int, marks: int) -> None:
     visit = sanitizer.visit
     visit.actor = actor
     visit.clocks = actor.clocks
+    visit.turn = actor.turn
     visit.record.stamp = next_serial(sanitizer) << SERIAL_SHIFT | actor.index << ACTOR_SHIFT | marks
     visit.record.pc = pc
     visit.record.cycle = machine.cycle
