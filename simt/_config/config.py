@@ -1,7 +1,9 @@
 """A resolved machine description."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+from simt._config.unused import unused_keys
 
 FORMAT = 1
 
@@ -12,9 +14,12 @@ class Config(Mapping[str, Any]):
     Two configs are equal when their values are, whatever their names.
     """
 
-    __slots__ = ("_description", "_name", "_values")
+    __slots__ = ("_chosen", "_description", "_name", "_values")
 
-    def __init__(self, values: Mapping[str, Any], *, name: str, description: str = "") -> None:
+    def __init__(
+        self, values: Mapping[str, Any], *, name: str, description: str = "", _chosen: Iterable[str] = ()
+    ) -> None:
+        self._chosen = tuple(dict.fromkeys(_chosen))  # the keys that the user has set
         self._values = dict(values)
         self._name = name
         self._description = description
@@ -26,6 +31,14 @@ class Config(Mapping[str, Any]):
     @property
     def description(self) -> str:
         return self._description
+
+    @property
+    def notes(self) -> list[dict[str, Any]]:
+        """A run's note on each key that the user has set, and that has no effect on this machine."""
+        return [
+            {"kind": "unused-key", "message": f"{key} has no effect on this machine: {why}"}
+            for key, why in unused_keys(self._chosen, self)
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """Every key with the name and description, ready for JSON. `load_config` takes it back."""

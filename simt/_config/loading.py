@@ -36,7 +36,9 @@ def load_config(
     else:
         raise SimtError(f"{reprlib.repr(source)} is not a config", cure="give a name, a path or a Config")
 
-    values = {**config, **_checked(overrides or {}, "the overrides")}
+    settings = _checked(overrides or {}, "the overrides")
+    values = {**config, **settings}
+    chosen = [*(source if isinstance(source, Config) else config)._chosen, *settings]
     place = f"config {config.name}"
     if missing := [key for key in schema.KEYS if key not in values]:
         raise SimtError(f"no value for {', '.join(missing)}", place, f"set it in {_BASE}.toml")
@@ -44,7 +46,12 @@ def load_config(
         if rule.broken_by(values):
             settings = " and ".join(f"{key} = {values[key]}" for key in rule.keys)
             raise SimtError(f"{rule.need}, but {settings}", place, "change " + " or ".join(rule.keys))
-    return Config({key: values[key] for key in schema.KEYS}, name=config.name, description=config.description)
+    return Config(
+        {key: values[key] for key in schema.KEYS},
+        name=config.name,
+        description=config.description,
+        _chosen=chosen,
+    )
 
 
 def config_names() -> list[str]:
@@ -108,10 +115,14 @@ def _resolve(document: Mapping[str, Any], path: Path | None, chain: tuple[Path, 
         header[key] = document[key]
 
     values = _checked({key: value for key, value in document.items() if key not in _HEADER_KEYS}, place)
+    chosen: list[str] = []
     if path is None or not path.samefile(_built_in(_BASE)):
-        parent = _locate(header["extends"], path.parent if path else Path(), place)
-        values = {**_load_file(parent, chain), **values}
-    return Config(values, name=header["name"], description=header["description"])
+        parent = _load_file(_locate(header["extends"], path.parent if path else Path(), place), chain)
+        # A built-in or a stored config has values that nobody chose for this run.
+        is_users = not path.parent.samefile(data_dir("configs")) if path else "format" not in document
+        chosen = [*parent._chosen, *(key for key in values if is_users and values[key] != parent.get(key))]
+        values = {**parent, **values}
+    return Config(values, name=header["name"], description=header["description"], _chosen=chosen)
 
 
 def _checked(settings: Mapping[str, object], place: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from simt._config.keys import Choice, Flag, Integer, Key, Rule
 
-_PRINT_BUFFER_BYTES = 512  # for each core
+PRINT_BUFFER_BYTES = 512  # for each core
 GEMMINI_OFFSET = 0x3000  # of the first unit's registers, from the end of shared memory
 GEMMINI_BYTES = 0x100
 
@@ -108,7 +108,7 @@ def _is_power_of_two(number: int) -> bool:
 
 def mapped_window_bytes(size_kib: int, window_kib: int, cores: int) -> int:
     """Shared memory and, as far as the window has room, the print buffer after it."""
-    return min(size_kib * 1024 + _PRINT_BUFFER_BYTES * cores, window_kib * 1024)
+    return min(size_kib * 1024 + PRINT_BUFFER_BYTES * cores, window_kib * 1024)
 
 
 def gemmini_units(units: int, scope: str, size_kib: int, window_kib: int) -> int:

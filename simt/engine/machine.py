@@ -31,6 +31,7 @@ from simt.engine.host.memory import Memory
 from simt.engine.host.points import Points
 from simt.engine.host.profiling import Profiling
 from simt.engine.host.sanitizer import SanitizerHost
+from simt.engine.host.stacks import check_stacks_fit
 from simt.engine.host.tracing import Tracing
 from simt.engine.host.verdict import is_stopped_as_asked, verdict
 from simt.engine.host.warps import read_warps
@@ -80,6 +81,7 @@ class Machine:
             raise SimtError(
                 f"the entry point {program.entry:#x} is misaligned", program.name, "align `_start`"
             )
+        check_stacks_fit(config, program)
         self._options = options
         self._config = config
         self._rules = load_rules(config["isa"])
@@ -250,7 +252,7 @@ class Machine:
             warp_instructions=self._instructions(),
             engine_seconds=engine_seconds,
             findings=findings,
-            notes=notes,
+            notes=[*self._config.notes, *notes],
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self._console.finish(),
             stopped=is_stopped,

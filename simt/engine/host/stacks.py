@@ -1,0 +1,43 @@
+"""Refuses a machine with so many threads that their stacks would run into something else."""
+
+import math
+
+import numpy as np
+
+from simt._config import Config
+from simt._errors import SimtError
+from simt._isa import Op, isa_for
+from simt._isa.rules import load_rules
+from simt._program import Program
+from simt._results.tiles import SLOT_BYTES, SLOTS
+from simt.engine.state.sanitizer import STACK_STRIDE
+
+_SHAPE = ("clusters", "cores", "warps", "lanes")
+_STACK_POINTER = 2
+
+
+def check_stacks_fit(config: Config, program: Program) -> None:
+    top, threads = load_rules(config["isa"]).stack_top, math.prod(config[key] for key in _SHAPE)
+    # A Python kernel's arrays lie below the debug window.
+    ends = {max(SLOTS.values()) + SLOT_BYTES: "the debug window"}
+    ends |= {each.address + each.size: "the program" for each in program.segments if each.data}
+    floor = max((end for end in ends if end <= top), default=0)
+    if (most := (top - floor) // STACK_STRIDE) < threads and _uses_stack(config, program):
+        raise SimtError(
+            f"the stacks of {threads:,} threads, {STACK_STRIDE:,} bytes each down from {top:#x}, would run "
+            f"into {ends.get(floor, 'address 0')} at {floor:#x}",
+            f"config {config.name}",
+            f"keep {' x '.join(_SHAPE)} at or below {most:,}",
+        )
+
+
+def _uses_stack(config: Config, program: Program) -> bool:
+    isa = isa_for(config)
+    for segment in program.segments:
+        if segment.executable:
+            code = np.frombuffer(segment.data, np.uint8)
+            micro_ops = isa.decode(code[: len(code) - len(code) % isa.instruction_bytes])
+            stores = micro_ops[(micro_ops["op"] >= Op.SB) & (micro_ops["op"] <= Op.SW)]
+            if (stores["rs1"] == _STACK_POINTER).any():
+                return True
+    return False
