@@ -1,5 +1,8 @@
+import random
+
 import pytest
 
+import simt
 from simt.engine.host.console import Console
 from tests.programs import INPUT, SHARED, assemble, both_modes, load
 
@@ -53,3 +56,56 @@ def test_endless_output_is_cut_off():
     *kept, last = console.finish().splitlines()
     assert 2**20 <= sum(len(line) + 1 for line in kept) < 2**20 + 5000
     assert last.endswith("more characters were not kept]")
+
+
+def _store(console, hart, offset, data):
+    for index, byte in enumerate(data):
+        console.put((offset + index + 1) << 8 | byte, hart)
+
+
+@pytest.mark.parametrize("start", [0, 512, 72])
+def test_a_string_reads_the_same_in_whatever_order_it_is_stored(start):
+    rng = random.Random(start)
+    for _ in range(200):
+        console, expected = Console(), ""
+        for _ in range(4):
+            lines = [
+                "".join(rng.choices("abc", k=rng.randint(1, 9))) + "\n" for _ in range(rng.randint(1, 2))
+            ]
+            expected += "".join(lines)
+            data, size = "".join(lines).encode() + b"\0", rng.choice((1, 2, 4))
+            offsets = list(range(0, len(data), size))
+            for offset in rng.sample(offsets, len(offsets)):
+                _store(console, 0, start + offset, data[offset : offset + size])
+        assert console.finish() == expected
+
+
+def test_lines_keep_their_order_while_a_string_waits():
+    console = Console()
+    _store(console, 5, 64, b"first\n")
+    for byte in b"second\n":
+        console.put(byte, 0)
+    assert console.finish() == "first\nsecond\n"
+
+
+def test_sprintf_of_a_constant_to_the_print_buffer(tmp_path):
+    source = tmp_path / "start.cpp"
+    source.write_text(
+        "#include <simt.h>\n#include <stdio.h>\n#include <include/gemmini.h>\n"
+        'int main() { if (vx_core_id() == 0) sprintf(PRINT_BUF, "start\\n"); }'
+    )
+    assert simt.run(source, config="virgo-hopper", functional=True).console == "start\n"
+
+
+@pytest.mark.parametrize(("call", "words"), [("assert(task < 0)", "a failed assert"), ("abort()", "abort")])
+def test_a_program_that_gives_up_is_blamed_once_at_its_own_line(call, words, tmp_path):
+    source = tmp_path / "own.c"
+    source.write_text(
+        "#include <simt.h>\n#include <assert.h>\n#include <stdlib.h>\n"
+        f"void body(int task, void *unused) {{\n  {call};\n}}\n"
+        "int main() { vx_spawn_tasks_cluster(256, body, 0); }"
+    )
+    run = simt.run(source)
+    assert "(own.c:5)" in run.message
+    assert words in run.message
+    assert run.console == (f"{source}:5: assertion failed: task < 0\n" if "assert" in call else "")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from simt._errors import explain
+from simt._isa import Op
 from simt._isa.rules import Rules
 from simt._program import Program
 from simt.engine.host.code import Decoder
@@ -15,6 +16,9 @@ from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import SHARED_BASE
 
 _LISTED_GROUPS = 12
+_RA, _SP = 1, 2
+_ASSERT = "__simt_assert_failed"
+_SDK_SYMBOL = "__simt_console"
 
 # The cause and the cure of each fault.
 FAULTS = {
@@ -129,9 +133,33 @@ class Diagnosis:
         stop = self._machine.stop
         cycle = None if self._machine.is_functional else stop.cycle
         instruction = self._decoder.isa.disassemble(self._decoder.word_at(stop.pc), stop.pc)
-        moment = describe_moment(self._program, cycle, stop.core, stop.warp, stop.pc, stop.lane)
+        pc = stop.pc
+        if stop.reason == Stop.EBREAK and (call := self._call_of_abort()):
+            pc, instruction = call
+        moment = describe_moment(self._program, cycle, stop.core, stop.warp, pc, stop.lane)
         count = f"instruction {self._cores[stop.core].instructions:,}, " if cycle is None else ""
         return f"{count}{moment}: {instruction}"
+
+    def _call_of_abort(self) -> tuple[int, str] | None:
+        """Where the program called the runtime's function that has stopped it, and what that call was."""
+        machine, symbols = self._machine, self._program.symbols
+        warp = self._cores[machine.stop.core].warps[machine.stop.warp]
+        step, lane = machine.instruction_bytes, min(set_bits(warp.mask), default=0)
+
+        def is_in(name: str, pc: int) -> bool:
+            return name in symbols and 0 <= pc - symbols[name].address < symbols[name].size
+
+        if not is_in("abort", machine.stop.pc) or _SDK_SYMBOL not in symbols:
+            return None
+        call = warp.registers[_RA * machine.stride + lane] - step
+        if not is_in(_ASSERT, call):
+            return call, "a call of abort"
+        for pc in range(symbols[_ASSERT].address, call, step):
+            saving = self._decoder.micro_op_at(pc)
+            if (saving["op"], saving["rs1"], saving["rs2"]) == (Op.SW, _SP, _RA):
+                place = warp.registers[_SP * machine.stride + lane] + int(saving["imm"])
+                return self._decoder.word_at(place % (1 << 32) & -step) - step, "a failed assert"
+        return None
 
     def fault(self) -> str:
         machine = self._machine

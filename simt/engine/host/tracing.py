@@ -1,5 +1,6 @@
 """The host's side of the tracer: it turns each full buffer into lines of the two trace files."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -81,7 +82,8 @@ def _append(path: Path, lines: Iterable[str]) -> None:
         with path.open("a", encoding="utf-8", errors="replace") as file:
             file.writelines(lines)
     except OSError as error:
-        cause = f"cannot write the trace: {error.strerror}"
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = f"cannot write the trace: {'the disk is full' if is_full else error.strerror}"
         raise SimtError(cause, path.name, "make room on the disk, or narrow the trace's filter") from error
 
 

@@ -212,7 +212,8 @@ def _print(machine: Machine, hart: int, address: int, value: int, size: int) -> 
         ask_host(machine, Request.PRINT, value & 0xFF, hart)
     elif machine.shared_bytes <= offset < machine.printing_end:
         for byte in range(size):
-            ask_host(machine, Request.PRINT, value >> 8 * byte & 0xFF, hart)
+            place = offset - machine.shared_bytes + byte + 1
+            ask_host(machine, Request.PRINT, place << 8 | value >> 8 * byte & 0xFF, hart)
 
 
 @inlined
