@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simt._arrays import FilePath, read_data
+from simt._arrays import FilePath, check_total, read_data
 from simt._errors import SimtError
 from simt._job import Kernel
 from simt._kernels import find_kernel
@@ -58,6 +58,8 @@ def sweep(
     found = find_kernel(kernel)
     grid = Grid(found, config, wanted)
     refuse_unknown("input", wanted.inputs, found.input_types, found.name)
+    check_total(wanted.inputs.values(), "the inputs")
+    check_total([data for _, data in wanted.loads], "the loads")
     common = replace(
         wanted,
         settings={},

@@ -59,8 +59,8 @@ def table_bytes(file: Path, rows: Sequence[Row], own_columns: list[str], own_cel
         objects = (json.dumps(dict(zip(columns + own_columns, line, strict=False))) for line in lines)
         return (f'{{"simt_sweep": {FORMAT}, "rows": [\n' + ",\n".join(objects) + "\n]}\n").encode()
     text, ours = io.StringIO(), len(columns)
-    cells = ([*map(_guarded, line[:ours]), *line[ours:]] for line in [columns + own_columns, *lines])
-    csv.writer(text, lineterminator="\n").writerows(cells)
+    lines.insert(0, [*columns, *own_columns])
+    csv.writer(text, lineterminator="\n").writerows([*map(_guarded, c[:ours]), *c[ours:]] for c in lines)
     # Without the mark, Excel would garble the notes that it saved itself.
     return text.getvalue().encode("utf-8" if str([own_columns, own_cells]).isascii() else "utf-8-sig")
 

@@ -7,10 +7,13 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 from simt._errors import SimtError
 from simt._sweep.pool import WorkerLost
+
+_ENVIRONMENT = {"PYTHONSAFEPATH": "1"}  # a user's queue.py must not replace Python's
 
 
 class LocalPool:
@@ -56,12 +59,31 @@ class LocalPool:
 def _new_worker() -> Any:
     from loky import ProcessPoolExecutor
 
-    # NumPy needs no threads, as each core has a process. A user's queue.py must not replace Python's.
-    environment = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"), "PYTHONSAFEPATH": "1"}
+    _start_trackers()
+    # NumPy needs no threads, as each core has a process.
+    environment = _ENVIRONMENT | {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}
     worker = ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(),), env=environment)
     # The process inherits this. Ctrl-C is for the sweep, which then stops its workers.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     return worker
+
+
+@cache
+def _start_trackers() -> None:
+    """The processes that tidy up after a killed sweep. They can only inherit their environment."""
+    from multiprocessing import resource_tracker
+
+    from loky.backend import resource_tracker as loky_tracker
+
+    quiet = _ENVIRONMENT | {"PYTHONWARNINGS": "ignore:resource_tracker"}
+    added = {name: value for name, value in quiet.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        resource_tracker.ensure_running()
+        loky_tracker.ensure_running()
+    finally:
+        for name in added:
+            del os.environ[name]
 
 
 def _begin(sweep: int) -> None:

@@ -18,7 +18,6 @@ import numpy as np
 
 from simt._errors import SimtError
 from simt._job import Kernel
-from simt._kernels import find_kernel
 from simt._options import JobOptions, RunOptions
 from simt._paths import data_dir
 from simt._program import Program
@@ -28,7 +27,6 @@ from simt._sweep.grid import Point
 from simt._sweep.rows import Row, failure
 
 _ENGINE_LOADING = threading.Lock()
-_find_kernel_once = cache(find_kernel)
 
 
 @dataclass(frozen=True)
@@ -47,10 +45,9 @@ class Built(NamedTuple):
 
 
 def build(recipe: Recipe, point: Point) -> Built:
-    kernel = recipe.kernel if isinstance(recipe.kernel, Kernel) else _find_kernel_once(recipe.kernel)
     wanted = replace(recipe.job_options, config=point.config, **point.options)
     # Inputs are among the loads, and no profile is kept.
-    job = replace(prepare(kernel, wanted), inputs={}, sources={}, seed=0)
+    job = replace(prepare(recipe.kernel, wanted), inputs={}, sources={}, seed=0)
     fingerprint = hashlib.sha256()
     for part in _contents([simulator_digest(), job, recipe.run_options]):
         fingerprint.update(b"%d:" % len(part) + part)

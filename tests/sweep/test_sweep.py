@@ -105,8 +105,9 @@ def test_a_worker_that_dies_loses_nothing(project):
 
 def test_a_killed_sweep_leaves_no_process_and_resumes(project):
     flags = [*FLAGS, "-j1", "--out", "t.csv", "--max-cycles", "1e15", "-p", "rounds=1,2,2000000000"]
+    Path("random.py").write_text("raise SystemExit('not the standard module')")
     process = subprocess.Popen(
-        [sys.executable, "-m", "simt", "sweep", *flags],
+        [sys.executable, "-P", "-m", "simt", "sweep", *flags],
         env={**os.environ, "PYTHONPATH": str(ROOT)},
         stderr=subprocess.PIPE,
     )
@@ -116,7 +117,7 @@ def test_a_killed_sweep_leaves_no_process_and_resumes(project):
             workers = psutil.Process(process.pid).children()
         finally:
             process.kill()
-        process.stderr.read()  # the workers share this pipe, so it ends when they do
+        assert not process.stderr.read()  # the workers share this pipe, so it ends when they do
     assert workers
     before = simt.open_sweep("t.csv").rows
     finished = []
