@@ -1,5 +1,6 @@
 """Takes each point through building and simulating, and into the table."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Driver:
         self._builders, self._simulators = builders, simulators
         self._report = report
         self._pending: dict[Future[Any], _Task] = {}
+        self._noted: set[str] = set()
 
     def run(self) -> int:
         """Fill the table, and return how many of its rows were there already."""
@@ -45,6 +47,9 @@ class Driver:
         try:
             for task, outcome in self._outcomes(point for point in self._grid if point.index not in reused):
                 if isinstance(outcome, Built):
+                    for note in sorted(set(outcome.notes) - self._noted):
+                        logging.getLogger("simt").warning(note)
+                    self._noted.update(outcome.notes)
                     self._submit(_Task(task.point, outcome))
                     continue
                 row = _row(task, outcome)

@@ -42,6 +42,7 @@ class Built(NamedTuple):
     fingerprint: str
     simulator: str
     launch: bytes
+    notes: list[str]  # on settings that have no effect, and so give equal rows
 
 
 def build(recipe: Recipe, point: Point) -> Built:
@@ -52,7 +53,9 @@ def build(recipe: Recipe, point: Point) -> Built:
     for part in _contents([simulator_digest(), job, recipe.run_options]):
         fingerprint.update(b"%d:" % len(part) + part)
     launch = pickle.dumps((job, recipe.run_options))
-    return Built(fingerprint.hexdigest()[:20], simulator_digest(), launch)
+    assert job.config is not None
+    notes = [note["message"] for note in job.config.notes]
+    return Built(fingerprint.hexdigest()[:20], simulator_digest(), launch, notes)
 
 
 def simulate(simulator: str, launch: bytes) -> Row:

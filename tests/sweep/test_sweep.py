@@ -185,6 +185,11 @@ def test_the_options_of_a_run_reach_each_point_and_its_fingerprint(project):
     assert stopped["cycles"] == simt.run("scale.py", **OPTIONS, stop_at=500).cycles
 
 
+def test_a_key_with_no_effect_is_pointed_out_once(project, caplog):
+    sweep(settings={"l2.size_kib": 0, "l2.ways": [1, 2]}, params={"rounds": [1, 2]})
+    assert ["l2.ways" in message for message in caplog.messages] == [True]
+
+
 def test_a_function_can_be_swept_and_its_parameters_keep_their_own_columns(project):
     @simt.host_side()
     def local(host, *, cores: int = 0, status: float = 0.5):
