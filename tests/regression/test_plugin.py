@@ -1,3 +1,4 @@
+import ast
 import re
 import subprocess
 import sys
@@ -107,3 +108,12 @@ def test_folder_names_are_safe_and_differ_on_any_file_system():
     names = [folder_name(text) for text in [*ids, *(f"test_it[{each}]" for each in ids)]]
     assert len({name.lower() for name in names}) == len(names)
     assert all(re.fullmatch(r"\w[\w-]{0,79}", name, re.ASCII) for name in names)
+
+
+def test_compiled_code_has_no_assert():
+    # From a wheel, pytest rewrites each assert in a plug-in's package, into code that numba cannot compile.
+    for file in Path(simt.__file__).with_name("engine").rglob("*.py"):
+        if file.parent.name != "host":
+            assert not any(isinstance(node, ast.Assert) for node in ast.walk(ast.parse(file.read_text()))), (
+                file
+            )
