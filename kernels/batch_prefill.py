@@ -11,12 +11,13 @@ from _batch_prefill_host import (
     some_page_indices,
     some_qo_indptr,
 )
+from _freedom import within_fp32
 from _prefill import attend, store_rows
 
 from simt.lang import In, Out, arange, blocks, cdiv, from_function, kernel, log, num_threads, stage, thread_id
 
 
-@kernel(prepare=prepare, reference=reference, macs=macs, tolerance=1e-4)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=1e-4)
 def batch_prefill(
     q: In("dtype[total_q, heads, head_dim]"),
     k_cache: In("dtype[pages, page_size, kv_heads, head_dim]"),

@@ -6,6 +6,7 @@ import numpy as np
 from _caches import check_distinct, check_lengths, check_range, random_lengths, require
 from _decode import decode
 from _decode_host import decode_reference, prepare_decode
+from _freedom import within_fp32
 
 from simt import SimtError
 from simt.lang import In, InOut, Out, blocks, kernel, stage
@@ -52,7 +53,7 @@ def macs(seqlen_kv, k_new, heads, head_dim):
     return 2 * heads * head_dim * int((seqlen_kv + (k_new is not None)).sum())
 
 
-@kernel(prepare=prepare, reference=reference, macs=macs, tolerance=1e-4)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=1e-4)
 def decode_attention(
     q: In("dtype[batch, 1, heads, head_dim]"),
     o: Out("dtype[batch, 1, heads, head_dim]"),

@@ -3,6 +3,7 @@
 from math import inf
 
 from _attention import attention_macs, attention_reference, prepare_attention
+from _freedom import within_fp32
 
 from simt.lang import (
     In,
@@ -20,7 +21,9 @@ from simt.lang import (
 )
 
 
-@kernel(prepare=prepare_attention, reference=attention_reference, macs=attention_macs, tolerance=1e-4)
+@kernel(
+    prepare=prepare_attention, reference=within_fp32(attention_reference), macs=attention_macs, tolerance=1e-4
+)
 def flash_attention(
     q: In("f32[batch, seqlen, heads, head_dim]"),
     k: In("f32[batch, seqlen_k or seqlen, kv_heads or heads, head_dim]"),

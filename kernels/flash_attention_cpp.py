@@ -1,13 +1,12 @@
 """The host side of flash_attention_cpp.cpp, with an fp64 reference for each of its stages."""
 
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from _attention import Matrix, online_stages, softmax_average
+from _freedom import within_fp32
 
 import simt
-
-Matrix = NDArray[np.floating]
 
 TILE = 64
 ARGS, Q, K, V, OUT = 0x9FFF0000, 0xA0000000, 0xA1000000, 0xA2000000, 0xC0000000
@@ -26,28 +25,12 @@ STAGES = {
 }
 
 
-def scores(q: Matrix, k: Matrix) -> Matrix:
-    return q.astype(np.float64) @ k.astype(np.float64).T / np.sqrt(TILE)
-
-
-def attention(q: Matrix, k: Matrix, v: Matrix) -> Matrix:
-    s = scores(q, k)
-    p = np.exp(s - s.max(axis=1, keepdims=True))
-    return np.asarray(p @ v / p.sum(axis=1, keepdims=True))
-
-
-def online_softmax(q: Matrix, k: Matrix, v: Matrix) -> Iterator[dict[str, Matrix]]:
-    """The stages of one query tile, for each key tile in turn."""
-    row_max, row_sum, o = np.full(TILE, -np.inf), np.zeros(TILE), np.zeros((TILE, TILE))
-    for start in range(0, len(k), TILE):
-        s = scores(q, k[start : start + TILE])
-        old_max, row_max = row_max, np.maximum(row_max, s.max(axis=1))
-        factor = np.exp(old_max - row_max)
-        p = np.exp(s - row_max[:, None])
-        row_sum = factor * row_sum + p.sum(axis=1)
-        rescaled = factor[:, None] * o
-        o = rescaled + p @ v[start : start + TILE]
-        yield dict(zip(STAGES, (s, row_max, p, row_sum, rescaled, o), strict=True))
+@within_fp32
+def reference(q: Matrix, k: Matrix, v: Matrix, scale: float, dump_tile: int) -> dict[str, Any]:
+    """o by the plain formula, and the stages of one query tile for each key tile in turn."""
+    queries = np.split(scale * q.astype(np.float64), len(q) // TILE)
+    o = np.concatenate([softmax_average(tile @ k.T, v)[0] for tile in queries])
+    return {**online_stages(queries[dump_tile] @ k.T, v, TILE), "o": o}
 
 
 @simt.host_side(inputs={"q": "f32[seqlen, 64]", "k": "f32[seqlen, 64]", "v": "f32[seqlen, 64]"})
@@ -68,9 +51,9 @@ def flash_attention_cpp(
     if seqlen % TILE or seqlen > MAX_SEQLEN:
         cure = f"give a multiple of {TILE}, up to {MAX_SEQLEN}"
         raise simt.SimtError(f"this kernel cannot take seqlen={seqlen}", cure=cure)
-    query_tiles = np.split(q, seqlen // TILE)
-    if not 0 <= dump_tile < len(query_tiles):
-        cure = f"give 0 to {len(query_tiles) - 1}"
+    query_tiles = seqlen // TILE
+    if not 0 <= dump_tile < query_tiles:
+        cure = f"give 0 to {query_tiles - 1}"
         raise simt.SimtError(f"dump_tile={dump_tile} is not one of the query tiles", cure=cure)
 
     host.program("flash_attention_cpp.cpp", defines={"DUMPS": dumps})
@@ -79,13 +62,13 @@ def flash_attention_cpp(
         host.load(address, operand)
     host.useful_macs(2 * seqlen * seqlen * TILE)
 
-    if dumps:
-        first, *later = online_softmax(query_tiles[dump_tile], k, v)
-        for slot, (suffix, stages) in enumerate(zip(("first", "last"), [first, *later[-1:]], strict=False)):
-            for name, values in stages.items():
-                # P is out of 1, however small a far larger logit elsewhere makes this tile of it.
-                relative, atol = (0.0, TOLERANCE) if name == "p" else (TOLERANCE, 0.0)
-                address = STAGES[name] + slot * SLOT
-                host.tile(f"{name}_{suffix}", address, expected=values, tolerance=relative, atol=atol)
-    expected = np.concatenate([attention(tile, k, v) for tile in query_tiles])
-    host.tile("o", OUT, expected=expected, tolerance=TOLERANCE)
+    with np.errstate(all="ignore"):
+        expected = reference(q=q, k=k, v=v, scale=TILE**-0.5, dump_tile=dump_tile)
+    for slot, suffix in enumerate(("first", "last")[: query_tiles if dumps else 0]):
+        for name, address in STAGES.items():
+            stage = expected[name][-slot]
+            # P is out of 1, however small a far larger logit elsewhere makes this tile of it.
+            relative, atol = (0.0, TOLERANCE) if name == "p" else (TOLERANCE, 0.0)
+            where, atol = address + slot * SLOT, atol + stage.atol
+            host.tile(f"{name}_{suffix}", where, expected=stage.values, tolerance=relative, atol=atol)
+    host.tile("o", OUT, expected=expected["o"].values, tolerance=TOLERANCE, atol=expected["o"].atol)

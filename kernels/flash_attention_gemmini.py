@@ -8,6 +8,7 @@ when all before it have ended, so the driver then signals the number before its 
 from math import inf
 
 from _attention import attention_macs, attention_reference
+from _freedom import within_fp32
 from _gemmini_attention_host import prepare_gemmini_attention
 
 from simt.lang import (
@@ -32,7 +33,12 @@ from simt.lang import (
 )
 
 
-@kernel(prepare=prepare_gemmini_attention, reference=attention_reference, macs=attention_macs, tolerance=1e-4)
+@kernel(
+    prepare=prepare_gemmini_attention,
+    reference=within_fp32(attention_reference),
+    macs=attention_macs,
+    tolerance=1e-4,
+)
 def flash_attention_gemmini(
     q: In("f32[batch, seqlen, heads, head_dim]"),
     k: In("f32[batch, seqlen_k or seqlen, kv_heads or heads, head_dim]"),

@@ -5,6 +5,7 @@ from typing import Literal
 from _caches import check_table, gathered, random_lengths, random_table
 from _decode import decode
 from _decode_host import decode_reference, prepare_decode
+from _freedom import within_fp32
 
 from simt.lang import In, Out, blocks, kernel, stage
 
@@ -30,7 +31,7 @@ def macs(seqlen_kv, heads, head_dim):
     return 2 * heads * head_dim * int(seqlen_kv.sum())
 
 
-@kernel(prepare=prepare, reference=reference, macs=macs, tolerance=1e-4)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=1e-4)
 def paged_decode(
     q: In("dtype[batch, 1, heads, head_dim]"),
     k_cache: In("dtype[pages, page_size, kv_heads, head_dim]"),

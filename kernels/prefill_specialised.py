@@ -4,6 +4,7 @@ from math import inf
 from typing import Literal
 
 from _attention import attention_macs
+from _freedom import within_fp32
 from _specialised_host import CONSUMERS, prepare, reference
 
 from simt.lang import (
@@ -70,7 +71,7 @@ class Ring:
         self.empty.signal(number)
 
 
-@kernel(prepare=prepare, reference=reference, macs=attention_macs, tolerance=1e-4)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=attention_macs, tolerance=1e-4)
 def prefill_specialised(
     q: In("bf16[batch, seqlen, heads, head_dim]"),
     k: In("bf16[batch, seqlen_k or seqlen, kv_heads or heads, head_dim]"),

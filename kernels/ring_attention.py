@@ -12,6 +12,7 @@ from _attention import (
     softmax_average,
     tile_stages,
 )
+from _freedom import within_fp32
 from _prefill import attend, store_rows
 from _softmax_parts import merge_parts, merged_parts, rows_at_once
 
@@ -59,7 +60,7 @@ def reference(q, k, v, causal, scale, shards, tile_q, tile_k, tile_rows, dump_bl
     return {**stages, "o_parts": o[:-1], "stats_parts": stats[:-1], "o": o[-1], "stats": stats[-1]}
 
 
-@kernel(prepare=prepare, reference=reference, macs=attention_macs, tolerance=1e-4)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=attention_macs, tolerance=1e-4)
 def ring_attention(
     q: In("dtype[batch, seqlen, heads, head_dim]"),
     k: In("dtype[batch, seqlen_k or seqlen, kv_heads or heads, head_dim]"),

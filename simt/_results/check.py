@@ -11,6 +11,7 @@ import numpy as np
 
 from simt._arrays import Data, FilePath, dtype_name, read_data
 from simt._errors import SimtError, suggest
+from simt._float_mode import ieee_arithmetic
 from simt._options import path_of
 from simt._results.compare import Comparison
 from simt._results.folder import is_run_folder
@@ -20,6 +21,7 @@ from simt._results.run import Run
 from simt._results.tiles import Tile
 
 
+@ieee_arithmetic()
 def check(
     run: Run | FilePath,
     against: Run | FilePath | Mapping[str, Data],
@@ -37,6 +39,7 @@ def check(
     A run that ended badly or has a finding fails, and is refused as a reference.
     """
     run = run if isinstance(run, Run) else open_run(run)
+    run._pass_on_ctrl_c()
     reference = open_reference(run, against)
     problems = run._problems(may_stop=isinstance(reference, Run) and reference.stopped)
     if cycles is not None:

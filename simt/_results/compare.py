@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simt._arrays import Mask, dtype_name, is_float, shape_text
+from simt._float_mode import ieee_arithmetic
 from simt._job import Tolerance
 from simt._results.elements import Elements, absolute_difference, aligned, compare_elements  # noqa: F401
 from simt._results.elements import relative_tolerance as relative_tolerance
@@ -84,9 +85,8 @@ def check_own_references(tiles: Mapping[str, Tile]) -> Comparison:
     return Comparison({want.name: compare(tiles[want.name], want, want.tolerance) for want in wanted})
 
 
+@ieee_arithmetic()
 def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
-    if want.values is got.expected:
-        tolerance = (own_reference(got) or want).tolerance
     types = dtype_name(got.values.dtype), dtype_name(want.values.dtype)
     if got.typed and want.typed and want.address is not None and types[0] != types[1]:
         return Check(tile=got.name, status="type", message="it is {}, but {} is expected".format(*types))
@@ -181,9 +181,7 @@ def _advice(got: Tile, want: Tile, tolerance: Tolerance, elements: Elements) -> 
         has_nan = (elements.wrong & np.isnan(elements.difference)).any()
         apart = "some are NaN" if has_nan else f"they are up to {elements.error:.1e} apart"
         read = "fp32" if not got.typed else dtype_name(got.values.dtype)
-        return (
-            f"; with no type and no tolerance, a slot is compared bit for bit (as {read}, {apart})"
-        )
+        return f"; with no type and no tolerance, a slot is compared bit for bit (as {read}, {apart})"
     if got.typed and is_float(got.values.dtype) and got.values.itemsize == 2 < want.values.itemsize:
         mine, theirs = dtype_name(got.values.dtype), dtype_name(want.values.dtype)
         return f"; the tile is {mine}, and is held to the tolerance of its {theirs} reference"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from simt._arrays import Array, Mask, dtype_name, is_float
+from simt._float_mode import ieee_arithmetic
 from simt._job import Tolerance
 from simt._results.scale import scale_of
 from simt._results.tiles import Tile, reshaped
@@ -40,6 +41,7 @@ def relative_tolerance(chosen: float | None, dtype: str) -> float:
     return _DEFAULT_TOLERANCE.get(dtype, 0.0) if chosen is None else chosen
 
 
+@ieee_arithmetic()
 def compare_elements(got: Tile, want: Tile, tolerance: Tolerance) -> Elements | None:
     """None if the shapes do not agree."""
     if not (pair := aligned(got, want)):

@@ -8,6 +8,7 @@ import numpy as np
 
 from simt._arrays import Array, dtype_name
 from simt._errors import SimtError
+from simt._float_mode import ieee_arithmetic
 from simt._paths import write_atomically
 from simt._results.tiles import Tile
 
@@ -33,6 +34,7 @@ def _csv_bytes(tile: Tile) -> bytes:
     return text.getvalue().encode()
 
 
+@ieee_arithmetic()
 def export_tile(tile: Tile, file: Path) -> None:
     match file.suffix.lower():
         case ".npy":

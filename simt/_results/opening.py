@@ -10,6 +10,7 @@ import numpy as np
 
 from simt._arrays import Array, FilePath, dtype_of, read_file
 from simt._errors import SimtError
+from simt._float_mode import ieee_arithmetic
 from simt._job import Tolerance, check_tile_name
 from simt._measurements import Measurements
 from simt._options import path_of
@@ -24,6 +25,7 @@ from simt._results.folder import (
     RECORD,
     WARPS,
     is_run_folder,
+    locked,
     read_record,
 )
 from simt._results.manifest import verify_manifest
@@ -31,12 +33,22 @@ from simt._results.run import Run
 from simt._results.tiles import Tile
 
 
+@ieee_arithmetic()
 def open_run(folder: FilePath) -> Run:
     """The run stored in `folder`, by this or any earlier release."""
     path = path_of("a run's folder", folder)
     if not is_run_folder(path):
         cause = f"this folder has no {RECORD}" if os.path.isdir(path) else "there is no such folder"  # noqa: PTH112
         raise SimtError(cause, str(path), "name a folder made by 'simt run'")
+    try:
+        with locked(path):
+            return _open(path)
+    except OSError as error:
+        cause = f"cannot read the run folder: {error.strerror}"
+        raise SimtError(cause, str(path), "check its permissions") from error
+
+
+def _open(path: Path) -> Run:
     record = read_record(path)
     if record.get("incomplete"):
         raise SimtError("simt was stopped while it saved this run", str(path), "run the kernel again")

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from simt._arrays import Array, FilePath, Mask, by_value
 from simt._errors import SimtError, suggest
+from simt._float_mode import ieee_arithmetic
+from simt._interrupts import pass_on_ctrl_c
 from simt._measurements import Measurements
 from simt._program import Program, program_from_elf
 from simt._results.compare import Check, Comparison, compare, number_text
@@ -107,18 +109,25 @@ class Run:
     def assert_ok(self) -> None:
         """Raise AssertionError, with the reason, unless the run is `ok`."""
         __tracebackhide__ = True
+        self._pass_on_ctrl_c()
         if not self.ok:
             culprit = self._culprit(self._own_failure)
             raise AssertionError(f"{self.kernel}: " + "\n".join(filter(None, [*self._problems(), culprit])))
 
+    @ieee_arithmetic()
     def assert_tile(
         self, tile: str, expected: ArrayLike, *, tolerance: float | None = None, atol: float | None = None
     ) -> None:
         """Raise AssertionError unless the run is `ok` and left `expected` in the tile."""
         __tracebackhide__ = True
+        self._pass_on_ctrl_c()
         want = Tile.of(tile, by_value(expected, f"tile '{tile}'"))
         if not (comparison := self._compared([self._check(want, tolerance, atol)], self._problems())):
             raise AssertionError(str(comparison))
+
+    def _pass_on_ctrl_c(self) -> None:
+        if self.status == "interrupted" and not self.stopped:
+            pass_on_ctrl_c()
 
     def _problems(self, *, may_stop: bool = False) -> list[str]:
         """Why the run fails any check, whatever its tiles hold."""

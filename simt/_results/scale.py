@@ -5,7 +5,7 @@ import numpy as np
 from simt._arrays import Array
 
 _LEAST_MASK = 2.0**13  # under 1e4, to leave room for rounding, and for a score that was added to the mask
-_SENTINEL_GAP, _SENTINEL_WIDTH = 100, 0.01
+_SENTINEL_GAP, _ALIKE = 100, 0.01
 _CHANCE, _CROWD = 1e-3, 16
 
 
@@ -21,7 +21,7 @@ def scale_of(values: Array) -> float:
 def _without_sentinels(magnitudes: Array) -> float:
     """The largest, but for large values that stand alone far above the rest, as the start of a minimum."""
     while magnitudes.size and (top := magnitudes[-1]) >= _LEAST_MASK:
-        rest = magnitudes[: np.searchsorted(magnitudes, top * (1 - _SENTINEL_WIDTH))]
+        rest = magnitudes[: np.searchsorted(magnitudes, top * (1 - _ALIKE))]
         if rest.size and rest[-1] > top / _SENTINEL_GAP:
             break
         magnitudes = rest
@@ -42,7 +42,9 @@ def _end_of_spread(magnitudes: Array, start: float) -> float:
     # Of evenly spread values, the lowest k all lie under 1/r of the next with a chance of r^-k.
     is_break = counts * (np.log(below) - np.log(above)) < np.log(_CHANCE) - 2 * np.log(counts)
     is_break |= above - below > magnitudes[counts + _CROWD] - above
-    return float(below[is_break.argmax()] if is_break.any() else above.max(initial=start))
+    is_break |= (above / 2 > below) & (magnitudes[counts + 2] - above < _ALIKE * above)
+    spread = above[: is_break.argmax()] if is_break.any() else above
+    return float(spread[-1]) if spread.size > _CROWD else start
 
 
 def _reaches_zero(magnitudes: Array) -> bool:

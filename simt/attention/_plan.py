@@ -1,5 +1,7 @@
 """Planning a problem for a machine, and running the plan."""
 
+import inspect
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike
 from simt._arrays import Array
 from simt._config import Config, load_config
 from simt._errors import SimtError, suggest
+from simt._float_mode import ieee_arithmetic
 from simt._job import Kernel, Request
 from simt._kernels import find_kernel
 from simt._results.run import Run
@@ -134,13 +137,29 @@ def _new_tokens(key: Any, value: Any, key_new: Any, value_new: Any, rotary_dim: 
     return _Append(k, v, rotary_dim, (key, value))
 
 
+def _refuse_unsupported(problem: Problem, attn_mask: Any, dropout_p: Any, enable_gqa: bool | None) -> None:
+    if attn_mask is not None:
+        cure = "give is_causal=True for a causal mask, or seqlen_kv for padded keys"
+        raise SimtError("no kernel takes an attn_mask", cure=cure)
+    if not isinstance(dropout_p, numbers.Real) or dropout_p:
+        raise SimtError(f"dropout_p cannot be {dropout_p!r}, as no kernel has dropout", cure="give 0")
+    heads, kv_heads = problem.q.shape[2], problem.k.shape[2]
+    if enable_gqa is not None and not enable_gqa and kv_heads not in (1, heads):
+        cause = f"query has {heads} heads and key has {kv_heads}, but enable_gqa is false"
+        raise SimtError(cause, cure="give enable_gqa=True")
+
+
+@ieee_arithmetic()
 def plan(
     query: ArrayLike,
     key: ArrayLike,
     value: ArrayLike,
-    *,
+    attn_mask: ArrayLike | None = None,
+    dropout_p: float = 0.0,
     is_causal: bool = False,
+    *,
     scale: float | None = None,
+    enable_gqa: bool | None = None,
     seqlen_kv: ArrayLike | None = None,
     block_table: ArrayLike | None = None,
     key_new: ArrayLike | None = None,
@@ -159,6 +178,7 @@ def plan(
     append = _new_tokens(key, value, key_new, value_new, rotary_dim)
     added = append.k.shape[1] if append else 0
     problem = checked_problem(query, key, value, seqlen_kv, block_table, added, causal=is_causal, scale=scale)
+    _refuse_unsupported(problem, attn_mask, dropout_p, enable_gqa)
     if kernel is not None and kernel not in (names := [each.name for each in CANDIDATES]):
         raise SimtError(f"no attention kernel '{kernel}' is registered", cure=suggest(str(kernel), names))
     first = [_built("append_kv", append.arguments(problem), machine)] if append else []
@@ -188,9 +208,16 @@ def scaled_dot_product_attention(
     query: ArrayLike,
     key: ArrayLike,
     value: ArrayLike,
+    attn_mask: ArrayLike | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
     *,
     on_run: Callable[[Run], None] | None = None,
     **options: Any,
 ) -> Array:
-    """softmax(scale Q K^T) V, planned and run on the simulated machine. `options` are those of `plan`."""
-    return plan(query, key, value, **options).run(on_run=on_run)
+    """softmax(scale Q K^T) V, on the simulated machine. `options` are those of `plan` and of `Plan.run`."""
+    modes = {name: options.pop(name) for name in ("functional", "strict", "sanitize") if name in options}
+    known = inspect.signature(plan).parameters
+    for name in sorted(options.keys() - known.keys())[:1]:
+        raise SimtError(f"there is no option '{name}'", cure=suggest(name, known))
+    return plan(query, key, value, attn_mask, dropout_p, is_causal, **options).run(on_run=on_run, **modes)

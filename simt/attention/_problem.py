@@ -1,6 +1,7 @@
 """An attention problem, checked and put in the kernels' order of axes."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -40,7 +41,30 @@ class Problem:
             q, k, v = (each[:, :side] for each in (self.q, self.k, self.v))
             pieces = [replace(self, q=q, k=k, v=v, lengths=np.minimum(self.lengths, side))]
             pieces += [replace(self, q=self.q[:, side:], causal=False)] if side < self.q.shape[1] else []
+        pieces = [part for each in pieces for part in each._cut_at_holes()]
         return [replace(each, causal=each.causal and each.q.shape[1] > 1) for each in pieces]
+
+    def _cut_at_holes(self) -> list["Problem"]:
+        """Keep a NaN or an infinity in V from the queries before it, whose weight of 0 would give NaN."""
+        if not self.causal:
+            return [self]
+        queries, page_size = self.q.shape[1], self.k.shape[1]
+        last_seen = self.lengths[:, None] - queries + np.arange(queries)
+        sequence, query = np.nonzero(last_seen >= 0)
+        page, row = np.divmod(last_seen[sequence, query], page_size)
+        newest = np.zeros((*last_seen.shape, *self.v.shape[2:]), np.float32)
+        newest[sequence, query] = self.v[self.table[sequence, page], row]
+        # A column that has met a NaN has nothing more to lose.
+        is_lost = np.logical_or.accumulate(np.isnan(newest), axis=1)
+        spoils = ~np.isfinite(newest[:, 1:]) & ~is_lost[:, :-1]
+        cuts = [0, *(np.flatnonzero(spoils.any(axis=(0, 2, 3))) + 1).tolist(), queries]
+        return [self._queries(first, end) for first, end in pairwise(cuts)]
+
+    def _queries(self, first: int, end: int) -> "Problem":
+        """Some queries of a causal problem, with only the keys that they see."""
+        lengths = np.maximum(self.lengths - (self.q.shape[1] - end), 0)
+        rows = slice(lengths[0] if self.storage == "dense" else None)
+        return replace(self, q=self.q[:, first:end], k=self.k[:, rows], v=self.v[:, rows], lengths=lengths)
 
 
 def tokens_first(name: str, values: ArrayLike, like: Array | None = None) -> Array:

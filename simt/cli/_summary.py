@@ -117,7 +117,7 @@ def say_ending(run: Run) -> None:
     if run.stopped:
         complain("stopped", run.message, "bold")
     elif run.status == "interrupted":
-        complain(run.status, run.message.replace("interrupted", "stopped by Ctrl-C", 1))
+        complain(run.status, run.message.replace("interrupted", "stopped by Ctrl-C or a signal", 1))
     elif run.status != "ok":
         complain(run.status, run.message)
 

@@ -62,7 +62,10 @@ def command(
         raise SimtError("--export writes the whole tile", cure="leave out --slice")
     else:
         export_tile(tile, Path(export))
-        say(f"wrote {export} ({tile_type(tile)})")
+        missing = int((~tile.written).sum())
+        stand_in = "empty cells" if export.lower().endswith(".csv") else "zeros"
+        gaps = f"; it has {stand_in} for the {missing:,} never written" if missing else ""
+        say(f"wrote {export} ({tile_type(tile)}){gaps}")
 
 
 def _list_tiles(run: simt.Run) -> None:

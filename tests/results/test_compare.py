@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import ml_dtypes
 import numpy as np
 import pytest
 
 import simt
 from simt._job import Tolerance
-from simt._results.compare import compare
+from simt._results.compare import check_own_references, compare
 from simt._results.tiles import Tile
 
 NAN, INF = np.nan, np.inf
@@ -49,8 +51,9 @@ def test_integers_must_be_equal():
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_16_bit_tiles_are_allowed_their_rounding(dtype):
     exact = np.random.default_rng(0).normal(size=100)
-    assert judge(tile(exact, dtype=dtype), exact)
-    assert not judge(tile(exact * 1.03, dtype=dtype), exact)
+    right, wrong = (replace(tile(exact * gain, dtype=dtype), expected=exact) for gain in (1, 1.03))
+    assert check_own_references({"t": right})
+    assert not check_own_references({"t": wrong})
 
 
 def test_the_first_wrong_element_and_the_region_are_named():

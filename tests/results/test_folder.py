@@ -39,7 +39,7 @@ def test_a_format_1_folder_opens():
     assert run.tiles["half"].tolist() == [1.5, -2]
     assert (run.checks["ramp"].status, run.checks["ramp"].first) == ("unwritten", (1, 1))
     assert run.program["sha256"] == hashlib.sha256((FORMAT_1 / "program.elf").read_bytes()).hexdigest()
-    assert simt.check(run, FORMAT_1)
+    assert all(run._check(tile, 0, 0) for tile in simt.open_run(FORMAT_1)._tiles.values())
 
 
 def test_a_format_1_folder_can_be_replaced(tmp_path):
