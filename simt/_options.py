@@ -30,7 +30,7 @@ _EXAMPLES = {
 class JobOptions:
     """What decides a job: its machine, its program, the memory that it starts from and its tiles."""
 
-    config: ConfigSource = "radiance"
+    config: str | Path | Mapping[str, Any] = "radiance"
     settings: Mapping[str, object] = field(default_factory=dict)
     params: Mapping[str, object] = field(default_factory=dict)
     defines: Mapping[str, object] = field(default_factory=dict)

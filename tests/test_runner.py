@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import simt
-from simt._interrupts import pass_on_ctrl_c
 from tests.lang.kernels import write_kernel
 
 ONE_CORE = {"cores": 1}
@@ -88,7 +87,7 @@ def test_tiles_survive_ctrl_c(launch, tmp_path):
     assert (run.status, run.exit_status) == ("interrupted", 130)
     assert simt.open_run(tmp_path / "out").tiles["d3"].tolist() == [1, 0, 1]
     with pytest.raises(KeyboardInterrupt):
-        pass_on_ctrl_c()
+        run.assert_ok()
 
 
 def test_a_stored_program_and_config_repeat_the_run(launch, tmp_path):

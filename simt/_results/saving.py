@@ -122,7 +122,7 @@ def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         try:
-            files = {}
+            files: dict[str, Path] = {}
             for name, content in _contents(run):
                 files[name] = staging / str(len(files))
                 files[name].write_bytes(content if isinstance(content, bytes) else npy_bytes(content))
