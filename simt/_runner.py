@@ -17,8 +17,7 @@ from simt._interrupts import catching_interrupts, ctrl_c_was_answered
 from simt._job import Job, Kernel, Request, TileSpec
 from simt._kernels import find_kernel
 from simt._options import ConfigSource as ConfigSource
-from simt._options import JobOptions, RunOptions, path_of, read_options
-from simt._options import Loads as Loads
+from simt._options import JobOptions, Loads, RunOptions, path_of, read_options
 from simt._placement import add_loads, add_tile, parse_dump
 from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck
