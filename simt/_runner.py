@@ -16,8 +16,7 @@ from simt._float_mode import ieee_arithmetic
 from simt._interrupts import catching_interrupts, ctrl_c_was_answered
 from simt._job import Job, Kernel, Request, TileSpec
 from simt._kernels import find_kernel
-from simt._options import ConfigSource as ConfigSource
-from simt._options import JobOptions, Loads, RunOptions, path_of, read_options
+from simt._options import ConfigSource, JobOptions, Loads, RunOptions, path_of, read_options
 from simt._placement import add_loads, add_tile, parse_dump
 from simt._probes import parse_probes, parse_stop
 from simt._results.bottleneck import describe_bottleneck

@@ -9,8 +9,7 @@ import numpy as np
 from simt._arrays import Mask, dtype_name, is_float, shape_text
 from simt._float_mode import ieee_arithmetic
 from simt._job import Tolerance
-from simt._results.elements import Elements, absolute_difference, aligned, compare_elements  # noqa: F401
-from simt._results.elements import relative_tolerance as relative_tolerance
+from simt._results.elements import Elements, compare_elements, relative_tolerance
 from simt._results.tiles import Tile
 
 
@@ -114,12 +113,6 @@ def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
         error=error,
         allowed=float(elements.allowed.min()),
     )
-
-
-def wrong_elements(got: Tile, want: Tile, difference: Any, allowed: float) -> Mask:
-    elements = compare_elements(got, want, Tolerance(0.0, allowed))
-    assert elements
-    return elements.wrong
 
 
 def _first(mask: Mask) -> tuple[int, ...]:

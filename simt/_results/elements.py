@@ -78,14 +78,11 @@ def _scales(got: Tile, want: Tile) -> Array | float:
 
 
 def _same_bits(actual: Array, expected: Array) -> Mask:
-    same: Mask
     if not (is_float(actual.dtype) and is_float(expected.dtype)):
-        same = absolute_difference(actual, expected) == 0
-        return same
+        return np.asarray(absolute_difference(actual, expected) == 0)
     if actual.dtype != expected.dtype:
         actual, expected = actual.astype(np.float64), expected.astype(np.float64)
-    same = actual.view(f"u{actual.itemsize}") == expected.view(f"u{actual.itemsize}")
-    return same
+    return np.asarray(actual.view(f"u{actual.itemsize}") == expected.view(f"u{actual.itemsize}"))
 
 
 def _same_specials(got: Tile, want: Tile) -> Mask:
@@ -131,7 +128,8 @@ def _reinterpreted(slot: Tile, other: Tile) -> Tile:
         dtype = np.dtype(f"{dtype.kind}4")
     if dtype.itemsize == 8:
         slot = reshaped(slot, (-(-slot.values.size // 2), 2))
-        return replace(slot, values=slot.values.ravel().view(dtype), written=slot.written.all(axis=1))
+        whole = np.asarray(slot.written.all(axis=1))
+        return replace(slot, values=slot.values.ravel().view(dtype), written=whole)
     per_word = 4 // dtype.itemsize
     values, written = slot.values.view(dtype), slot.written.repeat(per_word)
     if 0 < values.size - other.values.size < per_word and not values[other.values.size :].any():

@@ -15,8 +15,9 @@ from simt._errors import SimtError, suggest
 from simt._float_mode import ieee_arithmetic
 from simt._job import Kernel, Request
 from simt._kernels import find_kernel
+from simt._options import ConfigSource
 from simt._results.run import Run
-from simt._runner import ConfigSource, run
+from simt._runner import run
 from simt.attention._problem import Problem, checked_problem, tokens_first
 from simt.attention._registry import CANDIDATES, Arguments, Candidate
 
