@@ -6,6 +6,7 @@ It only decorates messages and reports, so where it is missing or damaged the an
 from __future__ import annotations
 
 import io
+import logging
 import posixpath
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -65,14 +66,27 @@ class DebugInfo:
 
     @cached_property
     def _units(self) -> list[_Unit]:
+        from elftools.common.exceptions import ELFCompressionError
         from elftools.elf.elffile import ELFFile
 
-        units = []
-        with suppress(Exception):
+        if not self._image.startswith(b"\x7fELF"):
+            return []
+        units, problem = [], ""
+        try:
             dwarf = ELFFile(io.BytesIO(self._image)).get_dwarf_info(relocate_dwarf_sections=False)
             for unit in dwarf.iter_CUs():
                 with suppress(Exception):
                     units.append(_Unit(dwarf, unit))
+        except ELFCompressionError:
+            problem = (
+                "is compressed with zstd or another unknown method; link with --compress-debug-sections=zlib"
+            )
+        except Exception:  # pyelftools meets damage with errors of many types
+            problem = "is damaged; build the program again"
+        if problem:
+            logging.getLogger("simt").warning(
+                "note: source lines are missing: the debug information %s", problem
+            )
         return units
 
     @cached_property

@@ -12,6 +12,7 @@ from simt._isa.rules import load_rules
 from simt._program.fused import fused_program
 from simt._program.names import plain_name
 from simt._program.program import MAX_PROGRAM_MIB, Program, Section, Segment, Symbol
+from simt._program.symbols import Definition, name_symbols
 
 if TYPE_CHECKING:
     from elftools.elf.elffile import ELFFile
@@ -94,16 +95,14 @@ def _read(elf: ELFFile, data: bytes, name: str) -> Program:
             if section["sh_flags"] & _SECTION_EXECUTABLE:
                 code_sections.append(sections[section.name])
 
-    # ELF lists global symbols last, so they win over local ones of the same name or address.
-    symbols, labels = {}, []
-    for symbol_name, symbol, is_label in _symbols(elf, data, name):
-        symbols[symbol_name] = symbol
-        if is_label:
-            labels.append((plain_name(symbol_name), symbol))
+    definitions = list(_symbols(elf, data, name))
+    symbols, namesakes = name_symbols(definitions)
+    # ELF lists global symbols last, so they win over local ones at the same address.
+    labels = [(plain_name(one.name), one.symbol) for one in definitions if one.is_label]
     labels.sort(key=lambda label: (label[1].address, label[1].is_function))
 
     segments = tuple(sorted(_segments(elf, data, name), key=lambda segment: segment.address))
-    return Program(
+    program = Program(
         name=name,
         entry=elf["e_entry"] or _implied_entry(segments),
         segments=segments,
@@ -112,7 +111,22 @@ def _read(elf: ELFFile, data: bytes, name: str) -> Program:
         sections=sections,
         labels=tuple(labels),
         code_sections=tuple(sorted(code_sections)),
+        namesakes=namesakes,
     )
+    _check_sections_are_loaded(elf, name)
+    return program
+
+
+def _check_sections_are_loaded(elf: ELFFile, name: str) -> None:
+    """Loaders read segments alone, so on the hardware too such a section's content would be missing."""
+    loaded = [(h["p_offset"], h["p_offset"] + h["p_filesz"]) for h in elf.iter_segments("PT_LOAD")]
+    for section in elf.iter_sections():
+        start, size = section["sh_offset"], section["sh_size"]
+        has_content = size and section["sh_type"] not in ("SHT_NOBITS", "SHT_NOTE")
+        is_loaded = any(first <= start and start + size <= end for first, end in loaded)
+        if section["sh_flags"] & _SECTION_ALLOCATED and has_content and not is_loaded:
+            cause = f"the section '{section.name}' is in no segment, so it would not be loaded"
+            raise SimtError(cause, name, "give it a PT_LOAD segment in the linker script, or mark it NOLOAD")
 
 
 def _implied_entry(segments: tuple[Segment, ...]) -> int:
@@ -121,8 +135,10 @@ def _implied_entry(segments: tuple[Segment, ...]) -> int:
     return reset_address if segments and segments[0].address == reset_address else 0
 
 
-def _segments(elf: ELFFile, data: bytes, name: str) -> Iterator[Segment]:
-    copied = 0
+def _segments(elf: ELFFile, data: bytes, name: str) -> list[Segment]:
+    copied, segments, zeros = 0, [], []
+    # Code that is linked for one address and loaded at another takes its variables along.
+    shifts = {h["p_paddr"] - h["p_vaddr"] for h in elf.iter_segments("PT_LOAD") if h["p_memsz"]}
     for header in elf.iter_segments():
         if header["p_type"] == "PT_INTERP":
             raise SimtError("the ELF file is dynamically linked", name, "link it with -static")
@@ -138,11 +154,21 @@ def _segments(elf: ELFFile, data: bytes, name: str) -> Iterator[Segment]:
                 f"the ELF file is corrupt: the segment for {address:#x} is too long", name, _REPLACE
             )
         executable = bool(header["p_flags"] & _SEGMENT_EXECUTABLE)
-        yield Segment(address, data[start : start + length], header["p_memsz"], executable)
+        size = header["p_memsz"]
+        if address != header["p_vaddr"] and len(shifts) > 1 and size > length:
+            # A ROM holds only the first values of variables. Zeros belong where the program uses them.
+            zeros.append(Segment(header["p_vaddr"] + length, b"", size - length, executable))
+            size = length
+        if size:
+            segments.append(Segment(address, data[start : start + length], size, executable))
+    for part in zeros:
+        if not any(part.address in other or other.address in part for other in segments):  # as overlays do
+            segments.append(part)
+    return segments
 
 
-def _symbols(elf: ELFFile, data: bytes, name: str) -> Iterator[tuple[str, Symbol, bool]]:
-    """Each symbol that a user might name, and whether it marks a place (the others are constants)."""
+def _symbols(elf: ELFFile, data: bytes, name: str) -> Iterator[Definition]:
+    """Each symbol that a user might name."""
     from elftools.elf.sections import SymbolTableSection
 
     for table in elf.iter_sections():
@@ -151,8 +177,11 @@ def _symbols(elf: ELFFile, data: bytes, name: str) -> Iterator[tuple[str, Symbol
         _need(table["sh_offset"] + table["sh_size"], "its symbol table", data, name)
         if table["sh_entsize"] != _SYMBOL_BYTES:
             raise SimtError("the ELF file is corrupt: its symbols have the wrong size", name, _REPLACE)
+        file = ""
         for entry in table.iter_symbols():
-            kind = entry["st_info"]["type"]
+            kind, is_global = entry["st_info"]["type"], entry["st_info"]["bind"] != "STB_LOCAL"
+            if kind == "STT_FILE":
+                file = entry.name
             is_internal = not entry.name or entry.name.startswith(("$", ".L"))
             if (
                 is_internal
@@ -161,4 +190,5 @@ def _symbols(elf: ELFFile, data: bytes, name: str) -> Iterator[tuple[str, Symbol
             ):
                 continue
             symbol = Symbol(entry["st_value"], entry["st_size"], kind == "STT_FUNC")
-            yield entry.name, symbol, entry["st_shndx"] != "SHN_ABS"
+            is_label = entry["st_shndx"] != "SHN_ABS"
+            yield Definition(entry.name, symbol, is_label, is_global, "" if is_global else file)

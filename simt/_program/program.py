@@ -58,6 +58,8 @@ class Program:
     # The symbols that mark a place, by address, under their names in the source. Names may repeat.
     labels: tuple[tuple[str, Symbol], ...] = field(default=(), repr=False)
     code_sections: tuple[Section, ...] = field(default=(), repr=False)
+    # For each name that several symbols have an equal claim to, how to name each of them.
+    namesakes: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False, hash=False)
 
     def __post_init__(self) -> None:
         cure = "check the addresses and sizes that the program was linked with"
@@ -138,17 +140,16 @@ class Program:
         return self._address_of(text)
 
     def _address_of(self, name: str) -> int:
+        if name in self.namesakes:
+            cure = "use " + " or ".join(self.namesakes[name][:8])
+            raise SimtError(f"several symbols are called '{name}'", self.name, cure)
         if name in self.symbols:
             return self.symbols[name].address
         if name in self.sections:
             return self.sections[name].address
-        mangled = [other for other in self.symbols if plain_name(other) == name]
-        if len(mangled) == 1:
-            return self.symbols[mangled[0]].address
-        if mangled:
-            raise SimtError(
-                f"several symbols are called '{name}'", self.name, "use " + " or ".join(mangled[:8])
-            )
+        for mangled, symbol in self.symbols.items():
+            if plain_name(mangled) == name:
+                return symbol.address
         if name == "shared":
             return _SHARED_WINDOW
         known = {*map(plain_name, self.symbols), *self.sections}
