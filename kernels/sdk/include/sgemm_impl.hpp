@@ -1,7 +1,7 @@
 // Tile copies and tile products for a block of threads, under the names that Radiance kernels use.
 #pragma once
 #include <assert.h>
-#include <gemmini_mmio.h>
+#include "gemmini_mmio.h"
 #include <simt/control.h>
 
 #include <simt/tensor.hpp>

@@ -1,6 +1,6 @@
 // Everything that a kernel commonly needs, but for the tensor cores (<simt/tensor.hpp>, <simt/wgmma.hpp>).
 #pragma once
-#include <gemmini_mmio.h>
+#include "gemmini_mmio.h"
 #include <simt/control.h>
 #include <simt/half.h>
 #include <simt/math.h>
