@@ -1,4 +1,5 @@
-/* The program from 0x80000000, and the fixed places of its arguments and operands. */
+/* The program from 0x80000000, and the fixed places of its arguments and operands.
+   simt puts a section that is not named here behind .text, .rodata, .data or .bss, as its flags say. */
 ENTRY(_start)
 
 PHDRS {

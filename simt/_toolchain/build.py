@@ -1,7 +1,6 @@
 """Compiling one source and linking it with the SDK's runtime."""
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -10,9 +9,10 @@ from typing import Any, Protocol
 from simt._config.schema import gemmini_units
 from simt._errors import SimtError
 from simt._isa.rules import load_rules
-from simt._paths import cached_file
-from simt._toolchain.dependencies import content_key
-from simt._toolchain.diagnostics import compile_error, link_error
+from simt._paths import cached_bytes, cached_copy
+from simt._toolchain.compiling import compile_object
+from simt._toolchain.dependencies import find_dependencies
+from simt._toolchain.linking import link
 from simt._toolchain.tools import SDK, STACK_BYTES, Tool, digest, find_compiler, find_linker
 
 
@@ -41,8 +41,10 @@ _CPP = (
     *("-x", "c++", "-std=gnu++20", *_CODE),
     *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-c++-static-destructors"),
 )
-_ASSEMBLY = ("-x", "assembler-with-cpp", "-mno-relax")  # the instructions stay as they were written
-_LANGUAGES = {".c": _C, ".cpp": _CPP, ".cc": _CPP, ".cxx": _CPP, ".S": _ASSEMBLY, ".s": _ASSEMBLY}
+# With -mno-relax, the instructions stay as they were written.
+_ASSEMBLY = ("-x", "assembler-with-cpp", "-mno-relax")
+_PLAIN_ASSEMBLY = ("-x", "assembler", "-mno-relax")
+_LANGUAGES = {".c": _C, ".cpp": _CPP, ".cc": _CPP, ".cxx": _CPP, ".S": _ASSEMBLY, ".s": _PLAIN_ASSEMBLY}
 SOURCE_SUFFIXES = tuple(_LANGUAGES)
 
 _SHARED_BASE = 0xFF000000
@@ -65,6 +67,9 @@ def compile_file(
             cause, source.name, "give a built ELF, or run this on a Vortex machine: --config radiance"
         )
     language = _language(source.suffix, str(source))
+    if defines and language is _PLAIN_ASSEMBLY:
+        cause = "a .s file is not preprocessed, so macros have no effect on it"
+        raise SimtError(cause, str(source), "name it .S, or leave out -D")
     if not source.is_file():
         raise SimtError("there is no such source file", str(source), "check the path")
     for folder in include_dirs:
@@ -75,22 +80,26 @@ def compile_file(
     compiler, linker = find_compiler(clang), find_linker()
     flags = [*language, *extra_flags, *_macro_flags({**_machine_macros(config), **defines})]
     flags += [f"-I{folder}" for folder in folders] + _common_flags()
-    if language is _ASSEMBLY:
+    if language in (_ASSEMBLY, _PLAIN_ASSEMBLY):
         flags.append(f"-I{source.parent}")  # for .include and .incbin
-    link_flags = _link_flags(config)
-    sdk_key = _sdk_key(compiler)
-    key = digest(content_key(compiler, flags, source, folders), sdk_key, linker.fingerprint(), link_flags)
+    dependencies = find_dependencies(compiler, flags, source, folders)
+    link_flags, sdk_key = _link_flags(config), _sdk_key(compiler)
 
     def build() -> bytes:
-        program, runtime = _compile(compiler, flags, source), _runtime(compiler, sdk_key)
+        program, runtime = compile_object(compiler, flags, source), _runtime(compiler, sdk_key)
         try:
-            return _link(linker, link_flags, program, runtime, source)
+            return link(linker, link_flags, program, runtime, source)
         except SimtError:
             # lld misreads the line table of code that it may still shorten, so fail again on fixed code.
-            _link(linker, link_flags, _compile(compiler, [*flags, "-mno-relax"], source), runtime, source)
+            link(
+                linker, link_flags, compile_object(compiler, [*flags, "-mno-relax"], source), runtime, source
+            )
             raise
 
-    return cached_file("build", f"{key}.elf", build).read_bytes()
+    if dependencies is None:
+        return build()
+    key = digest(dependencies.key, sdk_key, linker.fingerprint(), link_flags)
+    return cached_bytes("build", f"{key}.elf", build, is_current=dependencies.are_unchanged)
 
 
 def compile_text(
@@ -105,13 +114,15 @@ def compile_text(
 ) -> bytes:
     """As `compile_file`, for source text. It is kept in the cache, where its line table points."""
     _language(suffix, "")
-    source = cached_file("sources", digest(text) + suffix, text.encode)
+    source = cached_copy("sources", digest(text) + suffix, text.encode())
     return compile_file(
         source, config, defines=defines, include_dirs=include_dirs, clang=clang, extra_flags=extra_flags
     )
 
 
 def _language(suffix: str, place: str) -> tuple[str, ...]:
+    if len(suffix) > 2:  # case tells .c from .C and .s from .S, and means nothing in .CPP
+        suffix = suffix.lower()
     if suffix not in _LANGUAGES:
         raise SimtError(f"cannot compile a '{suffix}' file", place, "use one of " + ", ".join(_LANGUAGES))
     return _LANGUAGES[suffix]
@@ -170,48 +181,22 @@ def _link_flags(config: Machine) -> list[str]:
         "__simt_cores_per_cluster": config["cores"],
         "__simt_barrier_cores": config["cores"] if config["barrier.scope"] == "cluster" else 1,
     }
-    definitions = [f"--defsym={name}={value}" for name, value in symbols.items()]
-    # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
-    layout = ["-T", str(SDK / "link.ld"), "--no-check-sections", "--nmagic"]
-    return [*definitions, *layout, "--gc-sections", "--discard-locals"]
+    return [f"--defsym={name}={value}" for name, value in symbols.items()]
 
 
 def _sdk_key(compiler: Tool) -> str:
-    files = sorted(path for path in SDK.rglob("*") if path.is_file())
-    contents = [(str(path), path.read_bytes()) for path in files]
-    return digest(compiler.fingerprint(), _common_flags(), _C, contents)
+    """Covers the SDK, and the code here that says how it is compiled and linked."""
+    files = [*SDK.rglob("*"), *Path(__file__).parent.glob("*.py")]
+    contents = [(str(path), path.read_bytes()) for path in sorted(files) if path.is_file()]
+    return digest(compiler.fingerprint(), contents)
 
 
-def _runtime(compiler: Tool, sdk_key: str) -> list[Path]:
-    def build(source: Path) -> Path:
+def _runtime(compiler: Tool, sdk_key: str) -> dict[str, bytes]:
+    def build(source: Path) -> bytes:
         # Without -fno-builtin, clang would turn the loop in memset into a call of memset.
         language = [*_C, "-fno-builtin"] if source.suffix == ".c" else ["-x", "assembler-with-cpp"]
         flags = [*language, *_common_flags()]
-        return cached_file("runtime", f"{sdk_key}-{source.stem}.o", lambda: _compile(compiler, flags, source))
+        name = f"{sdk_key}-{source.stem}.o"
+        return cached_bytes("runtime", name, lambda: compile_object(compiler, flags, source))
 
-    return [build(source) for source in sorted((SDK / "runtime").glob("*.[cS]"))]
-
-
-def _compile(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="simt-") as scratch:
-        output = Path(scratch, "output.o")
-        # With no compilation folder, file names stay absolute and the ELF is the same from any folder.
-        command: list[str | Path] = [*flags, "-fdebug-compilation-dir=.", "-c", source, "-o", output]
-        result = compiler.run(command)
-        if "<unknown>:0: error: Undefined temporary symbol" in result.stderr:
-            # `.insn` gets no row in the line table, and clang cannot write a table that has none.
-            result = compiler.run([*command, "-g0"])
-        if result.returncode or not output.is_file():
-            raise compile_error(result.stderr, source)
-        return output.read_bytes()
-
-
-def _link(linker: Tool, flags: Sequence[str], program: bytes, runtime: Sequence[Path], source: Path) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="simt-") as scratch:
-        compiled, elf = Path(scratch, "program.o"), Path(scratch, "program.elf")
-        compiled.write_bytes(program)
-        # The runtime is a library, so that a source with its own _start gets none of the start-up code.
-        result = linker.run([*flags, compiled, "--start-lib", *runtime, "--end-lib", "-o", elf])
-        if result.returncode:
-            raise link_error(result.stderr, source)
-        return elf.read_bytes()
+    return {f"{source.name}.o": build(source) for source in sorted((SDK / "runtime").glob("*.[cS]"))}

@@ -1,53 +1,104 @@
-"""A cache key that covers every file that a compilation reads."""
+"""A cache key that covers every file that a compilation reads, or looks for."""
 
+import hashlib
 import json
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from simt._paths import cached_file
-from simt._toolchain.diagnostics import compile_error
+from simt._errors import SimtError
+from simt._paths import cached_bytes
+from simt._toolchain.compiling import preprocess
 from simt._toolchain.tools import SDK, Tool, digest
 
-_ASSEMBLER_INCLUDE = re.compile(rb'\.(?:incbin|include)\s+\\?"([^"\\]+)')
+MAX_SOURCE_MIB = 256
+
+_ENTERED_FILE = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)" 1\b', re.MULTILINE)
+_NAME = rb'(?:"([^"\n]*)"|<([^>\n]*)>)'
+_INCLUDED_NAME = re.compile(rb"#(?:include|include_next|import) " + _NAME)
+_TESTED_NAME = re.compile(rb"__has_include(?:_next)?\s*\(\s*" + _NAME)
+# What the preprocessor does not report: a name that is tested through a macro, embedded data and the time.
+_UNREPORTED = re.compile(
+    rb'__has_include(?:_next)?\b(?!\s*\(\s*["<])|#\s*embed\b|__has_embed|__(?:DATE|TIME|TIMESTAMP)__'
+)
+# The assembler reports nothing, and its own macros can spell any name.
+_ASSEMBLER_READS = re.compile(rb"incbin|\.include\b", re.IGNORECASE)
 
 
-def content_key(compiler: Tool, flags: Sequence[str], source: Path, include_dirs: Sequence[Path]) -> str:
-    """Changes whenever the compiler, its flags, the source or anything that it includes does.
+@dataclass(frozen=True)
+class Dependencies:
+    """Files, present or absent, and a key that changes when they, the compiler or its flags do."""
+
+    command: str
+    files: frozenset[str]
+    key: str
+
+    @classmethod
+    def read(cls, command: str, files: Collection[str]) -> "Dependencies":
+        return cls(command, frozenset(files), digest(command, [(f, _hash(Path(f))) for f in sorted(files)]))
+
+    def are_unchanged(self) -> bool:
+        return self == self.read(self.command, self.files)
+
+
+def find_dependencies(
+    compiler: Tool, flags: Sequence[str], source: Path, include_dirs: Sequence[Path]
+) -> Dependencies | None:
+    """All that compiling `source` depends on, or None if that cannot be known.
 
     Which files are read depends on what is in them. So the list is itself cached, under the contents of
     the files known so far, and grown until it names nothing new. A warm call starts no process.
     """
-    folders = [source.parent, *include_dirs, SDK / "include"]
-    known = {str(source)}
+    known = Dependencies.read(digest(compiler.fingerprint(), flags, str(source)), [str(source)])
+    if source.suffix == ".s":
+        return None if _ASSEMBLER_READS.search(_text(source)) else known
+
+    def scan() -> bytes:
+        return json.dumps(_scan(compiler, flags, source, include_dirs)).encode()
+
     while True:
-        key = digest(compiler.fingerprint(), flags, [(name, _read(name)) for name in sorted(known)])
-        listing = cached_file("build", f"{key}.json", lambda: _scan(compiler, flags, source, folders))
-        found = set(json.loads(listing.read_bytes()))
-        if found <= known:
-            return key
-        known |= found
+        listing = cached_bytes("build", f"{known.key}.json", scan, is_current=known.are_unchanged)
+        found, is_complete = json.loads(listing)
+        if known.files.issuperset(found):
+            return known if is_complete else None
+        known = Dependencies.read(known.command, known.files.union(found))
 
 
-def _read(name: str) -> bytes | None:
-    try:
-        return Path(name).read_bytes()
-    except OSError:
-        return None
+def _hash(path: Path) -> bytes | None:
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            if (size := path.stat().st_size) > MAX_SOURCE_MIB << 20:
+                cause = f"the source has {size:,} bytes; the limit is {MAX_SOURCE_MIB} MiB"
+                raise SimtError(cause, str(path), "check that this is the right file; give data with --load")
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
+    return None
 
 
-def _scan(compiler: Tool, flags: Sequence[str], source: Path, folders: Sequence[Path]) -> bytes:
-    """The files that are read, and the places where a new file would be read instead of one of them."""
-    result = compiler.run([*flags, "-M", "-MT", "all", source])
-    if result.returncode:
-        raise compile_error(result.stderr, source)
-    words = re.findall(r"(?:\\ |\S)+", result.stdout.removeprefix("all:").replace("\\\n", " "))
-    files = {source} | {Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words}
-    names = {file.relative_to(folder) for file in files for folder in folders if file.is_relative_to(folder)}
-    for file in files:
-        # The preprocessor does not report what the assembler reads.
-        names |= {
-            Path(n.decode(errors="replace")) for n in _ASSEMBLER_INCLUDE.findall(_read(str(file)) or b"")
-        }
-    files |= {folder / name for folder in folders for name in names}
-    return json.dumps(sorted(map(str, files))).encode()
+def _text(file: Path) -> bytes:
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            return file.read_bytes()
+    return b""
+
+
+def _scan(
+    compiler: Tool, flags: Sequence[str], source: Path, include_dirs: Sequence[Path]
+) -> tuple[list[str], bool]:
+    """The files that are read and the places where a new one would be, and whether those are all."""
+    output = preprocess(compiler, flags, source)
+    # Line markers spell a path as a C string.
+    entered = {name.decode("unicode_escape").encode("latin-1") for name in _ENTERED_FILE.findall(output)}
+    files = {source} | {Path(os.fsdecode(name)) for name in entered if not name.startswith(b"<")}
+    texts = [*map(os.fsencode, flags), *map(_text, files)]
+    names = {
+        *_INCLUDED_NAME.findall(output),
+        *(name for text in texts for name in _TESTED_NAME.findall(text)),
+    }
+    folders = {*(file.parent for file in files), *include_dirs, SDK / "include"}
+    files |= {folder / os.fsdecode(quoted or angled) for folder in folders for quoted, angled in names}
+    is_complete = not (_ASSEMBLER_READS.search(output) or any(map(_UNREPORTED.search, texts)))
+    return sorted(map(str, files)), is_complete

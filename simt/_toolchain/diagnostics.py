@@ -33,7 +33,10 @@ def compile_error(output: str, source: Path) -> SimtError:
     own = [place for place in places if not place[0].startswith(("<", str(SDK)))]
     file, line = (own or places)[0]
     place = str(source) if file == "<unknown>" else _quote(file, line)
-    return SimtError(f"compile error: {message}", place, _compile_cure(message))
+    cure = _compile_cure(message)
+    if source.suffix == ".s":
+        cure += "; for #include and #define, name the file .S"
+    return SimtError(f"compile error: {message}", place, cure)
 
 
 def link_error(output: str, source: Path) -> SimtError:

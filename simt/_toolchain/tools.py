@@ -4,13 +4,15 @@ import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 from simt._errors import SimtError
-from simt._paths import cached_file, data_dir
+from simt._paths import DISK_FULL, cached_bytes, data_dir, unwritable
 
 SDK = data_dir("kernels") / "sdk"
 STACK_BYTES = 8208  # of each thread: the SDK's SIMT_STACK_STRIDE
@@ -29,12 +31,15 @@ class Tool:
         status = self.program.stat()
         return digest(str(self.program), self.arguments, status.st_size, status.st_mtime_ns)
 
-    def run(self, arguments: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
-        # These would add include folders that no cache key knows of.
-        hidden = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}
+    def run(
+        self, arguments: Sequence[str | Path], folder: Path | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        # These would add include folders and options that no cache key knows of.
+        hidden = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"}
         try:
-            return subprocess.run(
+            result = subprocess.run(
                 [self.program, *self.arguments, *arguments],
+                cwd=folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
@@ -54,6 +59,26 @@ class Tool:
                 str(self.program),
                 "name a clang that runs on this machine, or reinstall ziglang",
             ) from error
+        for number in DISK_FULL:
+            if result.returncode and f": {os.strerror(number)}" in result.stderr:
+                raise _no_scratch(OSError(number, os.strerror(number)))
+        return result
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """An empty folder for a tool's files."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="simt-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        if "No usable temporary directory" in str(error):  # tempfile hides why its trial writes failed
+            error.strerror = "the disk is full or read-only"
+        raise _no_scratch(error) from error
+
+
+def _no_scratch(error: OSError) -> SimtError:
+    return unwritable(error, "the compiler's temporary folder", tempfile.tempdir or "", "TMPDIR")
 
 
 def digest(*parts: object) -> str:
@@ -89,7 +114,7 @@ def compiler_version(clang: str | None = None) -> str:
     def ask() -> bytes:
         return compiler.run(["--version"]).stdout.partition("\n")[0].strip().encode()
 
-    return cached_file("build", f"{compiler.fingerprint()}.version", ask).read_text("utf-8")
+    return cached_bytes("build", f"{digest(compiler.fingerprint())}.version", ask).decode()
 
 
 def _zig() -> Path:

@@ -1,26 +1,15 @@
-import io
 import os
-import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from elftools.elf.elffile import ELFFile
 
 from simt import SimtError
 from simt._config import load_config
 from simt._program import program_from_elf
 from simt._toolchain import compile_file, compile_text, compiler_version
 from simt._toolchain.tools import SDK, STACK_BYTES
-
-MACHINE = load_config()
-MAIN = "int main() { return 0; }\n"
-
-
-def words(elf, symbol, count=1):
-    address = program_from_elf(elf, "test").symbols[symbol].address
-    file = ELFFile(io.BytesIO(elf))
-    offset = next(file.address_offsets(address))
-    return [int.from_bytes(elf[offset + 4 * i : offset + 4 * i + 4], "little") for i in range(count)]
+from tests.toolchain.built import MACHINE, MAIN, words
 
 
 def code(elf, function):
@@ -45,39 +34,6 @@ def test_defines_reach_the_source():
         "int x[] = {BARE, SUM};" + MAIN, ".cpp", MACHINE, defines={"BARE": None, "SUM": "2 + 3"}
     )
     assert words(elf, "x", 2) == [1, 5]
-
-
-def test_a_warm_build_starts_no_process(monkeypatch):
-    text = "#include <stdint.h>\n" + MAIN
-    first = compile_text(text, ".cpp", MACHINE), compiler_version()
-    monkeypatch.setattr(subprocess, "run", None)
-    assert (compile_text(text, ".cpp", MACHINE), compiler_version()) == first
-    assert first[1].startswith("clang version")
-
-
-def test_any_change_to_what_is_included_rebuilds(tmp_path):
-    source, headers = tmp_path / "my kernel.c", tmp_path / "my headers"
-    headers.mkdir()
-    source.write_text('#include "a.h"\nint x = X;\n' + MAIN)
-    edits = [
-        (headers / "a.h", "#define X 1"),
-        (headers / "a.h", "#define X 2"),
-        (headers / "a.h", '#include "b.h"'),
-        (headers / "b.h", "#define X 4"),
-        (tmp_path / "a.h", "#define X 5"),  # a new file, found before the old one
-    ]
-    (headers / "b.h").write_text("#define X 3")
-    for expected, (file, text) in enumerate(edits, 1):
-        file.write_text(text)
-        assert words(compile_file(source, MACHINE, include_dirs=[headers]), "x") == [expected]
-
-
-def test_a_changed_incbin_rebuilds(tmp_path):
-    source = tmp_path / "table.S"
-    source.write_text('.globl _start\n_start: .incbin "table.bin"\n')
-    for value in (7, 8):
-        (tmp_path / "table.bin").write_bytes(bytes([value, 0, 0, 0]))
-        assert words(compile_file(source, MACHINE), "_start") == [value]
 
 
 def test_a_source_with_its_own_start_gets_no_runtime():
@@ -228,3 +184,93 @@ def test_everyday_cpp_builds():
     int main() { return std::abs(-0.5f) != 0.5f; }
     """
     assert words(compile_text(text, ".cpp", MACHINE), "got", 6) == [2, 3, 5, 21, 2**31, 32767]
+
+
+def test_sections_of_the_programs_own_are_loaded_under_their_names():
+    text = """
+    #define IN(name) __attribute__((section(name)))
+    IN(".table") int table[2] = {1, 2};
+    IN("constants") const int unused[2] = {3, 4};
+    IN(".fast") __attribute__((noinline)) int get(int i) { return table[i]; }
+    __asm__(".section .spare, \\"aw\\", @nobits; spare: .zero 8; .text");
+    volatile int i;
+    int main() { return get(i); }
+    """
+    elf = compile_text(text, ".c", MACHINE)
+    assert [words(elf, name, 2) for name in (".table", "constants", "spare")] == [[1, 2], [3, 4], [0, 0]]
+    program = program_from_elf(elf, "test")
+    assert (
+        program.resolve("get")
+        == program.resolve(".fast")
+        < program.resolve("spare")
+        < program.resolve("_end")
+    )
+
+
+def test_a_section_without_flags_is_refused_if_it_has_a_label():
+    text = ".globl _start\n_start: nop\n.section .table\n{}.word 1\n"
+    assert words(compile_text(text.format(""), ".S", MACHINE), "_start") == [0x13]
+    with pytest.raises(SimtError, match=r"'\.table' has no flags"):
+        compile_text(text.format("table: "), ".S", MACHINE)
+
+
+@pytest.mark.parametrize("suffix", [".c", ".cpp"])
+def test_a_static_of_the_programs_wins_over_the_sdks(suffix):
+    text = """#include <simt.h>
+    static volatile int launches[2] = {7, 8};
+    static void work(int task, void *arg) { launches[task]++; }
+    int main() { vx_spawn_tasks_cluster(2, work, 0); }"""
+    elf = compile_text(text, suffix, MACHINE)
+    assert [name for name, _ in program_from_elf(elf, "test").labels].count("launches") == 2
+    assert words(elf, "launches", 2) == [7, 8]
+
+
+def test_lower_case_assembly_is_not_preprocessed():
+    text = "# if it is zero, stop\n.globl _start\n_start: nop\n"
+    assert words(compile_text(text, ".s", MACHINE), "_start") == [0x13]
+    with pytest.raises(SimtError, match="not preprocessed"):
+        compile_text(text, ".s", MACHINE, defines={"N": "1"})
+
+
+@pytest.mark.parametrize("name", ["@z.cpp", "-z.cpp", "Z.CPP"])
+def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path("z.cpp").write_text("-no-such-option words")
+    Path(name).write_text("int x = 5;" + MAIN)
+    assert words(compile_file(Path(name), MACHINE), "x") == [5]
+
+
+def test_a_huge_source_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.cpp").open("wb") as file:
+        file.truncate(5_000_000_000)
+    with pytest.raises(SimtError, match="5,000,000,000 bytes; the limit is 256 MiB"):
+        compile_file(tmp_path / "huge.cpp", MACHINE)
+
+
+@pytest.mark.parametrize(
+    ("config", "folder"), [("virgo-flash", "."), ("virgo-flash", "lib"), ("vortex", ".")]
+)
+def test_a_kernels_own_gemmini_mmio_header_takes_over(tmp_path, config, folder):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / folder / "gemmini_mmio.h").write_text("""
+    #ifndef GEMMINI_PARAMS_H
+    #error
+    #endif
+    #define SMEM_BASE 0xff000000
+    constexpr size_t gemmini_manual_job() { return XCUSTOM_ACC; }
+    constexpr int gemmini_tile_store_c_gmem(elem_t *, uint32_t, uint32_t, uint32_t,
+                                            uint32_t, uint32_t, uint32_t) {
+      return k_LOOP_WS_CONFIG_ADDRS_DC;
+    }
+    template <bool = false>
+    constexpr int gemmini_tile_compute(uint32_t, uint32_t, uint32_t, bool) { return 5; }
+    """)
+    (tmp_path / "kernel.cpp").write_text(f"""
+    #include <simt.h>
+    #include "include/gemmini.h"
+    #include "gemmini_mmio.h"
+    int x[] = {{gemmini_manual_job(), gemmini_tile_store_c_gmem(0, 0, 0, 0, 0, 0, 0),
+               gemmini_tile_compute<true>(0, 0, 0, true)}};
+    {MAIN}""")
+    elf = compile_file(tmp_path / "kernel.cpp", load_config(config), include_dirs=[tmp_path / "lib"])
+    assert words(elf, "x", 3) == [3, 11, 5]
