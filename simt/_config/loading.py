@@ -36,9 +36,9 @@ def load_config(
     else:
         raise SimtError(f"{reprlib.repr(source)} is not a config", cure="give a name, a path or a Config")
 
-    settings = _checked(overrides or {}, "the overrides")
-    values = {**config, **settings}
-    chosen = [*(source if isinstance(source, Config) else config)._chosen, *settings]
+    overridden = _checked(overrides or {}, "the overrides")
+    values = {**config, **overridden}
+    chosen = [*(source if isinstance(source, Config) else config)._chosen, *overridden]
     place = f"config {config.name}"
     if missing := [key for key in schema.KEYS if key not in values]:
         raise SimtError(f"no value for {', '.join(missing)}", place, f"set it in {_BASE}.toml")
