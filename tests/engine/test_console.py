@@ -109,3 +109,14 @@ def test_a_program_that_gives_up_is_blamed_once_at_its_own_line(call, words, tmp
     assert "(own.c:5)" in run.message
     assert words in run.message
     assert run.console == (f"{source}:5: assertion failed: task < 0\n" if "assert" in call else "")
+
+
+def test_a_failed_check_of_the_sdk_names_its_caller(tmp_path):
+    source = tmp_path / "few.cpp"
+    source.write_text(
+        "#include <simt.h>\n#include <sgemm_impl.hpp>\nint main() { float *t = (float *)SMEM_BASE;\n"
+        "thread_block_gemm_single_tile<float, MemLayout::MN_major, MemLayout::MN_major, 64, 64, 64, false, "
+        "true>(t, t, nullptr, t, 0, 128, 2, 0); }"
+    )
+    (line,) = simt.run(source, functional=True).console.splitlines()
+    assert line.startswith(f"{source}:4: assertion failed")

@@ -95,13 +95,15 @@ template <typename T, MemLayout LAYOUT_A, MemLayout LAYOUT_B, uint32_t M, uint32
           bool LOAD_ACCUM, bool WRITE_TO_SMEM>
 SIMT_INLINE void thread_block_gemm_single_tile(const T *a, const T *b, const float *c, float *result,
                                                uint32_t tid, uint32_t threads,
-                                               uint32_t /*blocks_per_cluster*/, uint32_t block_id) {
+                                               uint32_t /*blocks_per_cluster*/, uint32_t block_id,
+                                               const char *file = __builtin_FILE(),
+                                               int line = __builtin_LINE()) {
   using namespace simt;
   static_assert(WRITE_TO_SMEM, "registers do not outlive the call: to accumulate in them, use simt::mma");
   static_assert(M % (2 * MMA_SIZE) == 0 && N % MMA_SIZE == 0 && K % MMA_DEPTH<T> == 0,
                 "the tile must be a whole number of the warps' pieces");
   constexpr uint32_t across = N / MMA_SIZE, pieces = M / (2 * MMA_SIZE) * across;
-  assert(threads >= pieces * NUM_THREADS);
+  SIMT_ASSERT_AT(file, line, threads >= pieces * NUM_THREADS);
   SIMT_STAGE_START(thread_block_gemm_single_tile);
   const uint32_t warp = tid / NUM_THREADS, lane = tid % NUM_THREADS;
   const uint32_t row = warp / across * 2 * MMA_SIZE, column = warp % across * MMA_SIZE;
