@@ -1,14 +1,10 @@
 """One call of the compiler, on one source."""
 
-import logging
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 from simt._toolchain.diagnostics import compile_error
 from simt._toolchain.tools import Tool, scratch_folder
-
-_QUIET_SECONDS = 5.0
 
 
 def preprocess(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
@@ -22,21 +18,15 @@ def compile_object(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
 
 
 def _output(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
-    message = "Still compiling: large arrays and long unrolled loops take the compiler a while..."
-    notice = threading.Timer(_QUIET_SECONDS, logging.getLogger("simt").warning, [message])
     with scratch_folder() as scratch:
         output = scratch / "output"
         command: list[str | Path] = [*flags, source, "-o", output]
         # clang hands the bare name to its second stage, which reads options from NAME if it finds @NAME.
         folder = scratch if source.name.startswith("@") else None
-        try:
-            notice.start()
-            result = compiler.run(command, folder)
-            if "<unknown>:0: error: Undefined temporary symbol" in result.stderr:
-                # `.insn` gets no row in the line table, and clang cannot write a table that has none.
-                result = compiler.run([*command, "-g0"], folder)
-        finally:
-            notice.cancel()
+        result = compiler.run(command, folder)
+        if "<unknown>:0: error: Undefined temporary symbol" in result.stderr:
+            # `.insn` gets no row in the line table, and clang cannot write a table that has none.
+            result = compiler.run([*command, "-g0"], folder)
         if result.returncode or not output.is_file():
             raise compile_error(result.stderr, source)
         return output.read_bytes()

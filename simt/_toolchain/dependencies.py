@@ -18,7 +18,7 @@ MAX_SOURCE_MIB = 256
 
 _ENTERED_FILE = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)" 1\b', re.MULTILINE)
 _NAME = rb'(?:"([^"\n]*)"|<([^>\n]*)>)'
-_INCLUDED_NAME = re.compile(rb"#(?:include|include_next|import) " + _NAME)
+_INCLUDED_NAME = re.compile(rb"#[ \t]*(?:include|include_next|import)[ \t]*" + _NAME)
 _TESTED_NAME = re.compile(rb"__has_include(?:_next)?\s*\(\s*" + _NAME)
 # What the preprocessor does not report: a name that is tested through a macro, embedded data and the time.
 _UNREPORTED = re.compile(
@@ -54,7 +54,7 @@ def find_dependencies(
     """
     known = Dependencies.read(digest(compiler.fingerprint(), flags, str(source)), [str(source)])
     if source.suffix == ".s":
-        return None if _ASSEMBLER_READS.search(_text(source)) else known
+        return None if _ASSEMBLER_READS.search(_content(source) or b"") else known
 
     def scan() -> bytes:
         return json.dumps(_scan(compiler, flags, source, include_dirs)).encode()
@@ -67,33 +67,42 @@ def find_dependencies(
         known = Dependencies.read(known.command, known.files.union(found))
 
 
-def _hash(path: Path) -> bytes | None:
+def _hash(file: Path) -> bytes | None:
+    content = _content(file)
+    return None if content is None else hashlib.sha256(content).digest()
+
+
+def _content(file: Path) -> bytes | None:
     with suppress(OSError, ValueError):
-        if path.is_file():
-            if (size := path.stat().st_size) > MAX_SOURCE_MIB << 20:
+        if file.is_file():
+            if (size := file.stat().st_size) > MAX_SOURCE_MIB << 20:
                 cause = f"the source has {size:,} bytes; the limit is {MAX_SOURCE_MIB} MiB"
-                raise SimtError(cause, str(path), "check that this is the right file; give data with --load")
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
+                raise SimtError(cause, str(file), "check that this is the right file; give data with --load")
+            return file.read_bytes()
     return None
 
 
-def _text(file: Path) -> bytes:
-    with suppress(OSError, ValueError):
-        if file.is_file():
-            return file.read_bytes()
-    return b""
+def _refuse_huge_headers(source: Path, include_dirs: Sequence[Path]) -> None:
+    """clang reads all of a header before it finds it too large."""
+    files = [source]
+    for file in files:
+        for quoted, angled in _INCLUDED_NAME.findall(_content(file) or b""):
+            for folder in (file.parent, *include_dirs):
+                with suppress(OSError, ValueError, RuntimeError):
+                    if (header := (folder / os.fsdecode(quoted or angled)).resolve(True)) not in files:
+                        files.append(header)
 
 
 def _scan(
     compiler: Tool, flags: Sequence[str], source: Path, include_dirs: Sequence[Path]
 ) -> tuple[list[str], bool]:
     """The files that are read and the places where a new one would be, and whether those are all."""
+    _refuse_huge_headers(source, include_dirs)
     output = preprocess(compiler, flags, source)
     # Line markers spell a path as a C string.
     entered = {name.decode("unicode_escape").encode("latin-1") for name in _ENTERED_FILE.findall(output)}
     files = {source} | {Path(os.fsdecode(name)) for name in entered if not name.startswith(b"<")}
-    texts = [*map(os.fsencode, flags), *map(_text, files)]
+    texts = [*map(os.fsencode, flags), *(_content(file) or b"" for file in files)]
     names = {
         *_INCLUDED_NAME.findall(output),
         *(name for text in texts for name in _TESTED_NAME.findall(text)),

@@ -240,11 +240,13 @@ def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
     assert words(compile_file(Path(name), MACHINE), "x") == [5]
 
 
-def test_a_huge_source_is_refused_unread(tmp_path):
+@pytest.mark.parametrize("name", ["huge.cpp", "includer.cpp"])
+def test_a_huge_source_is_refused_unread(tmp_path, name):
+    (tmp_path / "includer.cpp").write_text('#include "huge.cpp"')
     with (tmp_path / "huge.cpp").open("wb") as file:
         file.truncate(5_000_000_000)
     with pytest.raises(SimtError, match="5,000,000,000 bytes; the limit is 256 MiB"):
-        compile_file(tmp_path / "huge.cpp", MACHINE)
+        compile_file(tmp_path / name, MACHINE)
 
 
 @pytest.mark.parametrize(

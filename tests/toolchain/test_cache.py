@@ -134,12 +134,10 @@ def test_a_full_disk_is_named_and_loses_nothing(tmp_path, monkeypatch):
 
 
 @posix
-def test_a_slow_compiler_and_its_full_disk_are_named(tmp_path, monkeypatch, caplog):
+def test_the_compilers_full_disk_is_named(tmp_path):
     clang = tmp_path / "clang"
     complaint = "fatal error: error in backend: IO failure on output stream: No space left on device"
-    clang.write_text(f"#!{sys.executable}\nimport time\ntime.sleep(0.2)\nraise SystemExit({complaint!r})\n")
+    clang.write_text(f"#!{sys.executable}\nraise SystemExit({complaint!r})\n")
     clang.chmod(0o755)
-    monkeypatch.setattr(compiling, "_QUIET_SECONDS", 0)
     with pytest.raises(SimtError, match="the disk is full"):
         compile_text(MAIN, ".c", MACHINE, clang=str(clang))
-    assert "Still compiling" in caplog.text
