@@ -4,7 +4,7 @@ import math
 import numbers
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -128,6 +128,7 @@ class Job:
     useful_macs: int | None = None
     sources: dict[str, str] = field(default_factory=dict)  # text by file name, for the profile to quote
     generated: str | None = None  # the C++ that a Python kernel became, laid out for reading
+    build_marked: Callable[[], Program] | None = None  # with labels on blocks that run in turn, to sanitize
     # The rest is not the kernel's to say: `prepare` fills it in.
     kernel: str = ""
     config: Config | None = None

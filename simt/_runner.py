@@ -183,7 +183,8 @@ def execute(
         for load in job.loads:
             machine.memory.write(load.address, load.data)
         if options.sanitize:
-            machine.sanitize(launched_arrays(job.loads, _declared_tiles(job)))
+            marked = job.build_marked() if job.build_marked else None
+            machine.sanitize(launched_arrays(job.loads, _declared_tiles(job)), marked)
         debugger = Debugger(machine, job, probed, stop)
         load_engine()  # it may have to be compiled, which Ctrl-C must be able to end
         with catching_interrupts() as signals, tracing(machine, traced, out or Path()) as drafts:

@@ -18,6 +18,7 @@ from simt._isa.rules import load_rules
 from simt._measurements import Measurements
 from simt._program import Program
 from simt._trace_filter import TraceFilter
+from simt.engine.host.block_marks import block_marks
 from simt.engine.host.build import build_machine
 from simt.engine.host.code import Decoder
 from simt.engine.host.console import Console
@@ -115,11 +116,16 @@ class Machine:
         for part in (self._arena, self.memory, self._divergences, self):
             vars(part).clear()
 
-    def sanitize(self, arrays: Iterable[Declared] = ()) -> None:
-        """Have the run checked. `arrays` are those that the program's symbols do not declare."""
+    def sanitize(self, arrays: Iterable[Declared] = (), marked: Program | None = None) -> None:
+        """Have the run checked. `arrays` are those that the program's symbols do not declare.
+
+        `marked` is the program built again, with labels round its blocks.
+        """
         self._sanitizer = SanitizerHost(
             self._arena, self._state, self._config, self._program, self._decoder, arrays
         )
+        if marked:
+            self._sanitizer.follow_blocks(block_marks(self._program, marked, self._decoder.isa))
 
     def log_events(self, on_events: Callable[[NDArray[np.void]], None]) -> None:
         """Have a timed run pass on every instruction's pipeline times, as batches of `Event` records."""

@@ -2,11 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from simt._config import Config
+from simt._job import Request
+from simt._program import Program, program_from_elf
+from simt._toolchain import compile_text
 from simt.lang._debug import DumpOptions
 from simt.lang._interpreter import Function
 from simt.lang._memory import Buffer, allocate_shared, check_shared_fits, i32
@@ -26,7 +30,27 @@ _SDK_SYMBOL = re.compile(r"main|kernel|mem(set|cpy|move)|(vx|simt)_.*")
 class Translation:
     source: str  # for the compiler
     readable: str  # the same code, with the Python as comments
+    marked: str  # the source with labels round its blocks, for the sanitizer
     writer: Writer
+
+    def marked_build(self, request: Request) -> Callable[[], Program] | None:
+        """Only blocks that run in turn need the labels. The job may go to another process."""
+        if self.writer.block_count <= self.writer.block_slots:
+            return None
+        return partial(build, self.marked, "marked", replace(request, params={}, inputs={}))
+
+
+def build(source: str, name: str, request: Request) -> Program:
+    elf = compile_text(
+        source,
+        ".cpp",
+        request.config,
+        defines=request.defines,
+        include_dirs=request.include_dirs,
+        clang=request.clang,
+        extra_flags=FLAGS,
+    )
+    return program_from_elf(elf, name)
 
 
 def translate(
@@ -58,8 +82,12 @@ def translate(
     check_shared_fits(out.state.shared, config["smem.size_kib"])
     heading = ["#include <simt/lang.hpp>", "", *_declarations(out, arrays), ""]
     lines = list(_program(out, place))
-    source, readable = ("\n".join([*heading, *render(lines), ""]) for render in (for_compiler, for_reader))
-    return Translation(source, readable, out)
+    plain = [line for line in lines if not line.text.startswith(BLOCK_MARK)]
+    source, readable, marked = (
+        "\n".join([*heading, *body, ""])
+        for body in (for_compiler(plain), for_reader(plain), for_compiler(lines))
+    )
+    return Translation(source, readable, marked, out)
 
 
 def _best(wishes: list[str]) -> str:
@@ -93,9 +121,7 @@ def _program(out: Writer, place: Place) -> Iterator[Line]:
         1, f"const int place = unsigned(task) / {threads}, thread = unsigned(task) % {threads};", place
     )
     yield Line(1, f"const int warp = unsigned(thread) / {out.lanes};", place)
-    for line in out.lines:
-        if out.block_count > slots or not line.text.startswith(BLOCK_MARK):
-            yield line._replace(depth=line.depth + 1)
+    yield from (line._replace(depth=line.depth + 1) for line in out.lines)
     yield Line(0, "}", place)
     yield Line(0, "int main() {", place)
     if out.counts_arrivals:

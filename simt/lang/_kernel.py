@@ -17,14 +17,13 @@ from simt._host import blaming
 from simt._job import Expected, Job, Kernel, Load, Request, TileSpec, Tolerance
 from simt._parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
 from simt._placement import add_tile
-from simt._program import program_from_elf
 from simt._results.elements import relative_tolerance
 from simt._results.scale import scale_of
 from simt._results.tiles import SLOT_BYTES
-from simt._toolchain import compile_text, compiler_version
+from simt._toolchain import compiler_version
 from simt.lang import _debug
 from simt.lang._arguments import Declared, In, InOut, Problem, as_declared, bind, call_by_name
-from simt.lang._compile import FLAGS, translate
+from simt.lang._compile import build, translate
 from simt.lang._interpreter import Function
 from simt.lang._memory import DTYPES, Buffer
 from simt.lang._mistakes import refuse_lost_results
@@ -101,22 +100,14 @@ class PythonKernel(Kernel):
         if out.dump_names and not 0 <= options.block < max(out.block_count, 1):
             cause = f"dump_block={options.block} is not one of the kernel's blocks"
             raise SimtError(cause, str(self._place), f"give 0 to {max(out.block_count, 1) - 1}")
-        elf = compile_text(
-            translation.source,
-            ".cpp",
-            request.config,
-            defines=request.defines,
-            include_dirs=request.include_dirs,
-            clang=request.clang,
-            extra_flags=FLAGS,
-        )
         files = sorted({line.place.file for line in out.lines})
         job = Job(
-            program_from_elf(elf, f"{self.name}.py"),
+            build(translation.source, f"{self.name}.py", request),
             compiler=compiler_version(request.clang),
             params=problem.params | {name: debug[name] for name in debug if name in request.params},
             inputs={name: values for name, values in problem.inputs.items() if values is not None},
             generated=translation.readable,
+            build_marked=translation.marked_build(request),
             sources={Path(file).name: "".join(linecache.getlines(file)) for file in files},
         )
         job.loads = [

@@ -1,6 +1,5 @@
 """The host's half of the sanitizer: it builds the state, provides shadow memory and takes the reports."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +11,7 @@ from simt._errors import SimtError
 from simt._isa.rules import load_rules
 from simt._program import Program
 from simt.engine.host.actors import Actors
+from simt.engine.host.block_marks import Mark
 from simt.engine.host.code import Decoder
 from simt.engine.host.declared import ArrayMap, Declared
 from simt.engine.host.findings import Access, Findings
@@ -25,7 +25,6 @@ from simt.engine.state.sanitizer import (
     RUNTIME_MARK,
     STACK_STRIDE,
     WRITE_MARK,
-    BlockEdge,
     BlockMark,
     CoreWatch,
     LineCopy,
@@ -40,7 +39,6 @@ SHADOW_BYTES = 1 << 30
 _CHUNK_BYTES = 1 << 21
 _REFILLS = 8  # of its whole set, which a line outlives about once in 10,000 times
 _LONGEST_RING = 64
-_BLOCK_LABEL = re.compile(r"simt_(enter|leave|grid_barrier)_(\d{1,10})_on_([1-9]\d{0,2})_(\d{1,18})")
 _STEPS = {
     Topic.BARRIER_TWICE: ("first arrival", "second arrival"),
     Topic.BARRIER_IN_BRANCH: ("arrival",),
@@ -84,26 +82,23 @@ class SanitizerHost:
         machine.is_sanitized = machine.is_observed = True
         self._state.stack_top = rules.stack_top
         self._state.stack_bottom = rules.stack_top - STACK_STRIDE * self._warps * machine.lanes
-        self._mark_blocks(program)
         self._build_regions()
         self._build_cores(config)
         self._actors = Actors(arena, machine, config)
         self._find_runtime(program)
         self._provide_memory()
 
-    def _mark_blocks(self, program: Program) -> None:
-        """The language puts labels round its blocks. At one address, they take effect by their numbers."""
-        labels = sorted(
-            (int(parts[4]), symbol.address, BlockEdge[parts[1].upper()], int(parts[2]), int(parts[3]))
-            for name, symbol in program.labels
-            if (parts := _BLOCK_LABEL.fullmatch(name))
-        )
-        self._state.block_mark_count = len(labels)
-        self._state.block_marks = self._arena.array(BlockMark, len(labels) + 1)
-        for index, (_, *values) in enumerate(labels):
-            mark = self._state.block_marks[index]
-            mark.address, mark.edge, mark.blocks, mark.places = values
-            mark.cores = max(1, self._machine.core_count // mark.places)
+    def follow_blocks(self, marks: list[Mark] | None) -> None:
+        if marks is None:
+            message = "blocks that run in turn could not be told apart: add clusters to find their races"
+            self.reports.add_note("limit", message)
+            return
+        self._state.block_mark_count = len(marks)
+        self._state.block_marks = self._arena.array(BlockMark, len(marks) + 1)
+        for index, mark in enumerate(marks):
+            entry = self._state.block_marks[index]
+            entry.address, entry.edge, entry.blocks, entry.places = mark
+            entry.cores = self._machine.core_count // mark.places
 
     def _build_regions(self) -> None:
         zones = self._arrays.zones()

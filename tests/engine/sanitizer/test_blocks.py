@@ -1,8 +1,13 @@
 """Blocks have no order, whether a machine runs them at once or in turn."""
 
+import pickle
+
 import pytest
 
 import simt
+from simt._isa import isa_for
+from simt._runner import JobOptions, prepare
+from simt.engine.host.block_marks import block_marks
 from simt.lang import In, Out, async_copy, async_wait, blocks, grid_barrier, kernel, shared
 
 
@@ -68,3 +73,11 @@ def copies(x: In("f32[2, 8, 8]"), y: Out("f32[2, 8, 8]"), *, step: int = 1):
 
 def test_the_dma_works_for_the_block_that_sent_its_command():
     assert [_kinds(copies, 1, "virgo-flash", step=step) for step in (1, 0)] == [set(), {"race"}]
+
+
+def test_the_program_that_runs_has_no_labels_and_another_kernels_are_not_used():
+    job, other = (prepare(each, JobOptions(config="virgo-flash")) for each in (two_passes, copies))
+    assert b"simt_enter" not in job.program.image
+    isa = isa_for(job.config)
+    assert block_marks(job.program, pickle.loads(pickle.dumps(job.build_marked))(), isa)
+    assert block_marks(other.program, job.build_marked(), isa) is None

@@ -21,7 +21,7 @@
   asm(".set " #symbol ", " #address "\n.type " #symbol ", @object\n.size " #symbol ", " #bytes); \
   static type *const variable = (type *)address
 
-// A label at an edge of a block, for the sanitizer. It costs no instruction.
+// A label at an edge of a block, in the build that the sanitizer reads.
 #define SIMT_BLOCK_MARK(edge, blocks, places) asm volatile("simt_" #edge "_" #blocks "_on_" #places "_%=:" ::)
 
 namespace simt {
