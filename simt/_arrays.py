@@ -123,10 +123,10 @@ def converted(array: Array, dtype: np.dtype[Any], place: str) -> Array:
     return result
 
 
-def read_file(path: FilePath) -> Array | bytes:
+def read_file(path: FilePath, limit_mib: int = MAX_BYTES >> 20) -> Array | bytes:
     """The array in a .npy file, or the bytes of a raw one."""
     file = Path(path)
-    content = read_input(file, "data file", limit_mib=MAX_BYTES >> 20)
+    content = read_input(file, "data file", limit_mib=limit_mib)
     if file.suffix.lower() == ".npy" or content.startswith(_NPY_MAGIC):
         return _parse_npy(content, file)
     refuse_foreign(file, content)

@@ -47,17 +47,8 @@ def cached_copy(kind: str, name: str, content: bytes) -> Path:
     path = _cache_folder(kind) / name
     if _read(path) != content:
         with _locked(path):
-            write_atomically(path, content)
-    return path
-
-
-def cached_file(kind: str, name: str, make: Callable[[], bytes]) -> Path:
-    """The cache's file `kind/name`, made once. Nothing checks its content."""
-    path = _cache_folder(kind) / name
-    if not path.is_file():
-        with _locked(path):
-            if not path.is_file():
-                write_atomically(path, make())
+            if _read(path) != content:
+                write_atomically(path, content)
     return path
 
 

@@ -63,6 +63,13 @@ def test_a_full_config_keeps_every_value():
     assert simt.load_config(stored).to_dict().items() >= stored.items()
 
 
+def test_a_full_config_of_vortex_keeps_its_test_bench_s_memory():
+    stored = {
+        key: value for key, value in simt.load_config("vortex").to_dict().items() if key != "dram.model"
+    }
+    assert simt.load_config(stored | {"name": "mine"}) == simt.load_config("vortex")
+
+
 def test_a_config_file_of_a_later_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "later.toml").write_text("format = 2\nunheard_of = 1\n")
     with pytest.raises(simt.SimtError, match=r"(?s)has format 2.*upgrade simt"):

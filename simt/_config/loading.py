@@ -100,6 +100,13 @@ def _load_file(path: Path, children: tuple[Path, ...]) -> Config:
     return _resolve(document, path, chain)
 
 
+def _usual_parent(document: Mapping[str, Any]) -> str:
+    """A config that was stored whole takes the keys that came later from the built-in of its own kind."""
+    if not {"format", "name", "isa", "smem.scope"} <= document.keys():
+        return _BASE
+    return "muon" if document["isa"] == "muon" else "vortex" if document["smem.scope"] == "core" else _BASE
+
+
 def _resolve(document: Mapping[str, Any], path: Path | None, chain: tuple[Path, ...]) -> Config:
     """Lay a document's values over those of the config that it extends."""
     place = str(path) if path else "the config"
@@ -108,7 +115,7 @@ def _resolve(document: Mapping[str, Any], path: Path | None, chain: tuple[Path, 
             f"the config has format {reprlib.repr(document['format'])}, and this simt reads format {FORMAT}"
         )
         raise SimtError(cause, place, "upgrade simt")
-    header = {"name": path.stem if path else "custom", "description": "", "extends": _BASE}
+    header = {"name": path.stem if path else "custom", "description": "", "extends": _usual_parent(document)}
     for key in header.keys() & document.keys():
         if not isinstance(document[key], str):
             raise SimtError(f"'{key}' must be text", place, f'write {key} = "..."')

@@ -96,8 +96,11 @@ KEYS: dict[str, Key] = {
     "l2.ways": Integer(1, 32, "Associativity", power_of_two=True),
     "l2.hit_cycles": Integer(1, 1000, "From the bus taking a read that hits until it has the data"),
     "l2.miss_entries": Integer(1, 1024, "Lines that can be on their way from DRAM"),
+    "dram.model": Choice(
+        ("unlimited", "channels"), "What limits memory's bandwidth: nothing, or its channels"
+    ),
     "dram.latency_cycles": Integer(1, 100_000, "Latency of a read"),
-    "dram.channels": Integer(1, 64, "Channels behind the L2, interleaved by line"),
+    "dram.channels": Integer(1, 64, "Channels, interleaved by the L2's line"),
     "dram.line_cycles": Integer(1, 1000, "Time for which a line occupies its channel"),
 }
 

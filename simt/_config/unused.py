@@ -10,14 +10,14 @@ Values = Mapping[str, Any]
 
 
 class Unused(NamedTuple):
-    """`keys` do nothing on a machine for which `when` holds. A `*` takes in a part's keys but its switch."""
+    """`keys` do nothing on a machine for which `when` holds. A `*` takes in a part's keys but `_KEPT`."""
 
     keys: tuple[str, ...]
     when: Callable[[Values], bool]
     reason: str
 
 
-_SWITCHES = ("tensor.style", "gemmini.units", "cluster_cache.size_kib", "l2.size_kib")
+_KEPT = ("tensor.style", "gemmini.units", "cluster_cache.size_kib", "l2.size_kib", "l2.line_bytes")
 
 
 def _units(values: Values) -> int:
@@ -47,6 +47,11 @@ UNUSED = [
     Unused(("bus.arbiter_cycles",), lambda v: v["clusters"] * v["cores"] == 1, "there is only one core"),
     Unused(("cluster_cache.*",), lambda v: not v["cluster_cache.size_kib"], "cluster_cache.size_kib is 0"),
     Unused(("l2.*",), lambda v: not v["l2.size_kib"], "l2.size_kib is 0"),
+    Unused(
+        ("dram.channels", "dram.line_cycles"),
+        lambda v: v["dram.model"] == "unlimited",
+        "dram.model is unlimited",
+    ),
 ]
 
 
@@ -54,7 +59,7 @@ def unused_keys(chosen: Iterable[str], values: Values) -> Iterator[tuple[str, st
     """Each of the `chosen` keys that has no effect on this machine, and why."""
     for key in chosen:
         for keys, when, reason in UNUSED:
-            is_meant = key in keys or (key not in _SWITCHES and any(fnmatchcase(key, each) for each in keys))
+            is_meant = key in keys or (key not in _KEPT and any(fnmatchcase(key, each) for each in keys))
             if is_meant and when(values):
                 yield key, reason
                 break

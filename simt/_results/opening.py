@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simt._arrays import Array, FilePath, dtype_of, read_file
+from simt._arrays import MAX_BYTES, Array, FilePath, dtype_of, read_file
 from simt._errors import SimtError
 from simt._float_mode import ieee_arithmetic
 from simt._job import Tolerance, check_tile_name
@@ -31,6 +31,8 @@ from simt._results.folder import (
 from simt._results.manifest import verify_manifest
 from simt._results.run import Run
 from simt._results.tiles import Tile
+
+_TILE_FILE_MIB = 2 * (MAX_BYTES >> 20) + 1  # bf16 is stored as fp32, after a header
 
 
 @ieee_arithmetic()
@@ -127,7 +129,7 @@ def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> Tile:
     check_tile_name(name, str(folder / RECORD))
 
     def array(kind: str) -> Array:
-        values = read_file(folder / kind / f"{name}.npy")
+        values = read_file(folder / kind / f"{name}.npy", _TILE_FILE_MIB)
         if isinstance(values, bytes) or values.shape != shape:
             raise ValueError(f"{kind}/{name}.npy does not have the shape in {RECORD}")
         return values

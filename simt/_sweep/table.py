@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from simt._errors import SimtError
-from simt._paths import cached_file
+from simt._paths import cached_copy
 from simt._reading import read_input
 from simt._results.export import write_file
 from simt._sweep.formats import MAX_MIB, Stored, is_csv, read_table, table_bytes
@@ -108,7 +108,7 @@ def open_table(file: Path | None) -> Iterator[Table]:
     is_csv(file)
     # The lock is in the cache, so that it leaves nothing beside the table.
     name = hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:32]
-    lock = FileLock(cached_file("sweeps", name, name.encode))
+    lock = FileLock(cached_copy("sweeps", name, b""))
     try:
         lock.acquire(blocking=False)
     except Timeout:

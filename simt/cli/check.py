@@ -13,9 +13,7 @@ from simt.cli._terminal import say, say_table, verdict
 @click.argument("folder", metavar="DIR")
 @click.option("--against", required=True, metavar="DIR", help="A run, or a folder of NAME.npy or NAME.bin.")
 @repeated("--tile", "tiles", metavar="NAME", help="Compare only this tile.")
-@click.option(
-    "--tolerance", type=float, help="Allowed error, relative to the tile's scale; 0: equal bits."
-)
+@click.option("--tolerance", type=float, help="Allowed error, relative to the tile's scale; 0: equal bits.")
 @click.option("--atol", type=float, help="Allowed absolute error, added to the above.")
 @click.option("--cycles", type=float, metavar="PERCENT", help="Also fail if the cycles differ by more.")
 def command(folder: str, against: str, **options: Any) -> None:

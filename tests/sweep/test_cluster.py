@@ -14,7 +14,7 @@ import pytest
 from distributed import LocalCluster
 
 import simt
-from simt._paths import cached_file
+from simt._paths import _cache_folder
 from simt._sweep.cluster import DaskPool
 from simt._sweep.work import simulate
 from simt.engine.native import loader
@@ -59,7 +59,8 @@ def start_worker(cluster, tmp_path):
     def start(threads):
         home = tmp_path / f"worker{len(processes)}"
         # Its cache holds only the engine, which is slow to compile.
-        engine = cached_file("engine", loader._cache_key(), loader._compile)
+        loader.load_engine()
+        engine = _cache_folder("engine") / loader._cache_key()
         (home / "cache/engine").mkdir(parents=True)
         shutil.copy(engine, home / "cache/engine")
         command = [sys.executable, "-c", WORKER, cluster.scheduler_address, str(threads)]

@@ -7,13 +7,13 @@ import sys
 from pathlib import Path
 
 import simt
-from simt._paths import cached_file
+from simt._paths import cached_bytes
 
 ROOT = Path(__file__).parents[2]
 RACER = """
 import hashlib, sys, time
 import simt
-from simt._paths import cached_file
+from simt._paths import cached_bytes
 
 def slow_build():
     with open("builds", "a") as log:
@@ -23,13 +23,13 @@ def slow_build():
 
 print(flush=True)
 sys.stdin.read()
-assert cached_file("engine", "stand-in", slow_build).read_bytes() == bytes(range(256)) * 4096
+assert cached_bytes("engine", "stand-in", slow_build) == bytes(range(256)) * 4096
 print(hashlib.sha256(simt.build("scale.cpp", include_dirs=["include"])).hexdigest())
 """
 DOOMED = """
 import os
-from simt._paths import cached_file
-cached_file("engine", "stand-in", lambda: os._exit(9))
+from simt._paths import cached_bytes
+cached_bytes("engine", "stand-in", lambda: os._exit(9))
 """
 
 
@@ -55,4 +55,4 @@ def test_a_builder_that_dies_leaves_neither_a_file_nor_a_lock(tmp_path, monkeypa
     with start(DOOMED, tmp_path) as doomed:
         assert doomed.wait() == 9
     monkeypatch.setenv("SIMT_CACHE_DIR", str(tmp_path))
-    assert cached_file("engine", "stand-in", lambda: b"whole").read_bytes() == b"whole"
+    assert cached_bytes("engine", "stand-in", lambda: b"whole") == b"whole"

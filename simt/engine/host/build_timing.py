@@ -107,7 +107,8 @@ def _build_bus(arena: Arena, bus: Bus, config: Config, ports: int) -> None:
     bus.turn_mask = (1 << _log2(ports)) - 1
     bus.turns = arena.array(Ref[Port], bus.turn_mask + 1)
     bus.dram.latency = config["dram.latency_cycles"]
-    bus.dram.line_cycles = config["dram.line_cycles"]
+    bus.dram.line_cycles = config["dram.line_cycles"] * (config["dram.model"] != "unlimited")
+    bus.l2.line_shift = _log2(config["l2.line_bytes"])  # it interleaves the channels, with or without an L2
     bus.dram.channels = config["dram.channels"]
     bus.dram.free_at = arena.array(int, bus.dram.channels)
     if config["cluster_cache.size_kib"]:

@@ -16,7 +16,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 from simt._errors import SimtError
-from simt._paths import cached_file
+from simt._paths import cached_bytes
 from simt.engine.native.processor import host_features, target_machine
 from simt.engine.native.sources import imported_sources
 
@@ -26,7 +26,6 @@ _COMPILE_SCRIPT = f"import pathlib, {__name__} as own; pathlib.Path('out').write
 _SYMBOL = "simt_advance"
 # numba's calling convention puts the places for a result and an exception first.
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
-_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def _cache_key(package: Path = _PACKAGE) -> str:
@@ -64,18 +63,7 @@ def _run_apart(script: str) -> bytes:
 
 def _compile() -> bytes:
     logging.getLogger("simt").warning("Compiling the engine for this computer (once, under a minute)...")
-    code = _run_apart(_COMPILE_SCRIPT)
-    return hashlib.sha256(code).digest() + code
-
-
-def _object_code() -> bytes:
-    path = cached_file("engine", _cache_key(), _compile)
-    stored = path.read_bytes()
-    code = stored[_DIGEST_BYTES:]
-    if hashlib.sha256(code).digest() == stored[:_DIGEST_BYTES]:
-        return code
-    path.unlink(missing_ok=True)  # damaged machine code must never run
-    return cached_file("engine", path.name, _compile).read_bytes()[_DIGEST_BYTES:]
+    return _run_apart(_COMPILE_SCRIPT)
 
 
 def link(code: bytes) -> Callable[[int], None]:
@@ -96,4 +84,4 @@ def link(code: bytes) -> Callable[[int], None]:
 @cache
 def load_engine() -> Callable[[int], None]:
     """The function that advances the machine whose state is at the given host address."""
-    return link(_object_code())
+    return link(cached_bytes("engine", _cache_key(), _compile))

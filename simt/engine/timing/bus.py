@@ -100,7 +100,9 @@ def _through_memory(bus: Bus, request: Transfer, now: int) -> int:
         return _through_l2(bus, request, now)
     bus.dram.writes += request.is_write
     bus.dram.reads += not request.is_write
-    return now + bus.dram.latency
+    start = _use_channel(bus.dram, request.address >> bus.l2.line_shift, now)
+    bus.free_at = max(bus.free_at, start)  # nothing queues in front of memory
+    return start + bus.dram.latency
 
 
 @inlined

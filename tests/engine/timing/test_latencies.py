@@ -2,6 +2,7 @@
 
 import pytest
 
+import simt
 from tests.engine.timing.timeline import time_body
 
 SHARED = "li a0, 0xff000000; li t0, {stride}; mul t0, t0, s0; add a0, a0, t0; addi a0, a0, {offset}"
@@ -91,3 +92,11 @@ def test_a_fence_holds_later_accesses_until_loads_return():
 def test_one_warp_s_hmma_takes_two_cycles_for_each_of_32_micro_ops():
     first, second = time_body(".word 0x7b; .word 0xfb", "radiance")
     assert 64 <= second.commit - first.commit <= 72
+
+
+@pytest.mark.parametrize("l2_kib", [0, 512])
+def test_memory_s_bandwidth_holds_with_or_without_an_l2(l2_kib):
+    settings = {"l2.size_kib": l2_kib, "dram.line_cycles": 100, "dram.channels": 2}
+    run = simt.run("vector_add", params={"n": 4096}, settings=settings)
+    lines_read = 2 * 4096 * 4 // 64
+    assert run.cycles > lines_read * 100 // 2
