@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 import simt
-from simt._isa import isa_for
-from simt._program import program_from_elf
+from simt.program import program_from_elf
+from simt.target.isa import isa_for
 
 SGEMM = Path(__file__).parents[1] / "tests" / "engine" / "timing" / "measured" / "speed_sgemm.S"
 SGEMM_OPTIONS: dict[str, Any] = {"config": "vortex", "defines": {"NW": 8}}

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from simt._interrupts import SIGNALS
+from simt.support.interrupts import SIGNALS
 
 
 def main() -> None:

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from simt._errors import SimtError, explain
-from simt.cli import (
+from simt.cli.commands import (
     build,
     check,
     conformance,
@@ -21,7 +20,8 @@ from simt.cli import (
     run,
     sweep,
 )
-from simt.cli._terminal import StatusHandler, complain
+from simt.cli.terminal import StatusHandler, complain
+from simt.support.errors import SimtError, explain
 
 UNUSABLE_INPUT = 2
 INTERRUPTED = 130

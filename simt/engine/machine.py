@@ -10,14 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt._config import Config
-from simt._errors import SimtError
-from simt._interrupts import catching_interrupts
-from simt._isa import Op, isa_for
-from simt._isa.rules import load_rules
-from simt._measurements import Measurements
-from simt._program import Program
-from simt._trace_filter import TraceFilter
 from simt.engine.host.block_marks import block_marks
 from simt.engine.host.build import build_machine
 from simt.engine.host.code import Decoder
@@ -41,6 +33,14 @@ from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
 from simt.engine.state.codes import NEVER, Request, Stop
 from simt.engine.state.pipeline import Event
+from simt.program import Program
+from simt.results.records.measurements import Measurements
+from simt.results.records.trace_filter import TraceFilter
+from simt.support.errors import SimtError
+from simt.support.interrupts import catching_interrupts
+from simt.target.config import Config
+from simt.target.isa import Op, isa_for
+from simt.target.isa.rules import load_rules
 
 DEFAULT_MAX_CYCLES = 500_000_000
 _SLICE_SECONDS = 0.1

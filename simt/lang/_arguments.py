@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from simt._arrays import Array, Data, by_value, check_total, converted, dtype_name, dtype_of, read_data
-from simt._errors import SimtError, suggest
-from simt._inputs import Input, bind_inputs, refuse_missing
-from simt._parameters import Parameter
 from simt.lang._memory import DTYPES, dtype_named
+from simt.launch.inputs import Input, bind_inputs, refuse_missing
+from simt.launch.parameters import Parameter
+from simt.support.arrays import Array, Data, by_value, check_total, converted, dtype_name, dtype_of, read_data
+from simt.support.errors import SimtError, suggest
 
 _SIZE = r"\w+(?: or \w+)?"
 _TYPE = re.compile(rf"\s*(\w+)\[\s*({_SIZE}(?:\s*,\s*{_SIZE})*)\s*\]\s*", re.ASCII)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from simt._errors import SimtError
 from simt.lang._mapping import Fragments, Mapping, choose_mapping
 from simt.lang._memory import UNROLLED_NAME, Buffer, Index
 from simt.lang._scalar import (
@@ -34,6 +33,7 @@ from simt.lang._tiles import (
     stored,
 )
 from simt.lang._writer import Access, writer
+from simt.support.errors import SimtError
 
 _UNROLLED_STEPS = 16  # of a fold, over all of a thread's elements
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from simt._errors import SimtError
 from simt.lang._control import RUNNING, branch
 from simt.lang._expressions import Evaluator, truth
 from simt.lang._memory import Index
@@ -11,6 +10,7 @@ from simt.lang._scalar import Scalar, Spread, Value, apply, bare, bits_of, code,
 from simt.lang._tiles import View, check_same_in_all_threads, describe, fixed_shape, shape_text
 from simt.lang._unit import Unit, required_unit, sending
 from simt.lang._writer import writer
+from simt.support.errors import SimtError
 
 _KEPT_STRIDES = 2  # the load states that a loop can use
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from simt._config import Config
-from simt._job import Request
-from simt._program import Program, program_from_elf
-from simt._toolchain import compile_text
 from simt.lang._debug import DumpOptions
 from simt.lang._interpreter import Function
 from simt.lang._memory import Buffer, allocate_shared, check_shared_fits, i32
 from simt.lang._source import Line, Place, for_compiler, for_reader
 from simt.lang._tiles import View
 from simt.lang._writer import ACTIVE, ARRIVALS, BLOCK_MARK, Writer, identifier
+from simt.launch.job import Request
+from simt.program import Program, program_from_elf
+from simt.target.config import Config
+from simt.toolchain import compile_text
 
 FLAGS = (
     "-fwrapv",

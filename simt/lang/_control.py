@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from simt._errors import SimtError
 from simt.lang._lists import is_shared, mark_shared
 from simt.lang._scalar import (
     KINDS,
@@ -23,6 +22,7 @@ from simt.lang._scalar import (
 )
 from simt.lang._source import Line
 from simt.lang._writer import writer
+from simt.support.errors import SimtError
 
 # Flags kept among a function's variables, so that `break`, `continue` and `return` need no jump.
 RUNNING, LOOPING, CALLED, RESULT = "<running>", "<looping>", "<not returned>", "<result>"

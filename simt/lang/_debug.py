@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from simt._errors import SimtError
-from simt._job import check_tile_name
-from simt._parameters import Parameter
-from simt._results.tiles import SLOT_BYTES
 from simt.lang._memory import Buffer, f32, i32
 from simt.lang._scalar import Spread, Value, apply, integer, is_number, linear
 from simt.lang._tiles import Selection, Tile, View, check_same_in_all_threads, describe, fixed_shape
 from simt.lang._writer import Trip, writer
+from simt.launch.job import check_tile_name
+from simt.launch.parameters import Parameter
+from simt.results.tiles import SLOT_BYTES
+from simt.support.errors import SimtError
 
 PARAMETERS = (
     Parameter("dumps", bool, True),

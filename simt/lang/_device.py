@@ -5,19 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from simt._arrays import Array, FilePath, by_value, converted, dtype_name, dtype_of, is_float, shape_text
-from simt._config import load_config
-from simt._errors import SimtError
-from simt._float_mode import ieee_arithmetic
-from simt._job import Job, Kernel, Load, Request
-from simt._kernels import find_kernel
-from simt._options import ConfigSource, require_mappings
-from simt._parameters import refuse_unknown
-from simt._results.run import Run
-from simt._runner import run
 from simt.lang._arguments import In, InOut
 from simt.lang._kernel import PythonKernel
 from simt.lang._memory import DTYPES, DType, dtype_named
+from simt.launch.finding import find_kernel
+from simt.launch.job import Job, Kernel, Load, Request
+from simt.launch.options import ConfigSource, require_mappings
+from simt.launch.parameters import refuse_unknown
+from simt.results.run import Run
+from simt.runner.running import run
+from simt.support.arrays import (
+    Array,
+    FilePath,
+    by_value,
+    converted,
+    dtype_name,
+    dtype_of,
+    is_float,
+    shape_text,
+)
+from simt.support.errors import SimtError
+from simt.support.float_mode import ieee_arithmetic
+from simt.target.config import load_config
 
 
 class DeviceArray:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from simt._errors import SimtError
 from simt.lang._memory import allocate_shared, i32
 from simt.lang._scalar import Spread, apply, bare, is_number, kind_of, spread_of
 from simt.lang._thread_ops import warp_id
 from simt.lang._tiles import View, describe
 from simt.lang._writer import Access, Group, writer
+from simt.support.errors import SimtError
 
 
 class Event:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from typing import Any, NoReturn
 
-from simt._errors import SimtError, suggest
 from simt.lang._control import RUNNING, Variables, branch, refuse_unset
 from simt.lang._lists import mark_shared
 from simt.lang._scalar import Scalar, Value, apply, convert, is_number, kind_of, select, spread_of
@@ -15,6 +14,7 @@ from simt.lang._thread_ops import MAX_UNROLLED
 from simt.lang._tile_ops import matmul
 from simt.lang._tiles import Tile, describe, elementwise
 from simt.lang._writer import writer
+from simt.support.errors import SimtError, suggest
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",

@@ -11,7 +11,6 @@ from functools import reduce
 from types import FunctionType, MethodType
 from typing import Any
 
-from simt._errors import SimtError
 from simt.lang._control import CALLED, LOOPING, RESULT, RUNNING, Variables, branch, refuse_unset
 from simt.lang._expressions import (
     OPERATORS,
@@ -29,6 +28,7 @@ from simt.lang._scalar import Scalar, Spread, Value
 from simt.lang._source import Place, definition_of
 from simt.lang._tiles import Tile, View, describe
 from simt.lang._writer import BarrierNeeded, Group, writer
+from simt.support.errors import SimtError
 
 _MAX_CALL_DEPTH = 24
 

@@ -11,16 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from simt._arrays import Array, by_value, check_size, dtype_name, dtype_of, is_float, shape_text
-from simt._errors import SimtError, suggest
-from simt._host import blaming
-from simt._job import Expected, Job, Kernel, Load, Request, TileSpec, Tolerance
-from simt._parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
-from simt._placement import add_tile
-from simt._results.elements import relative_tolerance
-from simt._results.scale import scale_of
-from simt._results.tiles import SLOT_BYTES
-from simt._toolchain import compiler_version
 from simt.lang import _debug
 from simt.lang._arguments import Declared, In, InOut, Problem, as_declared, bind, call_by_name
 from simt.lang._compile import build, translate
@@ -29,6 +19,16 @@ from simt.lang._memory import DTYPES, Buffer
 from simt.lang._mistakes import refuse_lost_results
 from simt.lang._source import Place
 from simt.lang._writer import Writer, identifier
+from simt.launch.host_side import blaming
+from simt.launch.job import Expected, Job, Kernel, Load, Request, TileSpec, Tolerance
+from simt.launch.parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
+from simt.launch.placement import add_tile
+from simt.results.elements import relative_tolerance
+from simt.results.scale import scale_of
+from simt.results.tiles import SLOT_BYTES
+from simt.support.arrays import Array, by_value, check_size, dtype_name, dtype_of, is_float, shape_text
+from simt.support.errors import SimtError, suggest
+from simt.toolchain import compiler_version
 
 _FIRST_ADDRESS, _END_ADDRESS = 0xA0000000, 0xD0000000
 _ALIGNMENT = 4096  # and at least this much lies between arrays, so that a stray access hits none

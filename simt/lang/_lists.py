@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from simt._errors import SimtError
 from simt.lang._writer import writer
+from simt.support.errors import SimtError
 
 _DEEPEST = 6  # a host's containers may hold themselves
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from simt._errors import SimtError
 from simt.lang._control import CALLED, LOOPING, RUNNING, Loop, branch
 from simt.lang._expressions import constant_items, truth
 from simt.lang._scalar import (
@@ -25,6 +24,7 @@ from simt.lang._scalar import (
 )
 from simt.lang._thread_ops import Grid, warp_id
 from simt.lang._writer import BY_THREAD, Access, Group, Trip, writer
+from simt.support.errors import SimtError
 
 if TYPE_CHECKING:
     from simt.lang._interpreter import Interpreter

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from simt._errors import SimtError, suggest
 from simt.lang._scalar import (
     Kind,
     Scalar,
@@ -25,6 +24,7 @@ from simt.lang._scalar import (
 from simt.lang._source import Place
 from simt.lang._unit import required_unit, unit_of
 from simt.lang._writer import writer
+from simt.support.errors import SimtError, suggest
 
 Index: TypeAlias = tuple[Any, ...]
 

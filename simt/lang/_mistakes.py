@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Collection, Iterator
 
-from simt._errors import SimtError
 from simt.lang._source import Place
+from simt.support.errors import SimtError
 
 
 def refuse_lost_results(kernel: ast.AST, file: str, outputs: Collection[str]) -> None:

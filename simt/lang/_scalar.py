@@ -14,7 +14,7 @@ from typing import Any, Literal, NoReturn, TypeAlias
 
 import numpy as np
 
-from simt._errors import SimtError
+from simt.support.errors import SimtError
 
 INT_MIN, INT_MAX, ALL_BITS = -(1 << 31), (1 << 31) - 1, (1 << 32) - 1
 

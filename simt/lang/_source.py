@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType
 from typing import NamedTuple
 
-from simt._errors import SimtError
+from simt.support.errors import SimtError
 
 _PACKAGE = str(Path(__file__).parent)
 

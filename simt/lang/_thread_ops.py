@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from simt._errors import SimtError
 from simt.lang._memory import allocate_shared, f32, i32
 from simt.lang._scalar import INT_MAX, Spread, apply, code, integer, is_number, kind_of, scalar, spread_of
 from simt.lang._tiles import describe
 from simt.lang._writer import Group, writer
+from simt.support.errors import SimtError
 
 MAX_UNROLLED = 4096
 

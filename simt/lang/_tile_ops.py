@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from simt._errors import SimtError, suggest
 from simt.lang._assign import Operation
 from simt.lang._mapping import Strips
 from simt.lang._memory import LAYOUTS, DType, allocate_shared, dtype_named, f32, suits
@@ -33,6 +32,7 @@ from simt.lang._tiles import (
     stored,
 )
 from simt.lang._writer import writer
+from simt.support.errors import SimtError, suggest
 
 _SHORT_ROW = 64  # one thread reduces a row of up to this many elements
 

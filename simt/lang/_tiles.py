@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
-from simt._errors import SimtError
 from simt.lang._memory import Buffer, DType, Index, allocate_shared, f32, i32
 from simt.lang._scalar import (
     Kind,
@@ -24,6 +23,7 @@ from simt.lang._scalar import (
     spread_of,
 )
 from simt.lang._writer import BY_THREAD, Access, writer
+from simt.support.errors import SimtError
 
 _LONG_EXPRESSION = 120  # characters; longer ones get a variable, so that reuse cannot double them
 

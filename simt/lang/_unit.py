@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from simt._config import Config
-from simt._config.schema import gemmini_units
-from simt._errors import SimtError
 from simt.lang._scalar import apply
 from simt.lang._writer import Access, writer
+from simt.support.errors import SimtError
+from simt.target.config import Config
+from simt.target.config.schema import gemmini_units
 
 _REGISTERS = "<gemmini>"  # stands among the arrays, so that barriers keep one sender from the next
 _BY_UNIT = "by the unit"

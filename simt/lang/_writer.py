@@ -8,10 +8,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from simt._config import Config
-from simt._errors import SimtError
 from simt.lang._scalar import Scalar, Spread, Value, bare, c_type, code, integer, kind_of, renamed, spread_of
 from simt.lang._source import Line, Place
+from simt.support.errors import SimtError
+from simt.target.config import Config
 
 if TYPE_CHECKING:
     from simt.lang._debug import Dump, DumpOptions

@@ -9,12 +9,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from simt._config import config_names
-from simt._errors import SimtError, suggest
-from simt._kernels import builtin_names
-from simt._options import JOB_OPTIONS, RUN_OPTIONS, RunOptions, read_options
-from simt._reading import decode_text, read_input
+from simt.launch.finding import builtin_names
+from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, RunOptions, read_options
 from simt.regression.change import Allowance
+from simt.support.errors import SimtError, suggest
+from simt.support.reading import decode_text, read_input
+from simt.target.config import config_names
 
 CASES = "cases.toml"
 _NAME = re.compile(r"\w[\w.-]{0,199}")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from simt._errors import SimtError
-from simt._float_mode import ieee_arithmetic
-from simt._results.elements import absolute_difference
-from simt._results.manifest import COUNTS, fingerprint, tile_form
-from simt._results.run import Run
-from simt._results.tiles import Tile, reshaped
+from simt.results.elements import absolute_difference
+from simt.results.manifest import COUNTS, fingerprint, tile_form
+from simt.results.run import Run
+from simt.results.tiles import Tile, reshaped
+from simt.support.errors import SimtError
+from simt.support.float_mode import ieee_arithmetic
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,13 @@ import reprlib
 from collections.abc import Callable
 from pathlib import Path
 
-from simt._arrays import FilePath
-from simt._errors import SimtError
-from simt._interrupts import pass_on_ctrl_c
-from simt._options import path_of
-from simt._results.run import Run
+from simt.launch.options import path_of
 from simt.regression.change import Allowance, GoldenChange
 from simt.regression.goldens import hold
+from simt.results.run import Run
+from simt.support.arrays import FilePath
+from simt.support.errors import SimtError
+from simt.support.interrupts import pass_on_ctrl_c
 
 _LONGEST = 60
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from simt._arrays import FilePath
-from simt._errors import SimtError, suggest
-from simt._options import path_of, read_options
-from simt._results.manifest import is_golden_folder, tile_form
-from simt._results.run import Run
-from simt._runner import execute, prepare
+from simt.launch.options import path_of, read_options
 from simt.regression.cases import CASES, naming_case, read_cases
 from simt.regression.change import Allowance, GoldenChange, compare_with_golden, own_tiles
 from simt.regression.store import complete_golden, open_golden, store_golden
+from simt.results.manifest import is_golden_folder, tile_form
+from simt.results.run import Run
+from simt.runner.running import execute, prepare
+from simt.support.arrays import FilePath
+from simt.support.errors import SimtError, suggest
 
 
 @dataclass(frozen=True, repr=False)

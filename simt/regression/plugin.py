@@ -35,7 +35,7 @@ def simt_golden(request: pytest.FixtureRequest) -> "GoldenFixture":
 
 def pytest_exception_interact() -> None:
     """`simt.run` answers Ctrl-C by returning, and the test that then fails must be the last."""
-    from simt._interrupts import pass_on_ctrl_c
+    from simt.support.interrupts import pass_on_ctrl_c
 
     pass_on_ctrl_c()
 

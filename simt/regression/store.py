@@ -12,14 +12,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from simt._errors import SimtError
-from simt._paths import write_atomically
-from simt._results.folder import RECORD, is_run_folder, locked, read_record
-from simt._results.manifest import MANIFEST, manifest_text
-from simt._results.opening import open_run
-from simt._results.run import Run
-from simt._results.saving import save_run
 from simt.regression.change import own_tiles
+from simt.results.folder import RECORD, is_run_folder, locked, read_record
+from simt.results.manifest import MANIFEST, manifest_text
+from simt.results.opening import open_run
+from simt.results.run import Run
+from simt.results.saving import save_run
+from simt.support.errors import SimtError
+from simt.support.paths import write_atomically
 
 _PENDING = ".simt-update"
 _SCRAP = ".simt-scrap"  # its name while it is being made or removed, and so is not whole

@@ -3,16 +3,16 @@ import io
 import pytest
 from rich.console import Console
 
-from simt.cli import _progress, _terminal
+from simt.cli import progress
 
 
 def shown(monkeypatch, *, terminal=True, quiet_seconds=0.0, timed=True):
     screen = io.StringIO()
     console = Console(file=screen, force_terminal=terminal, width=100, _environ={"TERM": "xterm"})
-    for module in (_progress, _terminal):
+    for module in (progress, terminal):
         monkeypatch.setattr(module, "console", lambda stderr=False: console)
-    monkeypatch.setattr(_progress, "_QUIET_SECONDS", quiet_seconds)
-    with _progress.run_display(timed=timed) as (on_progress, on_output):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", quiet_seconds)
+    with progress.run_display(timed=timed) as (on_progress, on_output):
         on_progress(1000, 2000)
         on_output("hello\n")
         on_progress(3000, 4000)

@@ -13,7 +13,7 @@ import pytest
 
 from tests.engine import exact
 from tests.engine.exact import INEXACT, INFINITY, MODES, NAN, ONE, SIGN, WORD
-from tests.programs import CODE, INPUT, assemble, run_assembly, run_program
+from tests.helpers.programs import CODE, INPUT, assemble, run_assembly, run_program
 
 SHAPES = [(1, False), (3, False), (8, False), (8, True), (16, False), (32, False)]  # lanes, timed
 IMMEDIATES = (-2048, -1, 0, 1, 31, 1365, 2047)

@@ -4,7 +4,7 @@ import pytest
 
 import simt
 from simt.engine.host.console import Console
-from tests.programs import INPUT, SHARED, assemble, both_modes, load
+from tests.helpers.programs import INPUT, SHARED, assemble, both_modes, load
 
 PRINT_BUFFER = SHARED + 0x1_0000
 CONSOLE = SHARED + 0x2_0000

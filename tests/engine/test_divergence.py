@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.engine.random_c import DEPTH, write_functions
-from tests.programs import INPUT, OUTPUT, both_modes, run_assembly, run_c
+from tests.helpers.programs import INPUT, OUTPUT, both_modes, run_assembly, run_c
 
 KERNEL = f"""
 #include <stdlib.h>

@@ -9,7 +9,16 @@ from simt.engine.host.diagnosis import FAULTS
 from simt.engine.host.memory import Memory
 from simt.engine.state.codes import NEVER, Stop
 from tests.engine.muon.test_muon_endings import FAULTY as FAULTY_ON_MUON
-from tests.programs import OUTPUT, SHARED, assemble, both_modes, load, run_assembly, run_c, run_program
+from tests.helpers.programs import (
+    OUTPUT,
+    SHARED,
+    assemble,
+    both_modes,
+    load,
+    run_assembly,
+    run_c,
+    run_program,
+)
 
 EXIT = "\n_exit: mv gp, a0; tmc zero"
 # Only warp 1 of core 1 goes on, with all its lanes, each holding its number in s0.

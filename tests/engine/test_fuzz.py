@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from simt._config import load_config
-from simt._config.keys import Choice, Integer
-from simt._config.schema import KEYS
-from simt._errors import SimtError
-from simt._isa import Op, isa_for
-from simt._program import Program, Segment
-from tests.programs import CODE, SHARED, run_assembly, run_program
+from simt.program import Program, Segment
+from simt.support.errors import SimtError
+from simt.target.config import load_config
+from simt.target.config.keys import Choice, Integer
+from simt.target.config.schema import KEYS
+from simt.target.isa import Op, isa_for
+from tests.helpers.programs import CODE, SHARED, run_assembly, run_program
 
 ISA = isa_for(load_config("radiance"))
 POINTERS = range(24, 32)  # registers that mostly keep their addresses, so that runs last

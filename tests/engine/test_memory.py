@@ -3,8 +3,18 @@ import random
 import numpy as np
 import pytest
 
-from simt._errors import SimtError
-from tests.programs import CODE, INPUT, OUTPUT, SHARED, assemble, both_modes, load, run_assembly, run_program
+from simt.support.errors import SimtError
+from tests.helpers.programs import (
+    CODE,
+    INPUT,
+    OUTPUT,
+    SHARED,
+    assemble,
+    both_modes,
+    load,
+    run_assembly,
+    run_program,
+)
 
 SIZES = {"lb": 1, "lh": 2, "lw": 4, "lbu": 1, "lhu": 2, "flw": 4, "sb": 1, "sh": 2, "sw": 4, "fsw": 4}
 STORES = ("sb", "sh", "sw", "fsw")

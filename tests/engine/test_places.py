@@ -1,6 +1,6 @@
 """A fault is placed at the user's own line."""
 
-from tests.programs import run_c
+from tests.helpers.programs import run_c
 
 
 def test_a_fault_in_inlined_sdk_code_names_the_calling_line():

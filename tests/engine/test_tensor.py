@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.programs import INPUT, both_modes, run_assembly
+from tests.helpers.programs import INPUT, both_modes, run_assembly
 
 # Loads every float register, runs one HMMA, and stores them all back.
 PROGRAM = """

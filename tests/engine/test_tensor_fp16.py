@@ -5,7 +5,7 @@ import pytest
 
 from simt import SimtError, load_config
 from tests.engine.test_tensor import PROGRAM, _layout
-from tests.programs import INPUT, SHARED, both_modes, run_assembly
+from tests.helpers.programs import INPUT, SHARED, both_modes, run_assembly
 
 REGISTERS = ", ".join(map(str, range(32)))
 both_roundings = pytest.mark.parametrize("rounding", ["fp16", "fp32"])

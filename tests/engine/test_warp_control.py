@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.programs import INPUT, both_modes, run_assembly
+from tests.helpers.programs import INPUT, both_modes, run_assembly
 
 pytestmark = both_modes
 

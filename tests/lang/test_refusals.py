@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 import simt
-from simt._program import program_from_elf
+from simt.program import program_from_elf
 from tests.lang.kernels import HEADER_LINES, run_strictly, write_kernel
 
 START = """@kernel

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from simt._errors import SimtError
-from simt._isa import load_isa
-from simt._program import load_program, program_from_elf
-from simt._program.listing import disassemble
-from simt._program.names import plain_name
+from simt.program import load_program, program_from_elf
+from simt.program.listing import disassemble
+from simt.program.names import plain_name
+from simt.support.errors import SimtError
+from simt.target.isa import load_isa
 
 ISA = load_isa(("rv32i",))
 FIRST_SEGMENT = 52

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from simt._isa import load_isa
-from simt._program.flow import Meeting, Reconvergence, reconvergence_point
+from simt.program.flow import Meeting, Reconvergence, reconvergence_point
+from simt.target.isa import load_isa
 
 ISA = load_isa(("rv32i", "vortex"))
 BASE = 0x8000_0000
@@ -91,7 +91,7 @@ def test_a_very_deep_chain_of_calls_falls_through():
 
 
 def test_exploring_gives_up_on_endless_code(monkeypatch):
-    monkeypatch.setattr("simt._program.flow._MAX_INSTRUCTIONS", 1000)
+    monkeypatch.setattr("simt.program.flow._MAX_INSTRUCTIONS", 1000)
     branch = {"op": ISA.decode(word(0, "if", 2).to_bytes(4, "little"))[0]["op"], "rd": 0, "rs1": 1, "imm": 8}
     assert reconvergence_point(lambda pc: branch, BASE, 4) == UNRESOLVED
 

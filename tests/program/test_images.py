@@ -2,10 +2,10 @@
 
 import pytest
 
-from simt._errors import SimtError
-from simt._isa import load_isa
-from simt._program import Segment, load_program
-from simt._program.listing import disassemble
+from simt.program import Segment, load_program
+from simt.program.listing import disassemble
+from simt.support.errors import SimtError
+from simt.target.isa import load_isa
 
 BASE, NOP, END = ":0200000480007A", ":0400000013000000E9", ":00000001FF"
 

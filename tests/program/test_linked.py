@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from simt import SimtError
-from simt._program import load_program
+from simt.program import load_program
 
 START = ".text\n.globl _start\n_start: nop\n"
 TEXT = ".text 0x80000000 : { *(.text) }"

@@ -1,5 +1,5 @@
-from simt._program import Program, Segment, Symbol
-from simt._program.stages import StageMark, stage_marks, stage_names
+from simt.program import Program, Segment, Symbol
+from simt.program.stages import StageMark, stage_marks, stage_names
 
 
 def program_with(**labels):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import simt
-from simt._job import Tolerance
-from simt._results.saving import save_run
-from simt._results.tiles import Tile
 from simt.lang import In, Out, kernel
+from simt.launch.job import Tolerance
+from simt.results.saving import save_run
+from simt.results.tiles import Tile
 
 ONES = np.ones(4, np.float32)
 RACE = [{"kind": "race", "message": "two warps store to y"}]

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import simt
-from simt._job import Tolerance
-from simt._results.compare import check_own_references, compare
-from simt._results.tiles import Tile
+from simt.launch.job import Tolerance
+from simt.results.compare import check_own_references, compare
+from simt.results.tiles import Tile
 
 NAN, INF = np.nan, np.inf
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import simt
-from simt._results import saving
-from simt._results.saving import save_run
-from simt._results.tiles import Tile
+from simt.results import saving
+from simt.results.saving import save_run
+from simt.results.tiles import Tile
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import simt
-from simt._arrays import dtype_of
-from simt._results.tiles import Tile
+from simt.results.tiles import Tile
+from simt.support.arrays import dtype_of
 
 TOLERANCES = {"f64": 1e-5, "f32": 1e-5, "f16": 2.0**-10, "bf16": 2.0**-7}
 INTEGERS = [f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64)]

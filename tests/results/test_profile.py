@@ -8,12 +8,12 @@ import pytest
 from click.testing import CliRunner
 
 import simt
-from simt._config import load_config
-from simt._paths import data_dir
 from simt.cli import main
+from simt.support.paths import data_dir
+from simt.target.config import load_config
 from tests.engine.timing.timeline import run_logged
-from tests.programs import assemble
-from tests.staged import NESTED, run_body
+from tests.helpers.programs import assemble
+from tests.helpers.staged import NESTED, run_body
 
 
 def by_name(entries):
@@ -168,7 +168,7 @@ def test_runs_without_a_usable_profile_say_so(tmp_path):
 def test_a_python_kernel_has_its_stages_and_lines():
     profile = simt.run("flash_attention", params={"seqlen": 64}).profile
     assert {"qk", "softmax", "pv"} <= by_name(profile.stages).keys()
-    source = (data_dir("kernels") / "flash_attention.py").read_text().split("\n")
+    source = (data_dir("kernels") / "attention" / "flash_attention.py").read_text().split("\n")
     quoted = [entry for entry in profile.lines if entry.name.startswith("flash_attention.py:")]
     assert [entry.text for entry in quoted] == [source[entry.line - 1].strip() for entry in quoted] != []
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.accuracy import mean_error, measure
-from simt._config import load_config
-from simt._program import load_program
+from simt.program import load_program
+from simt.target.config import load_config
 from tests.engine.timing.timeline import run_logged
 
 TIMING = Path(__file__).resolve().parents[3] / "shared" / "timing"

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from simt._config import load_config
-from simt._program import load_program, program_from_elf
-from simt._toolchain import compile_file
+from simt.program import load_program, program_from_elf
+from simt.target.config import load_config
+from simt.toolchain import compile_file
 
 TIMING = Path(__file__).resolve().parents[3] / "shared" / "timing"
 pytestmark = pytest.mark.skipif(not TIMING.is_dir(), reason="needs ../shared")

@@ -1,5 +1,5 @@
-from simt._config import load_config
-from simt._program import program_from_elf
+from simt.program import program_from_elf
+from simt.target.config import load_config
 
 MACHINE = load_config()
 MAIN = "int main() { return 0; }\n"

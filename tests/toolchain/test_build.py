@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from simt import SimtError
-from simt._config import load_config
-from simt._program import program_from_elf
-from simt._toolchain import compile_file, compile_text, compiler_version
-from simt._toolchain.tools import SDK, STACK_BYTES
+from simt.program import program_from_elf
+from simt.target.config import load_config
+from simt.toolchain import compile_file, compile_text, compiler_version
+from simt.toolchain.tools import SDK, STACK_BYTES
 from tests.toolchain.built import MACHINE, MAIN, words
 
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from simt import SimtError
-from simt._paths import cached_bytes, write_atomically
-from simt._toolchain import build, compile_file, compile_text, compiler_version, compiling
+from simt.support.paths import cached_bytes, write_atomically
+from simt.toolchain import build, compile_file, compile_text, compiler_version, compiling
 from tests.toolchain.built import MACHINE, MAIN, words
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names or scripts")

@@ -1,6 +1,5 @@
 """How a core reaches a unit: its registers in the shared-memory window, and CSR 0xacc."""
 
-from simt._isa.ops import Op
 from simt.engine.gemmini.at_once import run_command
 from simt.engine.gemmini.basics import complain, complain_of_operand, field, is_running, set_command
 from simt.engine.gemmini.cisc import UNDEFINED, expand
@@ -14,6 +13,7 @@ from simt.engine.state.gemmini import CISC_COMMANDS, NO_WORD, REGISTER_BITS, Gem
 from simt.engine.state.gemmini_codes import Funct, Problem, Register
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
+from simt.target.isa.ops import Op
 
 _NO_REGISTER = -1
 

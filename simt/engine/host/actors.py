@@ -1,7 +1,5 @@
 """The sanitizer's actors. Each cluster has its warps, then each warp's wgmmas, then its Gemmini units."""
 
-from simt._config import Config
-from simt._isa import isa_for
 from simt.engine.native.layout import Arena, from_element
 from simt.engine.state.gemmini_codes import Controller
 from simt.engine.state.machine import Machine
@@ -21,6 +19,8 @@ from simt.engine.state.sanitizer import (
     GemminiWatch,
     Record,
 )
+from simt.target.config import Config
+from simt.target.isa import isa_for
 
 _PARTS = {Controller.LOAD: "load", Controller.EXECUTE: "compute", Controller.STORE: "store"}
 

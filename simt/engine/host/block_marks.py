@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt._isa import Isa, Op
-from simt._program import Program
 from simt.engine.state.sanitizer import BlockEdge
+from simt.program import Program
+from simt.target.isa import Isa, Op
 
 _LABEL = re.compile(r"simt_(enter|leave|grid_barrier)_(\d+)_on_(\d+)_(\d+)")
 _STACK_POINTER = 2

@@ -1,9 +1,5 @@
 """Builds a machine's state, as it is at reset, from its config."""
 
-from simt._config import Config
-from simt._config.schema import mapped_window_bytes
-from simt._isa import Op, isa_for
-from simt._isa.rules import load_rules
 from simt.engine.host.build_gemmini import build_gemminis
 from simt.engine.host.build_rules import build_rules
 from simt.engine.host.build_timing import build_timing
@@ -11,6 +7,10 @@ from simt.engine.native.layout import U32, Arena, from_element
 from simt.engine.state.codes import NEVER, Kind, Unit
 from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES
+from simt.target.config import Config
+from simt.target.config.schema import mapped_window_bytes
+from simt.target.isa import Op, isa_for
+from simt.target.isa.rules import load_rules
 
 
 def build_machine(arena: Arena, config: Config, entry: int) -> Machine:

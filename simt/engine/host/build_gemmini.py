@@ -1,8 +1,5 @@
 """Builds each cluster's Gemmini units from the config."""
 
-from simt._config import Config
-from simt._config.schema import GEMMINI_OFFSET, gemmini_units
-from simt._isa.csr_roles import CsrRole
 from simt.engine.host.build_timing import build_port
 from simt.engine.native.layout import U32, Arena
 from simt.engine.state.codes import NEVER
@@ -23,6 +20,9 @@ from simt.engine.state.gemmini import (
 from simt.engine.state.gemmini_codes import PROBLEM_COUNT, Controller
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
+from simt.target.config import Config
+from simt.target.config.schema import GEMMINI_OFFSET, gemmini_units
+from simt.target.isa.csr_roles import CsrRole
 
 _CSR = 0xACC
 _TYPE_BYTES = {"fp16": 2, "fp32": 4}

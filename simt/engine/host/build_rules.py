@@ -1,9 +1,9 @@
 """Puts an instruction set's rules into the machine's state."""
 
-from simt._isa.rules import Rules
 from simt.engine.native.layout import U8, U32, Arena
 from simt.engine.state.machine import EXPONENTIAL_ENTRIES, Machine
 from simt.engine.state.rules import CSR_COUNT
+from simt.target.isa.rules import Rules
 
 
 def build_rules(arena: Arena, machine: Machine, rules: Rules) -> None:

@@ -1,6 +1,5 @@
 """Builds the timing model's state from the config."""
 
-from simt._config import Config
 from simt.engine.native.layout import U32, Arena, Array, Ref, from_element
 from simt.engine.state.caches import L2, Bank, Bus, Cache, L2Line, Port, Transfer
 from simt.engine.state.codes import KIND_COUNT, NEVER, Cause, Kind
@@ -8,6 +7,7 @@ from simt.engine.state.lsu import ACCESS_COUNT, MAX_SHARED_ROWS, Access, RowRequ
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.pipeline import Fetched, Multiplier, Timing
+from simt.target.config import Config
 
 _LONG_AGO = -100
 _CORES_IN_HOST_CACHE = 8

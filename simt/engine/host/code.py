@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt._isa import MICRO_OP, Isa, Op
 from simt.engine.host.memory import Memory, page_bytes
 from simt.engine.native.layout import as_numpy
 from simt.engine.state.codes import Kind, Meet, Unit
 from simt.engine.state.memory import PAGE_BYTES, PAGE_WORDS
+from simt.target.isa import MICRO_OP, Isa, Op
 
 _BLOCK_BYTES = 4096
 # A marker is `slti x0, x1, IMMEDIATE`.

@@ -3,10 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from simt._errors import explain
-from simt._isa import Op
-from simt._isa.rules import Rules
-from simt._program import Program
 from simt.engine.host.code import Decoder
 from simt.engine.host.gemmini_report import describe_problem
 from simt.engine.host.places import describe_moment, describe_numbers, describe_pc, set_bits
@@ -14,6 +10,10 @@ from simt.engine.state.codes import Stop
 from simt.engine.state.gemmini_codes import Problem
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import SHARED_BASE
+from simt.program import Program
+from simt.support.errors import explain
+from simt.target.isa import Op
+from simt.target.isa.rules import Rules
 
 _LISTED_GROUPS = 12
 _RA, _SP = 1, 2

@@ -3,14 +3,14 @@
 from functools import cache
 from typing import Any
 
-from simt._isa import Op
-from simt._isa.rules import Rules
-from simt._program import Program
-from simt._program.flow import Meeting, reconvergence_point
 from simt.engine.host.code import Decoder
 from simt.engine.host.places import describe_moment, set_bits
 from simt.engine.state.codes import WORD_MASK, Meet
 from simt.engine.state.machine import Machine, Warp
+from simt.program import Program
+from simt.program.flow import Meeting, reconvergence_point
+from simt.target.isa import Op
+from simt.target.isa.rules import Rules
 
 
 class Divergences:

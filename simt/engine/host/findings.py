@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from simt._errors import explain
-from simt._isa.rules import Rules
-from simt._program import Program
 from simt.engine.host.declared import ArrayMap, Declared
 from simt.engine.state.memory import SHARED_BASE
 from simt.engine.state.sanitizer import STACK_STRIDE, Topic
+from simt.program import Program
+from simt.support.errors import explain
+from simt.target.isa.rules import Rules
 
 MOST_REPORTS = 200
 _NEAR_INSTRUCTIONS = 16

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from simt._program import Program
 from simt.engine.host.places import describe_moment
 from simt.engine.state.gemmini import (
     CISC_QUEUE,
@@ -16,6 +15,7 @@ from simt.engine.state.gemmini import (
 )
 from simt.engine.state.gemmini_codes import FIRST_FAULT, Funct, Problem, Role
 from simt.engine.state.machine import Machine
+from simt.program import Program
 
 _WAIT = "wait for the unit (simt_gemmini_wait) before sending more"
 

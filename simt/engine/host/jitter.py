@@ -2,10 +2,10 @@
 
 import hashlib
 
-from simt._program import Program
 from simt.engine.native.layout import Arena
 from simt.engine.state.debugging import MAX_CREDIT, Sleeper
 from simt.engine.state.machine import Machine
+from simt.program import Program
 
 # Seeds take turns: mild naps find races between near neighbours, and long ones between distant places.
 _LONGEST_NAP_BITS = (9, 15, 12, 15)

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt._errors import SimtError
-from simt._isa import MICRO_OP, Op
 from simt.engine.native.layout import Arena, Array, Ref, address_of, as_numpy
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import (
@@ -20,6 +18,8 @@ from simt.engine.state.memory import (
     Code,
     Page,
 )
+from simt.support.errors import SimtError
+from simt.target.isa import MICRO_OP, Op
 
 _SPACE_BYTES = PAGE_COUNT * PAGE_BYTES
 _POOL_PAGES = 32

@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from simt._program import Program
+from simt.program import Program
 
 
 def describe_pc(program: Program, pc: int) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from simt._program.points import Point
 from simt.engine.native.layout import Arena
 from simt.engine.state.debugging import Edge, Mark, Trail, Visits, WatchedPoint
 from simt.engine.state.machine import Machine
+from simt.program.points import Point
 
 _EDGES = {None: Edge.LABEL, "start": Edge.OPENS, "end": Edge.CLOSES}
 

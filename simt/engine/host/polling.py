@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from simt._isa import Op
-from simt._program import Program
 from simt.engine.host.code import Decoder
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.sanitizer import Poll
+from simt.program import Program
+from simt.target.isa import Op
 
 _LONGEST_LOOP = 96
 _MOST_STEPS = 2000

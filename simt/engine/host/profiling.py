@@ -5,10 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt._isa import MICRO_OP
-from simt._measurements import Measurements
-from simt._program import Program
-from simt._program.stages import StageMark, stage_marks
 from simt.engine.host.counters import warp_cycles
 from simt.engine.host.memory import Memory, page_bytes
 from simt.engine.native.layout import U32, Arena, as_numpy
@@ -32,6 +28,10 @@ from simt.engine.state.profile import (
     Worker,
 )
 from simt.engine.state.wgmma import STEPS as WGMMA_STEPS
+from simt.program import Program
+from simt.program.stages import StageMark, stage_marks
+from simt.results.records.measurements import Measurements
+from simt.target.isa import MICRO_OP
 
 _SFU_PACKET_CYCLES = 2
 _DIVISIONS = (Kind.FLOAT_DIVIDE, Kind.FLOAT_ROOT)

@@ -6,10 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt._config import Config
-from simt._errors import SimtError
-from simt._isa.rules import load_rules
-from simt._program import Program
 from simt.engine.host.actors import Actors
 from simt.engine.host.block_marks import Mark
 from simt.engine.host.code import Decoder
@@ -33,6 +29,10 @@ from simt.engine.state.sanitizer import (
     Sanitizer,
     Topic,
 )
+from simt.program import Program
+from simt.support.errors import SimtError
+from simt.target.config import Config
+from simt.target.isa.rules import load_rules
 
 MOST_WARPS = 1024
 SHADOW_BYTES = 1 << 30

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt._provenance import WRITER
 from simt.engine.host.memory import Memory, page_bytes
 from simt.engine.host.writers import Region, Writers, latest, whole
+from simt.results.records.writers import WRITER
 
 
 class Snapshot:

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from simt._config import Config
-from simt._errors import SimtError
-from simt._isa import Op, isa_for
-from simt._isa.rules import load_rules
-from simt._program import Program
-from simt._results.tiles import SLOT_BYTES, SLOTS
 from simt.engine.state.sanitizer import STACK_STRIDE
+from simt.program import Program
+from simt.results.tiles import SLOT_BYTES, SLOTS
+from simt.support.errors import SimtError
+from simt.target.config import Config
+from simt.target.isa import Op, isa_for
+from simt.target.isa.rules import load_rules
 
 _SHAPE = ("clusters", "cores", "warps", "lanes")
 _STACK_POINTER = 2

@@ -9,10 +9,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from simt._errors import SimtError
-from simt._measurements import Measurements
-from simt._program import Program
-from simt._trace_filter import TraceFilter
 from simt.engine.host.code import Decoder
 from simt.engine.host.perfetto import TraceEvents
 from simt.engine.host.places import describe_pc
@@ -20,6 +16,10 @@ from simt.engine.host.profiling import Profiling
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.machine import Machine
 from simt.engine.state.profile import NO_PC, NO_SCOPE, Change, InstructionEntry, TimelineEntry, Worker
+from simt.program import Program
+from simt.results.records.measurements import Measurements
+from simt.results.records.trace_filter import TraceFilter
+from simt.support.errors import SimtError
 
 _BUFFER_ENTRIES = 1 << 13
 _HEADING = f"#{'cycle':>9} core warp pc       mask     stage, instruction = values @ addresses, from lane 0\n"

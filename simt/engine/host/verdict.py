@@ -1,9 +1,9 @@
 """From the reason that the engine stopped to the status of the run."""
 
-from simt._errors import explain
 from simt.engine.host.diagnosis import Diagnosis
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Machine
+from simt.support.errors import explain
 
 _ECALL_PASS = 1
 

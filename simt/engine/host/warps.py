@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from simt._program import Program
 from simt.engine.host.places import describe_pc, set_bits
 from simt.engine.native.layout import as_numpy
 from simt.engine.state.machine import Machine, Warp
+from simt.program import Program
 
 MAX_WARPS = 256
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simt._provenance import NOT_RECORDED, WRITER
 from simt.engine.host.memory import Memory
 from simt.engine.native.layout import Arena, as_numpy
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, Page, Writer
+from simt.results.records.writers import NOT_RECORDED, WRITER
 
 MAX_RECORDS = 1 << 22  # for the tiles, and as many again for the debug window
 

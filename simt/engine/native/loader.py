@@ -15,10 +15,10 @@ from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from simt._errors import SimtError
-from simt._paths import cached_bytes
 from simt.engine.native.processor import host_features, target_machine
 from simt.engine.native.sources import imported_sources
+from simt.support.errors import SimtError
+from simt.support.paths import cached_bytes
 
 _PACKAGE = Path(__file__).resolve().parents[__name__.count(".") - 1]
 _ENTRY_MODULE = "simt.engine.entry"

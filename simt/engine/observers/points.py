@@ -1,12 +1,12 @@
 """Counts each warp's passes of the points that probes and stops name, and tells the host of some."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.semantics.basics import ask_host, warp_number
 from simt.engine.state.codes import Request
 from simt.engine.state.debugging import Edge, Mark, Trail
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
+from simt.target.isa.ops import Op
 
 
 @inlined

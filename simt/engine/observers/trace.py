@@ -1,11 +1,11 @@
 """The tracer: two buffers that the host empties into files whenever one is full."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined
 from simt.engine.semantics.basics import ask_host, read_lane
 from simt.engine.state.codes import Kind, Request
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
+from simt.target.isa.ops import Op
 
 
 @inlined

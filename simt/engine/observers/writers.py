@@ -1,11 +1,11 @@
 """Who last wrote each word. Only the pages of tiles and probes keep this, so other stores pay one test."""
 
-from simt._provenance import GEMMINI_LANE
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.state.gemmini import Command
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import PAGE_BYTES, Page
+from simt.results.records.writers import GEMMINI_LANE
 
 _LANE_SHIFT = 56
 

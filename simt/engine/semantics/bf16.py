@@ -3,7 +3,6 @@
 Moved to the upper half, a bf16 is the fp32 of the same value, so the fp32 code does the work.
 """
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
 from simt.engine.native.scalars import double_value, set_bits, signed_word, single_value
@@ -40,6 +39,7 @@ from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNI
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.ops import Op
 
 _FRACTION = 7
 _SHIFT = 16

@@ -1,6 +1,5 @@
 """Branches and jumps. Each returns False if its lanes disagreed, and it is to run again for one side."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import equal, less, less_unsigned, splat
 from simt.engine.semantics.basics import (
@@ -17,6 +16,7 @@ from simt.engine.semantics.verdict import jump_to_self
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.ops import Op
 
 _RA, _T0 = 1, 5  # the registers that mark calls and returns
 

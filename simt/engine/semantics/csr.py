@@ -1,7 +1,5 @@
 """Control and status registers. The instruction set's rules give each number its role."""
 
-from simt._isa.csr_roles import CsrRole
-from simt._isa.ops import Op
 from simt.engine.gemmini.interface import read_status, send_word
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import lane_numbers, splat
@@ -10,6 +8,8 @@ from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
 from simt.engine.state.rules import CSR_COUNT
+from simt.target.isa.csr_roles import CsrRole
+from simt.target.isa.ops import Op
 
 _UPPER_HALF = 0x80  # added to a counter's number
 _FLAG_BITS = 5

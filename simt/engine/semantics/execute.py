@@ -1,6 +1,5 @@
 """Fetching a micro-op, and carrying it out."""
 
-from simt._isa.ops import Op
 from simt.engine.gemmini.interface import access_registers, any_is_busy
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import count_bits
@@ -20,6 +19,7 @@ from simt.engine.semantics.wgmma import execute_wgmma
 from simt.engine.state.codes import Request, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, Footprint, MicroOp
+from simt.target.isa.ops import Op
 
 
 @inlined

@@ -1,6 +1,5 @@
 """RV32F. Host vectors do the common case; lanes that might raise a new flag are redone exactly."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
 from simt.engine.native.scalars import set_bits, signed_word
@@ -45,6 +44,7 @@ from simt.engine.semantics.rounding import (
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.ops import Op
 
 _ONE = 0x3F800000
 _TWO_TO_31 = 0x4F000000

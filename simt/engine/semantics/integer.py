@@ -1,6 +1,5 @@
 """RV32I and RV32M arithmetic."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
 from simt.engine.native.scalars import set_bits, signed_word
@@ -8,6 +7,7 @@ from simt.engine.native.vectors import less, less_unsigned, multiply_high, selec
 from simt.engine.semantics.basics import read_lane, read_vector, write_lane, write_vector
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.ops import Op
 
 
 @inlined

@@ -1,6 +1,5 @@
 """Loads and stores, and the address map."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
 from simt.engine.native.scalars import highest_bit, lowest_bit, set_bits, signed_word
@@ -41,6 +40,7 @@ from simt.engine.state.memory import (
     Pattern,
 )
 from simt.engine.state.rules import MAX_MATRIX_RANGES, AddressRange
+from simt.target.isa.ops import Op
 
 
 @inlined

@@ -1,6 +1,5 @@
 """The SIMT instructions: tmc, wspawn, split, join, pred, bar and tohost."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, highest_bit, lowest_bit, set_bits, signed_word
 from simt.engine.native.vectors import equal, splat
@@ -18,6 +17,7 @@ from simt.engine.semantics.verdict import give_verdict
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.ops import Op
 
 STATUS_REGISTER = 3  # gp
 

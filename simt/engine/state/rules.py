@@ -1,4 +1,4 @@
-"""The instruction set's rules, as compiled code reads them. `simt._isa.rules` says what they mean."""
+"""The instruction set's rules, as compiled code reads them. `simt.target.isa.rules` says what they mean."""
 
 from typing import Annotated
 

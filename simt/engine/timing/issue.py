@@ -1,6 +1,5 @@
 """The scoreboard. An instruction takes effect when it issues, except one for the SFU, which does there."""
 
-from simt._isa.csr_roles import CsrRole
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import choose, lowest_bit
 from simt.engine.observers.profile import note_issue
@@ -16,6 +15,7 @@ from simt.engine.timing.lsu import next_access, open_access
 from simt.engine.timing.phantom_fence import note_queued
 from simt.engine.timing.wgmma import must_wait
 from simt.engine.timing.wheel import blame, buffer_entry, charge, log_event, plan, true_cause
+from simt.target.isa.csr_roles import CsrRole
 
 _HMMA_STEPS = 32
 _LONGEST_POLL = 6  # instructions in a loop that does nothing but wait

@@ -6,10 +6,10 @@ empty, its output is the entry of four micro-ops ago. If that operation's code l
 xor, sll and the fused multiply-adds do), the next access of any warp waits until all loads have returned.
 """
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined
 from simt.engine.state.codes import NEVER
 from simt.engine.state.lsu import HISTORY_RING, Lsu
+from simt.target.isa.ops import Op
 
 _QUEUE_ENTRIES = 4
 _STAGE_DISTANCE = 2  # cycles from the queue's output to the execute stage

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.programs import SHARED, run_assembly
+from tests.helpers.programs import SHARED, run_assembly
 
 SCRIPT = 0x9000_0000
 SEEN = 0x9100_0000

@@ -7,7 +7,7 @@ import pytest
 from simt.engine.host.gemmini_report import PROBLEMS
 from simt.engine.state.gemmini_codes import Problem
 from tests.engine.gemmini import commands as c
-from tests.programs import INPUT, OUTPUT, SHARED, both_modes, run_assembly
+from tests.helpers.programs import INPUT, OUTPUT, SHARED, both_modes, run_assembly
 
 ONE = 0x3F800000
 READY = [c.config_ex(), c.config_ld(0, 32, ONE, 8), c.config_ld(1, 32, ONE, 8), c.config_st(32)]

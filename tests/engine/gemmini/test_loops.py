@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.engine.gemmini import commands as c
-from tests.programs import INPUT, OUTPUT, SHARED, both_modes, run_assembly
+from tests.helpers.programs import INPUT, OUTPUT, SHARED, both_modes, run_assembly
 
 A, B = np.random.default_rng(0).integers(-4, 5, (2, 64, 64)).astype(np.float32)
 LOADS = {INPUT: A, INPUT + A.nbytes: B}

@@ -11,7 +11,7 @@ import pytest
 
 from tests.engine.gemmini import commands as c
 from tests.engine.gemmini.systolic import Reference, fused
-from tests.programs import INPUT, OUTPUT, SHARED, both_modes
+from tests.helpers.programs import INPUT, OUTPUT, SHARED, both_modes
 
 F16, F32 = np.float16, np.float32
 # The edge, the three types, and other settings.

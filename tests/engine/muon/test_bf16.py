@@ -11,8 +11,8 @@ import pytest
 
 from tests.engine import exact
 from tests.engine.exact import INEXACT, MODES, NAN, WORD
-from tests.muon_programs import run_muon
-from tests.programs import INPUT, OUTPUT
+from tests.helpers.muon_programs import run_muon
+from tests.helpers.programs import INPUT, OUTPUT
 
 EDGES = [0, 1, 0x7F, 0x80, 0x81, 0x3F00, 0x3F80, 0x3F81, 0x3FFF, 0x4F00, 0x7F7F, 0x7F80, 0x7F81, 0x7FC0]
 STRIDE = 0x10_0000

@@ -3,8 +3,8 @@
 import pytest
 
 from simt.engine.state.codes import Stop
-from tests.muon_programs import ISA, run_muon
-from tests.programs import both_modes
+from tests.helpers.muon_programs import ISA, run_muon
+from tests.helpers.programs import both_modes
 
 TWO_CORES = {"cores": 2}
 

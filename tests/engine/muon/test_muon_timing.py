@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.muon_programs import run_muon
+from tests.helpers.muon_programs import run_muon
 
 
 def cycles_a_trip(body, warps, trips=40, **settings):

@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from simt._isa import Op
-from simt._program import Program, Segment
-from tests.muon_programs import CODE, ISA, assemble, run_muon
-from tests.programs import SHARED, both_modes, run_program
+from simt.program import Program, Segment
+from simt.target.isa import Op
+from tests.helpers.muon_programs import CODE, ISA, assemble, run_muon
+from tests.helpers.programs import SHARED, both_modes, run_program
 
 LANES = list(range(16))
 TWO_CORES = {"cores": 2}

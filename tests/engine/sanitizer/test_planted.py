@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import simt
-from tests.programs import both_modes
+from tests.helpers.programs import both_modes
 
 PLANTED = Path(__file__).parent / "planted"
 KERNELS = sorted(PLANTED.glob("*.c"))

@@ -8,7 +8,7 @@ import simt
 from simt.cli import main
 from simt.engine.host import sanitizer
 from tests.engine.sanitizer.test_planted import PLANTED
-from tests.programs import SHARED, assemble, both_modes, load
+from tests.helpers.programs import SHARED, assemble, both_modes, load
 
 
 def check_assembly(body, **options):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.engine.timing.timeline import time_body
-from tests.programs import run_assembly
+from tests.helpers.programs import run_assembly
 
 SETUP = "li a0, 0xff000000; li a1, 0xff008000"
 WGMMA, WAIT = ".insn r 0x7b, 0, 0, x0, a0, a1\n", ".insn r 0x7b, 1, 0, x0, x0, x0\n"

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt._config import load_config
-from simt._program import program_from_elf
-from simt._toolchain import compile_text
 from simt.engine.machine import Machine, Options
 from simt.engine.state.codes import Stage
+from simt.program import program_from_elf
+from simt.target.config import load_config
+from simt.toolchain import compile_text
 
 
 class Times(NamedTuple):

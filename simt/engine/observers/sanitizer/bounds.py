@@ -5,7 +5,6 @@ part of the address in it. An instruction that reaches both inside and outside t
 anchor lies has left that variable, even if it lands in the next one.
 """
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit, set_bits
 from simt.engine.observers.sanitizer.visits import aim_visit, ask_once, lane_of, report
@@ -15,6 +14,7 @@ from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp, Pattern
 from simt.engine.state.sanitizer import STACK_STRIDE, WRITE_MARK, Actor, Region, Sanitizer, Topic, Zone
+from simt.target.isa.ops import Op
 
 STACK_POINTER = 2
 _LARGEST_FRAME = 1 << 24

@@ -1,6 +1,5 @@
 """What a warp learns from Gemmini's status: that commands which it knows to have been sent have ended."""
 
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.observers.sanitizer.ordering import clock_entry, prepare_to_learn
@@ -11,6 +10,7 @@ from simt.engine.state.gemmini_codes import Register
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.sanitizer import KNOWN_LOOPS, Actor, Clock, GemminiWatch, Sanitizer
+from simt.target.isa.ops import Op
 
 
 @inlined

@@ -1,7 +1,5 @@
 """What each instruction means to the sanitizer."""
 
-from simt._isa.csr_roles import CsrRole
-from simt._isa.ops import Op
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.observers.sanitizer.accesses import check_load, check_store
@@ -26,6 +24,8 @@ from simt.engine.state.codes import Kind, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.sanitizer import RUNTIME_MARK, Actor, Topic
+from simt.target.isa.csr_roles import CsrRole
+from simt.target.isa.ops import Op
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""The host sides of the attention kernels: their checks, inputs and references."""

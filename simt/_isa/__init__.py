@@ -1,6 +1,0 @@
-"""Instruction sets: decoding, disassembly and encoding, all driven by the tables in `isa/`."""
-
-from simt._isa.isa import Isa, isa_for, load_isa
-from simt._isa.ops import MICRO_OP, Op
-
-__all__ = ["MICRO_OP", "Isa", "Op", "isa_for", "load_isa"]

@@ -1,0 +1,66 @@
+"""simt profile"""
+
+from collections.abc import Mapping, Sequence
+
+import click
+
+import simt
+from simt.cli.summary import say_counts
+from simt.cli.terminal import plain, say, say_table
+
+_TABLES = {"stage": "stages", "line": "lines", "instruction": "instructions"}
+_SHARES_SHOWN = 3
+
+
+@click.command("profile")
+@click.argument("folder", metavar="DIR")
+@click.option("--by", type=click.Choice(list(_TABLES)), multiple=True, help="The tables [stage and line].")
+@click.option("--top", type=click.IntRange(0), default=10, metavar="N", help="Lines to show; 0 is all [10].")
+def command(folder: str, by: tuple[str, ...], top: int) -> None:
+    """Show where a run's cycles went."""
+    run = simt.open_run(folder)
+    profile = run.profile
+    say_counts(run)
+    for table in by or ("stage", "line"):
+        entries = getattr(profile, _TABLES[table])
+        say()
+        _say_entries(table, entries if table == "stage" else entries[: top or None], profile.total.cycles)
+
+
+def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int) -> None:
+    numbers = [("cycles", "share", "instructions", "lanes", "conflicts", "L1 misses")] + [
+        (
+            f"{entry.cycles:,}",
+            f"{entry.cycles / total:.1%}",
+            f"{entry.instructions:,}",
+            f"{entry.active_lanes:.1f}",
+            f"{entry.bank_conflicts:,}",
+            f"{entry.cache_misses:,}",
+        )
+        for entry in entries
+    ]
+    widths = [max(map(len, column)) for column in zip(*numbers, strict=True)]
+    heading, *figures = ("  ".join(map(str.rjust, row, widths)) for row in numbers)
+    last = "busiest units" if title == "stage" else "text"
+    rows = [
+        (
+            _name(entry),
+            figure,
+            _shares(entry.causes, entry.cycles),
+            entry.text or _shares(entry.utilisation, 1),
+        )
+        for entry, figure in zip(entries, figures, strict=True)
+    ]
+    say_table([[plain(cell, "bold") for cell in (title, heading, "main causes", last)], *rows])
+
+
+def _name(entry: simt.ProfileEntry) -> str:
+    if entry.elapsed is None:
+        return entry.name
+    *outer, inner = entry.name.split("/")
+    return "  " * len(outer) + inner
+
+
+def _shares(amounts: Mapping[str, float], whole: float) -> str:
+    main = sorted(amounts, key=lambda name: -amounts[name])[:_SHARES_SHOWN]
+    return ", ".join(f"{name} {amounts[name] / whole:.0%}" for name in main if amounts[name] * 20 >= whole)

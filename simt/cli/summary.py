@@ -1,0 +1,129 @@
+"""The account of a run that `simt run` and `simt inspect` print."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from simt import Run
+from simt.cli.terminal import complain, plain, say, say_table, verdict
+from simt.results.tiles import Tile
+from simt.support.arrays import dtype_name, shape_text
+
+_CAUSES_SHOWN = 5
+_MESSAGES_SHOWN = 10
+
+
+def say_counts(run: Run) -> None:
+    params = "".join(f" {name}={value}" for name, value in run.params.items())
+    say(plain(run.kernel, "bold"), f"{params} on {run.config.get('name', '?')} ({machine_shape(run.config)})")
+    say_table(_count_rows(run))
+
+
+def machine_shape(config: Mapping[str, Any]) -> str:
+    keys = ("clusters",) * (config.get("clusters", 1) > 1) + ("cores", "warps", "lanes")
+    return " x ".join(f"{config[k]} {k[:-1] if config[k] == 1 else k}" for k in keys if k in config)
+
+
+def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
+    yield (
+        "cycles",
+        "not counted in a functional run" if run.cycles is None else plain(f"{run.cycles:,}", "bold"),
+    )
+    if run.marked_cycles is not None:
+        yield "marked cycles", f"{run.marked_cycles:,}"
+    if dumping := _dump_cycles(run):
+        yield "spent dumping", f"{dumping:,} cycles; -p dumps=false compiles the dumps out"
+    rate = f", {run.warp_instructions / run.cycles:.2f} a cycle" if run.cycles else ""
+    yield "warp instructions", f"{run.warp_instructions:,}{rate}"
+    if run.useful_macs and run.status == "ok" and (cycles := run.marked_cycles or run.cycles):
+        unit = "marked cycle" if run.marked_cycles else "cycle"
+        yield "useful MACs", f"{run.useful_macs:,}, {run.useful_macs / cycles:.2f} a {unit}"
+    yield from _gemmini_rows(run)
+    causes = run.counters.get("warp_cycles", {})
+    if total := sum(causes.values()):
+        main = sorted(causes, key=causes.get, reverse=True)[:_CAUSES_SHOWN]
+        yield (
+            "warp cycles",
+            ", ".join(f"{c} {causes[c] / total:.0%}" for c in main if causes[c] * 200 >= total),
+        )
+    if busy := run.counters.get("utilisation"):
+        main = sorted(busy, key=busy.get, reverse=True)
+        yield (
+            "utilisation",
+            ", ".join(f"{part} {busy[part]:.0%}" for part in main if busy[part] >= 0.005) or "0%",
+        )
+    if run.bottleneck:
+        yield "bottleneck", run.bottleneck
+    yield "engine time", f"{run.engine_seconds:.2f} s"
+
+
+def _dump_cycles(run: Run) -> int:
+    if run._measurements is None or not any("debug_dump" in nest for nest in run._measurements.scopes):
+        return 0
+    return sum(
+        stage.elapsed or 0 for stage in run.profile.stages if stage.name.split("/")[-1] == "debug_dump"
+    )
+
+
+def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:
+    def traffic(counts: Mapping[str, int], prefix: str = "") -> str:
+        return ", ".join(
+            f"{counts[f'{prefix}bytes_{way}'] / 1024:,.0f} KiB {way}" for way in ("read", "written")
+        )
+
+    if not (counts := run.counters.get("gemmini")):
+        return
+    macs = f"{counts['macs']:,}"
+    if cycles := run.marked_cycles or run.cycles:
+        share = counts["macs"] / (counts["peak_macs_per_cycle"] * cycles)
+        macs += f", {share:.1%} of the array's peak" + " in the marked cycles" * bool(run.marked_cycles)
+    yield "Gemmini MACs", macs
+    yield "Gemmini DMA", traffic(counts, "dma_")
+    yield "Gemmini smem", traffic(counts, "smem_")
+
+
+def distinct_tiles(run: Run) -> Iterator[tuple[str, Tile]]:
+    """Each tile once, labelled with its debug slot if it has one."""
+    slots = {tile.alias_of: f" ({tile.name})" for tile in run._tiles.values() if tile.alias_of}
+    for tile in run._tiles.values():
+        if not tile.alias_of:
+            yield tile.name + slots.get(tile.name, ""), tile
+
+
+def tile_type(tile: Tile) -> str:
+    return f"{dtype_name(tile.values.dtype)} {shape_text(tile.values.shape)}"
+
+
+def say_tiles(run: Run) -> None:
+    rows: list[tuple[str | Text, ...]] = []
+    for label, tile in distinct_tiles(run):
+        if (check := run.checks.get(tile.name)) is not None:
+            rows.append((verdict(bool(check)), label, tile_type(tile), check.message))
+        else:
+            missing = int((~tile.written).sum())
+            gaps = f"; {missing:,} of {tile.written.size:,} never written" if missing else ""
+            reason = "no reference" if tile.expected is None else "not checked"
+            rows.append(("-", label, tile_type(tile), reason + gaps))
+    if rows:
+        say()
+        say_table(rows)
+
+
+def say_ending(run: Run) -> None:
+    say()
+    _complain_of("note", run.notes, "yellow")
+    _complain_of("finding", run.findings, "bold red")
+    if run.stopped:
+        complain("stopped", run.message, "bold")
+    elif run.status == "interrupted":
+        complain(run.status, run.message.replace("interrupted", "stopped by Ctrl-C or a signal", 1))
+    elif run.status != "ok":
+        complain(run.status, run.message)
+
+
+def _complain_of(label: str, items: Sequence[Mapping[str, Any]], style: str) -> None:
+    for item in items[:_MESSAGES_SHOWN]:
+        complain(f"{label} ({item['kind']})", item["message"], style)
+    if len(items) > _MESSAGES_SHOWN:
+        complain(label, f"{len(items) - _MESSAGES_SHOWN} more are in run.json", style)

@@ -1,0 +1,1 @@
+"""From a kernel, its parameters and its inputs, to a `Job`."""

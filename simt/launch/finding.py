@@ -1,0 +1,91 @@
+"""Finding the kernel that a name or a path stands for."""
+
+import copy
+import os
+import reprlib
+import weakref
+from pathlib import Path
+from types import ModuleType
+
+from simt.launch.host_side import blaming
+from simt.launch.importing import KernelPackage
+from simt.launch.job import Job, Kernel, Request
+from simt.launch.sources import is_source, job_for_file
+from simt.support.arrays import FilePath
+from simt.support.errors import SimtError, suggest
+from simt.support.paths import data_dir
+
+
+class FileKernel(Kernel):
+    """A source file or a binary, with no host side."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.name = file.stem
+
+    def job(self, request: Request) -> Job:
+        if request.params or request.inputs:
+            raise SimtError(
+                f"{self._file.name} has no host side, so it has no parameters or named inputs",
+                str(self._file),
+                "use -D for macros and --load for data",
+            )
+        if (request.defines or request.include_dirs) and not is_source(self._file):
+            cause = "this program is already built, so -D and -I would change nothing"
+            raise SimtError(cause, str(self._file), "leave them out, or run its source")
+        return job_for_file(self._file, request)
+
+
+def _builtin_files() -> dict[str, Path]:
+    """Each lies directly in the folder of its family."""
+    return {file.stem: file for file in data_dir("kernels").glob("*/*.py")}
+
+
+def builtin_names() -> list[str]:
+    return sorted(_builtin_files())
+
+
+def find_kernel(kernel: Kernel | FilePath) -> Kernel:
+    """A built-in's name wins over a file of the same name, which `./NAME` reaches."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    if not isinstance(kernel, str | os.PathLike):
+        raise SimtError(
+            f"{reprlib.repr(kernel)} is not a kernel", cure="give a name, a path or a decorated function"
+        )
+    if isinstance(kernel, str) and (builtin := _builtin_files().get(kernel)):
+        return _from_python(builtin)
+    file = Path(kernel)
+    if str(kernel) == file.stem and not os.path.lexists(file):
+        cause = f"'{kernel}' is neither a built-in kernel nor a file"
+        raise SimtError(cause, cure=suggest(file.stem, builtin_names()))
+    return _from_python(file) if file.suffix.lower() == ".py" else FileKernel(file)
+
+
+def _from_python(file: Path) -> Kernel:
+    source = file.resolve() if os.path.lexists(file) and file.is_file() else file
+    package = KernelPackage(source.parent)
+    try:
+        with blaming(source):
+            module = package.run(source)
+        # A function may import a helper for as long as the kernel is in use. The package holds the original
+        # kernel, so only a copy can tell when that ends.
+        kernel = copy.copy(_kernel_in(module, file))
+    except BaseException:
+        package.forget()
+        raise
+    weakref.finalize(kernel, package.forget)
+    return kernel
+
+
+def _kernel_in(module: ModuleType, file: Path) -> Kernel:
+    """The kernel that `file` defines: its only one, or else the one named like the file."""
+    found = {name: value for name, value in vars(module).items() if isinstance(value, Kernel)}
+    if file.stem in found:
+        return found[file.stem]
+    if len(found) == 1:
+        return next(iter(found.values()))
+    if found:
+        cause = f"the file defines several kernels: {', '.join(found)}"
+        raise SimtError(cause, str(file), f"name the one to run '{file.stem}', like the file")
+    raise SimtError("the file defines no kernel", str(file), "decorate a function with @simt.lang.kernel")

@@ -1,0 +1,139 @@
+"""The options of a run, and refusing an option of the Python API that is not of the right kind."""
+
+import numbers
+import os
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from simt.support.arrays import Data, FilePath
+from simt.support.errors import SimtError, suggest
+
+ConfigSource: TypeAlias = FilePath | Mapping[str, Any]
+Loads: TypeAlias = Mapping[Any, Data] | Sequence[tuple[int | str, Data]]
+
+_EXAMPLES = {
+    "settings": "{'cores': 1}",
+    "params": "{'seqlen': 256}",
+    "inputs": "{'x': x}",
+    "arrays": "{'x': x}",
+    "loads": "{0xA0000000: x}",
+    "dumps": "{'c': '0xc0000000:f32:64x64'}",
+    "defines": "{'N': 64}",
+    "probes": "{'p': 'tile:f32:64x64@exp'}",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    """What decides a job: its machine, its program, the memory that it starts from and its tiles."""
+
+    config: str | Path | Mapping[str, Any] = "radiance"
+    settings: Mapping[str, object] = field(default_factory=dict)
+    params: Mapping[str, object] = field(default_factory=dict)
+    defines: Mapping[str, object] = field(default_factory=dict)
+    include_dirs: Sequence[Path] = ()
+    clang: FilePath | None = None
+    inputs: Mapping[str, Data] = field(default_factory=dict)
+    seed: int = 0
+    loads: Sequence[tuple[int | str, Data]] = ()
+    dumps: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How a job is simulated, watched and stored."""
+
+    out: Path | None = None
+    max_cycles: int | None = None
+    functional: bool = False
+    strict: bool = False
+    sanitize: bool = False
+    profile: bool = True
+    trace: bool | Mapping[str, object] = False
+    probes: Mapping[str, str] = field(default_factory=dict)
+    stop_at: int | str | None = None
+    jitter: int | None = None
+
+
+JOB_OPTIONS = tuple(each.name for each in fields(JobOptions))
+RUN_OPTIONS = tuple(each.name for each in fields(RunOptions))
+_NEVER_NONE = ("config", "seed", "profile")  # for the others, None is the default
+
+
+def read_options(**given: Any) -> tuple[JobOptions, RunOptions]:
+    """Keywords of `simt.run` as a user gives them, checked."""
+    known = JOB_OPTIONS + RUN_OPTIONS
+    for name in given:
+        if name not in known:
+            raise SimtError(f"a run has no option '{name}'", cure=suggest(name, known))
+    checked = {
+        name: _checked(name, value)
+        for name, value in given.items()
+        if value is not None or name in _NEVER_NONE
+    }
+    return (
+        JobOptions(**{name: checked[name] for name in JOB_OPTIONS if name in checked}),
+        RunOptions(**{name: checked[name] for name in RUN_OPTIONS if name in checked}),
+    )
+
+
+def _checked(option: str, value: Any) -> Any:
+    match option:
+        case "config" if not isinstance(value, str | Mapping):
+            return path_of(option, value)
+        case "out":
+            return path_of(option, value)
+        case "include_dirs":
+            is_list = isinstance(value, Iterable) and not isinstance(value, str)
+            return tuple(path_of("an include folder", each) for each in (value if is_list else [value]))
+        case "seed":
+            return whole_number("the seed", value, 0, 2**32 - 1)
+        case "jitter":
+            return whole_number("the jitter seed", value, 0, 2**32 - 1)
+        case "max_cycles":
+            return whole_number("the cycle limit", value, 1, 2**60)
+        case "loads":
+            return _load_pairs(value)
+        case "functional" | "strict" | "sanitize" | "profile":
+            return bool(value)
+        case "settings" | "params" | "defines" | "inputs" | "dumps" | "probes":
+            require_mappings(**{option: value})
+    return value
+
+
+def _load_pairs(loads: Loads) -> list[tuple[int | str, Data]]:
+    if isinstance(loads, Mapping):
+        return list(loads.items())
+    pairs = list(loads) if isinstance(loads, Iterable) else [loads]
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise _not_a_mapping("loads", loads)
+    return pairs
+
+
+def _not_a_mapping(option: str, value: object) -> SimtError:
+    return SimtError(
+        f"{option} cannot be {reprlib.repr(value)}", cure=f"give a dict, such as {_EXAMPLES[option]}"
+    )
+
+
+def require_mappings(**options: object) -> None:
+    for option, value in options.items():
+        if value is not None and not isinstance(value, Mapping):
+            raise _not_a_mapping(option, value)
+
+
+def path_of(what: str, value: object, cure: str = "give a path") -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise SimtError(f"{what} cannot be {reprlib.repr(value)}", cure=cure)
+    return Path(value)
+
+
+def whole_number(what: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise SimtError(f"{what} cannot be {value!r}", cure=f"give a whole number from {low} to {high:,}")
+    return int(value)

@@ -1,0 +1,151 @@
+"""Checking a run against another run, a folder of arrays, or arrays in hand."""
+
+import math
+import numbers
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from simt.launch.options import path_of
+from simt.results.compare import Comparison
+from simt.results.folder import is_run_folder
+from simt.results.manifest import is_golden_folder
+from simt.results.opening import open_run
+from simt.results.run import Run
+from simt.results.tiles import Tile
+from simt.support.arrays import Data, FilePath, dtype_name, read_data
+from simt.support.errors import SimtError, suggest
+from simt.support.float_mode import ieee_arithmetic
+
+
+@ieee_arithmetic()
+def check(
+    run: Run | FilePath,
+    against: Run | FilePath | Mapping[str, Data],
+    *,
+    tiles: Sequence[str] | None = None,
+    tolerance: float | None = None,
+    atol: float | None = None,
+    cycles: float | None = None,
+) -> Comparison:
+    """Compare `run` with each tile of `against`, or with those named in `tiles`.
+
+    `against` is a run, a run folder, a folder of NAME.npy and NAME.bin files, or a mapping of names to
+    arrays. An element may be off by `atol` plus `tolerance` times the expected tile's largest magnitude,
+    masks aside. Both default to the reference's. The cycles may differ by `cycles` percent, if that is given.
+    A run that ended badly or has a finding fails, and is refused as a reference.
+    """
+    run = run if isinstance(run, Run) else open_run(run)
+    run._pass_on_ctrl_c()
+    reference = open_reference(run, against)
+    problems = run._problems(may_stop=isinstance(reference, Run) and reference.stopped)
+    if cycles is not None:
+        problems += _changed_cycles(run, reference, cycles)
+    checks = [run._check(want, tolerance, atol) for want in reference_tiles(run, reference, tiles)]
+    compared = {run._tiles[each.tile].alias_of or each.tile for each in checks if each.tile in run._tiles}
+    others = [name for name, tile in run._tiles.items() if not tile.alias_of and name not in compared]
+    return replace(run._compared(checks, problems), unchecked=() if tiles else tuple(others))
+
+
+def open_reference(run: Run, against: Run | FilePath | Mapping[str, Data]) -> Run | Mapping[str, Data]:
+    """The run or the arrays that `against` names, unless they cannot vouch for `run`."""
+    place = str(against) if isinstance(against, str | os.PathLike) else ""
+    reference = against if isinstance(against, Run | Mapping) else _open_folder(against)
+    if not isinstance(reference, Run):
+        return reference
+    if reference is run or (run._origin is not None and run._origin == reference._origin):
+        cure = "give another run as the reference, and store the two in different folders"
+        raise SimtError("a run cannot be checked against itself", place, cure)
+    if problems := reference._problems(may_stop=run.stopped or not run.ok):
+        cure = "give a run that ended well with no finding, or stop both runs at the same point"
+        raise SimtError(f"this cannot be a reference, as {problems[0]}", place, cure)
+    return reference
+
+
+def _changed_cycles(run: Run, reference: Run | Mapping[str, Data], percent: float) -> list[str]:
+    if not (isinstance(percent, numbers.Real) and 0 <= percent < math.inf):
+        raise SimtError(f"the cycles cannot differ by {percent!r} %", cure="give a finite number, 0 or more")
+    now, before = _true_cycles(run, "the run"), _true_cycles(reference, "the reference")
+    if abs(now - before) * 100 <= percent * before:
+        return []
+    change = f"{100 * (now - before) / max(before, 1):+.3g} %"
+    return [f"the cycles went from {before:,} to {now:,} ({change}), and may differ by {percent:g} %"]
+
+
+def _true_cycles(run: Run | Mapping[str, Data], what: str) -> int:
+    if not isinstance(run, Run) or run.cycles is None or run.options.get("jitter") is not None:
+        cure = "give two runs that were made without --functional and --jitter"
+        raise SimtError(f"{what} has no cycles to compare", cure=cure)
+    return run.cycles
+
+
+def reference_tiles(
+    run: Run, against: Run | FilePath | Mapping[str, Data], tiles: Sequence[str] | None = None
+) -> Iterator[Tile]:
+    """What the run's tiles are to be compared with, in the run's order. Each carries its tolerance."""
+    reference = open_reference(run, against)
+    references: Mapping[str, Tile | Data] = reference._tiles if isinstance(reference, Run) else reference
+    if isinstance(tiles, str):
+        tiles = [tiles]
+    for name in tiles or ():
+        if name not in references:
+            raise SimtError(f"the reference has no tile '{name}'", cure=suggest(name, references))
+    names = list(tiles or (name for name in references if not _is_repeat(name, run, references)))
+    if not names:
+        raise _no_tiles()
+    # Snapshots precede what memory held at the end, even those that the run lacks.
+    both = [*run._tiles.values(), *(tile for tile in references.values() if isinstance(tile, Tile))]
+    order = [*(tile.name for tile in both if tile.stage), *run._tiles, *references]
+    return (_reference_tile(name, references[name], run) for name in sorted(names, key=order.index))
+
+
+def _is_repeat(name: str, run: Run, references: Mapping[str, Tile | Data]) -> bool:
+    """Whether this debug slot is, on both sides, just a named tile that is compared anyway."""
+    got, want = run._tiles.get(name), references[name]
+    if not isinstance(want, Tile) or want.alias_of is None:
+        return False
+    return got is not None and got.alias_of == want.alias_of
+
+
+def _no_tiles(place: str = "") -> SimtError:
+    cure = "give a run with tiles, or a folder of NAME.npy or NAME.bin files"
+    return SimtError("the reference has no tiles to compare with", place, cure)
+
+
+def _open_folder(against: FilePath) -> Run | Mapping[str, Data]:
+    folder = path_of("the reference", against, "give a run, a folder, or arrays by name: {'c': c}")
+    if is_run_folder(folder) or is_golden_folder(folder):
+        return open_run(folder)
+    # Naming a run's tiles is no way round what the run knows of them.
+    if (real := Path(os.path.realpath(folder))).name == "tiles" and is_run_folder(real.parent):
+        return open_run(real.parent)
+    try:
+        source = folder / "tiles" if (folder / "tiles").is_dir() else folder
+        files = sorted(file for file in source.iterdir() if not file.name.startswith("."))
+    except OSError as error:
+        cure = "give a run folder, or a folder of NAME.npy or NAME.bin files"
+        raise SimtError(f"cannot read the reference folder: {error.strerror}", str(folder), cure) from error
+    # Sorting puts NAME.npy after NAME.bin, so the file that knows its shape wins.
+    if arrays := {file.stem: file for file in files if file.suffix.lower() in (".npy", ".bin")}:
+        return arrays
+    raise _no_tiles(str(folder))
+
+
+def _reference_tile(name: str, reference: Tile | Data, run: Run) -> Tile:
+    if isinstance(reference, Tile):
+        return reference
+    place = str(reference) if isinstance(reference, str | os.PathLike) else f"the reference for '{name}'"
+    data = read_data(reference, place)
+    typed = not isinstance(data, bytes) or (name in run._tiles and run._tiles[name].typed)
+    if isinstance(data, bytes):
+        dtype = run._tiles[name].values.dtype if name in run._tiles else np.dtype(np.float32)
+        if len(data) % dtype.itemsize:
+            cause = f"{len(data):,} bytes are not a whole number of {dtype_name(dtype)} elements"
+            raise SimtError(cause, place, "check that the file is complete")
+        data = np.frombuffer(data, dtype)
+    if not data.size:
+        raise SimtError("the reference is empty", place, "check that it is complete")
+    return replace(Tile.of(name, data), typed=typed)

@@ -1,0 +1,59 @@
+"""A tile as a file."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+
+from simt.results.tiles import Tile
+from simt.support.arrays import Array, dtype_name
+from simt.support.errors import SimtError
+from simt.support.float_mode import ieee_arithmetic
+from simt.support.paths import write_atomically
+
+
+def npy_bytes(array: Array) -> bytes:
+    stream = io.BytesIO()
+    np.save(stream, _portable(array), allow_pickle=False)
+    return stream.getvalue()
+
+
+def _portable(array: Array) -> Array:
+    """bf16 widened to fp32, bit for bit, because .npy has no name for it."""
+    if array.dtype.kind != "b" and dtype_name(array.dtype) == "bf16":
+        return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return array
+
+
+def _csv_bytes(tile: Tile) -> bytes:
+    """One line for each row, in the shortest digits that read back exactly. Unwritten cells are empty."""
+    cells = np.where(tile.written, _portable(tile.values).astype(str), "")
+    rows = cells.reshape(-1, cells.shape[-1] if cells.ndim > 1 else 1)
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows.tolist())
+    return text.getvalue().encode()
+
+
+@ieee_arithmetic()
+def export_tile(tile: Tile, file: Path) -> None:
+    match file.suffix.lower():
+        case ".npy":
+            write_file(file, npy_bytes(tile.values))
+        case ".bin":
+            write_file(file, tile.values.tobytes())
+        case ".csv":
+            write_file(file, _csv_bytes(tile))
+        case _:
+            raise SimtError("cannot tell the format", str(file), "end the name with .npy, .bin or .csv")
+
+
+def write_file(file: Path, content: bytes) -> None:
+    """Write a file that the user named."""
+    try:
+        if file.exists() and not file.is_file():
+            raise SimtError("this is not a regular file", str(file), "name a file")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file.resolve(), content)
+    except OSError as error:
+        cure = "choose a place that you can write to"
+        raise SimtError(f"cannot write the file: {error.strerror}", str(file), cure) from error

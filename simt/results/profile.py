@@ -1,0 +1,155 @@
+"""Where a run's cycles went: by stage, by source line and by instruction."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from simt.program import Program
+from simt.results.records.measurements import Measurements
+from simt.results.utilisation import unit_utilisation
+from simt.support.arrays import Array
+
+NO_STAGE = "(no stage)"
+_NO_SOURCE = "(no source line)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileEntry:
+    """One stage, source line or instruction. `cycles` are summed over warps."""
+
+    name: str
+    text: str = ""
+    cycles: int
+    causes: Mapping[str, int]
+    instructions: int
+    active_lanes: float
+    bank_conflicts: int
+    cache_reads: int
+    cache_misses: int
+    elapsed: int | None = None
+    utilisation: Mapping[str, float] = field(default_factory=dict)
+    pc: int | None = None
+    file: str | None = None
+    line: int | None = None
+
+
+class Profile:
+    """What `Run.profile` gives. Each table is worked out when it is first used."""
+
+    def __init__(
+        self, measurements: Measurements, config: Mapping[str, Any], program: Callable[[], Program | None]
+    ) -> None:
+        self._measured = measurements
+        self._config = config
+        self._find_program = program
+
+    @cached_property
+    def total(self) -> ProfileEntry:
+        """All cycles of running warps."""
+        return self._entry(np.arange(len(self._measured.pc)), name="total")
+
+    @cached_property
+    def stages(self) -> Sequence[ProfileEntry]:
+        """In the order in which they were reached. `outer/inner` follows `outer`, which includes it."""
+        measured = self._measured
+        nests = [tuple(stages) for stages in measured.scopes]
+        order = {nest: number for number, nest in enumerate(nests)}
+        entries = []
+        for nest in sorted(
+            nests, key=lambda nest: [order[nest[: n + 1]] for n in range(len(nest))] or [len(nests)]
+        ):
+            inside = [order[other] for other in nests if other[: len(nest) or None] == nest]
+            sites = np.flatnonzero(np.isin(measured.scope, inside))
+            if sites.size:
+                elapsed = int(measured.scope_spans[order[nest]])
+                busy = unit_utilisation(measured, sites, elapsed, self._config)
+                entries.append(
+                    self._entry(sites, name="/".join(nest) or NO_STAGE, elapsed=elapsed, utilisation=busy)
+                )
+        return entries
+
+    @cached_property
+    def lines(self) -> Sequence[ProfileEntry]:
+        """Most cycles first. Code inlined from the SDK counts towards the line that called it."""
+        groups: dict[tuple[str | None, int | None, str], list[Array]] = {}
+        for pc, sites in self._sites_by_pc.items():
+            file, line = self._sources[pc]
+            name = f"{PureWindowsPath(file).name}:{line}" if file else self._function(pc) or _NO_SOURCE
+            groups.setdefault((file, line, name), []).append(sites)
+        return _hottest_first(
+            self._entry(np.concatenate(sites), name=name, text=self._text(file, line), file=file, line=line)
+            for (file, line, name), sites in groups.items()
+        )
+
+    @cached_property
+    def instructions(self) -> Sequence[ProfileEntry]:
+        """Most cycles first."""
+        from simt.target.isa import isa_for
+
+        measured, isa = self._measured, isa_for(self._config)
+
+        def entries() -> Iterator[ProfileEntry]:
+            for pc, sites in self._sites_by_pc.items():
+                file, line = self._sources[pc]
+                for is_join in set(measured.is_implied_join[sites].tolist()):
+                    text = "(implied join)" if is_join else isa.disassemble(int(measured.word[sites[0]]), pc)
+                    own = sites[measured.is_implied_join[sites] == is_join]
+                    yield self._entry(own, name=f"{pc:08x}", text=text, pc=pc, file=file, line=line)
+
+        return _hottest_first(entries())
+
+    def __repr__(self) -> str:
+        return f"<Profile of {self.total.cycles:,} warp cycles, stages {[s.name for s in self.stages]}>"
+
+    @cached_property
+    def _program(self) -> Program | None:
+        return self._find_program()
+
+    @cached_property
+    def _sites_by_pc(self) -> dict[int, Array]:
+        order = np.argsort(self._measured.pc, kind="stable")
+        pcs, starts = np.unique(self._measured.pc[order], return_index=True)
+        return dict(zip(pcs.tolist(), np.split(order, starts[1:]), strict=False))
+
+    @cached_property
+    def _sources(self) -> dict[int, tuple[str | None, int | None]]:
+        return {pc: self._source(pc) or (None, None) for pc in self._sites_by_pc}
+
+    def _source(self, pc: int) -> tuple[str, int] | None:
+        return self._program.own_source_at(pc) if self._program else None
+
+    def _function(self, pc: int) -> str | None:
+        symbol = self._program.symbol_at(pc) if self._program else None
+        return symbol and symbol.rsplit("+0x", 1)[0]
+
+    @cached_property
+    def _source_lines(self) -> dict[str, list[str]]:
+        return {name: text.split("\n") for name, text in self._measured.sources.items()}
+
+    def _text(self, file: str | None, line: int | None) -> str:
+        """From the sources stored with the run. A name from the ELF is never opened."""
+        lines = self._source_lines.get(PureWindowsPath(file or "").name, [])
+        return lines[line - 1].strip() if line and line <= len(lines) else ""
+
+    def _entry(self, sites: Array, **identity: Any) -> ProfileEntry:
+        measured = self._measured
+        cycles = dict(zip(measured.causes, measured.cycles[sites].sum(axis=0).tolist(), strict=True))
+        instructions = int(measured.executions[sites].sum())
+        return ProfileEntry(
+            cycles=sum(cycles.values()),
+            causes={cause: count for cause, count in sorted(cycles.items(), key=lambda c: -c[1]) if count},
+            instructions=instructions,
+            active_lanes=int(measured.lanes[sites].sum()) / max(instructions, 1),
+            bank_conflicts=int(measured.bank_conflicts[sites].sum()),
+            cache_reads=int(measured.cache_reads[sites].sum()),
+            cache_misses=int(measured.cache_misses[sites].sum()),
+            **identity,
+        )
+
+
+def _hottest_first(entries: Iterator[ProfileEntry]) -> list[ProfileEntry]:
+    return sorted(entries, key=lambda entry: -entry.cycles)

@@ -1,0 +1,5 @@
+"""A run as one HTML page."""
+
+from simt.results.report.page import report
+
+__all__ = ["report"]

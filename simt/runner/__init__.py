@@ -1,0 +1,1 @@
+"""`prepare` makes a job and `execute` runs it, with its probes, its stop and its trace."""

@@ -1,0 +1,50 @@
+"""A run's trace files. They grow in a draft folder, and join the run folder when the run is saved."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simt.program import Program
+from simt.program.stages import stage_names
+from simt.results.folder import INSTRUCTION_TRACE, TIMELINE_TRACE
+from simt.results.records.trace_filter import TraceFilter, parse_filter
+from simt.results.saving import writing
+from simt.support.errors import SimtError
+
+if TYPE_CHECKING:
+    from simt.engine.machine import Machine
+
+
+def trace_filter(
+    trace: bool | Mapping[str, object],
+    program: Program,
+    config: Mapping[str, Any],
+    *,
+    is_stored: bool,
+    is_timed: bool,
+) -> TraceFilter | None:
+    if not isinstance(trace, Mapping) and not trace:
+        return None
+    if not is_timed:
+        raise SimtError("a functional run has no cycles to trace", cure="leave out --functional")
+    if not is_stored:
+        raise SimtError(
+            "a trace is streamed to the run folder, and this run has none", cure="give out=FOLDER"
+        )
+    return parse_filter(trace if isinstance(trace, Mapping) else {}, config, stage_names(program))
+
+
+@contextmanager
+def tracing(machine: "Machine", wanted: TraceFilter | None, out: Path) -> Iterator[dict[str, Path]]:
+    """Have the machine trace its run. The drafts, by their final names, last until the block ends."""
+    if wanted is None:
+        yield {}
+        return
+    with writing(out):
+        temporary = tempfile.TemporaryDirectory(dir=out, prefix=".simt-")
+    with temporary as folder:
+        drafts = {name: Path(folder, name) for name in (TIMELINE_TRACE, INSTRUCTION_TRACE)}
+        machine.trace(wanted, *drafts.values())
+        yield drafts

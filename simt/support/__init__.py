@@ -1,0 +1,1 @@
+"""Errors, files, arrays and signals: what every other folder needs."""

@@ -1,0 +1,139 @@
+"""Takes each point through building and simulating, and into the table."""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+from simt.launch.job import Kernel
+from simt.support.errors import SimtError
+from simt.sweeps.grid import Grid, Point
+from simt.sweeps.pool import Pool, WorkerLost
+from simt.sweeps.rows import Row, failure, result_of, sealed
+from simt.sweeps.table import Table
+from simt.sweeps.work import Built, Recipe, build, simulate
+
+OnProgress = Callable[[int, int, Row | None], None]
+
+_ATTEMPTS = 3
+_MAX_WAITING_BYTES = 2 << 30
+_SAME_ERROR_POINTS = 200
+
+
+@dataclass
+class _Task:
+    point: Point
+    built: Built | None = None  # None while it is being built
+    attempt: int = 1
+
+
+class Driver:
+    def __init__(
+        self, recipe: Recipe, grid: Grid, table: Table, builders: Pool, simulators: Pool, report: OnProgress
+    ) -> None:
+        self._recipe, self._grid, self._table = recipe, grid, table
+        self._builders, self._simulators = builders, simulators
+        self._report = report
+        self._pending: dict[Future[Any], _Task] = {}
+        self._noted: set[str] = set()
+
+    def run(self) -> int:
+        """Fill the table, and return how many of its rows were there already."""
+        self._report(0, len(self._grid), None)
+        reused = self._survey()
+        self._table.start(reused)
+        done = len(reused)
+        try:
+            for task, outcome in self._outcomes(point for point in self._grid if point.index not in reused):
+                if isinstance(outcome, Built):
+                    for note in sorted(set(outcome.notes) - self._noted):
+                        logging.getLogger("simt").warning(note)
+                    self._noted.update(outcome.notes)
+                    self._submit(_Task(task.point, outcome))
+                    continue
+                row = _row(task, outcome)
+                self._table.add(task.point.index, row)
+                done += 1
+                self._report(done, len(self._grid), row)
+        finally:
+            self._table.save()
+        return len(reused)
+
+    def _survey(self) -> dict[int, Row]:
+        """The earlier rows that still hold. A sweep that cannot be built stops here, table intact."""
+        earlier, reused = self._table.earlier, {}
+        unmatched = set(earlier)
+        errors: dict[str, Exception] = {}
+        any_built = False
+
+        def points() -> Iterator[Point]:
+            for point in self._grid:
+                if not unmatched and (any_built or len(errors) > 1 or point.index >= _SAME_ERROR_POINTS):
+                    return
+                yield point
+
+        surveyed = 0
+        for task, outcome in self._outcomes(points()):
+            surveyed += 1
+            if not isinstance(outcome, Built):
+                errors.setdefault(str(outcome), outcome)
+                continue
+            any_built = True
+            if row := earlier.get(outcome.fingerprint):
+                reused[task.point.index] = sealed(task.point.labels, result_of(row), outcome.fingerprint)
+                unmatched.discard(outcome.fingerprint)
+                self._report(len(reused), len(self._grid), None)
+        if not any_built and len(errors) == 1 and surveyed == len(self._grid):
+            (error,) = errors.values()
+            if isinstance(error, SimtError):
+                raise error
+        return reused
+
+    def _outcomes(self, points: Iterator[Point]) -> Iterator[tuple[_Task, Any]]:
+        """Start building `points` as room allows, and give each task's value or error as it ends."""
+        while True:
+            while self._has_room() and (point := next(points, None)):
+                self._submit(_Task(point))
+            if not self._pending:
+                return
+            # The timeout lets a cluster be seen to grow or to go.
+            for future in wait(self._pending, timeout=1, return_when=FIRST_COMPLETED).done:
+                task, error = self._pending.pop(future), future.exception()
+                if isinstance(error, WorkerLost) and task.attempt < _ATTEMPTS:
+                    task.attempt += 1
+                    self._submit(task)
+                else:
+                    yield task, error or future.result()
+
+    def _has_room(self) -> bool:
+        launches = [task.built.launch for task in self._pending.values() if task.built]
+        return (
+            len(self._pending) < self._simulators.backlog()
+            and len(self._pending) - len(launches) < self._builders.backlog()
+            and sum(map(len, launches)) < _MAX_WAITING_BYTES
+        )
+
+    def _submit(self, task: _Task) -> None:
+        if task.built:
+            future = self._simulators.submit(simulate, task.built.simulator, task.built.launch)
+        elif isinstance(self._recipe.kernel, Kernel):
+            future = Future()  # a function, unlike a file, exists only in this process
+            try:
+                future.set_result(build(self._recipe, task.point))
+            except SimtError as error:
+                future.set_exception(error)
+        else:
+            future = self._builders.submit(build, self._recipe, task.point)
+        self._pending[future] = task
+
+
+def _row(task: _Task, outcome: Row | Exception) -> Row:
+    labels = task.point.labels
+    if isinstance(outcome, WorkerLost):
+        return sealed(labels, failure("lost", f"tried {_ATTEMPTS} times, and {outcome}"))
+    if isinstance(outcome, Exception):
+        reason = str(outcome) if isinstance(outcome, SimtError) else f"{type(outcome).__name__}: {outcome}"
+        return sealed(labels, failure("error", reason))
+    assert task.built
+    return sealed(labels, outcome, "" if outcome["status"] == "interrupted" else task.built.fingerprint)

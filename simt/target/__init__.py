@@ -1,0 +1,1 @@
+"""Which machine: its config, its instruction set and its address map."""

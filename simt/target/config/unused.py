@@ -1,0 +1,65 @@
+"""The keys that have no effect on some machines. Setting one there gets a note."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from simt.target.config.schema import gemmini_units
+
+Values = Mapping[str, Any]
+
+
+class Unused(NamedTuple):
+    """`keys` do nothing on a machine for which `when` holds. A `*` takes in a part's keys but `_KEPT`."""
+
+    keys: tuple[str, ...]
+    when: Callable[[Values], bool]
+    reason: str
+
+
+_KEPT = ("tensor.style", "gemmini.units", "cluster_cache.size_kib", "l2.size_kib", "l2.line_bytes")
+
+
+def _units(values: Values) -> int:
+    keys = ("gemmini.units", "smem.scope", "smem.size_kib", "smem.window_kib")
+    return gemmini_units(*(values[key] for key in keys))
+
+
+# The first row that applies gives the reason.
+UNUSED = [
+    Unused(("fpu.exp_*",), lambda v: v["isa"] != "muon", "only Muon has an exponential instruction"),
+    Unused(("tensor.*",), lambda v: v["tensor.style"] == "none", "tensor.style is none"),
+    Unused(("tensor.fp16_rounding",), lambda v: v["tensor.input"] == "fp32", "tensor.input is fp32"),
+    Unused(
+        ("smem.banks", "smem.unaligned", "smem.arbiter"),
+        lambda v: v["smem.scope"] == "core",
+        "with smem.scope = core, the memory is one row of banks behind a crossbar",
+    ),
+    Unused(("gemmini.*",), lambda v: v["gemmini.units"] == 0, "gemmini.units is 0"),
+    Unused(
+        ("gemmini.*", "gemmini.units"),
+        lambda v: v["gemmini.units"] > _units(v),
+        "a unit needs smem.scope = cluster, and room for its registers in smem.window_kib",
+    ),
+    Unused(("gemmini.second_dim",), lambda v: v["gemmini.units"] == 1, "gemmini.units is 1"),
+    Unused(("coalescer.merge_cycles",), lambda v: not v["coalescer.merged_loads"], "there is no coalescer"),
+    Unused(("l1d.sets_overlap_banks",), lambda v: v["l1d.banks"] == 1, "l1d.banks is 1"),
+    Unused(("bus.arbiter_cycles",), lambda v: v["clusters"] * v["cores"] == 1, "there is only one core"),
+    Unused(("cluster_cache.*",), lambda v: not v["cluster_cache.size_kib"], "cluster_cache.size_kib is 0"),
+    Unused(("l2.*",), lambda v: not v["l2.size_kib"], "l2.size_kib is 0"),
+    Unused(
+        ("dram.channels", "dram.line_cycles"),
+        lambda v: v["dram.model"] == "unlimited",
+        "dram.model is unlimited",
+    ),
+]
+
+
+def unused_keys(chosen: Iterable[str], values: Values) -> Iterator[tuple[str, str]]:
+    """Each of the `chosen` keys that has no effect on this machine, and why."""
+    for key in chosen:
+        for keys, when, reason in UNUSED:
+            is_meant = key in keys or (key not in _KEPT and any(fnmatchcase(key, each) for each in keys))
+            if is_meant and when(values):
+                yield key, reason
+                break

@@ -1,0 +1,32 @@
+"""One call of the compiler, on one source."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from simt.toolchain.diagnostics import compile_error
+from simt.toolchain.tools import Tool, scratch_folder
+
+
+def preprocess(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
+    """The text that is compiled, with its line markers and its #include lines."""
+    return _output(compiler, [*flags, "-E", "-dI"], source)
+
+
+def compile_object(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
+    # With no compilation folder, file names stay absolute and the ELF is the same from any folder.
+    return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-c"], source)
+
+
+def _output(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
+    with scratch_folder() as scratch:
+        output = scratch / "output"
+        command: list[str | Path] = [*flags, source, "-o", output]
+        # clang hands the bare name to its second stage, which reads options from NAME if it finds @NAME.
+        folder = scratch if source.name.startswith("@") else None
+        result = compiler.run(command, folder)
+        if "<unknown>:0: error: Undefined temporary symbol" in result.stderr:
+            # `.insn` gets no row in the line table, and clang cannot write a table that has none.
+            result = compiler.run([*command, "-g0"], folder)
+        if result.returncode or not output.is_file():
+            raise compile_error(result.stderr, source)
+        return output.read_bytes()

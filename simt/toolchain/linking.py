@@ -1,0 +1,95 @@
+"""Linking a compiled source with the SDK's runtime, by the SDK's script."""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from simt.support.errors import SimtError
+from simt.toolchain.diagnostics import link_error
+from simt.toolchain.tools import SDK, Tool, scratch_folder
+
+if TYPE_CHECKING:
+    from elftools.elf.elffile import ELFFile
+
+_SCRIPT = SDK / "link.ld"
+_INPUT_PATTERNS = re.compile(r"\*\((.*)\)")
+
+
+def link(
+    linker: Tool, flags: Sequence[str], program: bytes, runtime: Mapping[str, bytes], source: Path
+) -> bytes:
+    """The ELF of the object `program`, and of those objects of `runtime` that it needs."""
+    files = {"program.o": program, "own.ld": _own_sections(program).encode(), **runtime}
+    # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
+    layout: list[str | Path] = ["-T", _SCRIPT, "-T", "own.ld", "--no-check-sections", "--nmagic"]
+    # The runtime is a library, so that a source with its own _start gets none of the start-up code.
+    objects = ["program.o", "--start-lib", *runtime, "--end-lib"]
+    with scratch_folder() as scratch:
+        for name, content in files.items():
+            (scratch / name).write_bytes(content)
+        result = linker.run(
+            [*flags, *layout, "--gc-sections", "--discard-locals", *objects, "-o", "program.elf"], scratch
+        )
+        if result.returncode:
+            raise link_error(result.stderr, source)
+        elf = (scratch / "program.elf").read_bytes()
+    _check_labels_are_loaded(program, elf, source)
+    return elf
+
+
+def _own_sections(program: bytes) -> str:
+    """A script that puts each section that the SDK's does not name behind the standard one of its kind."""
+    from elftools.elf.constants import SH_FLAGS
+    from elftools.elf.elffile import ELFFile
+
+    named = re.findall(r"\.[\w.*]+", " ".join(_INPUT_PATTERNS.findall(_SCRIPT.read_text("utf-8"))))
+    statements: dict[str, list[str]] = {}
+    for name, section in {s.name: s for s in ELFFile(io.BytesIO(program)).iter_sections()}.items():
+        flags = section["sh_flags"]
+        is_loaded = flags & SH_FLAGS.SHF_ALLOC and not flags & SH_FLAGS.SHF_TLS
+        if not is_loaded or any(fnmatchcase(name, pattern) for pattern in named):
+            continue
+        content = f'KEEP(*("{name}"))'
+        if flags & SH_FLAGS.SHF_EXECINSTR:
+            behind, segment, content = ".text", "code", f'*("{name}")'
+        elif flags & SH_FLAGS.SHF_WRITE:
+            behind, segment = ".bss" if section["sh_type"] == "SHT_NOBITS" else ".data", "data"
+        else:
+            behind, segment = ".rodata", "code"
+        statements.setdefault(behind, []).append(f'"{name}" : {{ {content} }} :{segment}')
+    return "".join(
+        f"SECTIONS {{ {' '.join(group)} }} INSERT AFTER {behind};\n" for behind, group in statements.items()
+    )
+
+
+def _check_labels_are_loaded(program: bytes, elf: bytes, source: Path) -> None:
+    """The assembler gives a section of an unknown name no flags, and the linker then puts it at address 0."""
+    from elftools.elf.elffile import ELFFile
+
+    compiled = ELFFile(io.BytesIO(program))
+    if not (suspects := _unloaded(compiled)) or not _unloaded(ELFFile(io.BytesIO(elf))):
+        return
+    for table in compiled.iter_sections("SHT_SYMTAB"):
+        for symbol in table.iter_symbols():  # type: ignore[attr-defined]
+            if symbol["st_shndx"] in suspects and not symbol.name.startswith("$"):
+                cause = (
+                    f"the section '{suspects[symbol['st_shndx']]}' has no flags, so it would not be loaded"
+                )
+                cure = 'end its .section line with , "aw" for data or , "ax" for code'
+                raise SimtError(cause, str(source), cure)
+
+
+def _unloaded(elf: "ELFFile") -> dict[int, str]:
+    """The names, by number, of the sections that take no memory and are not for tools."""
+    from elftools.elf.constants import SH_FLAGS
+
+    return {
+        number: section.name
+        for number, section in enumerate(elf.iter_sections())
+        if section["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS")
+        and not section["sh_flags"] & SH_FLAGS.SHF_ALLOC
+        and not section.name.startswith((".debug", ".comment", ".note"))
+    }
