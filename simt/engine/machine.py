@@ -31,8 +31,8 @@ from simt.engine.host.warps import read_warps
 from simt.engine.host.writers import Region, Writers
 from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
+from simt.engine.state.books import Event
 from simt.engine.state.codes import NEVER, Request, Stop
-from simt.engine.state.pipeline import Event
 from simt.program import Program
 from simt.results.records.measurements import Measurements
 from simt.results.records.trace_filter import TraceFilter

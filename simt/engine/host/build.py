@@ -1,10 +1,11 @@
 """Builds a machine's state, as it is at reset, from its config."""
 
 from simt.engine.host.build_gemmini import build_gemminis
+from simt.engine.host.build_memory_parts import build_memory_parts
 from simt.engine.host.build_rules import build_rules
-from simt.engine.host.build_timing import build_timing
+from simt.engine.host.build_vortex import build_vortex
 from simt.engine.native.layout import U32, Arena, from_element
-from simt.engine.state.codes import NEVER, Kind, Unit
+from simt.engine.state.codes import NEVER, Cause, Kind, Unit
 from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES
 from simt.target.config import Config
@@ -46,7 +47,11 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     for index in range(machine.core_count):
         _build_core(arena, machine, index, entry, isa.register_count)
     build_rules(arena, machine, load_rules(config["isa"]))
-    build_timing(arena, machine, config)
+    machine.wake_at = arena.array(int, machine.core_count + VECTOR_LANES)
+    for index in range(VECTOR_LANES):  # the clock reads whole vectors
+        machine.wake_at[machine.core_count + index] = NEVER
+    build_memory_parts(arena, machine, config)
+    build_vortex(arena, machine, config)
     build_gemminis(arena, machine, config)
     return machine
 
@@ -63,5 +68,6 @@ def _build_core(arena: Arena, machine: Machine, index: int, entry: int, register
         warp.index = number
         warp.registers = arena.array(U32, registers * machine.stride)
         warp.meet_depth = NOT_DIVERGED
+        warp.books.cause = Cause.INACTIVE
     core.active = 1
     core.warps[0].pc = entry

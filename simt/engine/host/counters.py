@@ -9,9 +9,8 @@ from simt.engine.state.machine import Machine, Warp
 
 
 def warp_cycles(warp: Warp, total: int) -> list[int]:
-    books = warp.pipeline
+    books = warp.books
     cycles = [books.cycles[cause] for cause in Cause]
-    cycles[Cause.ISSUE] = books.queued
     cycles[books.cause] += total - books.cause_since
     return cycles
 
@@ -38,7 +37,7 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     ]
     banks = [machine.clusters[index].banks for index in range(machine.cluster_count)]
     bus = machine.bus
-    if machine.cores[0].lsu.cache.port.cluster_cache:
+    if machine.cores[0].ports.cache.port.cluster_cache:
         caches = [bus.cluster_caches[index] for index in range(machine.cluster_count)]
         counters["cluster_cache"] = {
             "reads": sum(cache.accesses for cache in caches),
@@ -56,8 +55,8 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
             "bytes_written": 4 * sum(bank.words_written for bank in banks),
             "lane_conflict_cycles": sum(bank.conflicts for bank in banks),
         },
-        "l1i": _cache_counts([core.pipeline.cache for core in cores]),
-        "l1d": _cache_counts([core.lsu.cache for core in cores]),
+        "l1i": _cache_counts([core.instruction_cache for core in cores]),
+        "l1d": _cache_counts([core.ports.cache for core in cores]),
         "l2": {"accesses": bus.l2.accesses, "misses": bus.l2.misses},
         "dram": {"reads": bus.dram.reads, "writes": bus.dram.writes},
     }

@@ -72,7 +72,7 @@ class Profiling:
         self._units = max(machine.core_count, machine.cluster_count * machine.gemmini_count)
         profiler.busy_until = arena.array(int, self._units * WORKER_COUNT)
         for warp in self._warps:
-            warp.pipeline.site = profiler.sites
+            warp.books.site = profiler.sites
         self._number(())
 
     def trace_only(self, stages: frozenset[str]) -> None:
@@ -106,7 +106,7 @@ class Profiling:
         profiler = self._machine.profiler
         sites = as_numpy(profiler.sites, Site, profiler.site_count).copy()
         for warp in self._warps:
-            books = warp.pipeline
+            books = warp.books
             sites["cycles"][books.site[0].number, books.cause] += cycles - books.cause_since
         sites["cycles"][:, Cause.ISSUE] += sites["executions"]
         sites["cycles"][:, Cause.INACTIVE] = 0
@@ -150,7 +150,7 @@ class Profiling:
 
     def _unit_cycles(self, sites: NDArray[Any], units: NDArray[Any], micro_ops: NDArray[Any]) -> NDArray[Any]:
         """A micro-op takes its unit for one cycle, with these exceptions."""
-        timing, executions = self._machine.timing, sites["executions"]
+        timing, executions = self._machine.vortex, sites["executions"]
         kinds = micro_ops["kind"]
         extra_passes = as_numpy(timing.extra_passes, np.uint8, 2 * KIND_COUNT).reshape(2, -1)
         passes = executions + executions * extra_passes[np.minimum(micro_ops["variant"], 1), kinds]
@@ -180,7 +180,7 @@ class Profiling:
         samples = as_numpy(profiler.samples, Sample, count * profiler.tracks).reshape(count, profiler.tracks)
         totals = np.array([warp_cycles(warp, cycles) for warp in self._warps])
         last = np.vstack([totals[profiler.tracks - 1 :].sum(axis=0), totals])[: profiler.tracks]
-        last_scopes = [NO_SCOPE, *(warp.pipeline.site[0].scope for warp in self._warps)][: profiler.tracks]
+        last_scopes = [NO_SCOPE, *(warp.books.site[0].scope for warp in self._warps)][: profiler.tracks]
         spent = np.diff(np.concatenate([samples["cycles"], last[None]]), axis=0, prepend=0)
         spent[:, 0] = spent.sum(axis=1)
         scopes = np.vstack([samples["scope"], last_scopes]).astype(np.int16)

@@ -29,6 +29,7 @@ U16 = Annotated[int, ctypes.c_uint16]
 U32 = Annotated[int, ctypes.c_uint32]
 I32 = Annotated[int, ctypes.c_int32]
 Ref = Annotated[T, "reference"]  # a field that points at a struct kept elsewhere
+Part = Annotated[T, "part"]  # the same, but set once by the host, so compiled code reads it only once
 
 _CACHE_LINE = 64
 _VECTOR_BYTES = 32
@@ -70,7 +71,11 @@ class Field(NamedTuple):
 
 
 def is_reference(annotation: Any) -> bool:
-    return get_origin(annotation) is Annotated and get_args(annotation)[1] == "reference"
+    return get_origin(annotation) is Annotated and get_args(annotation)[1] in ("reference", "part")
+
+
+def is_part(annotation: Any) -> bool:
+    return is_reference(annotation) and get_args(annotation)[1] == "part"
 
 
 def c_type(annotation: Any) -> Any:

@@ -12,7 +12,7 @@ from simt.engine.state.profile import AWAITED, KEPT_STAYS, NO_SCOPE, Route
 @inlined
 def _pass_on(machine: Machine, warp: Warp, route: Route, now: int) -> None:
     """If the wait is longer than the route remembers, its last stays stand for the whole."""
-    site, since = warp.pipeline.site[0], warp.pipeline.cause_since
+    site, since = warp.books.site[0], warp.books.cause_since
     oldest = max(route.count - KEPT_STAYS, 0)
     known_since = max(since, route.stays[oldest % KEPT_STAYS].since)
     until = now
@@ -33,5 +33,5 @@ def note_release(machine: Machine, core: Core, last: Warp, now: int) -> None:
     for number in range(machine.cores_per_cluster):
         for index in set_bits(cores[number].woken):
             warp = cores[number].warps[index]
-            if warp.pipeline.cause == Cause.BARRIER:
+            if warp.books.cause == Cause.BARRIER:
                 _pass_on(machine, warp, route, now)

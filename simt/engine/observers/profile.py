@@ -11,7 +11,7 @@ from simt.engine.native.scalars import choose, count_bits
 from simt.engine.observers.trace import record_change
 from simt.engine.semantics.basics import ask_host, warp_number
 from simt.engine.state.codes import Cause, Kind, Request
-from simt.engine.state.lsu import Access, Lsu
+from simt.engine.state.lanes import Access, LanePorts
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.profile import (
@@ -26,7 +26,7 @@ from simt.engine.state.profile import (
     Profiler,
     Site,
 )
-from simt.engine.timing.lanes import first_access, lanes_of
+from simt.engine.timing.memory.lanes import first_access, lanes_of
 
 
 @inlined
@@ -73,8 +73,8 @@ def _count_warp(profiler: Profiler, number: int, change: int, now: int) -> None:
 
 @rare
 def _move(machine: Machine, core: Core, warp: Warp, site: Array[Site]) -> None:
-    old, new = warp.pipeline.site[0].scope, site[0].scope
-    warp.pipeline.site = site
+    old, new = warp.books.site[0].scope, site[0].scope
+    warp.books.site = site
     if old != new:
         _count_warp(machine.profiler, old, -1, machine.cycle)
         _count_warp(machine.profiler, new, 1, machine.cycle)
@@ -89,7 +89,7 @@ def _move(machine: Machine, core: Core, warp: Warp, site: Array[Site]) -> None:
 @rare
 def _follow(machine: Machine, core: Core, warp: Warp) -> None:
     """Move the warp to the site of its PC, and link the step if it is an ordinary one."""
-    old = warp.pipeline.site[0]
+    old = warp.books.site[0]
     new = find_site(machine, max(old.scope, 0), warp.pc)
     if old.is_barrier:
         record_change(machine, core, warp, Change.RELEASE, warp.barrier)
@@ -104,7 +104,7 @@ def _follow(machine: Machine, core: Core, warp: Warp) -> None:
 
 @outlined
 def _note_hold(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
-    site = warp.pipeline.site[0]
+    site = warp.books.site[0]
     if micro_op.kind == Kind.BARRIER:
         site.is_barrier = site.number != OVERFLOW_SITE
         record_change(machine, core, warp, Change.ARRIVAL, site.pc)
@@ -113,13 +113,13 @@ def _note_hold(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> N
 
 
 @inlined
-def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask: int) -> None:
-    """The warp has issued a micro-op with these lanes."""
+def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask: int, is_last: bool) -> None:
+    """The warp has issued a micro-op with these lanes, which may be the last of its instruction."""
     if not machine.is_profiled:
         return
-    books = warp.pipeline
+    books = warp.books
     site = books.site[0]
-    if books.step != 0:
+    if not is_last:
         site.cycles[Cause.ISSUE] += 1
         return
     if micro_op.kind < Kind.BRANCH:
@@ -136,7 +136,7 @@ def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask
 
 @inlined
 def note_wait(warp: Warp, cause: int, cycles: int) -> None:
-    warp.pipeline.site[0].cycles[cause] += cycles
+    warp.books.site[0].cycles[cause] += cycles
 
 
 @inlined
@@ -144,11 +144,11 @@ def note_resumed(machine: Machine, core: Core, warp: Warp) -> None:
     """A warp that was held, or not running, goes on at its PC."""
     if not machine.is_profiled:
         return
-    site = warp.pipeline.site[0]
+    site = warp.books.site[0]
     jump = choose(warp.pc == site.target_pc, site.target, 0)
     link = choose(warp.pc == site.pc + machine.instruction_bytes, site.next, jump)
     if link != 0:
-        warp.pipeline.site = warp.pipeline.site + link
+        warp.books.site = warp.books.site + link
     else:
         _follow(machine, core, warp)
 
@@ -159,13 +159,13 @@ def note_ended(machine: Machine, core: Core, warp: Warp) -> None:
 
 
 @inlined
-def note_conflicts(lsu: Lsu) -> None:
+def note_conflicts(ports: LanePorts) -> None:
     """Shared memory has turned down the lanes that are still on offer."""
-    lanes = lsu.offered
+    lanes = ports.offered
     while lanes != 0:
-        access = first_access(lsu.requests, lanes)
-        together = lanes_of(lsu.requests, access, lanes)
-        lsu.accesses[access].site[0].bank_conflicts += count_bits(together)
+        access = first_access(ports.requests, lanes)
+        together = lanes_of(ports.requests, access, lanes)
+        ports.accesses[access].site[0].bank_conflicts += count_bits(together)
         lanes ^= together
 
 

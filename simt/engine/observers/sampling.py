@@ -1,7 +1,7 @@
 """The coarse timeline: the warps' books, copied at even intervals that double whenever the room runs out."""
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.state.codes import CAUSE_COUNT, Cause, Stop
+from simt.engine.state.codes import CAUSE_COUNT, Stop
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.profile import MAX_SAMPLES, WORKER_COUNT, Profiler, Sample
 from simt.engine.timing.clock import run_timed
@@ -9,10 +9,9 @@ from simt.engine.timing.clock import run_timed
 
 @inlined
 def _add(sample: Sample, warp: Warp, cycle: int, is_shared: bool) -> None:
-    books = warp.pipeline
+    books = warp.books
     for cause in range(CAUSE_COUNT):
         sample.cycles[cause] = books.cycles[cause] + (sample.cycles[cause] if is_shared else 0)
-    sample.cycles[Cause.ISSUE] += books.queued
     sample.cycles[books.cause] += cycle - books.cause_since
     sample.scope = books.site[0].scope
 

@@ -36,7 +36,7 @@ def trace_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) ->
     tracer = machine.tracer
     if tracer.instructions_left == 0:
         return
-    scope = warp.pipeline.site[0].scope
+    scope = warp.books.site[0].scope
     tracer.is_recording = (
         tracer.first_cycle <= machine.cycle < tracer.end_cycle
         and tracer.warps[core.index] >> warp.index & 1 != 0

@@ -1,17 +1,22 @@
-"""The machine as a program sees it: clusters, cores, warps and lanes. Each carries its timing state."""
+"""The machine as a program sees it: clusters, cores, warps and lanes.
+
+A warp or a core refers to its pipeline's state, which only that pipeline's folder reads.
+"""
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U32, Array, Ref, Struct
-from simt.engine.state.caches import Bus
+from simt.engine.native.layout import U8, U32, Array, Part, Ref, Struct
+from simt.engine.state.books import Books, EventLog
+from simt.engine.state.caches import Bus, Cache
 from simt.engine.state.debugging import Jitter, Watch
 from simt.engine.state.gemmini import Complaint, Gemminis
-from simt.engine.state.lsu import Lsu, SharedBanks
-from simt.engine.state.memory import MAX_LANES, Footprint, MicroOp, Page
-from simt.engine.state.pipeline import REGISTER_NAMES, EventLog, Pipeline, Slot, Timing, WarpPipeline
+from simt.engine.state.lanes import GlobalTiming, LanePorts
+from simt.engine.state.memory import MAX_LANES, REGISTER_NAMES, Footprint, MicroOp, Page
 from simt.engine.state.profile import Profiler, Tracer
 from simt.engine.state.rules import Rules
 from simt.engine.state.sanitizer import Sanitizer
+from simt.engine.state.shared_banks import SharedBanks, SharedTiming
+from simt.engine.state.vortex import VortexCore, VortexTiming, VortexWarp
 from simt.engine.state.wgmma import WgmmaUnit
 
 MAX_BARRIERS = 32
@@ -56,7 +61,8 @@ class Warp(Struct):
     loop_end: int
     barrier: int
     barrier_count: int
-    pipeline: WarpPipeline
+    vortex: Part[VortexWarp]
+    books: Books
     splits: Annotated[Array[Split], MAX_SPLITS]
     divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit
     has_register: Annotated[Array[U8], REGISTER_NAMES]  # whether it has taken a physical one
@@ -74,8 +80,9 @@ class Core(Struct):
     instructions: int
     lane_instructions: int
     exit_status: int
-    pipeline: Pipeline
-    lsu: Lsu
+    vortex: Part[VortexCore]
+    instruction_cache: Cache
+    ports: LanePorts
     barriers: Annotated[Array[U32], MAX_BARRIERS]  # the warps parked on each
     wgmma: WgmmaUnit
     spinning: int  # warps that jump to themselves
@@ -154,8 +161,9 @@ class Machine(Struct):
     log: EventLog
     profiler: Profiler
     tracer: Tracer
-    timing: Timing
+    vortex: VortexTiming
+    smem: SharedTiming
+    gmem: GlobalTiming
     bus: Bus
     implied_join: MicroOp
-    empty_slot: Slot
     footprint: Footprint  # of the functional run's current access

@@ -7,6 +7,7 @@ from simt.engine.native.layout import I32, U8, U16, U32, Array, Ref, Struct
 
 MAX_LANES = 32
 VECTOR_LANES = 8
+REGISTER_NAMES = 256  # a micro-op names a register by one byte
 PAGE_BITS = 16
 PAGE_BYTES = 1 << PAGE_BITS
 PAGE_WORDS = PAGE_BYTES // 4

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Struct
-from simt.engine.state.pipeline import Ticket
+from simt.engine.state.vortex import Ticket
 
 ROW_WORDS = 8
 ROW_BYTES = 4 * ROW_WORDS

@@ -1,1 +1,1 @@
-"""When things happen. One module for each part of the RTL; each calls the semantics at its own moment."""
+"""When things happen: the clock, the stall books, the memory parts, and a folder for each pipeline."""

@@ -13,7 +13,7 @@ from simt.engine.native.scalars import lowest_bit
 from simt.engine.state.gemmini import ARRIVAL_RING, REQUEST_BYTES, Gemmini, Operation
 from simt.engine.state.gemmini_codes import Action, Controller, Space
 from simt.engine.state.machine import Machine
-from simt.engine.timing.bus import has_room, next_response, next_response_at, send
+from simt.engine.timing.memory.bus import has_room, next_response, next_response_at, send
 
 _WRITE_QUEUE = 4
 _BETWEEN_STORES_CYCLES = 3

@@ -56,7 +56,7 @@ def _ask(machine: Machine, unit: Gemmini, user: int, operand: Operand, now: int)
 def _end_compute(machine: Machine, unit: Gemmini, operation: Operation, now: int) -> None:
     """All of A is in, and its first result is still some way from the bottom of the array."""
     passes = unit.passes
-    latency = machine.timing.shared_cycles + _PORT_CYCLES + 2 * unit.dim + 1 + _ACCUMULATOR_CYCLES
+    latency = machine.smem.cycles + _PORT_CYCLES + 2 * unit.dim + 1 + _ACCUMULATOR_CYCLES
     latency += unit.dim * operation.source.is_transposed
     operation.guards_sources = False
     for y in range(operation.target.rows):

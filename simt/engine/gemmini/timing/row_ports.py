@@ -7,7 +7,7 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
 from simt.engine.state.gemmini import Gemmini
 from simt.engine.state.machine import Cluster, Machine
-from simt.engine.timing.shared_memory import request_row
+from simt.engine.timing.memory.shared_memory import request_row
 
 
 class User(IntEnum):
@@ -35,7 +35,6 @@ def take_row(unit: Gemmini, user: int) -> bool:
 def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) -> None:
     """Call it in every cycle until `take_row`."""
     port = unit.row_ports[user]
-    timing = machine.timing
     stay_awake(unit, now)
     if not port.is_open:
         port.is_open = True
@@ -43,14 +42,14 @@ def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) 
     port.first_word = lowest_bit(port.missing)
     offset = row * unit.row_bytes + 4 * port.first_word
     if user < User.LOAD:
-        bank = 1 << (offset >> timing.bank_shift)
+        bank = 1 << (offset >> machine.smem.bank_shift)
         if unit.banks_read & bank != 0:
             return
         unit.banks_read |= bank
     cluster = machine.clusters[unit.cluster]
-    port.first_sub_bank = offset >> 2 & (timing.row_words - 1)
+    port.first_sub_bank = offset >> 2 & (machine.smem.row_words - 1)
     port.request = cluster.banks.row_count
-    words = port.missing >> port.first_word << port.first_sub_bank & ((1 << timing.row_words) - 1)
+    words = port.missing >> port.first_word << port.first_sub_bank & ((1 << machine.smem.row_words) - 1)
     member = 2 * unit.index + (user == User.STORE_TARGET)
     request_row(machine, cluster.banks, member, offset, user >= User.LOAD, words)
     unit.requesting |= 1 << user

@@ -1,10 +1,10 @@
-"""The LSU's lane ports: requests wait in them for a memory, and responses come back through them."""
+"""A core's lane ports: requests wait in them for a memory, and responses come back through them."""
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.layout import Bytes
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.native.vectors import byte_at, bytes_equal, load_bytes, select_bytes, splat_byte
-from simt.engine.state.lsu import RETURN_SLOTS, LaneQueues, Lsu
+from simt.engine.state.lanes import RETURN_SLOTS, LanePorts, LaneQueues
 
 
 @inlined
@@ -44,40 +44,40 @@ def lanes_of(queues: LaneQueues, access: int, lanes: int) -> int:
 
 
 @inlined
-def push_requests(lsu: Lsu, access: int, lanes: int) -> None:
-    banks = load_bytes(lsu.accesses[access].banks)
-    lsu.head_banks = select_bytes(lanes & ~lsu.requests.filled[0], banks, lsu.head_banks)
-    push(lsu.requests, lanes, splat_byte(access))
+def push_requests(ports: LanePorts, access: int, lanes: int) -> None:
+    banks = load_bytes(ports.accesses[access].banks)
+    ports.head_banks = select_bytes(lanes & ~ports.requests.filled[0], banks, ports.head_banks)
+    push(ports.requests, lanes, splat_byte(access))
 
 
 @inlined
-def pop_requests(lsu: Lsu, lanes: int) -> None:
-    pop(lsu.requests, lanes)
-    lanes &= lsu.requests.filled[0]
+def pop_requests(ports: LanePorts, lanes: int) -> None:
+    pop(ports.requests, lanes)
+    lanes &= ports.requests.filled[0]
     while lanes != 0:
-        access = first_access(lsu.requests, lanes)
-        together = lanes_of(lsu.requests, access, lanes)
-        lsu.head_banks = select_bytes(together, load_bytes(lsu.accesses[access].banks), lsu.head_banks)
+        access = first_access(ports.requests, lanes)
+        together = lanes_of(ports.requests, access, lanes)
+        ports.head_banks = select_bytes(together, load_bytes(ports.accesses[access].banks), ports.head_banks)
         lanes ^= together
 
 
 @inlined
-def retire_lanes(lsu: Lsu, access: int, lanes: int) -> bool:
+def retire_lanes(ports: LanePorts, access: int, lanes: int) -> bool:
     """These lanes of an access are done. True, and the access is free, if they were its last."""
-    lsu.accesses[access].pending &= ~lanes
-    if lsu.accesses[access].pending != 0:
+    ports.accesses[access].pending &= ~lanes
+    if ports.accesses[access].pending != 0:
         return False
-    lsu.free[lsu.free_count] = access
-    lsu.free_count += 1
+    ports.free[ports.free_count] = access
+    ports.free_count += 1
     return True
 
 
 @inlined
-def send_back(lsu: Lsu, access: int, lanes: int, cycle: int) -> None:
+def send_back(ports: LanePorts, access: int, lanes: int, cycle: int) -> None:
     """Have a response reach the collector at `cycle`, or as soon after as its lanes are free."""
     slot = cycle & (RETURN_SLOTS - 1)
-    while lsu.return_lanes[slot] & lanes != 0:
+    while ports.return_lanes[slot] & lanes != 0:
         slot = (slot + 1) & (RETURN_SLOTS - 1)
-    lsu.return_lanes[slot] |= lanes
-    lsu.return_accesses[slot] = select_bytes(lanes, splat_byte(access), lsu.return_accesses[slot])
-    lsu.returning |= 1 << slot
+    ports.return_lanes[slot] |= lanes
+    ports.return_accesses[slot] = select_bytes(lanes, splat_byte(access), ports.return_accesses[slot])
+    ports.returning |= 1 << slot

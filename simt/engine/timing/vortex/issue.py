@@ -1,6 +1,6 @@
 """The scoreboard. An instruction takes effect when it issues, except one for the SFU, which does there."""
 
-from simt.engine.native.compiler import inlined, outlined, rare
+from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, lowest_bit
 from simt.engine.observers.profile import note_issue
 from simt.engine.semantics.execute import execute
@@ -9,16 +9,16 @@ from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_r
 from simt.engine.state.codes import NEVER, Cause, Kind, Stage, Unit
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
-from simt.engine.state.pipeline import Fetched, Ticket
-from simt.engine.timing.dispatch import OPERAND_CYCLES, dispatch, new_ticket, oldest_operands, room_at
-from simt.engine.timing.lsu import next_access, open_access
-from simt.engine.timing.phantom_fence import note_queued
-from simt.engine.timing.wgmma import must_wait
-from simt.engine.timing.wheel import blame, buffer_entry, charge, log_event, plan, true_cause
+from simt.engine.state.vortex import Fetched, Ticket
+from simt.engine.timing.books import blame, book_issue, charge, log_event, note_poll
+from simt.engine.timing.vortex.dispatch import OPERAND_CYCLES, dispatch, new_ticket, oldest_operands, room_at
+from simt.engine.timing.vortex.lsu import next_access, open_access
+from simt.engine.timing.vortex.phantom_fence import note_queued
+from simt.engine.timing.vortex.wgmma import must_wait
+from simt.engine.timing.vortex.wheel import buffer_entry, plan
 from simt.target.isa.csr_roles import CsrRole
 
 _HMMA_STEPS = 32
-_LONGEST_POLL = 6  # instructions in a loop that does nothing but wait
 
 
 @inlined
@@ -30,10 +30,10 @@ def _hmma_operand(step: int) -> int:
 @inlined
 def _awaited(core: Core, warp: Warp, micro_op: MicroOp) -> int:
     """Why the next micro-op's registers are not all free, or 0."""
-    awaited = warp.pipeline.awaited
+    awaited = warp.vortex.awaited
     if micro_op.unit == Unit.TENSOR:
         if micro_op.kind == Kind.HMMA:
-            step = warp.pipeline.step
+            step = warp.vortex.step
             operand = _hmma_operand(step)
             operands = max(awaited[A_REGISTERS + operand], awaited[B_REGISTERS + operand])
             return max(operands, awaited[accumulator_register(micro_op, step & 7)])
@@ -51,17 +51,6 @@ def _mark(machine: Machine, entry: Fetched) -> None:
         machine.end_marked_at = max(machine.end_marked_at, entry.decoded_at)
 
 
-@rare
-def _note_poll(warp: Warp) -> int:
-    """The warp reads Gemmini's status. If it has just done so, the next trip is taken to be like the last."""
-    own = warp.pipeline
-    trip = own.issued - own.polled_at
-    if trip <= _LONGEST_POLL and own.polled_at != 0:
-        own.polls_until = own.issued + trip + 1
-    own.polled_at = own.issued
-    return Cause.GEMMINI
-
-
 @inlined
 def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticket: Ticket) -> int:
     """Execute an instruction. Returns the cause to give for waiting on its result."""
@@ -69,18 +58,18 @@ def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticke
     if kind >= Kind.CSR:
         is_read = kind == Kind.CSR and ticket.rd != 0
         if is_read and machine.rules.csr_roles[entry.micro_op.csr] == CsrRole.GEMMINI:
-            return _note_poll(warp)
+            return note_poll(warp)
         return Cause.ALU_RESULT
-    access = next_access(core.lsu)
+    access = next_access(core.ports)
     if not execute(machine, core, warp, entry.micro_op, access.footprint):
         ticket.unit = Unit.SFU
         ticket.kind = Kind.IMPLIED_SPLIT
         ticket.rd = 0
     elif ticket.unit == Unit.LSU:
-        ticket.detail = open_access(machine, core.lsu, warp, ticket)
+        ticket.detail = open_access(machine, core.ports, warp, ticket)
         address = access.footprint.addresses[lowest_bit(access.footprint.lanes) & 31]
-        if is_gemmini_register(machine, address) and kind == Kind.LOAD:
-            return _note_poll(warp)
+        if kind == Kind.LOAD and is_gemmini_register(machine, address):
+            return note_poll(warp)
         is_shared = access.footprint.shared_lanes == access.footprint.lanes
         return choose(is_shared, Cause.SHARED_LOAD, Cause.GLOBAL_LOAD)
     elif Kind.BEGIN_MARKER <= kind <= Kind.END_MARKER:
@@ -98,12 +87,12 @@ def _cause_after(warp: Warp, kind: int) -> int:
             if kind == Kind.BARRIER
             else Cause.WARP_CONTROL
         )
-    return choose(warp.pipeline.is_missing, Cause.INSTRUCTION_MISS, Cause.FETCH)
+    return choose(warp.vortex.is_missing, Cause.INSTRUCTION_MISS, Cause.FETCH)
 
 
 @inlined
 def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -> None:
-    own = warp.pipeline
+    own = warp.vortex
     micro_op = entry.micro_op
     ticket = new_ticket(warp)
     ticket.cycle = now
@@ -128,20 +117,19 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     own.awaited[0] = 0
     own.in_flight += 1
     if warp.index == 0:
-        note_queued(core.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
+        note_queued(core.vortex.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
     own.queued += 1
     charge(machine, warp, now)
-    note_issue(machine, core, warp, micro_op, mask)
-    own.cause = true_cause(warp, _cause_after(warp, ticket.kind))
-    own.cause_since = now + 1
+    note_issue(machine, core, warp, micro_op, mask, own.step == 0)
+    book_issue(warp, _cause_after(warp, ticket.kind), now)
     dispatch(core, warp)
 
 
 @inlined
 def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     """Issue the warp's oldest instruction if it can go; else note what will let it try again."""
-    pipeline = core.pipeline
-    own = warp.pipeline
+    pipeline = core.vortex
+    own = warp.vortex
     bit = 1 << warp.index
     entry = buffer_entry(machine, warp, own.issued)
     if own.issued == own.fetched or entry.decoded_at >= now:
@@ -153,7 +141,7 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     elif room_at(warp) == NEVER:
         pipeline.backed_up |= bit
         blame(machine, warp, Cause.LSU_BUSY + oldest_operands(warp).unit, now)
-    elif room_at(warp) > now or core.lsu.free_count == 0:
+    elif room_at(warp) > now or core.ports.free_count == 0:
         plan(core, max(now + 1, room_at(warp))).issuable |= bit
         blame(machine, warp, Cause.LSU_BUSY + entry.micro_op.unit, now)
     else:

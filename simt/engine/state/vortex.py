@@ -1,22 +1,31 @@
-"""Timing state of a core's pipeline. Warps are named by bits of masks."""
+"""Timing state of Vortex's pipeline. Warps are named by bits of masks."""
 
 from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Struct
-from simt.engine.state.caches import Cache
-from simt.engine.state.codes import CAUSE_COUNT, KIND_COUNT, UNIT_COUNT
-from simt.engine.state.memory import MicroOp
-from simt.engine.state.profile import Site
+from simt.engine.state.codes import KIND_COUNT, UNIT_COUNT
+from simt.engine.state.lanes import ACCESS_COUNT
+from simt.engine.state.memory import REGISTER_NAMES, MicroOp
 
 WHEEL_SLOTS = 64  # how far ahead, in cycles, a core can plan
 WHEEL_MASK = WHEEL_SLOTS - 1
-REGISTER_NAMES = 256  # a micro-op names a register by one byte
 OPERAND_RING = 8
 MULTIPLY_RING = 64
 FETCH_RING = 8
+STORE_RESULTS = 2
+HISTORY_RING = 64
 
 
-class Timing(Struct):
+class Slot(Struct):
+    """The warps for which something happens in one cycle."""
+
+    schedulable: U32
+    issuable: U32
+    committing: U32
+    arriving: Annotated[Array[U32], UNIT_COUNT]
+
+
+class VortexTiming(Struct):
     """The config's timing values, as the pipeline uses them."""
 
     buffer_depth: int
@@ -38,19 +47,7 @@ class Timing(Struct):
     lane_buffer: int
     fence_waits_for_stores: bool
     has_phantom_fences: bool
-    merged_limit: int
-    global_cycles: int  # from a bank's response to the LSU's collector
-    merged_cycles: int  # the same for a merged request
-    global_responses: int  # that can be on that way, for each lane
-    shared_cycles: int  # from a grant to the collector
-    shared_responses: int
-    device_cycles: int  # the same for the rest of the window
-    shared_is_crossbar: bool
-    shared_round_robin: bool
-    unaligned: int
-    bank_shift: int
-    row_words: int
-    aligned_lanes: int
+    empty_slot: Slot
 
 
 class Fetched(Struct):
@@ -80,7 +77,7 @@ class Results(Struct):
     serials: Annotated[Array[U32], UNIT_COUNT * WHEEL_SLOTS]  # kept only for the event log
 
 
-class WarpPipeline(Struct):
+class VortexWarp(Struct):
     fetch_pc: int
     is_held: bool  # the last instruction fetched decides the next PC
     is_missing: bool
@@ -97,26 +94,11 @@ class WarpPipeline(Struct):
     committed_at: int
     commit_pointer: int
     arbitrated_at: int
-    cause: int
-    cause_since: int
-    polls_until: int  # while `issued` is below this, it is in a loop that waits for Gemmini
-    site: Array[Site]  # in the profile
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]
     buffered: Annotated[Array[Ticket], UNIT_COUNT]
     operands: Annotated[Array[Ticket], OPERAND_RING]
-    cycles: Annotated[Array[int], CAUSE_COUNT]  # except those of `ISSUE`, which `queued` counts
     awaited: Annotated[Array[U8], REGISTER_NAMES]  # the scoreboard: a `Cause`, or 0 if the register is free
     results: Results
-    polled_at: int  # `issued` at its last read of Gemmini's status
-
-
-class Slot(Struct):
-    """The warps for which something happens in one cycle."""
-
-    schedulable: U32
-    issuable: U32
-    committing: U32
-    arriving: Annotated[Array[U32], UNIT_COUNT]
 
 
 class Product(Struct):
@@ -175,7 +157,39 @@ class FetchRequest(Struct):
     warp: U8
 
 
-class Pipeline(Struct):
+class StoreResult(Struct):
+    warp: U8
+    serial: U32
+
+
+class QueuedOperation(Struct):
+    """One of warp 0's micro-ops, as the output of its operand queue shows it."""
+
+    arrives_at: int
+    leaves_at: int
+    looks_like_fence: bool
+
+
+class Lsu(Struct):
+    ticked_at: int
+    waiting: int  # warps
+    pointer: int
+    current: int  # the access in the execute stage, or -1
+    idle_since: int  # of that stage
+    is_fencing: bool
+    queued: int
+    dequeued: int
+    unsent: int  # lanes of the queue's head
+    loads: int
+    drained_at: int
+    collected_at: int
+    store_count: int
+    store_results: Annotated[Array[StoreResult], STORE_RESULTS]
+    queue: Annotated[Array[U8], ACCESS_COUNT]
+    history: Annotated[Array[QueuedOperation], HISTORY_RING]
+
+
+class VortexCore(Struct):
     planned: int  # occupied slots of the wheel
     schedulable: int
     pointer: int
@@ -191,24 +205,6 @@ class Pipeline(Struct):
     tensor: TensorUnit
     requested: int
     accepted: int
-    cache: Cache
     requests: Annotated[Array[FetchRequest], FETCH_RING]
     wheel: Annotated[Array[Slot], WHEEL_SLOTS]
-
-
-class Event(Struct):
-    """One of an instruction's pipeline times, for the event log."""
-
-    cycle: int
-    pc: U32
-    mask: U32
-    serial: U32  # how many instructions the warp had fetched before this one
-    core: U8
-    warp: U8
-    stage: U8
-
-
-class EventLog(Struct):
-    capacity: int  # 0 when nobody is listening
-    count: int
-    events: Array[Event]
+    lsu: Lsu

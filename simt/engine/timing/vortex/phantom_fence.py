@@ -8,7 +8,7 @@ xor, sll and the fused multiply-adds do), the next access of any warp waits unti
 
 from simt.engine.native.compiler import inlined
 from simt.engine.state.codes import NEVER
-from simt.engine.state.lsu import HISTORY_RING, Lsu
+from simt.engine.state.vortex import HISTORY_RING, Lsu
 from simt.target.isa.ops import Op
 
 _QUEUE_ENTRIES = 4

@@ -9,9 +9,11 @@ from simt.engine.observers.profile import note_ended
 from simt.engine.semantics.execute import execute
 from simt.engine.state.codes import Cause, Kind, Unit
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.timing.commit import PARTIAL, UNIT_TO_COMMIT, offer_result
-from simt.engine.timing.dispatch import vacate
-from simt.engine.timing.wheel import advance_pointer, blame, buffer_entry, plan, wake_core
+from simt.engine.timing.books import blame
+from simt.engine.timing.vortex.commit import PARTIAL, UNIT_TO_COMMIT, offer_result
+from simt.engine.timing.vortex.dispatch import vacate
+from simt.engine.timing.vortex.wheel import advance_pointer, buffer_entry, plan
+from simt.engine.timing.waking import wake_core
 
 _DRAIN_CYCLES = 3  # for the count of a warp's instructions in flight to show a commit
 # From the execute stage to the warp being scheduled again.
@@ -45,7 +47,7 @@ def _resume(machine: Machine, core: Core, warp: Warp, kind: int, now: int) -> No
     if machine.clusters[core.cluster].has_woken:
         if kind == Kind.BARRIER and machine.is_profiled:
             note_release(machine, core, warp, now)
-        delay = machine.timing.barrier_cycles if kind == Kind.BARRIER else _CONTROL_CYCLES
+        delay = machine.vortex.barrier_cycles if kind == Kind.BARRIER else _CONTROL_CYCLES
         _resume_woken(machine, core, now + delay)
     if core.active >> warp.index & 1 == 0:
         blame(machine, warp, Cause.INACTIVE, now)
@@ -57,9 +59,9 @@ def _resume(machine: Machine, core: Core, warp: Warp, kind: int, now: int) -> No
 
 @inlined
 def _execute_packet(machine: Machine, core: Core, now: int) -> None:
-    sfu = core.pipeline.sfu
+    sfu = core.vortex.sfu
     warp = core.warps[sfu.warp]
-    own = warp.pipeline
+    own = warp.vortex
     ticket = sfu.ticket
     is_csr = ticket.kind == Kind.CSR
     if is_csr and own.in_flight > 1:
@@ -79,7 +81,7 @@ def _execute_packet(machine: Machine, core: Core, now: int) -> None:
 
 @outlined
 def tick_sfu(machine: Machine, core: Core, now: int) -> None:
-    sfu = core.pipeline.sfu
+    sfu = core.vortex.sfu
     if sfu.warp >= 0:
         _execute_packet(machine, core, now)
     if sfu.packets_left == 0:
@@ -96,7 +98,7 @@ def tick_sfu(machine: Machine, core: Core, now: int) -> None:
         if now >= sfu.next_packet_at:
             warp = core.warps[sfu.pointer]
             sfu.warp = warp.index
-            sfu.ticket = warp.pipeline.buffered[Unit.SFU]
+            sfu.ticket = warp.vortex.buffered[Unit.SFU]
             sfu.is_first = sfu.packets_sent == 0
             sfu.is_last = sfu.packets_left == 1
             sfu.packets_sent += 1

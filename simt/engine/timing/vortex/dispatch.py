@@ -3,9 +3,10 @@
 from simt.engine.native.compiler import inlined
 from simt.engine.state.codes import NEVER, Stage
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.pipeline import OPERAND_RING, Ticket
-from simt.engine.timing.phantom_fence import note_dispatched
-from simt.engine.timing.wheel import log_event, plan
+from simt.engine.state.vortex import OPERAND_RING, Ticket
+from simt.engine.timing.books import log_event
+from simt.engine.timing.vortex.phantom_fence import note_dispatched
+from simt.engine.timing.vortex.wheel import plan
 
 OPERAND_CYCLES = 3
 _OPERAND_DEPTH = 5
@@ -14,13 +15,13 @@ _RING = OPERAND_RING - 1
 
 @inlined
 def oldest_operands(warp: Warp) -> Ticket:
-    return warp.pipeline.operands[warp.pipeline.dispatched & _RING]
+    return warp.vortex.operands[warp.vortex.dispatched & _RING]
 
 
 @inlined
 def room_at(warp: Warp) -> int:
     """When the operand queue can take another micro-op; NEVER if that is not known yet."""
-    own = warp.pipeline
+    own = warp.vortex
     if own.queued - own.dispatched >= _OPERAND_DEPTH:
         return NEVER
     return own.operands[(own.queued - _OPERAND_DEPTH) & _RING].cycle + 2
@@ -28,13 +29,13 @@ def room_at(warp: Warp) -> int:
 
 @inlined
 def new_ticket(warp: Warp) -> Ticket:
-    return warp.pipeline.operands[warp.pipeline.queued & _RING]
+    return warp.vortex.operands[warp.vortex.queued & _RING]
 
 
 @inlined
 def dispatch(core: Core, warp: Warp) -> None:
     """Plan the way of queued micro-ops into their buffers, as far as those are known to be free."""
-    own = warp.pipeline
+    own = warp.vortex
     while own.dispatched != own.queued:
         ticket = oldest_operands(warp)
         unit = ticket.unit
@@ -44,7 +45,7 @@ def dispatch(core: Core, warp: Warp) -> None:
         own.dispatched_at = cycle
         ticket.cycle = cycle
         if warp.index == 0:
-            note_dispatched(core.lsu, own.dispatched, cycle)
+            note_dispatched(core.vortex.lsu, own.dispatched, cycle)
         own.dispatched += 1
         own.buffer_free_at[unit] = NEVER
         # Field by field: a wide copy of what was just stored in pieces would stall the host.
@@ -59,10 +60,10 @@ def dispatch(core: Core, warp: Warp) -> None:
 @inlined
 def vacate(machine: Machine, core: Core, warp: Warp, unit: int, now: int) -> None:
     """The unit has taken the micro-op in the warp's buffer, which may now be overwritten."""
-    own = warp.pipeline
+    own = warp.vortex
     log_event(machine, core, warp, Stage.UNIT, own.buffered[unit].serial, now)
     own.buffer_free_at[unit] = now + 1
     if own.dispatched != own.queued:
         dispatch(core, warp)
-        core.pipeline.issuable |= core.pipeline.backed_up & 1 << warp.index
-        core.pipeline.backed_up &= ~(1 << warp.index)
+        core.vortex.issuable |= core.vortex.backed_up & 1 << warp.index
+        core.vortex.backed_up &= ~(1 << warp.index)

@@ -8,8 +8,9 @@ from simt.engine.semantics.basics import prefetch_registers
 from simt.engine.semantics.execute import fetch
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, Kind, Stage
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.pipeline import FETCH_RING, WHEEL_MASK
-from simt.engine.timing.cache import (
+from simt.engine.state.vortex import FETCH_RING, WHEEL_MASK
+from simt.engine.timing.books import blame, log_event
+from simt.engine.timing.memory.cache import (
     BANK_CYCLES,
     accept,
     can_accept,
@@ -20,7 +21,7 @@ from simt.engine.timing.cache import (
     pop_response,
     request_memory,
 )
-from simt.engine.timing.wheel import advance_pointer, blame, buffer_entry, log_event, plan, step_pointer
+from simt.engine.timing.vortex.wheel import advance_pointer, buffer_entry, plan, step_pointer
 
 _CACHE_DISTANCE = 2  # cycles from the scheduler to the instruction cache
 _FETCH_BUFFERS = 3  # requests that fit on that way
@@ -29,7 +30,7 @@ _FETCH_BUFFERS = 3  # requests that fit on that way
 @inlined
 def _decode(machine: Machine, core: Core, warp: Warp, cycle: int) -> None:
     """The warp's latest fetch is decoded at `cycle`."""
-    own = warp.pipeline
+    own = warp.vortex
     buffer_entry(machine, warp, own.fetched - 1).decoded_at = cycle
     slot = plan(core, cycle + 1)
     slot.issuable |= 1 << warp.index
@@ -39,8 +40,8 @@ def _decode(machine: Machine, core: Core, warp: Warp, cycle: int) -> None:
 
 @inlined
 def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
-    pipeline = core.pipeline
-    own = warp.pipeline
+    pipeline = core.vortex
+    own = warp.vortex
     if own.is_held:
         own.fetch_pc = warp.pc
         blame(machine, warp, Cause.FETCH, now)
@@ -49,12 +50,12 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own.buffer_origin = choose(own.issued == own.fetched, own.fetched, own.buffer_origin)
     entry = buffer_entry(machine, warp, own.fetched)
     entry.micro_op = micro_op = fetch(machine, warp, pc)
-    if machine.timing.prefetches:
+    if machine.vortex.prefetches:
         prefetch_registers(machine, warp, micro_op)
     own.is_held = micro_op.kind >= Kind.BRANCH
     own.fetch_pc = (pc + machine.instruction_bytes) & WORD_MASK
     own.fetched += 1
-    cache = pipeline.cache
+    cache = core.instruction_cache
     line = pc >> cache.line_shift
     # With nothing else going on in the cache, a hit's whole future is known.
     if (
@@ -69,7 +70,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     entry.decoded_at = NEVER
     request = pipeline.requests[pipeline.requested & (FETCH_RING - 1)]
     pipeline.requested += 1
-    request.cycle = max(now + _CACHE_DISTANCE, machine.timing.fetch_starts_at)
+    request.cycle = max(now + _CACHE_DISTANCE, machine.vortex.fetch_starts_at)
     request.pc = pc
     request.warp = warp.index
     cache.port.wake_at = min(cache.port.wake_at, request.cycle)
@@ -86,7 +87,7 @@ def _is_put_off(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
 
 @inlined
 def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
-    pipeline = core.pipeline
+    pipeline = core.vortex
     index = pipeline.overfull_warp
     if index >= 0:  # the core may have slept, while the pointer kept moving
         slept = choose(pipeline.schedulable != 0, now - pipeline.scheduled_at - 1, 0)
@@ -98,12 +99,12 @@ def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
         if machine.jitter.is_on and _is_put_off(machine, core, core.warps[index], now):
             return
-        log_event(machine, core, core.warps[index], Stage.SCHEDULE, core.warps[index].pipeline.fetched, now)
+        log_event(machine, core, core.warps[index], Stage.SCHEDULE, core.warps[index].vortex.fetched, now)
     elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
     if index >= 0:
         warp = core.warps[index]
-        if warp.pipeline.fetched - warp.pipeline.issued < machine.timing.buffer_depth:
+        if warp.vortex.fetched - warp.vortex.issued < machine.vortex.buffer_depth:
             pipeline.overfull_warp = -1
             _start_fetch(machine, core, warp, now)
         else:
@@ -113,24 +114,24 @@ def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
 
 @outlined
 def tick_instruction_cache(machine: Machine, core: Core, now: int) -> None:
-    pipeline = core.pipeline
-    cache = pipeline.cache
+    pipeline = core.vortex
+    cache = core.instruction_cache
     bank = cache.banks[0]
     request = pipeline.requests[pipeline.accepted & (FETCH_RING - 1)]
     if fill_and_replay(cache, 0, now) != 0:
         for index in range(machine.warp_count):
-            core.warps[index].pipeline.last_line = -1
+            core.warps[index].vortex.last_line = -1
     elif pipeline.accepted != pipeline.requested and request.cycle <= now and can_accept(cache, bank, now):
         pipeline.accepted += 1
         if accept(cache, request.pc >> cache.line_shift, request.warp, 1, False, now):
             warp = core.warps[request.warp]
-            warp.pipeline.is_missing = True
-            if warp.pipeline.cause == Cause.FETCH:
+            warp.vortex.is_missing = True
+            if warp.books.cause == Cause.FETCH:
                 blame(machine, warp, Cause.INSTRUCTION_MISS, now)
     if cache.responding != 0 and oldest_response(bank).cycle <= now:
         warp = core.warps[oldest_response(bank).access]
         pop_response(cache, 0)
-        warp.pipeline.is_missing = False
+        warp.vortex.is_missing = False
         _decode(machine, core, warp, now)
     if cache.requesting != 0:
         request_memory(machine.bus, cache, now)

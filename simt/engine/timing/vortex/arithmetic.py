@@ -7,10 +7,10 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
 from simt.engine.state.codes import KIND_COUNT, NEVER, Kind, Unit
 from simt.engine.state.machine import Core, Machine
-from simt.engine.state.pipeline import MULTIPLY_RING, WHEEL_SLOTS, Ticket
-from simt.engine.timing.commit import UNIT_TO_COMMIT, offer_result
-from simt.engine.timing.dispatch import vacate
-from simt.engine.timing.wheel import plan, step_pointer
+from simt.engine.state.vortex import MULTIPLY_RING, WHEEL_SLOTS, Ticket
+from simt.engine.timing.vortex.commit import UNIT_TO_COMMIT, offer_result
+from simt.engine.timing.vortex.dispatch import vacate
+from simt.engine.timing.vortex.wheel import plan, step_pointer
 
 _BRANCH_CYCLES = 4  # from the ALU taking a branch to its warp being scheduled again
 _RESULT_TO_COMMIT = 2
@@ -22,7 +22,7 @@ _RING = MULTIPLY_RING - 1
 
 @outlined
 def _deliver_products(machine: Machine, core: Core, taken_blocks: int, now: int) -> None:
-    alu = core.pipeline.alu
+    alu = core.vortex.alu
     for block in set_bits(alu.multiplying):
         multiplier = alu.multipliers[block]
         product = multiplier.products[multiplier.finished & _RING]
@@ -44,15 +44,15 @@ def _deliver_products(machine: Machine, core: Core, taken_blocks: int, now: int)
 @inlined
 def tick_alu(machine: Machine, core: Core, now: int) -> None:
     """The ALU's blocks take a group of neighbouring warps together. A product waits for a free cycle."""
-    alu = core.pipeline.alu
-    timing = machine.timing
+    alu = core.vortex.alu
+    timing = machine.vortex
     delivering = 0
     if alu.waiting != 0:
         first = next_in_turn(alu.waiting, alu.pointer * timing.alu_blocks) & -timing.alu_blocks
         alu.pointer = step_pointer(alu.pointer, timing.alu_groups)
         for block in set_bits(alu.waiting >> first & ((1 << timing.alu_blocks) - 1)):
             warp = core.warps[first + block]
-            ticket = warp.pipeline.buffered[Unit.ALU]
+            ticket = warp.vortex.buffered[Unit.ALU]
             if ticket.kind == Kind.MULTIPLY:
                 multiplier = alu.multipliers[block]
                 if multiplier.started - multiplier.finished == MULTIPLY_RING:
@@ -81,8 +81,8 @@ def _reserve_fpu(machine: Machine, core: Core, ticket: Ticket, now: int) -> int:
 
     Returns NEVER, having booked nothing, if that is too far ahead to plan.
     """
-    fpu = core.pipeline.fpu
-    timing = machine.timing
+    fpu = core.vortex.fpu
+    timing = machine.vortex
     kind = ticket.kind
     extra_passes = timing.extra_passes[kind + KIND_COUNT * ticket.detail]
     start = now + 1
@@ -108,11 +108,11 @@ def _reserve_fpu(machine: Machine, core: Core, ticket: Ticket, now: int) -> int:
 
 @inlined
 def tick_fpu(machine: Machine, core: Core, now: int) -> None:
-    fpu = core.pipeline.fpu
+    fpu = core.vortex.fpu
     warp = core.warps[next_in_turn(fpu.waiting, fpu.pointer)]
     fpu.pointer = step_pointer(fpu.pointer, machine.warp_count)
     if now >= fpu.free_at:
-        ticket = warp.pipeline.buffered[Unit.FPU]
+        ticket = warp.vortex.buffered[Unit.FPU]
         cycle = _reserve_fpu(machine, core, ticket, now)
         if cycle == NEVER:
             return
@@ -124,16 +124,16 @@ def tick_fpu(machine: Machine, core: Core, now: int) -> None:
 @inlined
 def tick_tensor(machine: Machine, core: Core, now: int) -> None:
     """HMMA's micro-ops enter the dot-product pipelines in pairs, once the second has come."""
-    tensor = core.pipeline.tensor
+    tensor = core.vortex.tensor
     warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
     tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
-    ticket = warp.pipeline.buffered[Unit.TENSOR]
+    ticket = warp.vortex.buffered[Unit.TENSOR]
     if ticket.detail & 1 != 0:
         if tensor.free_at > now + 2 + 2 * _PAIR_QUEUE:
             return
         start = max(now + 2, tensor.free_at)
         tensor.free_at = start + 2
-        cycle = start + 2 + machine.timing.stages[Kind.HMMA] + _RESULT_TO_COMMIT
+        cycle = start + 2 + machine.vortex.stages[Kind.HMMA] + _RESULT_TO_COMMIT
         offer_result(machine, core, warp, Unit.TENSOR, ticket.rd - 1, ticket.serial, cycle)
         offer_result(machine, core, warp, Unit.TENSOR, ticket.rd, ticket.serial, cycle + 1)
     tensor.waiting &= ~(1 << warp.index)

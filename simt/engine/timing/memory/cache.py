@@ -7,7 +7,7 @@ filled miss, else a fill, else a new request.
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import next_in_turn, set_bits
 from simt.engine.state.caches import BANK_QUEUE, Bank, Bus, Cache, LineRequest
-from simt.engine.timing.bus import has_room, next_response, next_response_at, send
+from simt.engine.timing.memory.bus import has_room, next_response, next_response_at, send
 
 BANK_CYCLES = 3  # from taking a request to offering its response, or its request to memory
 _RESPONSE_QUEUE = 2

@@ -15,10 +15,10 @@ from simt.engine.native.vectors import (
 )
 from simt.engine.observers.profile import note_cache_read
 from simt.engine.state.caches import Cache
-from simt.engine.state.lsu import Access, Lsu
+from simt.engine.state.lanes import Access, LanePorts
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
-from simt.engine.timing.cache import (
+from simt.engine.timing.memory.cache import (
     accept,
     can_accept,
     fill_and_replay,
@@ -27,7 +27,7 @@ from simt.engine.timing.cache import (
     request_memory,
     stall_banks,
 )
-from simt.engine.timing.lanes import lanes_of, pop_requests, retire_lanes, send_back
+from simt.engine.timing.memory.lanes import lanes_of, pop_requests, retire_lanes, send_back
 
 
 @inlined
@@ -47,33 +47,33 @@ def _lanes_on_line(machine: Machine, access: Access, line: int, line_shift: int)
 
 
 @inlined
-def _oldest_lanes(lsu: Lsu, offered: int) -> int:
+def _oldest_lanes(ports: LanePorts, offered: int) -> int:
     """The lanes of the oldest access on offer: the coalescer takes one instruction at a time."""
-    oldest = byte_at(lsu.requests.accesses[0], lowest_bit(offered))
-    for lane in set_bits(offered & ~lanes_of(lsu.requests, oldest, offered)):
-        other = byte_at(lsu.requests.accesses[0], lane)
-        if lsu.accesses[other].order < lsu.accesses[oldest].order:
+    oldest = byte_at(ports.requests.accesses[0], lowest_bit(offered))
+    for lane in set_bits(offered & ~lanes_of(ports.requests, oldest, offered)):
+        other = byte_at(ports.requests.accesses[0], lane)
+        if ports.accesses[other].order < ports.accesses[oldest].order:
             oldest = other
-    return lanes_of(lsu.requests, oldest, offered)
+    return lanes_of(ports.requests, oldest, offered)
 
 
 @inlined
-def _request(machine: Machine, lsu: Lsu, offered: int, taken: int, now: int) -> None:
+def _request(machine: Machine, ports: LanePorts, offered: int, taken: int, now: int) -> None:
     """Each bank that is not `taken` serves the lowest lane that wants it."""
-    cache = lsu.cache
-    can_merge = lsu.merged_loads < machine.timing.merged_limit
+    cache = ports.cache
+    can_merge = ports.merged_loads < machine.gmem.merged_limit
     if machine.has_coalescer:
-        offered = _oldest_lanes(lsu, offered)
+        offered = _oldest_lanes(ports, offered)
     served = 0
     while offered != 0:
         lane = lowest_bit(offered)
-        bank = byte_at(lsu.head_banks, lane)
-        wanting = offered & bytes_equal(lsu.head_banks, bank)
+        bank = byte_at(ports.head_banks, lane)
+        wanting = offered & bytes_equal(ports.head_banks, bank)
         offered ^= wanting
         if taken >> bank & 1 != 0 or not can_accept(cache, cache.banks[bank], now):
             continue
-        number = byte_at(lsu.requests.accesses[0], lane)
-        access = lsu.accesses[number]
+        number = byte_at(ports.requests.accesses[0], lane)
+        access = ports.accesses[number]
         line = access.footprint.addresses[lane] >> cache.line_shift
         lanes = 1 << lane
         if machine.has_coalescer:
@@ -85,50 +85,49 @@ def _request(machine: Machine, lsu: Lsu, offered: int, taken: int, now: int) -> 
         served |= lanes
         has_missed = accept(cache, line, number, lanes, access.is_write, now)
         if access.is_write:
-            retire_lanes(lsu, number, lanes)
+            retire_lanes(ports, number, lanes)
         else:
-            lsu.merged_loads += is_merged
+            ports.merged_loads += is_merged
             if machine.is_profiled:
                 note_cache_read(access, has_missed)
     if served != 0:
-        pop_requests(lsu, served)
-        lsu.has_moved = True
+        pop_requests(ports, served)
+        ports.has_moved = True
 
 
 @inlined
-def _respond(machine: Machine, lsu: Lsu, room: int, now: int) -> None:
+def _respond(machine: Machine, ports: LanePorts, room: int, now: int) -> None:
     """Each lane with room takes the response of the lowest bank that has one for it."""
-    cache = lsu.cache
-    timing = machine.timing
+    cache = ports.cache
     for bank in set_bits(cache.responding):
         response = oldest_response(cache.banks[bank])
         lanes = response.lanes
         if response.cycle <= now and lanes & ~room == 0:
             room &= ~lanes
             is_merged = count_bits(lanes) > 1
-            lsu.merged_loads -= is_merged
-            lsu.global_owed = add_to_bytes(lsu.global_owed, lanes, 1)
+            ports.merged_loads -= is_merged
+            ports.global_owed = add_to_bytes(ports.global_owed, lanes, 1)
             send_back(
-                lsu,
+                ports,
                 response.access,
                 lanes,
-                now + (timing.merged_cycles if is_merged else timing.global_cycles),
+                now + (machine.gmem.merged_cycles if is_merged else machine.gmem.cycles),
             )
             pop_response(cache, bank)
 
 
 @inlined
-def tick_data_cache(machine: Machine, lsu: Lsu, offered: int, now: int) -> None:
-    cache = lsu.cache
+def tick_data_cache(machine: Machine, ports: LanePorts, offered: int, now: int) -> None:
+    cache = ports.cache
     taken = stall_banks(cache, now)
     if cache.waiting_misses != 0:
         taken = fill_and_replay(cache, taken, now)
     if offered != 0:
-        _request(machine, lsu, offered, taken, now)
+        _request(machine, ports, offered, taken, now)
     if cache.responding != 0:
-        _respond(machine, lsu, bytes_below(lsu.global_owed, machine.timing.global_responses), now)
+        _respond(machine, ports, bytes_below(ports.global_owed, machine.gmem.responses), now)
     if cache.requesting != 0:
         sent = cache.port.sent
         request_memory(machine.bus, cache, now)
-        lsu.has_moved |= cache.port.sent != sent
-    lsu.has_moved |= taken != 0
+        ports.has_moved |= cache.port.sent != sent
+    ports.has_moved |= taken != 0

@@ -1,50 +1,39 @@
-"""Planning ahead within a core, and the books that the pipeline keeps on each warp."""
+"""The books that every pipeline keeps on its warps: what each cycle went on, and each instruction's times."""
 
 from simt.engine.native.compiler import inlined, rare
 from simt.engine.native.scalars import choose
 from simt.engine.observers.profile import note_wait
 from simt.engine.semantics.basics import ask_host
+from simt.engine.state.books import Books
 from simt.engine.state.codes import Cause, Request
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.pipeline import WHEEL_MASK, Fetched, Slot
+
+_LONGEST_POLL = 6  # instructions in a loop that does nothing but wait
+
+
+@rare
+def note_poll(warp: Warp) -> int:
+    """The warp reads Gemmini's status. If it has just done so, the next trip is taken to be like the last."""
+    books = warp.books
+    issues = books.cycles[Cause.ISSUE]
+    trip = issues - books.polled_at
+    if trip <= _LONGEST_POLL and books.polled_at != 0:
+        books.polls_until = issues + trip + 1
+    books.polled_at = issues
+    return Cause.GEMMINI
 
 
 @inlined
-def plan(core: Core, cycle: int) -> Slot:
-    """The slot of a cycle less than a turn of the wheel ahead. The core will tick then."""
-    core.pipeline.planned |= 1 << (cycle & WHEEL_MASK)
-    return core.pipeline.wheel[cycle & WHEEL_MASK]
-
-
-@inlined
-def wake_core(machine: Machine, core: Core, cycle: int) -> None:
-    """Have a core tick at a coming cycle, on behalf of some other part."""
-    machine.wake_at[core.index] = min(machine.wake_at[core.index], cycle)
-    machine.next_cycle = min(machine.next_cycle, cycle)
-
-
-@inlined
-def buffer_entry(machine: Machine, warp: Warp, serial: int) -> Fetched:
-    """The place in the warp's instruction buffer of the instruction that had `serial` before it."""
-    own = warp.pipeline
-    return own.buffer[(serial - own.buffer_origin) & machine.timing.buffer_mask]
-
-
-@inlined
-def step_pointer(pointer: int, count: int) -> int:
-    return choose(pointer + 1 == count, 0, pointer + 1)
-
-
-@inlined
-def advance_pointer(pointer: int, steps: int, count: int) -> int:
-    pointer += steps
-    return pointer if pointer < count else pointer - count if pointer < 2 * count else pointer % count
+def _true_cause(books: Books, cause: int) -> int:
+    """Whatever holds up a loop that polls Gemmini, the warp would only poll again."""
+    is_polling = books.cycles[Cause.ISSUE] < books.polls_until
+    return choose(is_polling & (cause < Cause.BARRIER), Cause.GEMMINI, cause)
 
 
 @inlined
 def charge(machine: Machine, warp: Warp, cycle: int) -> None:
     """Enter the warp's wait up to `cycle` in its books and in the profile."""
-    books = warp.pipeline
+    books = warp.books
     cause, cycles = books.cause, cycle - books.cause_since
     books.cycles[cause] += cycles
     if machine.is_profiled:
@@ -52,20 +41,22 @@ def charge(machine: Machine, warp: Warp, cycle: int) -> None:
 
 
 @inlined
-def true_cause(warp: Warp, cause: int) -> int:
-    """Whatever holds up a loop that polls Gemmini, the warp would only poll again."""
-    books = warp.pipeline
-    return choose((books.issued < books.polls_until) & (cause < Cause.BARRIER), Cause.GEMMINI, cause)
+def blame(machine: Machine, warp: Warp, cause: int, cycle: int) -> None:
+    """Put the warp's cycles from `cycle` on down to `cause`."""
+    books = warp.books
+    cycle = max(cycle, books.cause_since)
+    charge(machine, warp, cycle)
+    books.cause = _true_cause(books, cause)
+    books.cause_since = cycle
 
 
 @inlined
-def blame(machine: Machine, warp: Warp, cause: int, cycle: int) -> None:
-    """Put the warp's cycles from `cycle` on down to `cause`."""
-    books = warp.pipeline
-    cycle = max(cycle, books.cause_since)
-    charge(machine, warp, cycle)
-    books.cause = true_cause(warp, cause)
-    books.cause_since = cycle
+def book_issue(warp: Warp, next_cause: int, cycle: int) -> None:
+    """The warp, charged up to `cycle`, issues in it. What follows goes down to `next_cause`."""
+    books = warp.books
+    books.cycles[Cause.ISSUE] += 1
+    books.cause = _true_cause(books, next_cause)
+    books.cause_since = cycle + 1
 
 
 @rare

@@ -21,10 +21,11 @@ from simt.engine.state.wgmma import (
     STEPS,
     OperandPort,
 )
-from simt.engine.timing.commit import UNIT_TO_COMMIT, offer_result
-from simt.engine.timing.dispatch import vacate
-from simt.engine.timing.shared_memory import request_row
-from simt.engine.timing.wheel import blame, step_pointer
+from simt.engine.timing.books import blame
+from simt.engine.timing.memory.shared_memory import request_row
+from simt.engine.timing.vortex.commit import UNIT_TO_COMMIT, offer_result
+from simt.engine.timing.vortex.dispatch import vacate
+from simt.engine.timing.vortex.wheel import step_pointer
 
 _FIRST_MEMBER = 8  # in the banks' order: after the Gemmini units, two for each core
 _PORT_CYCLES = 2  # that the split of a row into words adds to a read
@@ -46,7 +47,7 @@ def must_wait(core: Core, warp: Warp, kind: int) -> bool:
 
 @inlined
 def _enqueue(machine: Machine, core: Core, now: int) -> None:
-    tensor = core.pipeline.tensor
+    tensor = core.vortex.tensor
     unit = core.wgmma
     warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
     tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
@@ -54,7 +55,7 @@ def _enqueue(machine: Machine, core: Core, now: int) -> None:
         entry = unit.queue[unit.queued & (QUEUE_DEPTH - 1)]
         unit.queued += 1
         entry.warp = warp.index
-        entry.ticket = warp.pipeline.buffered[Unit.TENSOR]
+        entry.ticket = warp.vortex.buffered[Unit.TENSOR]
         tensor.waiting &= ~(1 << warp.index)
         vacate(machine, core, warp, Unit.TENSOR, now)
 
@@ -96,14 +97,14 @@ def _tick_port(machine: Machine, core: Core, port: OperandPort, index: int, grou
         port.missing_words &= ~granted
         if port.missing_words == 0:
             read_row(core, port, port.rows_read)
-            arrival = now - 1 + machine.timing.shared_cycles + _PORT_CYCLES
+            arrival = now - 1 + machine.smem.cycles + _PORT_CYCLES
             port.arrives_at[port.rows_read & (OPERAND_ROWS - 1)] = arrival
             port.rows_read += 1
     room_until = _first_row(unit.steps, group) + 2 * group + _RESPONSE_ROWS
     if port.rows_read < min(room_until, unit.accepted * OPERAND_ROWS):
         offset = port.offset + (port.rows_read & (OPERAND_ROWS - 1)) * ROW_BYTES
         if port.missing_words == 0:
-            port.missing_words = ((1 << ROW_WORDS) - 1) << (offset >> 2 & (machine.timing.row_words - 1))
+            port.missing_words = ((1 << ROW_WORDS) - 1) << (offset >> 2 & (machine.smem.row_words - 1))
         port.request = banks.row_count
         member = _FIRST_MEMBER + 2 * core.index_in_cluster + index
         request_row(machine, banks, member, offset, False, port.missing_words)
@@ -118,7 +119,7 @@ def _has_group(port: OperandPort, step: int, group: int, now: int) -> bool:
 @inlined
 def _take_register_port(machine: Machine, core: Core, now: int) -> None:
     """While the unit reads an accumulator, no warp of the core can read operands."""
-    pipeline = core.pipeline
+    pipeline = core.vortex
     unit = core.wgmma
     if pipeline.tensor.reading_at != now - 1:
         unit.stalled = 0
@@ -131,7 +132,7 @@ def _take_register_port(machine: Machine, core: Core, now: int) -> None:
 @inlined
 def _compute(machine: Machine, core: Core, now: int) -> None:
     unit = core.wgmma
-    pipeline = core.pipeline
+    pipeline = core.vortex
     if unit.finished < unit.steps // STEPS and unit.finishes_at <= now:
         owner = unit.owners[unit.finished & _PENDING]
         unit.finished += 1
@@ -147,7 +148,7 @@ def _compute(machine: Machine, core: Core, now: int) -> None:
             unit.started_at = now
         if unit.steps % STEPS == 0:
             note_work(machine, Worker.WGMMA, core.index, unit.started_at, now + 1, NO_PC)
-            unit.finishes_at = now + machine.timing.stages[Kind.HMMA] + UNIT_TO_COMMIT
+            unit.finishes_at = now + machine.vortex.stages[Kind.HMMA] + UNIT_TO_COMMIT
 
 
 @outlined
@@ -160,6 +161,6 @@ def tick_wgmma(machine: Machine, core: Core, now: int) -> None:
         unit.accepts_at = now - 1 + _ACCEPT_CYCLES
     if unit.dequeued != unit.queued:
         _dequeue(machine, core, now)
-    if core.pipeline.tensor.waiting != 0:
+    if core.vortex.tensor.waiting != 0:
         _enqueue(machine, core, now)
-    core.pipeline.tensor.unfinished = unit.queued - unit.dequeued + unit.accepted - unit.finished
+    core.vortex.tensor.unfinished = unit.queued - unit.dequeued + unit.accepted - unit.finished

@@ -7,8 +7,9 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, next_in_turn, set_bits
 from simt.engine.state.codes import Stage
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.pipeline import WHEEL_MASK, WHEEL_SLOTS
-from simt.engine.timing.wheel import log_event, plan
+from simt.engine.state.vortex import WHEEL_MASK, WHEEL_SLOTS
+from simt.engine.timing.books import log_event
+from simt.engine.timing.vortex.wheel import plan
 
 UNIT_TO_COMMIT = 5  # cycles, for a result that no stage delays
 PARTIAL = -1  # in place of a serial: more of this instruction's result is to come
@@ -16,12 +17,12 @@ PARTIAL = -1  # in place of a serial: more of this instruction's result is to co
 
 @inlined
 def is_offering(warp: Warp, unit: int, cycle: int) -> bool:
-    return warp.pipeline.results.units[(cycle + 1) & WHEEL_MASK] >> unit & 1 != 0
+    return warp.vortex.results.units[(cycle + 1) & WHEEL_MASK] >> unit & 1 != 0
 
 
 @inlined
 def _file(machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: int, cycle: int) -> None:
-    results = warp.pipeline.results
+    results = warp.vortex.results
     slot = (cycle + 1) & WHEEL_MASK
     results.units[slot] |= 1 << unit
     results.finishing[slot] = results.finishing[slot] & ~(1 << unit) | (serial != PARTIAL) << unit
@@ -33,7 +34,7 @@ def _file(machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: 
 
 @inlined
 def _serial(warp: Warp, unit: int, cycle: int) -> int:
-    results = warp.pipeline.results
+    results = warp.vortex.results
     slot = (cycle + 1) & WHEEL_MASK
     return results.serials[unit * WHEEL_SLOTS + slot] if results.finishing[slot] >> unit & 1 != 0 else PARTIAL
 
@@ -59,18 +60,18 @@ def _hold_back(machine: Machine, core: Core, warp: Warp, units: int, cycle: int)
     """Delay by a cycle these units' results, and those right behind them."""
     for unit in set_bits(units):
         for later in range(_first_free(warp, unit, cycle), cycle, -1):
-            rd = warp.pipeline.results.rd[unit * WHEEL_SLOTS + (later & WHEEL_MASK)]
+            rd = warp.vortex.results.rd[unit * WHEEL_SLOTS + (later & WHEEL_MASK)]
             _file(machine, core, warp, unit, rd, _serial(warp, unit, later - 1), later)
 
 
 @inlined
 def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
-    own = warp.pipeline
+    own = warp.vortex
     results = own.results
     slot = now & WHEEL_MASK
     units = results.units[slot]
     # The four-way arbiter of a core without a tensor unit forgets its turn in an idle cycle.
-    keeps_turn = machine.timing.has_tensor_unit | (own.arbitrated_at == now - 1)
+    keeps_turn = machine.vortex.has_tensor_unit | (own.arbitrated_at == now - 1)
     unit = next_in_turn(units, choose(keeps_turn, own.commit_pointer, 0))
     own.commit_pointer = unit + 1
     own.arbitrated_at = now

@@ -1,0 +1,1 @@
+"""Vortex's pipeline, one module for each stage. `core.py` has its tick."""
