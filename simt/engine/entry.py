@@ -1,10 +1,10 @@
 """The one function that the host calls."""
 
+from simt.engine.clock import run_timed
 from simt.engine.native.compiler import outlined
-from simt.engine.observers.sampling import run_sampled
 from simt.engine.semantics.interleave import run_functional
 from simt.engine.state.machine import Machine
-from simt.engine.timing.clock import run_timed
+from simt.engine.timeline import run_sampled
 
 
 @outlined

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from simt.engine.host.points import Pass
-from simt.engine.host.snapshots import Snapshot
-from simt.engine.host.writers import Region
-from simt.engine.machine import Machine, Outcome
+from simt.engine.host.probes.points import Pass
+from simt.engine.host.probes.snapshots import Snapshot
+from simt.engine.host.probes.writers import Region
+from simt.engine.session import Machine, Outcome
 from simt.launch.job import Job, TileSpec
 from simt.program.points import Point
 from simt.results.run import Run

@@ -30,7 +30,7 @@ from simt.support.interrupts import catching_interrupts, ctrl_c_was_answered
 from simt.target.config import load_config
 
 if TYPE_CHECKING:
-    from simt.engine.machine import Outcome
+    from simt.engine.session import Outcome
 
 
 _PATIENCE_SECONDS = 5.0
@@ -171,9 +171,9 @@ def execute(
     if out is not None:
         prepare_folder(out)
 
-    from simt.engine.host.declared import launched_arrays
-    from simt.engine.machine import Machine, Options
+    from simt.engine.host.sanitizer.declared import launched_arrays
     from simt.engine.native.loader import load_engine
+    from simt.engine.session import Machine, Options
     from simt.runner.debugger import Debugger
 
     is_profiled = options.profile or bool(options.trace)

@@ -14,7 +14,7 @@ from simt.results.saving import writing
 from simt.support.errors import SimtError
 
 if TYPE_CHECKING:
-    from simt.engine.machine import Machine
+    from simt.engine.session import Machine
 
 
 def trace_filter(

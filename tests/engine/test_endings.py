@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from simt.engine.host.diagnosis import FAULTS
+from simt.engine.host.endings.diagnosis import FAULTS
 from simt.engine.host.memory import Memory
 from simt.engine.state.codes import NEVER, Stop
 from tests.engine.muon.test_muon_endings import FAULTY as FAULTY_ON_MUON

@@ -2,7 +2,7 @@ import pytest
 
 import simt
 from simt import SimtError, load_config
-from simt.engine.host.stacks import check_stacks_fit
+from simt.engine.host.building.stacks import check_stacks_fit
 from tests.helpers.programs import assemble
 
 SHAPE = {"clusters": 4, "cores": 16, "warps": 16}

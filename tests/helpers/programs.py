@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from simt.engine.machine import Machine, Options, Outcome
+from simt.engine.session import Machine, Options, Outcome
 from simt.program import Program, program_from_elf
 from simt.target.config import load_config
 from simt.toolchain import compile_text

@@ -1,1 +1,1 @@
-"""When things happen: the clock, the stall books, the memory parts, and a folder for each pipeline."""
+"""When things happen: the stall books, the memory parts, and a folder for each pipeline."""

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from simt.engine.host.gemmini_report import PROBLEMS
+from simt.engine.host.endings.gemmini import PROBLEMS
 from simt.engine.state.gemmini_codes import Problem
 from tests.engine.gemmini import commands as c
 from tests.helpers.programs import INPUT, OUTPUT, SHARED, both_modes, run_assembly

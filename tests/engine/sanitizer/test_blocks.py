@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import simt
-from simt.engine.host.block_marks import block_marks
+from simt.engine.host.sanitizer.block_marks import block_marks
 from simt.lang import In, Out, async_copy, async_wait, blocks, grid_barrier, kernel, shared
 from simt.runner.running import JobOptions, prepare
 from simt.target.isa import isa_for

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt.engine.machine import Machine, Options
+from simt.engine.session import Machine, Options
 from simt.engine.state.codes import Stage
 from simt.program import program_from_elf
 from simt.target.config import load_config

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.counters import warp_cycles
 from simt.engine.host.memory import Memory, page_bytes
+from simt.engine.host.profile.counters import warp_cycles
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.codes import KIND_COUNT, Cause, Kind, Unit
 from simt.engine.state.machine import Machine, Warp

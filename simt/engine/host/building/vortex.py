@@ -1,6 +1,6 @@
 """Builds the state of Vortex's pipeline from the config."""
 
-from simt.engine.host.build_memory_parts import count_sets, log2
+from simt.engine.host.building.memory_parts import count_sets, log2
 from simt.engine.native.layout import Arena
 from simt.engine.state.codes import KIND_COUNT, Kind
 from simt.engine.state.machine import Core, Machine

@@ -10,25 +10,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.block_marks import block_marks
-from simt.engine.host.build import build_machine
+from simt.engine.host.building.jitter import start_jitter
+from simt.engine.host.building.machine import build_machine
+from simt.engine.host.building.stacks import check_stacks_fit
 from simt.engine.host.code import Decoder
 from simt.engine.host.console import Console
-from simt.engine.host.counters import read_counters
-from simt.engine.host.declared import Declared
-from simt.engine.host.diagnosis import Diagnosis
 from simt.engine.host.divergence import Divergences
-from simt.engine.host.gemmini_report import gemmini_reports
-from simt.engine.host.jitter import start_jitter
+from simt.engine.host.endings.diagnosis import Diagnosis
+from simt.engine.host.endings.gemmini import gemmini_reports
+from simt.engine.host.endings.verdict import is_stopped_as_asked, verdict
 from simt.engine.host.memory import Memory
-from simt.engine.host.points import Points
-from simt.engine.host.profiling import Profiling
-from simt.engine.host.sanitizer import SanitizerHost
-from simt.engine.host.stacks import check_stacks_fit
-from simt.engine.host.tracing import Tracing
-from simt.engine.host.verdict import is_stopped_as_asked, verdict
-from simt.engine.host.warps import read_warps
-from simt.engine.host.writers import Region, Writers
+from simt.engine.host.probes.points import Points
+from simt.engine.host.probes.warps import read_warps
+from simt.engine.host.probes.writers import Region, Writers
+from simt.engine.host.profile.counters import read_counters
+from simt.engine.host.profile.profiling import Profiling
+from simt.engine.host.profile.tracing import Tracing
+from simt.engine.host.sanitizer.block_marks import block_marks
+from simt.engine.host.sanitizer.declared import Declared
+from simt.engine.host.sanitizer.serving import SanitizerHost
 from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
 from simt.engine.state.books import Event

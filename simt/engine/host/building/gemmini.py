@@ -1,6 +1,6 @@
 """Builds each cluster's Gemmini units from the config."""
 
-from simt.engine.host.build_memory_parts import build_port
+from simt.engine.host.building.memory_parts import build_port
 from simt.engine.native.layout import U32, Arena
 from simt.engine.state.codes import NEVER
 from simt.engine.state.gemmini import (

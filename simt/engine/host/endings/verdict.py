@@ -1,6 +1,6 @@
 """From the reason that the engine stopped to the status of the run."""
 
-from simt.engine.host.diagnosis import Diagnosis
+from simt.engine.host.endings.diagnosis import Diagnosis
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Machine
 from simt.support.errors import explain

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simt.engine.host.memory import Memory, page_bytes
-from simt.engine.host.writers import Region, Writers, latest, whole
+from simt.engine.host.probes.writers import Region, Writers, latest, whole
 from simt.results.records.writers import WRITER
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from simt.engine.host.code import Decoder
-from simt.engine.host.gemmini_report import describe_problem
+from simt.engine.host.endings.gemmini import describe_problem
 from simt.engine.host.places import describe_moment, describe_numbers, describe_pc, set_bits
 from simt.engine.state.codes import Stop
 from simt.engine.state.gemmini_codes import Problem

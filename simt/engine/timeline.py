@@ -1,10 +1,10 @@
 """The coarse timeline: the warps' books, copied at even intervals that double whenever the room runs out."""
 
+from simt.engine.clock import run_timed
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import CAUSE_COUNT, Stop
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.profile import MAX_SAMPLES, WORKER_COUNT, Profiler, Sample
-from simt.engine.timing.clock import run_timed
 
 
 @inlined

@@ -1,9 +1,9 @@
 """Builds a machine's state, as it is at reset, from its config."""
 
-from simt.engine.host.build_gemmini import build_gemminis
-from simt.engine.host.build_memory_parts import build_memory_parts
-from simt.engine.host.build_rules import build_rules
-from simt.engine.host.build_vortex import build_vortex
+from simt.engine.host.building.gemmini import build_gemminis
+from simt.engine.host.building.memory_parts import build_memory_parts
+from simt.engine.host.building.rules import build_rules
+from simt.engine.host.building.vortex import build_vortex
 from simt.engine.native.layout import U32, Arena, from_element
 from simt.engine.state.codes import NEVER, Cause, Kind, Unit
 from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simt.engine.host.gemmini_report import gemmini_counters
+from simt.engine.host.endings.gemmini import gemmini_counters
 from simt.engine.state.caches import Cache
 from simt.engine.state.codes import Cause
 from simt.engine.state.machine import Machine, Warp

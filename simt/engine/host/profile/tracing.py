@@ -10,9 +10,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from simt.engine.host.code import Decoder
-from simt.engine.host.perfetto import TraceEvents
 from simt.engine.host.places import describe_pc
-from simt.engine.host.profiling import Profiling
+from simt.engine.host.profile.perfetto import TraceEvents
+from simt.engine.host.profile.profiling import Profiling
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.machine import Machine
 from simt.engine.state.profile import NO_PC, NO_SCOPE, Change, InstructionEntry, TimelineEntry, Worker

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.actors import Actors
-from simt.engine.host.block_marks import Mark
 from simt.engine.host.code import Decoder
-from simt.engine.host.declared import ArrayMap, Declared
-from simt.engine.host.findings import Access, Findings
-from simt.engine.host.polling import PollFinder
+from simt.engine.host.sanitizer.actors import Actors
+from simt.engine.host.sanitizer.block_marks import Mark
+from simt.engine.host.sanitizer.declared import ArrayMap, Declared
+from simt.engine.host.sanitizer.findings import Access, Findings
+from simt.engine.host.sanitizer.polling import PollFinder
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Machine

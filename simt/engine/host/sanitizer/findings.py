@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from simt.engine.host.declared import ArrayMap, Declared
+from simt.engine.host.sanitizer.declared import ArrayMap, Declared
 from simt.engine.state.memory import SHARED_BASE
 from simt.engine.state.sanitizer import STACK_STRIDE, Topic
 from simt.program import Program

@@ -1,0 +1,1 @@
+"""A machine's state at reset, from its config."""

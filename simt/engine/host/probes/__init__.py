@@ -1,0 +1,1 @@
+"""Watched points, snapshots, last writers and registers."""

@@ -1,0 +1,1 @@
+"""Counters, the profile and the traces, read from the engine."""
