@@ -8,7 +8,7 @@ import numpy as np
 
 from simt import Check, Run
 from simt.cli.terminal import plain, say, say_table
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.errors import SimtError
 
 _INDEX = re.compile(r"\s*-?\d{1,18}\s*(,\s*-?\d{1,18}\s*){0,31}")
@@ -23,12 +23,12 @@ def parse_index(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in text.strip("[]() ").split(","))
 
 
-def say_element(run: Run, tile: Tile, index: Sequence[int]) -> None:
-    say(run._describe_element(tile, index))
+def say_element(run: Run, tile: TileRecord, index: Sequence[int]) -> None:
+    say(run.describe_element(tile, index))
 
 
 def say_culprit(run: Run, check: Check | None) -> None:
-    if culprit := run._culprit(check):
+    if culprit := run.culprit(check):
         say(culprit)
 
 

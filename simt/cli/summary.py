@@ -7,7 +7,7 @@ from rich.text import Text
 
 from simt import Run
 from simt.cli.terminal import complain, plain, say, say_table, verdict
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import dtype_name, shape_text
 
 _CAUSES_SHOWN = 5
@@ -59,7 +59,7 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
 
 
 def _dump_cycles(run: Run) -> int:
-    if run._measurements is None or not any("debug_dump" in nest for nest in run._measurements.scopes):
+    if run.measurements is None or not any("debug_dump" in nest for nest in run.measurements.scopes):
         return 0
     return sum(
         stage.elapsed or 0 for stage in run.profile.stages if stage.name.split("/")[-1] == "debug_dump"
@@ -83,15 +83,15 @@ def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:
     yield "Gemmini smem", traffic(counts, "smem_")
 
 
-def distinct_tiles(run: Run) -> Iterator[tuple[str, Tile]]:
+def distinct_tiles(run: Run) -> Iterator[tuple[str, TileRecord]]:
     """Each tile once, labelled with its debug slot if it has one."""
-    slots = {tile.alias_of: f" ({tile.name})" for tile in run._tiles.values() if tile.alias_of}
-    for tile in run._tiles.values():
+    slots = {tile.alias_of: f" ({tile.name})" for tile in run.tile_records.values() if tile.alias_of}
+    for tile in run.tile_records.values():
         if not tile.alias_of:
             yield tile.name + slots.get(tile.name, ""), tile
 
 
-def tile_type(tile: Tile) -> str:
+def tile_type(tile: TileRecord) -> str:
     return f"{dtype_name(tile.values.dtype)} {shape_text(tile.values.shape)}"
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from simt.cli.terminal import console, plain, say, say_table
 from simt.results.compare import number_text
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import Array, Mask, shape_text
 from simt.support.errors import SimtError
 
@@ -19,7 +19,7 @@ _COLOURS = ("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#
 _UNWRITTEN, _NAN, _INFINITE = "_", "N", "I"
 
 
-def statistics(tile: Tile) -> str:
+def statistics(tile: TileRecord) -> str:
     with np.errstate(invalid="ignore"):
         values = tile.values[tile.written].astype(np.float64)
     finite = values[np.isfinite(values)]
@@ -61,7 +61,7 @@ def corner(shape: tuple[int, ...]) -> list[range]:
     return [range(min(size, limit)) for size, limit in zip(shape, limits, strict=True)]
 
 
-def say_values(tile: Tile, axes: list[range]) -> None:
+def say_values(tile: TileRecord, axes: list[range]) -> None:
     values, written = _part(tile.values, axes), _part(tile.written, axes)
     cells = [number_text(v, 6) if w else _UNWRITTEN for v, w in zip(values.flat, written.flat, strict=True)]
     if len(axes) == 1:
@@ -79,7 +79,7 @@ def say_values(tile: Tile, axes: list[range]) -> None:
     say_table([*header, *body], right=True)
 
 
-def say_heat_map(tile: Tile, axes: list[range]) -> None:
+def say_heat_map(tile: TileRecord, axes: list[range]) -> None:
     """Each cell shows the mean of its elements, unless one is NaN, infinite or unwritten."""
     with np.errstate(invalid="ignore"):
         values = _part(tile.values, axes).astype(np.float64)

@@ -11,7 +11,7 @@ import numpy as np
 from simt.results.elements import absolute_difference
 from simt.results.manifest import COUNTS, fingerprint, tile_form
 from simt.results.run import Run
-from simt.results.tiles import Tile, reshaped
+from simt.results.tiles import TileRecord, reshaped
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
 
@@ -78,9 +78,9 @@ class GoldenChange:
     __repr__ = __str__
 
 
-def own_tiles(run: Run) -> dict[str, Tile]:
+def own_tiles(run: Run) -> dict[str, TileRecord]:
     """The tiles, without the debug slots that only repeat one."""
-    return {name: tile for name, tile in run._tiles.items() if not tile.alias_of}
+    return {name: tile for name, tile in run.tile_records.items() if not tile.alias_of}
 
 
 @ieee_arithmetic()
@@ -96,7 +96,7 @@ def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowanc
             forms = f"{tile_form(before[name])} -> {tile_form(now[name])}"
             tiles[name] = Difference(f"tile '{name}': {forms}")
         elif fingerprint(now[name]) != fingerprint(before[name]):
-            verdicts.append(run._check(before[name], allowance.tolerance, allowance.atol))
+            verdicts.append(run.check_tile(before[name], allowance.tolerance, allowance.atol))
             is_allowed = bool(verdicts[-1] and (allowance.tolerance or allowance.atol))
             tiles[name] = Difference(
                 f"tile '{name}': {_changed_elements(now[name], before[name])}", is_allowed
@@ -113,11 +113,11 @@ def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowanc
         cycles_before=golden.cycles,
         tiles=tiles,
         details=[str(difference) for difference in differences],
-        culprit="" if first is None else f"the first wrong stage is {first}\n{run._culprit(first)}",
+        culprit="" if first is None else f"the first wrong stage is {first}\n{run.culprit(first)}",
     )
 
 
-def _changed_elements(now: Tile, before: Tile) -> str:
+def _changed_elements(now: TileRecord, before: TileRecord) -> str:
     # A debug slot ends at its last write, so one of the two may be the shorter.
     shape = (max(now.values.size, before.values.size),)
     now, before = reshaped(now, shape), reshaped(before, shape)

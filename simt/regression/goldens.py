@@ -64,10 +64,10 @@ def golden(
 
 def hold(run: Run, folder: Path, allowance: Allowance, *, update: bool) -> GoldenChange:
     """Compare a run with the golden in `folder`. An update stores any difference, allowed or not."""
-    if problems := run._problems(may_stop=True):
-        culprit = run._culprit(run._own_failure)
+    if problems := run.problems(may_stop=True):
+        culprit = run.culprit(run.own_failure)
         return GoldenChange(folder=folder, status="failed", run=run, details=problems, culprit=culprit)
-    if run.cycles is None and not run._tiles:
+    if run.cycles is None and not run.tile_records:
         cure = "dump a tile, or leave out functional"
         raise SimtError("the run has neither tiles nor cycles, so a golden would hold nothing", cure=cure)
     try:

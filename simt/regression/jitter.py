@@ -35,7 +35,7 @@ class Stability:
         return sorted(set(self.endings).union(*self.changes.values()))
 
     def __str__(self) -> str:
-        problems = [f"without jitter, {problem}" for problem in self.baseline._problems()]
+        problems = [f"without jitter, {problem}" for problem in self.baseline.problems()]
         return "\n".join([*problems, self._summary()])
 
     def _summary(self) -> str:
@@ -48,7 +48,7 @@ class Stability:
             return f"{summary}; seed {seed} ended with {ending}"
         tile, checks = next(iter(self.changes.items()))
         seed, check = next(iter(checks.items()))
-        return f"{summary}; the first tile is '{tile}'{check._moment}, with seed {seed}: {check.message}"
+        return f"{summary}; the first tile is '{tile}'{check.moment}, with seed {seed}: {check.message}"
 
     __repr__ = __str__  # so that a failed `assert simt.jitter(...)` explains itself
 
@@ -83,7 +83,7 @@ def jitter(
         length = baseline.cycles or baseline.warp_instructions
         options["max_cycles"] = max(_LEAST_LIMIT, _LIMIT_FACTOR * length)
     seeds = tuple(range(1, runs + 1))
-    changes: dict[str, dict[int, Check]] = {name: {} for name in baseline._tiles}
+    changes: dict[str, dict[int, Check]] = {name: {} for name in baseline.tile_records}
     endings, known = {}, {finding["kind"] for finding in baseline.findings}
     for seed in seeds:
         result = attempt(seed)
@@ -103,10 +103,12 @@ def _ending(result: Run) -> str:
 
 
 def _differences(result: Run, baseline: Run) -> list[Check]:
-    checks = [result._check(tile, 0.0, 0.0) for tile in baseline._tiles.values() if not tile.alias_of]
+    checks = [
+        result.check_tile(tile, 0.0, 0.0) for tile in baseline.tile_records.values() if not tile.alias_of
+    ]
     checks += [
         Check(tile=name, status="wrong", message="it is not written without jitter")
-        for name, tile in result._tiles.items()
-        if name not in baseline._tiles and not tile.alias_of
+        for name, tile in result.tile_records.items()
+        if name not in baseline.tile_records and not tile.alias_of
     ]
     return [check for check in checks if not check]

@@ -33,7 +33,7 @@ def open_golden(folder: Path) -> Run | None:
     if not is_run_folder(folder) and not os.path.lexists(folder / MANIFEST):
         return None
     golden = open_run(folder)
-    if golden._problems(may_stop=True):
+    if golden.problems(may_stop=True):
         raise SimtError("the stored run did not end well", str(folder), "update the golden")
     return golden
 
@@ -64,7 +64,9 @@ def _bare(run: Run) -> Run:
     return Run(
         **{name: getattr(run, name) for name in kept.split()},
         program={**run.program, "sha256": None},
-        _tiles={name: replace(tile, expected=None, writers=None) for name, tile in own_tiles(run).items()},
+        tile_records={
+            name: replace(tile, expected=None, writers=None) for name, tile in own_tiles(run).items()
+        },
     )
 
 

@@ -15,7 +15,7 @@ from simt.results.folder import is_run_folder
 from simt.results.manifest import is_golden_folder
 from simt.results.opening import open_run
 from simt.results.run import Run
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import Data, FilePath, dtype_name, read_data
 from simt.support.errors import SimtError, suggest
 from simt.support.float_mode import ieee_arithmetic
@@ -39,15 +39,17 @@ def check(
     A run that ended badly or has a finding fails, and is refused as a reference.
     """
     run = run if isinstance(run, Run) else open_run(run)
-    run._pass_on_ctrl_c()
+    run.pass_on_ctrl_c()
     reference = open_reference(run, against)
-    problems = run._problems(may_stop=isinstance(reference, Run) and reference.stopped)
+    problems = run.problems(may_stop=isinstance(reference, Run) and reference.stopped)
     if cycles is not None:
         problems += _changed_cycles(run, reference, cycles)
-    checks = [run._check(want, tolerance, atol) for want in reference_tiles(run, reference, tiles)]
-    compared = {run._tiles[each.tile].alias_of or each.tile for each in checks if each.tile in run._tiles}
-    others = [name for name, tile in run._tiles.items() if not tile.alias_of and name not in compared]
-    return replace(run._compared(checks, problems), unchecked=() if tiles else tuple(others))
+    checks = [run.check_tile(want, tolerance, atol) for want in reference_tiles(run, reference, tiles)]
+    compared = {
+        run.tile_records[each.tile].alias_of or each.tile for each in checks if each.tile in run.tile_records
+    }
+    others = [name for name, tile in run.tile_records.items() if not tile.alias_of and name not in compared]
+    return replace(run.comparison(checks, problems), unchecked=() if tiles else tuple(others))
 
 
 def open_reference(run: Run, against: Run | FilePath | Mapping[str, Data]) -> Run | Mapping[str, Data]:
@@ -56,10 +58,10 @@ def open_reference(run: Run, against: Run | FilePath | Mapping[str, Data]) -> Ru
     reference = against if isinstance(against, Run | Mapping) else _open_folder(against)
     if not isinstance(reference, Run):
         return reference
-    if reference is run or (run._origin is not None and run._origin == reference._origin):
+    if reference is run or (run.origin is not None and run.origin == reference.origin):
         cure = "give another run as the reference, and store the two in different folders"
         raise SimtError("a run cannot be checked against itself", place, cure)
-    if problems := reference._problems(may_stop=run.stopped or not run.ok):
+    if problems := reference.problems(may_stop=run.stopped or not run.ok):
         cure = "give a run that ended well with no finding, or stop both runs at the same point"
         raise SimtError(f"this cannot be a reference, as {problems[0]}", place, cure)
     return reference
@@ -84,10 +86,12 @@ def _true_cycles(run: Run | Mapping[str, Data], what: str) -> int:
 
 def reference_tiles(
     run: Run, against: Run | FilePath | Mapping[str, Data], tiles: Sequence[str] | None = None
-) -> Iterator[Tile]:
+) -> Iterator[TileRecord]:
     """What the run's tiles are to be compared with, in the run's order. Each carries its tolerance."""
     reference = open_reference(run, against)
-    references: Mapping[str, Tile | Data] = reference._tiles if isinstance(reference, Run) else reference
+    references: Mapping[str, TileRecord | Data] = (
+        reference.tile_records if isinstance(reference, Run) else reference
+    )
     if isinstance(tiles, str):
         tiles = [tiles]
     for name in tiles or ():
@@ -97,15 +101,18 @@ def reference_tiles(
     if not names:
         raise _no_tiles()
     # Snapshots precede what memory held at the end, even those that the run lacks.
-    both = [*run._tiles.values(), *(tile for tile in references.values() if isinstance(tile, Tile))]
-    order = [*(tile.name for tile in both if tile.stage), *run._tiles, *references]
+    both = [
+        *run.tile_records.values(),
+        *(tile for tile in references.values() if isinstance(tile, TileRecord)),
+    ]
+    order = [*(tile.name for tile in both if tile.stage), *run.tile_records, *references]
     return (_reference_tile(name, references[name], run) for name in sorted(names, key=order.index))
 
 
-def _is_repeat(name: str, run: Run, references: Mapping[str, Tile | Data]) -> bool:
+def _is_repeat(name: str, run: Run, references: Mapping[str, TileRecord | Data]) -> bool:
     """Whether this debug slot is, on both sides, just a named tile that is compared anyway."""
-    got, want = run._tiles.get(name), references[name]
-    if not isinstance(want, Tile) or want.alias_of is None:
+    got, want = run.tile_records.get(name), references[name]
+    if not isinstance(want, TileRecord) or want.alias_of is None:
         return False
     return got is not None and got.alias_of == want.alias_of
 
@@ -134,18 +141,18 @@ def _open_folder(against: FilePath) -> Run | Mapping[str, Data]:
     raise _no_tiles(str(folder))
 
 
-def _reference_tile(name: str, reference: Tile | Data, run: Run) -> Tile:
-    if isinstance(reference, Tile):
+def _reference_tile(name: str, reference: TileRecord | Data, run: Run) -> TileRecord:
+    if isinstance(reference, TileRecord):
         return reference
     place = str(reference) if isinstance(reference, str | os.PathLike) else f"the reference for '{name}'"
     data = read_data(reference, place)
-    typed = not isinstance(data, bytes) or (name in run._tiles and run._tiles[name].typed)
+    typed = not isinstance(data, bytes) or (name in run.tile_records and run.tile_records[name].typed)
     if isinstance(data, bytes):
-        dtype = run._tiles[name].values.dtype if name in run._tiles else np.dtype(np.float32)
+        dtype = run.tile_records[name].values.dtype if name in run.tile_records else np.dtype(np.float32)
         if len(data) % dtype.itemsize:
             cause = f"{len(data):,} bytes are not a whole number of {dtype_name(dtype)} elements"
             raise SimtError(cause, place, "check that the file is complete")
         data = np.frombuffer(data, dtype)
     if not data.size:
         raise SimtError("the reference is empty", place, "check that it is complete")
-    return replace(Tile.of(name, data), typed=typed)
+    return replace(TileRecord.of(name, data), typed=typed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from simt.launch.job import Tolerance
 from simt.results.elements import Elements, compare_elements, relative_tolerance
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import Mask, dtype_name, is_float, shape_text
 from simt.support.float_mode import ieee_arithmetic
 
@@ -30,14 +30,14 @@ class Check:
     iteration: int | None = None
 
     @property
-    def _moment(self) -> str:
+    def moment(self) -> str:
         return "" if self.stage is None else f" (at {self.stage}, iteration {self.iteration})"
 
     def __bool__(self) -> bool:
         return self.status == "pass"
 
     def __str__(self) -> str:
-        return f"tile '{self.tile}'{self._moment}: {self.message}"
+        return f"tile '{self.tile}'{self.moment}: {self.message}"
 
 
 @dataclass(frozen=True)
@@ -65,27 +65,27 @@ class Comparison:
         count = len(self.checks)
         if (first := self.first_failure) is not None:
             failures = f"{sum(not check for check in self.checks.values())} of {count} tiles failed"
-            return f"{failures}; the first is '{first.tile}'{first._moment}: {first.message}"
+            return f"{failures}; the first is '{first.tile}'{first.moment}: {first.message}"
         if self.problems:
             return "no tile differs from the reference" if count else ""
         return "the tile passes" if count == 1 else f"all {count} tiles pass"
 
 
-def own_reference(tile: Tile) -> Tile | None:
+def own_reference(tile: TileRecord) -> TileRecord | None:
     """What the kernel's host side expects of a tile. It declared the type, so that type's default holds."""
     if tile.expected is None:
         return None
     relative = relative_tolerance(tile.tolerance.relative, dtype_name(tile.values.dtype))
-    return Tile.of(tile.name, tile.expected, Tolerance(relative, tile.tolerance.absolute))
+    return TileRecord.of(tile.name, tile.expected, Tolerance(relative, tile.tolerance.absolute))
 
 
-def check_own_references(tiles: Mapping[str, Tile]) -> Comparison:
+def check_own_references(tiles: Mapping[str, TileRecord]) -> Comparison:
     wanted = filter(None, map(own_reference, tiles.values()))
     return Comparison({want.name: compare(tiles[want.name], want, want.tolerance) for want in wanted})
 
 
 @ieee_arithmetic()
-def compare(got: Tile, want: Tile, tolerance: Tolerance) -> Check:
+def compare(got: TileRecord, want: TileRecord, tolerance: Tolerance) -> Check:
     types = dtype_name(got.values.dtype), dtype_name(want.values.dtype)
     if got.typed and want.typed and want.address is not None and types[0] != types[1]:
         return Check(tile=got.name, status="type", message="it is {}, but {} is expected".format(*types))
@@ -119,7 +119,7 @@ def _first(mask: Mask) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(mask.argmax(), mask.shape))
 
 
-def _offset(tile: Tile, index: tuple[int, ...]) -> int:
+def _offset(tile: TileRecord, index: tuple[int, ...]) -> int:
     return int(np.ravel_multi_index(index, tile.values.shape)) * tile.values.itemsize
 
 
@@ -166,7 +166,7 @@ def _describe_wrong(elements: Elements) -> str:
     return f"{count}, first at {_position(at)}: got {actual}, expected {expected}"
 
 
-def _advice(got: Tile, want: Tile, tolerance: Tolerance, elements: Elements) -> str:
+def _advice(got: TileRecord, want: TileRecord, tolerance: Tolerance, elements: Elements) -> str:
     """Why the check was as strict as it was, where the user did not choose that."""
     if tolerance != Tolerance():
         return ""

@@ -7,7 +7,7 @@ import numpy as np
 
 from simt.launch.job import Tolerance
 from simt.results.scale import scale_of
-from simt.results.tiles import Tile, reshaped
+from simt.results.tiles import TileRecord, reshaped
 from simt.support.arrays import Array, Mask, dtype_name, is_float
 from simt.support.float_mode import ieee_arithmetic
 
@@ -20,8 +20,8 @@ _SMALLEST_NORMAL = {"f32": 2.0**-126, "f16": 2.0**-14, "bf16": 2.0**-126}
 class Elements:
     """A tile beside its reference. Both have one shape, as do the arrays."""
 
-    got: Tile
-    want: Tile
+    got: TileRecord
+    want: TileRecord
     difference: Array
     allowed: Array
     wrong: Mask
@@ -42,7 +42,7 @@ def relative_tolerance(chosen: float | None, dtype: str) -> float:
 
 
 @ieee_arithmetic()
-def compare_elements(got: Tile, want: Tile, tolerance: Tolerance) -> Elements | None:
+def compare_elements(got: TileRecord, want: TileRecord, tolerance: Tolerance) -> Elements | None:
     """None if the shapes do not agree."""
     if not (pair := aligned(got, want)):
         return None
@@ -65,7 +65,7 @@ def compare_elements(got: Tile, want: Tile, tolerance: Tolerance) -> Elements | 
     return Elements(got, want, difference, allowed, wrong)
 
 
-def _scales(got: Tile, want: Tile) -> Array | float:
+def _scales(got: TileRecord, want: TileRecord) -> Array | float:
     """What each element's tolerance is relative to. A mask has its own magnitude."""
     expected = np.where(want.written, want.values.astype(np.float64), 0.0)
     expected[~np.isfinite(expected)] = 0.0
@@ -85,7 +85,7 @@ def _same_bits(actual: Array, expected: Array) -> Mask:
     return np.asarray(actual.view(f"u{actual.itemsize}") == expected.view(f"u{actual.itemsize}"))
 
 
-def _same_specials(got: Tile, want: Tile) -> Mask:
+def _same_specials(got: TileRecord, want: TileRecord) -> Mask:
     actual, expected = got.values.astype(np.float64), want.values.astype(np.float64)
     both_nan = np.isnan(actual) & np.isnan(expected)
     if not got.typed and both_nan.any():
@@ -111,7 +111,7 @@ def _halves(integers: Array) -> tuple[Array, Array]:
     return (wide >> 32).astype(np.float64), (wide & 0xFFFFFFFF).astype(np.float64)
 
 
-def aligned(got: Tile, want: Tile) -> tuple[Tile, Tile] | None:
+def aligned(got: TileRecord, want: TileRecord) -> tuple[TileRecord, TileRecord] | None:
     """The two tiles in one shape, if they have one."""
     if want.typed and not got.typed:
         got = _reinterpreted(got, want)
@@ -121,7 +121,7 @@ def aligned(got: Tile, want: Tile) -> tuple[Tile, Tile] | None:
     return (reshaped(got, shape), reshaped(want, shape)) if shape else None
 
 
-def _reinterpreted(slot: Tile, other: Tile) -> Tile:
+def _reinterpreted(slot: TileRecord, other: TileRecord) -> TileRecord:
     """An untyped slot's bytes as the other's type. A 64-bit array stands for its 32-bit kin."""
     dtype: np.dtype[Any] = other.values.dtype
     if dtype.itemsize == 8 and other.address is None:
@@ -137,7 +137,7 @@ def _reinterpreted(slot: Tile, other: Tile) -> Tile:
     return replace(slot, values=values, written=written)
 
 
-def _common_shape(got: Tile, want: Tile) -> tuple[int, ...] | None:
+def _common_shape(got: TileRecord, want: TileRecord) -> tuple[int, ...] | None:
     """A flat tile takes the other's shape. An untyped slot ends at its last write, so it may be short."""
     for flat, other in ((got, want), (want, got)):
         size, room = flat.values.size, other.values.size

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import Array, dtype_name
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
@@ -26,7 +26,7 @@ def _portable(array: Array) -> Array:
     return array
 
 
-def _csv_bytes(tile: Tile) -> bytes:
+def _csv_bytes(tile: TileRecord) -> bytes:
     """One line for each row, in the shortest digits that read back exactly. Unwritten cells are empty."""
     cells = np.where(tile.written, _portable(tile.values).astype(str), "")
     rows = cells.reshape(-1, cells.shape[-1] if cells.ndim > 1 else 1)
@@ -35,7 +35,7 @@ def _csv_bytes(tile: Tile) -> bytes:
 
 
 @ieee_arithmetic()
-def export_tile(tile: Tile, file: Path) -> None:
+def export_tile(tile: TileRecord, file: Path) -> None:
     match file.suffix.lower():
         case ".npy":
             write_file(file, npy_bytes(tile.values))

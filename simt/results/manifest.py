@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simt.results.folder import read_record
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import dtype_name, shape_text
 from simt.support.errors import SimtError
 from simt.support.reading import decode_text, read_input
@@ -32,11 +32,11 @@ def is_golden_folder(folder: Path) -> bool:
         return False
 
 
-def tile_form(tile: Tile) -> str:
+def tile_form(tile: TileRecord) -> str:
     return f"{dtype_name(tile.values.dtype)} {shape_text(tile.values.shape)}"
 
 
-def fingerprint(tile: Tile) -> str:
+def fingerprint(tile: TileRecord) -> str:
     """The type, the shape, and a hash of the values and of which were written."""
     digest = hashlib.sha256(tile.values.tobytes())
     if not tile.written.all():
@@ -46,7 +46,7 @@ def fingerprint(tile: Tile) -> str:
 
 def manifest_text(run: "Run") -> str:
     counts = [f"{name} = {count}" for name in COUNTS if (count := getattr(run, name)) is not None]
-    tiles = [f'"{name}" = "{fingerprint(tile)}"' for name, tile in run._tiles.items()]
+    tiles = [f'"{name}" = "{fingerprint(tile)}"' for name, tile in run.tile_records.items()]
     return "\n".join(["# Written by simt. Do not edit.", *counts, "", "[tiles]", *tiles, ""])
 
 
@@ -60,7 +60,7 @@ def verify_manifest(folder: Path, run: "Run") -> None:
         tiles = dict(listed.get("tiles", {}))
     except (ValueError, TypeError, RecursionError) as error:
         raise SimtError(f"cannot read {MANIFEST}: {error}", str(file), _RESTORE) from None
-    found = {name: fingerprint(tile) for name, tile in run._tiles.items()}
+    found = {name: fingerprint(tile) for name, tile in run.tile_records.items()}
     for name in found | tiles:
         if found.get(name) != tiles.get(name):
             raise SimtError(f"the stored tile '{name}' does not match its hash", str(file), _RESTORE)

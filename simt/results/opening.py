@@ -26,7 +26,7 @@ from simt.results.manifest import verify_manifest
 from simt.results.records.measurements import Measurements
 from simt.results.records.writers import WRITER
 from simt.results.run import Run
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import MAX_BYTES, Array, FilePath, dtype_of, read_file
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
@@ -91,11 +91,11 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
         console=(content(CONSOLE) or b"").decode(errors="replace"),
         stopped=bool(record.get("stopped")),
         warps=[_restore_warp(entry) for entry in json.loads(content(WARPS) or b"[]")],
-        _tiles={tile.name: tile for tile in tiles},
-        _image=content(*PROGRAMS),
+        tile_records={tile.name: tile for tile in tiles},
+        image=content(*PROGRAMS),
         bottleneck=str(record.get("bottleneck", "")),
-        _measurements=None if profile is None else Measurements.from_bytes(profile),
-        _origin=origin_of(folder),
+        measurements=None if profile is None else Measurements.from_bytes(profile),
+        origin=origin_of(folder),
     )
 
 
@@ -124,7 +124,7 @@ def _restore_check(entry: dict[str, Any]) -> Check:
     return Check(**values)
 
 
-def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> Tile:
+def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> TileRecord:
     name, shape, dtype = entry["name"], tuple(entry["shape"]), dtype_of(entry["dtype"], str(folder / RECORD))
     check_tile_name(name, str(folder / RECORD))
 
@@ -137,7 +137,7 @@ def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> Tile:
     values, writers = array("tiles"), f"writers/{name}.npy"
     if entry["dtype"] == "bf16" and values.dtype == np.float32:
         values = (values.view(np.uint32) >> 16).astype(np.uint16).view(dtype)
-    return Tile(
+    return TileRecord(
         name,
         values.astype(dtype, copy=False),
         array("written").astype(bool) if f"written/{name}.npy" in files else np.ones(shape, bool),

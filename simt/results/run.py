@@ -15,7 +15,7 @@ from simt.results.compare import Check, Comparison, compare, number_text
 from simt.results.export import export_tile
 from simt.results.profile import Profile
 from simt.results.records.measurements import Measurements
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.results.writes import Write, flat_index, last_write
 from simt.support.arrays import Array, FilePath, Mask, by_value
 from simt.support.errors import SimtError, suggest
@@ -51,15 +51,15 @@ class Run:
     warps: Sequence[Mapping[str, Any]] = ()
     bottleneck: str = ""
     inputs: Mapping[str, Array] = field(default_factory=dict)  # not stored in the folder
-    _tiles: Mapping[str, Tile] = field(default_factory=dict)
-    _image: bytes | None = None  # the program's file
-    _measurements: Measurements | None = None
-    _origin: tuple[int, ...] | None = None  # of a run that is stored: see `origin_of`
+    tile_records: Mapping[str, TileRecord] = field(default_factory=dict)
+    image: bytes | None = None  # the program's file
+    measurements: Measurements | None = None
+    origin: tuple[int, ...] | None = None  # of a run that is stored: see `origin_of`
 
     @property
     def tiles(self) -> Mapping[str, Array]:
         """Each tile's values, in stage order. Elements that were never written are zero."""
-        return {name: tile.values for name, tile in self._tiles.items()}
+        return {name: tile.values for name, tile in self.tile_records.items()}
 
     @property
     def ok(self) -> bool:
@@ -76,43 +76,43 @@ class Run:
     @cached_property
     def profile(self) -> Profile:
         """Where the cycles went, by stage, source line and instruction."""
-        if self._measurements is None:
+        if self.measurements is None:
             cure = (
                 "leave out --functional"
                 if self.cycles is None
                 else "run the kernel again, without --no-profile"
             )
             raise SimtError("this run has no profile", self.kernel, cure)
-        return Profile(self._measurements, self.config, self._program)
+        return Profile(self.measurements, self.config, self._program)
 
     def _program(self) -> Program | None:
-        is_elf = self._image is not None and self.program.get("kind") == "elf"
-        return program_from_elf(self._image or b"", self.program["name"]) if is_elf else None
+        is_elf = self.image is not None and self.program.get("kind") == "elf"
+        return program_from_elf(self.image or b"", self.program["name"]) if is_elf else None
 
     def written(self, tile: str) -> Mask:
         """For each element of a tile, whether the host or the program wrote it."""
-        return self._tile(tile).written
+        return self.tile_record(tile).written
 
     def last_write(self, tile: str, index: int | Sequence[int]) -> Write:
         """The cycle, warp, lane and source line that last wrote an element of a tile."""
-        found = self._tile(tile)
+        found = self.tile_record(tile)
         return self._last_write(found, flat_index(found, index))
 
-    def _last_write(self, tile: Tile, element: int) -> Write:
-        recorded = replace(tile, writers=self._tile(tile.alias_of).writers) if tile.alias_of else tile
+    def _last_write(self, tile: TileRecord, element: int) -> Write:
+        recorded = replace(tile, writers=self.tile_record(tile.alias_of).writers) if tile.alias_of else tile
         return last_write(recorded, element, self._program, is_timed=self.cycles is not None)
 
     def export(self, tile: str, file: FilePath) -> None:
         """Write a tile to a .npy, raw .bin or .csv file."""
-        export_tile(self._tile(tile), Path(file))
+        export_tile(self.tile_record(tile), Path(file))
 
     def assert_ok(self) -> None:
         """Raise AssertionError, with the reason, unless the run is `ok`."""
         __tracebackhide__ = True
-        self._pass_on_ctrl_c()
+        self.pass_on_ctrl_c()
         if not self.ok:
-            culprit = self._culprit(self._own_failure)
-            raise AssertionError(f"{self.kernel}: " + "\n".join(filter(None, [*self._problems(), culprit])))
+            culprit = self.culprit(self.own_failure)
+            raise AssertionError(f"{self.kernel}: " + "\n".join(filter(None, [*self.problems(), culprit])))
 
     @ieee_arithmetic()
     def assert_tile(
@@ -120,16 +120,16 @@ class Run:
     ) -> None:
         """Raise AssertionError unless the run is `ok` and left `expected` in the tile."""
         __tracebackhide__ = True
-        self._pass_on_ctrl_c()
-        want = Tile.of(tile, by_value(expected, f"tile '{tile}'"))
-        if not (comparison := self._compared([self._check(want, tolerance, atol)], self._problems())):
+        self.pass_on_ctrl_c()
+        want = TileRecord.of(tile, by_value(expected, f"tile '{tile}'"))
+        if not (comparison := self.comparison([self.check_tile(want, tolerance, atol)], self.problems())):
             raise AssertionError(str(comparison))
 
-    def _pass_on_ctrl_c(self) -> None:
+    def pass_on_ctrl_c(self) -> None:
         if self.status == "interrupted" and not self.stopped:
             pass_on_ctrl_c()
 
-    def _problems(self, *, may_stop: bool = False) -> list[str]:
+    def problems(self, *, may_stop: bool = False) -> list[str]:
         """Why the run fails any check, whatever its tiles hold."""
         problems = []
         if self.stopped:
@@ -144,36 +144,36 @@ class Run:
             problems.append(f"and {more} more finding{'s' * (more > 1)}")
         return problems
 
-    def _compared(self, checks: Iterable[Check], problems: Sequence[str]) -> Comparison:
+    def comparison(self, checks: Iterable[Check], problems: Sequence[str]) -> Comparison:
         comparison = Comparison({check.tile: check for check in checks}, tuple(problems))
         first = comparison.first_failure
-        return replace(comparison, culprit=self._culprit(self._own_failure if first is None else first))
+        return replace(comparison, culprit=self.culprit(self.own_failure if first is None else first))
 
     @property
-    def _own_failure(self) -> Check | None:
+    def own_failure(self) -> Check | None:
         return Comparison(self.checks).first_failure if self.status == "mismatch" else None
 
-    def _culprit(self, check: Check | None) -> str:
+    def culprit(self, check: Check | None) -> str:
         """Who wrote the first wrong element, if there is one and the run knows."""
         if check is not None and check.status == "wrong" and check.flat_first is not None:
             with suppress(SimtError, ValueError):
-                tile = self._tile(check.tile)
+                tile = self.tile_record(check.tile)
                 index = np.unravel_index(check.flat_first, tile.values.shape)
-                return self._describe_element(tile, [int(each) for each in index])
+                return self.describe_element(tile, [int(each) for each in index])
         return ""
 
-    def _describe_element(self, tile: Tile, index: Sequence[int]) -> str:
+    def describe_element(self, tile: TileRecord, index: Sequence[int]) -> str:
         element = flat_index(tile, index)
         value = f" = {number_text(tile.values.flat[element])}" if tile.written.flat[element] else ""
         return f"{tile.name}{list(index)}{value}: {self._last_write(tile, element)}"
 
-    def _tile(self, name: str) -> Tile:
-        if name not in self._tiles:
-            raise SimtError(f"the run has no tile '{name}'", cure=suggest(name, self._tiles))
-        return self._tiles[name]
+    def tile_record(self, name: str) -> TileRecord:
+        if name not in self.tile_records:
+            raise SimtError(f"the run has no tile '{name}'", cure=suggest(name, self.tile_records))
+        return self.tile_records[name]
 
-    def _check(self, want: Tile, tolerance: float | None, atol: float | None) -> Check:
-        got = self._tiles.get(want.name)
+    def check_tile(self, want: TileRecord, tolerance: float | None, atol: float | None) -> Check:
+        got = self.tile_records.get(want.name)
         chosen = want.tolerance.overridden(tolerance, atol)
         if got is None:
             message = "never written: the run has no such tile"
@@ -183,4 +183,4 @@ class Run:
 
     def __repr__(self) -> str:
         time = "functional" if self.cycles is None else f"{self.cycles:,} cycles"
-        return f"<Run {self.kernel}: {self.status}, {time}, tiles {list(self._tiles)}>"
+        return f"<Run {self.kernel}: {self.status}, {time}, tiles {list(self.tile_records)}>"

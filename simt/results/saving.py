@@ -140,7 +140,7 @@ def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -
             (staging / RECORD).replace(folder / RECORD)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-        return replace(run, _origin=origin_of(folder))
+        return replace(run, origin=origin_of(folder))
 
 
 def _replace_files(folder: Path, old: set[str], new: Mapping[str, Path]) -> None:
@@ -153,7 +153,7 @@ def _replace_files(folder: Path, old: set[str], new: Mapping[str, Path]) -> None
 
 
 def _contents(run: Run) -> Iterator[tuple[str, Array | bytes]]:
-    for name, tile in run._tiles.items():
+    for name, tile in run.tile_records.items():
         yield f"tiles/{name}.npy", tile.values
         if not tile.written.all():
             yield f"written/{name}.npy", tile.written
@@ -164,10 +164,10 @@ def _contents(run: Run) -> Iterator[tuple[str, Array | bytes]]:
             yield f"writers/{name}.npy", stream.getvalue()
     if run.warps:
         yield WARPS, json.dumps(run.warps).encode()
-    if run._image is not None:
-        yield f"program.{run.program['kind']}", run._image
-    if run._measurements is not None:
-        yield PROFILE, run._measurements.to_bytes()
+    if run.image is not None:
+        yield f"program.{run.program['kind']}", run.image
+    if run.measurements is not None:
+        yield PROFILE, run.measurements.to_bytes()
     if run.console:
         yield CONSOLE, run.console.encode(errors="replace")
 
@@ -196,7 +196,7 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
                 "tolerance": asdict(tile.tolerance),
                 **({"stage": tile.stage, "iteration": tile.iteration} if tile.stage else {}),
             }
-            for tile in run._tiles.values()
+            for tile in run.tile_records.values()
         ],
         "checks": [asdict(check) for check in run.checks.values()],
         "files": files,

@@ -15,7 +15,7 @@ SLOTS = {f"{slot:x}": slot * SLOT_BYTES for slot in range(0xD0, 0xF0)}
 
 
 @dataclass(frozen=True, eq=False)
-class Tile:
+class TileRecord:
     name: str
     values: Array
     written: Mask  # one for each element
@@ -29,12 +29,12 @@ class Tile:
     iteration: int | None = None
 
     @classmethod
-    def of(cls, name: str, values: Array, tolerance: Tolerance | None = None) -> "Tile":
+    def of(cls, name: str, values: Array, tolerance: Tolerance | None = None) -> "TileRecord":
         values = np.atleast_1d(values)
         return cls(name, values, np.ones(values.shape, bool), tolerance=tolerance or Tolerance())
 
 
-def reshaped(tile: Tile, shape: tuple[int, ...]) -> Tile:
+def reshaped(tile: TileRecord, shape: tuple[int, ...]) -> TileRecord:
     """`tile` in another shape, padded with unwritten elements if that is larger."""
 
     def fit(array: Array) -> Array:
@@ -44,14 +44,14 @@ def reshaped(tile: Tile, shape: tuple[int, ...]) -> Tile:
     return replace(tile, values=fit(tile.values), written=fit(tile.written))
 
 
-class Memory(Protocol):
+class WrittenMemory(Protocol):
     def read(self, address: int, size: int) -> Array: ...
     def written(self, address: int, size: int) -> Mask: ...
     def written_extent(self, address: int, size: int) -> int: ...
     def page_addresses(self) -> list[int]: ...
 
 
-def collect_tiles(memory: Memory, specs: Sequence[TileSpec]) -> dict[str, Tile]:
+def collect_tiles(memory: WrittenMemory, specs: Sequence[TileSpec]) -> dict[str, TileRecord]:
     """The named tiles in order, then each debug slot that was written, in the order of their first writes."""
     named = {spec.name: _read(memory, spec) for spec in specs}
     tiles = dict(named)
@@ -69,12 +69,12 @@ def collect_tiles(memory: Memory, specs: Sequence[TileSpec]) -> dict[str, Tile]:
     return tiles
 
 
-def _read(memory: Memory, spec: TileSpec) -> Tile:
+def _read(memory: WrittenMemory, spec: TileSpec) -> TileRecord:
     values = np.array(memory.read(spec.address, spec.size)).view(spec.dtype).reshape(spec.shape)
     written = memory.written(spec.address, spec.size).reshape(*spec.shape, -1).all(axis=-1)
     expected = spec.expected
     if expected is not None and spec.may_be_nan is not None:
         expected = np.where(spec.may_be_nan & np.isnan(values), np.nan, expected)
-    return Tile(
+    return TileRecord(
         spec.name, values, np.asarray(written), spec.address, expected=expected, tolerance=spec.tolerance
     )

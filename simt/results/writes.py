@@ -9,7 +9,7 @@ import numpy as np
 
 from simt.program import Program
 from simt.results.records.writers import GEMMINI_LANE, NO_STORE, NOT_RECORDED
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import shape_text
 from simt.support.errors import SimtError
 
@@ -38,7 +38,7 @@ class Write:
         return f"last written{when} by {who}\n  at {place}" + (f" ({lines})" if lines else "")
 
 
-def flat_index(tile: Tile, index: int | Sequence[int]) -> int:
+def flat_index(tile: TileRecord, index: int | Sequence[int]) -> int:
     shape = tile.values.shape
     try:
         indices = [operator.index(each) for each in np.atleast_1d(np.asarray(index, object))]
@@ -51,7 +51,7 @@ def flat_index(tile: Tile, index: int | Sequence[int]) -> int:
 
 
 def last_write(
-    tile: Tile, element: int, load_program: Callable[[], Program | None], *, is_timed: bool
+    tile: TileRecord, element: int, load_program: Callable[[], Program | None], *, is_timed: bool
 ) -> Write:
     """`element` is a flat index. Raises SimtError if the run kept no record of it."""
     record = tile.writers[element] if tile.writers is not None and element < len(tile.writers) else None

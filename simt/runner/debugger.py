@@ -14,7 +14,7 @@ from simt.engine.session import Machine, Outcome
 from simt.launch.job import Job, TileSpec
 from simt.program.points import Point
 from simt.results.run import Run
-from simt.results.tiles import SLOT_BYTES, SLOTS, Tile, collect_tiles
+from simt.results.tiles import SLOT_BYTES, SLOTS, TileRecord, collect_tiles
 from simt.runner.probes import Probe
 from simt.support.errors import explain
 
@@ -39,7 +39,7 @@ class Debugger:
         self._bytes_left = MAX_SNAPSHOT_BYTES
         self._is_full = False
         # The engine finishes its cycle after a stop, so what the user is to see is copied at the stop itself.
-        self._tiles_at_stop: dict[str, Tile] | None = None
+        self._tiles_at_stop: dict[str, TileRecord] | None = None
         self._warps_at_stop: list[dict[str, Any]] = []
         for number, probe in enumerate(probes):
             machine.points.add(probe.point, probe.count, partial(self._take_snapshot, number))
@@ -68,7 +68,7 @@ class Debugger:
             self._warps_at_stop = self._machine.warps()
             self._tiles_at_stop = self.tiles()
 
-    def tiles(self) -> dict[str, Tile]:
+    def tiles(self) -> dict[str, TileRecord]:
         """The snapshots, then the tiles that memory holds."""
         if self._tiles_at_stop is not None:
             return self._tiles_at_stop
@@ -78,10 +78,10 @@ class Debugger:
             tiles.append(tile if tile.alias_of else replace(tile, writers=self._writers.by_element(region)))
         return {tile.name: tile for tile in tiles}
 
-    def _as_tile(self, number: int, iteration: int, snapshot: Snapshot) -> Tile:
+    def _as_tile(self, number: int, iteration: int, snapshot: Snapshot) -> TileRecord:
         probe = self._probes[number]
         spec = probe.region
-        return Tile(
+        return TileRecord(
             f"{probe.stem}{iteration}",
             snapshot.data.view(spec.dtype).reshape(spec.shape),
             np.asarray(snapshot.written.reshape(*spec.shape, -1).all(axis=-1)),

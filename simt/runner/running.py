@@ -19,7 +19,7 @@ from simt.results.compare import check_own_references
 from simt.results.export import write_file
 from simt.results.run import Run
 from simt.results.saving import prepare_folder, save_run
-from simt.results.tiles import SLOT_BYTES, SLOTS, Tile
+from simt.results.tiles import SLOT_BYTES, SLOTS, TileRecord
 from simt.results.utilisation import machine_utilisation
 from simt.runner.probes import parse_probes, parse_stop
 from simt.runner.tracing import trace_filter, tracing
@@ -279,7 +279,7 @@ def disassemble(
     return "".join(f"{line}\n" for line in listing.disassemble(job.program, isa_for(job.config)))
 
 
-def _result(job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
+def _result(job: Job, outcome: "Outcome", tiles: Mapping[str, TileRecord]) -> Run:
     comparison = check_own_references(tiles)
     status, message = outcome.status, outcome.message
     if status == "ok" and not comparison:
@@ -303,8 +303,8 @@ def _result(job: Job, outcome: "Outcome", tiles: Mapping[str, Tile]) -> Run:
         checks=comparison.checks,
         console=outcome.console,
         inputs=job.inputs,
-        _tiles=tiles,
-        _image=program.image,
+        tile_records=tiles,
+        image=program.image,
     )
 
 
@@ -318,7 +318,7 @@ def _with_unwritten_outputs(result: Run, job: Job) -> Run:
         return result
     findings, notes = list(result.findings), list(result.notes)
     for spec in _declared_tiles(job):
-        if spec.expected is None and not result._tiles[spec.name].written.any():
+        if spec.expected is None and not result.tile_records[spec.name].written.any():
             cause = f"the output '{spec.name}' was never written"
             cure = "store to it, or check the conditions and the address of the store"
             # A `debug_dump` is no promise: it may stand in a branch that these inputs do not take.
@@ -337,7 +337,7 @@ def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:
         result,
         counters={**result.counters, "utilisation": busy},
         bottleneck=describe_bottleneck(outcome.measurements, busy, job.program, core_cycles),
-        _measurements=replace(outcome.measurements, sources=job.sources),
+        measurements=replace(outcome.measurements, sources=job.sources),
     )
 
 

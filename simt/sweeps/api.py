@@ -15,7 +15,7 @@ from simt.support.arrays import FilePath, check_total, read_data
 from simt.support.errors import SimtError
 from simt.sweeps.cluster import DaskPool
 from simt.sweeps.driver import Driver
-from simt.sweeps.grid import Grid
+from simt.sweeps.grid import SweepGrid
 from simt.sweeps.local import LocalPool
 from simt.sweeps.plot import check_plot_file
 from simt.sweeps.result import Sweep, sweep_of
@@ -56,7 +56,7 @@ def sweep(
         raise SimtError(cause, cure="give the values of one point to simt.run")
     wanted, run_options = read_options(**options)
     found = find_kernel(kernel)
-    grid = Grid(found, config, wanted)
+    grid = SweepGrid(found, config, wanted)
     refuse_unknown("input", wanted.inputs, found.input_types, found.name)
     check_total(wanted.inputs.values(), "the inputs")
     check_total([data for _, data in wanted.loads], "the loads")

@@ -8,10 +8,10 @@ from typing import Any
 
 from simt.launch.job import Kernel
 from simt.support.errors import SimtError
-from simt.sweeps.grid import Grid, Point
+from simt.sweeps.grid import GridPoint, SweepGrid
 from simt.sweeps.pool import Pool, WorkerLost
 from simt.sweeps.rows import Row, failure, result_of, sealed
-from simt.sweeps.table import Table
+from simt.sweeps.table import SweepTable
 from simt.sweeps.work import Built, Recipe, build, simulate
 
 OnProgress = Callable[[int, int, Row | None], None]
@@ -23,14 +23,20 @@ _SAME_ERROR_POINTS = 200
 
 @dataclass
 class _Task:
-    point: Point
+    point: GridPoint
     built: Built | None = None  # None while it is being built
     attempt: int = 1
 
 
 class Driver:
     def __init__(
-        self, recipe: Recipe, grid: Grid, table: Table, builders: Pool, simulators: Pool, report: OnProgress
+        self,
+        recipe: Recipe,
+        grid: SweepGrid,
+        table: SweepTable,
+        builders: Pool,
+        simulators: Pool,
+        report: OnProgress,
     ) -> None:
         self._recipe, self._grid, self._table = recipe, grid, table
         self._builders, self._simulators = builders, simulators
@@ -67,7 +73,7 @@ class Driver:
         errors: dict[str, Exception] = {}
         any_built = False
 
-        def points() -> Iterator[Point]:
+        def points() -> Iterator[GridPoint]:
             for point in self._grid:
                 if not unmatched and (any_built or len(errors) > 1 or point.index >= _SAME_ERROR_POINTS):
                     return
@@ -90,7 +96,7 @@ class Driver:
                 raise error
         return reused
 
-    def _outcomes(self, points: Iterator[Point]) -> Iterator[tuple[_Task, Any]]:
+    def _outcomes(self, points: Iterator[GridPoint]) -> Iterator[tuple[_Task, Any]]:
         """Start building `points` as room allows, and give each task's value or error as it ends."""
         while True:
             while self._has_room() and (point := next(points, None)):

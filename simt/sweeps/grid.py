@@ -23,7 +23,7 @@ MAX_POINTS = 100_000
 
 
 @dataclass(frozen=True)
-class Point:
+class GridPoint:
     index: int
     labels: Row  # the cells that say which point a row is
     config: Config
@@ -37,7 +37,7 @@ class _Axis(NamedTuple):
     values: list[object]
 
 
-class Grid:
+class SweepGrid:
     """A name that nothing knows is refused here. A bad value is left to fail its own points."""
 
     def __init__(self, kernel: Kernel, configs: object, wanted: JobOptions) -> None:
@@ -78,7 +78,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self._configs) * math.prod(len(axis.values) for axis in self._axes)
 
-    def __iter__(self) -> Iterator[Point]:
+    def __iter__(self) -> Iterator[GridPoint]:
         combinations = itertools.product(*(axis.values for axis in self._axes))
         for index, (label, values) in enumerate(itertools.product(self._configs, combinations)):
             labels: Row = {"kernel": self._kernel, "config": label}
@@ -86,7 +86,7 @@ class Grid:
             for axis, value in zip(self._axes, values, strict=True):
                 options[axis.option][axis.name] = value
                 labels[axis.column] = _cell(value)
-            yield Point(index, labels, self._configs[label], options)
+            yield GridPoint(index, labels, self._configs[label], options)
 
 
 def _too_many(place: str) -> SimtError:

@@ -19,7 +19,7 @@ from simt.sweeps.formats import MAX_MIB, Stored, is_csv, read_table, table_bytes
 from simt.sweeps.rows import Row, cell_from_text, columns_of, fingerprint_of, is_label, printable
 
 
-class Table:
+class SweepTable:
     """Rows by their point's place in the grid. Nothing is written before `start`."""
 
     def __init__(self, file: Path | None) -> None:
@@ -100,10 +100,10 @@ def _keep_copy(file: Path, content: bytes) -> None:
 
 
 @contextmanager
-def open_table(file: Path | None) -> Iterator[Table]:
+def open_table(file: Path | None) -> Iterator[SweepTable]:
     """The table in `file`, which no other sweep can use meanwhile."""
     if file is None:
-        yield Table(None)
+        yield SweepTable(None)
         return
     is_csv(file)
     # The lock is in the cache, so that it leaves nothing beside the table.
@@ -114,6 +114,6 @@ def open_table(file: Path | None) -> Iterator[Table]:
     except Timeout:
         raise SimtError("another sweep is writing this table", str(file), "wait, or name another") from None
     try:
-        yield Table(file)
+        yield SweepTable(file)
     finally:
         lock.release()

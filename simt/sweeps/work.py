@@ -23,7 +23,7 @@ from simt.results.run import Run
 from simt.runner.running import execute, prepare
 from simt.support.errors import SimtError
 from simt.support.paths import data_dir
-from simt.sweeps.grid import Point
+from simt.sweeps.grid import GridPoint
 from simt.sweeps.rows import Row, failure
 
 _ENGINE_LOADING = threading.Lock()
@@ -45,7 +45,7 @@ class Built(NamedTuple):
     notes: list[str]  # on settings that have no effect, and so give equal rows
 
 
-def build(recipe: Recipe, point: Point) -> Built:
+def build(recipe: Recipe, point: GridPoint) -> Built:
     wanted = replace(recipe.job_options, config=point.config, **point.options)
     # Inputs are among the loads, and no profile is kept.
     job = replace(prepare(recipe.kernel, wanted), inputs={}, sources={}, seed=0)

@@ -43,7 +43,7 @@ def test_a_kernel_may_let_a_hidden_nan_through_but_no_more(kernel):
     params = {"causal": True, "tile_q": 8, "tile_k": 8}
     run = simt.run(kernel, inputs={"q": q, "k": k, "v": v}, params=params, functional=True)
     run.assert_ok()
-    expected, right = run._tiles["o"].expected[0], attention(q[0], k[0], v[0], causal=True)[0]
+    expected, right = run.tile_records["o"].expected[0], attention(q[0], k[0], v[0], causal=True)[0]
     np.testing.assert_allclose(expected[:16], right[:16])
     assert np.isnan(expected[20:, 0, 1]).all()
 

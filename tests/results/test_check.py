@@ -8,7 +8,7 @@ import simt
 from simt.lang import In, Out, kernel
 from simt.launch.job import Tolerance
 from simt.results.saving import save_run
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 
 ONES = np.ones(4, np.float32)
 RACE = [{"kind": "race", "message": "two warps store to y"}]
@@ -17,8 +17,8 @@ BAD += [{"findings": RACE}, {"status": "interrupted", "stopped": True}]
 
 
 def run_of(values=ONES, typed=True, tolerance=Tolerance(), **fields):  # noqa: B008
-    tile = Tile("y", values, np.ones(values.shape, bool), 0x1000, typed, tolerance=tolerance)
-    return simt.Run(**{"kernel": "k", "status": "ok", **fields}, _tiles={"y": tile})
+    tile = TileRecord("y", values, np.ones(values.shape, bool), 0x1000, typed, tolerance=tolerance)
+    return simt.Run(**{"kernel": "k", "status": "ok", **fields}, tile_records={"y": tile})
 
 
 def scaled(gain=1.0, dtype="f32", out=None, **options):
@@ -143,7 +143,7 @@ def test_jitter_fails_a_kernel_that_always_ends_badly(tmp_path):
 @pytest.mark.parametrize("shape", [(4,), (4, 1), (2, 2)])
 def test_unwritten_elements_keep_their_places_in_a_csv_file(tmp_path, shape):
     values = np.float32([1, 0, 0, 4]).reshape(shape)
-    simt.Run(kernel="k", status="ok", _tiles={"y": Tile("y", values, values > 0)}).export(
+    simt.Run(kernel="k", status="ok", tile_records={"y": TileRecord("y", values, values > 0)}).export(
         "y", tmp_path / "y.csv"
     )
     np.testing.assert_equal(np.genfromtxt(tmp_path / "y.csv", delimiter=",").ravel(), [1, np.nan, np.nan, 4])

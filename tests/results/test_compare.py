@@ -7,18 +7,18 @@ import pytest
 import simt
 from simt.launch.job import Tolerance
 from simt.results.compare import check_own_references, compare
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 
 NAN, INF = np.nan, np.inf
 
 
 def tile(values, written=True, dtype=np.float32, typed=True):
     values = np.array(values, dtype)
-    return Tile("t", values, np.broadcast_to(written, values.shape), 0xD0000000, typed=typed)
+    return TileRecord("t", values, np.broadcast_to(written, values.shape), 0xD0000000, typed=typed)
 
 
 def judge(got, want, *tolerance):
-    want = want if isinstance(want, Tile) else Tile.of("t", np.asarray(want))
+    want = want if isinstance(want, TileRecord) else TileRecord.of("t", np.asarray(want))
     return compare(got, want, Tolerance(*tolerance))
 
 

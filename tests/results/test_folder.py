@@ -13,14 +13,14 @@ import pytest
 import simt
 from simt.results import saving
 from simt.results.saving import save_run
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 
 
 def run_of(**arrays):
-    tiles = {name: Tile(name, a, np.ones(a.shape, bool), 0x1000) for name, a in arrays.items()}
-    return simt.Run(kernel="k", status="ok", _tiles=tiles)
+    tiles = {name: TileRecord(name, a, np.ones(a.shape, bool), 0x1000) for name, a in arrays.items()}
+    return simt.Run(kernel="k", status="ok", tile_records=tiles)
 
 
 def snapshot(folder):
@@ -39,7 +39,7 @@ def test_a_format_1_folder_opens():
     assert run.tiles["half"].tolist() == [1.5, -2]
     assert (run.checks["ramp"].status, run.checks["ramp"].first) == ("unwritten", (1, 1))
     assert run.program["sha256"] == hashlib.sha256((FORMAT_1 / "program.elf").read_bytes()).hexdigest()
-    assert all(run._check(tile, 0, 0) for tile in simt.open_run(FORMAT_1)._tiles.values())
+    assert all(run.check_tile(tile, 0, 0) for tile in simt.open_run(FORMAT_1).tile_records.values())
 
 
 def test_a_format_1_folder_can_be_replaced(tmp_path):

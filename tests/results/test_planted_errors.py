@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import simt
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import dtype_of
 
 TOLERANCES = {"f64": 1e-5, "f32": 1e-5, "f16": 2.0**-10, "bf16": 2.0**-7}
@@ -21,8 +21,8 @@ MASKS = {
 
 def run_of(values, typed=True):
     values = values if typed else values.ravel().view(np.float32)
-    tile = Tile("d0", values, np.ones(values.shape, bool), 0xD0000000, typed)
-    return simt.Run(kernel="k", status="ok", _tiles={"d0": tile})
+    tile = TileRecord("d0", values, np.ones(values.shape, bool), 0xD0000000, typed)
+    return simt.Run(kernel="k", status="ok", tile_records={"d0": tile})
 
 
 def verdicts(got, want, **limits):

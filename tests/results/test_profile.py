@@ -107,9 +107,9 @@ def test_every_table_adds_up_to_the_engines_counters(attention):
         assert sum(entry.cache_misses for entry in table) == counters["l1d"]["read_misses"]
         lanes = sum(entry.active_lanes * entry.instructions for entry in table)
         assert lanes == pytest.approx(counters["lane_instructions"])
-    timeline = run._measurements.timeline_cycles
+    timeline = run.measurements.timeline_cycles
     assert timeline[:, 0].sum(axis=0).tolist() == list(counters["warp_cycles"].values())
-    assert (timeline[:-1, 1:].sum(axis=2) == run._measurements.sample_cycles).all()
+    assert (timeline[:-1, 1:].sum(axis=2) == run.measurements.sample_cycles).all()
     assert {name for name, stage in by_name(outermost).items() if stage.utilisation["tensor"]} == {"qk", "pv"}
 
 
@@ -183,10 +183,10 @@ def test_lines_are_quoted_from_the_kernels_own_headers(tmp_path):
 
 def test_the_timeline_counts_the_warps_that_have_no_row(tmp_path):
     run = run_body(tmp_path, NESTED, cores=9)
-    timeline = run._measurements.timeline_cycles
+    timeline = run.measurements.timeline_cycles
     assert timeline.shape[1] == 1 + 64
     assert timeline[:, 0].sum(axis=0).tolist() == list(run.counters["warp_cycles"].values())
-    assert (timeline[:-1, 0].sum(axis=1) == 9 * 8 * run._measurements.sample_cycles).all()
+    assert (timeline[:-1, 0].sum(axis=1) == 9 * 8 * run.measurements.sample_cycles).all()
 
 
 def test_a_stored_profile_still_opens():
@@ -199,7 +199,7 @@ def test_a_stored_profile_still_opens():
 def test_a_program_with_too_many_sites_still_adds_up(tmp_path):
     run = run_body(tmp_path, "nop; .fill 140000, 4, 0x13")
     assert run.profile.total.instructions == run.warp_instructions == 140_002
-    assert len(run._measurements.pc) == 131_070 + 1
+    assert len(run.measurements.pc) == 131_070 + 1
 
 
 def test_a_run_without_a_profile_has_the_same_counts(tmp_path):

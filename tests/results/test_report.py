@@ -220,8 +220,8 @@ def test_another_reference_does_not_hide_a_failure_of_the_kernels_own(tmp_path):
     run = run_body(tmp_path, "nop", loads={0xC000_0000: RAMP}, dumps=dumps, functional=True)
     expected = RAMP.copy()
     expected.flat[9] = -1
-    tiles = {**run._tiles, "wrong": replace(run._tiles["wrong"], expected=expected)}
-    run = replace(run, status="mismatch", _tiles=tiles, checks=check_own_references(tiles).checks)
+    tiles = {**run.tile_records, "wrong": replace(run.tile_records["wrong"], expected=expected)}
+    run = replace(run, status="mismatch", tile_records=tiles, checks=check_own_references(tiles).checks)
     np.save(tmp_path / "right.npy", RAMP)
     page = content(simt.report(run, against=tmp_path))
     verdict = page["verdict"]

@@ -167,7 +167,7 @@ def test_each_wgmma_units_slices_cover_its_steps(tmp_path):
         end - start for name, track in slices(tmp_path).items() if "wgmma" in name for *_, start, end in track
     ]
     steps = 128**3 // 64  # a step is eight products on each of eight lanes
-    assert steps <= sum(busy) == run._measurements.timeline_work[:, 0].sum() < 2 * steps
+    assert steps <= sum(busy) == run.measurements.timeline_work[:, 0].sum() < 2 * steps
     assert run.counters["utilisation"]["tensor"] == pytest.approx(steps / (4 * run.cycles), abs=1e-4)
 
 

@@ -8,14 +8,14 @@ import pytest
 
 import simt
 from simt.sweeps.rows import failure, sealed
-from simt.sweeps.table import Table
+from simt.sweeps.table import SweepTable
 
 STORED = Path(__file__).parents[1] / "stored" / "sweep"
 both_formats = pytest.mark.parametrize("name", ["table.csv", "table.json"])
 
 
 def write(file, rows):
-    table = Table(file)
+    table = SweepTable(file)
     table.start({})
     for index, row in enumerate(rows):
         table.add(index, row)
@@ -68,7 +68,7 @@ def test_a_users_column_stays_with_its_rows(tmp_path, name, encoding):
     before = simt.open_sweep(file).rows
     add_notes(file, notes, encoding)
     assert simt.open_sweep(file).rows == before
-    table = Table(file)
+    table = SweepTable(file)
     table.start(dict(enumerate(table.earlier.values(), 1)))
     table.add(0, rows[0])
     assert notes_in(file) == ["", *notes]
@@ -88,7 +88,7 @@ def test_notes_outlive_the_rows_of_another_simt(tmp_path, name):
 
 @both_formats
 def test_a_note_that_is_saved_during_the_sweep_is_kept(tmp_path, name):
-    file, table = tmp_path / name, Table(tmp_path / name)
+    file, table = tmp_path / name, SweepTable(tmp_path / name)
     table.add(0, good(1))
     add_notes(file, ["mine"])
     table.add(1, good(2))
@@ -144,7 +144,7 @@ def test_a_table_that_a_spreadsheet_saved_again_reads_the_same(tmp_path, delimit
     with file.open("w", encoding=encoding, newline="") as stream:
         csv.writer(stream, delimiter=delimiter).writerows([["My sweep"], [], *cells, ["", ""]])
     assert simt.open_sweep(file).rows == before
-    saved, table = file.read_bytes(), Table(file)
+    saved, table = file.read_bytes(), SweepTable(file)
     table.start(dict(enumerate(table.earlier.values())))
     assert (tmp_path / "t.1.csv").read_bytes() == saved
     assert simt.open_sweep(file).rows == before
@@ -170,12 +170,12 @@ def test_a_rounded_count_is_neither_read_nor_reused(tmp_path, name):
     file.write_text(file.read_text().replace("1234567", "1.23E+06"))
     with pytest.raises(simt.SimtError, match=r"cycles cannot be .*rounded"):
         simt.open_sweep(file)
-    assert [row["n"] for row in Table(file).earlier.values()] == [2]
+    assert [row["n"] for row in SweepTable(file).earlier.values()] == [2]
 
 
 @both_formats
 def test_the_file_is_whole_after_each_row_even_if_it_was_deleted(tmp_path, name):
-    file, table = tmp_path / name, Table(tmp_path / name)
+    file, table = tmp_path / name, SweepTable(tmp_path / name)
     wider = sealed(
         {"kernel": "k", "config": "c", "n": 9}, {"status": "ok", "warp_instructions": 1, "counters.new": 7}
     )

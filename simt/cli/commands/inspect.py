@@ -12,7 +12,7 @@ from simt.cli.summary import distinct_tiles, say_counts, say_ending, tile_type
 from simt.cli.terminal import plain, say, say_table, verdict
 from simt.launch.placement import parse_shape
 from simt.results.export import export_tile
-from simt.results.tiles import Tile, reshaped
+from simt.results.tiles import TileRecord, reshaped
 from simt.support.errors import SimtError
 
 _MAX_PADDING = 1 << 24
@@ -51,7 +51,7 @@ def command(
             )
         _list_tiles(run)
         return
-    tile = _in_shape(run._tile(name), shape) if shape else run._tile(name)
+    tile = _in_shape(run.tile_record(name), shape) if shape else run.tile_record(name)
     if element is not None:
         if part or export:
             raise SimtError("--element shows one element", cure="leave out --slice and --export")
@@ -89,7 +89,7 @@ def _list_tiles(run: simt.Run) -> None:
         debug_view.say_warps(run)
 
 
-def _in_shape(tile: Tile, text: str) -> Tile:
+def _in_shape(tile: TileRecord, text: str) -> TileRecord:
     shape = parse_shape(text, f"--shape {text}")
     surplus = math.prod(shape) - tile.values.size
     if not 0 <= surplus <= (0 if tile.typed else _MAX_PADDING):
@@ -98,7 +98,7 @@ def _in_shape(tile: Tile, text: str) -> Tile:
     return replace(reshaped(tile, shape), expected=None)
 
 
-def _show_tile(run: simt.Run, tile: Tile, part: str | None) -> None:
+def _show_tile(run: simt.Run, tile: TileRecord, part: str | None) -> None:
     axes = tile_view.select(tile.values.shape, part or "")
     say(
         plain(tile.name, "bold"),

@@ -26,7 +26,9 @@ def command(kernel: str, runs: int, **options: Any) -> None:
 
         stability = simt.jitter(kernel, runs=runs, on_run=show_next, **options)
     baseline = stability.baseline
-    names = dict.fromkeys([*(t.name for t in baseline._tiles.values() if not t.alias_of), *stability.changes])
+    names = dict.fromkeys(
+        [*(t.name for t in baseline.tile_records.values() if not t.alias_of), *stability.changes]
+    )
     say_table(
         (plain("CHANGES", "bold red"), name, _list_seeds(list(stability.changes[name])))
         if name in stability.changes

@@ -12,7 +12,7 @@ _HOT_ENTRIES = 40
 
 def describe_cycles(run: Run) -> dict[str, Any]:
     is_jittered = run.options.get("jitter") is not None
-    measured = None if is_jittered else run._measurements
+    measured = None if is_jittered else run.measurements
     if run.cycles is None:
         why = "Run without --functional" + " and --jitter" * is_jittered + " to get them."
     elif is_jittered:

@@ -9,7 +9,7 @@ import numpy as np
 
 from simt.results.elements import Elements, compare_elements
 from simt.results.report.verdict import ListedTile
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import Array, dtype_name, is_float, shape_text
 
 _MAX_SIDE = 256
@@ -46,7 +46,7 @@ def _elements_of(tile: ListedTile) -> Elements | None:
     return compare_elements(tile.got, tile.want, tile.want.tolerance)
 
 
-def _heat_map(got: Tile, compared: Elements | None, side: int) -> dict[str, Any]:
+def _heat_map(got: TileRecord, compared: Elements | None, side: int) -> dict[str, Any]:
     got = compared.got if compared else got
     flags = _flags(compared) if compared else (~got.written).astype(np.uint8) * _UNWRITTEN
     width, height, cells = _pick(_interest(got, compared), _row_length(got), side)
@@ -74,7 +74,7 @@ def _flags(compared: Elements) -> Array:
     return flags
 
 
-def _interest(got: Tile, compared: Elements | None) -> Array:
+def _interest(got: TileRecord, compared: Elements | None) -> Array:
     """Wrong elements rank first, then unwritten ones, then the rest. Among equals, the largest error does."""
     with np.errstate(all="ignore"):
         if not compared:
@@ -87,7 +87,7 @@ def _interest(got: Tile, compared: Elements | None) -> Array:
     return rank
 
 
-def _row_length(tile: Tile) -> int:
+def _row_length(tile: TileRecord) -> int:
     """Leading axes are stacked as rows. A flat tile is wrapped, into a square if it makes a large one."""
     size = tile.values.size
     if tile.values.ndim > 1:

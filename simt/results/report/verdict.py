@@ -8,7 +8,7 @@ from typing import Any
 from simt.results.check import check, open_reference, reference_tiles
 from simt.results.compare import Check, Comparison, check_own_references, own_reference
 from simt.results.run import Run
-from simt.results.tiles import Tile
+from simt.results.tiles import TileRecord
 from simt.support.arrays import Data, FilePath
 
 
@@ -16,8 +16,8 @@ from simt.support.arrays import Data, FilePath
 class ListedTile:
     name: str
     message: str
-    got: Tile | None
-    want: Tile | None = None
+    got: TileRecord | None
+    want: TileRecord | None = None
     check: Check | None = None
 
 
@@ -26,10 +26,10 @@ def judge(
 ) -> tuple[dict[str, Any], list[ListedTile]]:
     """The verdict, and the tiles to list under it."""
     # Stored checks may be an earlier release's, and so disagree with the elements that are marked now.
-    own = check_own_references(run._tiles).checks if run.checks else {}
+    own = check_own_references(run.tile_records).checks if run.checks else {}
     if against is None:
-        comparison = run._compared(own.values(), run._problems(may_stop=True))
-        wanted = {name: own_reference(run._tiles[name]) for name in own}
+        comparison = run.comparison(own.values(), run.problems(may_stop=True))
+        wanted = {name: own_reference(run.tile_records[name]) for name in own}
         source = "the kernel's own references" if own else None
         tiles = list(_listed(run, comparison, wanted, "no reference"))
         if run.status == "mismatch":  # its problem names the failed tile already
@@ -75,12 +75,12 @@ def _name_of(against: Run | FilePath | Mapping[str, Data]) -> str:
 
 
 def _listed(
-    run: Run, comparison: Comparison, wanted: Mapping[str, Tile | None], why_unchecked: str
+    run: Run, comparison: Comparison, wanted: Mapping[str, TileRecord | None], why_unchecked: str
 ) -> Iterator[ListedTile]:
     checks = comparison.checks
-    seen_as_slot = {tile.alias_of for name, tile in run._tiles.items() if name in checks}
-    for name in dict.fromkeys([*run._tiles, *checks]):
-        got = run._tiles.get(name)
+    seen_as_slot = {tile.alias_of for name, tile in run.tile_records.items() if name in checks}
+    for name in dict.fromkeys([*run.tile_records, *checks]):
+        got = run.tile_records.get(name)
         if name in checks:
             yield ListedTile(name, checks[name].message, got, wanted[name], checks[name])
         elif got and not got.alias_of and name not in seen_as_slot:
@@ -95,8 +95,8 @@ def _with_own_failures(tiles: list[ListedTile], run: Run, own: Mapping[str, Chec
         ListedTile(
             name,
             f"against the kernel's own reference: {each.message}",
-            run._tiles[name],
-            own_reference(run._tiles[name]),
+            run.tile_records[name],
+            own_reference(run.tile_records[name]),
             each,
         )
         for name, each in hidden.items()
