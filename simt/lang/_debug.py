@@ -13,8 +13,8 @@ from simt.lang._tiles import Selection, Tile, View, check_same_in_all_threads, d
 from simt.lang._writer import Trip, writer
 from simt.launch.job import check_tile_name
 from simt.launch.parameters import Parameter
-from simt.results.tiles import SLOT_BYTES
 from simt.support.errors import SimtError
+from simt.target.addresses import DEBUG_BASE, DEBUG_VECTORS_BASE, SLOT_BYTES, WINDOW_SLOTS
 
 PARAMETERS = (
     Parameter("dumps", bool, True),
@@ -22,8 +22,7 @@ PARAMETERS = (
     Parameter("dump_iterations", str, "first,last"),
     Parameter("stages", bool, True),
 )
-_WINDOWS = {2: 0xD0000000, 1: 0xE0000000}  # by the number of axes
-_SLOTS = 16  # in each window
+_WINDOWS = {2: DEBUG_BASE, 1: DEBUG_VECTORS_BASE}  # by the number of axes
 
 
 @dataclass(frozen=True)
@@ -140,11 +139,11 @@ def _declare(name: str, tile: Tile) -> Dump:
     window = _WINDOWS[len(tile.shape)]
     used = sum(len(each.iterations) for each in dumps.values() if len(each.shape) == len(tile.shape))
     if (
-        used + len(iterations) > _SLOTS
+        used + len(iterations) > WINDOW_SLOTS
         or len(tile) * tile.shape[-1] ** (len(tile.shape) - 1) * 4 > SLOT_BYTES
     ):
         raise SimtError(
-            f"'{name}' overflows the window at {window:#x}, which holds {_SLOTS} dumps of up to 16 MiB",
+            f"'{name}' overflows the window at {window:#x}, which holds {WINDOW_SLOTS} dumps of up to 16 MiB",
             cure="choose fewer dump_iterations, or dump fewer or smaller tiles",
         )
     shape, address = (len(iterations), SLOT_BYTES // 4), window + used * SLOT_BYTES

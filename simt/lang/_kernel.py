@@ -25,12 +25,11 @@ from simt.launch.parameters import declared_parameters, evaluated, parse_paramet
 from simt.launch.placement import add_tile
 from simt.results.elements import relative_tolerance
 from simt.results.scale import scale_of
-from simt.results.tiles import SLOT_BYTES
 from simt.support.arrays import Array, by_value, check_size, dtype_name, dtype_of, is_float, shape_text
 from simt.support.errors import SimtError, suggest
+from simt.target.addresses import ARRAYS_BASE, DEBUG_BASE, SLOT_BYTES
 from simt.toolchain import compiler_version
 
-_FIRST_ADDRESS, _END_ADDRESS = 0xA0000000, 0xD0000000
 _ALIGNMENT = 4096  # and at least this much lies between arrays, so that a stray access hits none
 _SLOW_REFERENCE_MACS = 10**10
 _RESERVED = ("config", "rng", *(parameter.name for parameter in _debug.PARAMETERS))
@@ -142,7 +141,7 @@ class PythonKernel(Kernel):
     def _place_arrays(
         self, inputs: Mapping[str, Array | None], params: Mapping[str, Any]
     ) -> Iterator[Buffer]:
-        address = _FIRST_ADDRESS
+        address = ARRAYS_BASE
         for number, (name, declared) in enumerate(self.arrays.items(), 1):
             spec, values = declared._input(name, params), inputs.get(name)
             if name in inputs and values is None:
@@ -153,8 +152,8 @@ class PythonKernel(Kernel):
             buffer = Buffer(name, variable, dtype, shape, address, self._place, is_input=is_input)
             check_size(buffer.size, f"array '{name}'", "choose smaller sizes")
             address += (buffer.size // _ALIGNMENT + 2) * _ALIGNMENT
-            if address > _END_ADDRESS:
-                limit = (_END_ADDRESS - _FIRST_ADDRESS) >> 20
+            if address > DEBUG_BASE:
+                limit = (DEBUG_BASE - ARRAYS_BASE) >> 20
                 raise SimtError(f"the arrays take more than {limit} MiB", cure="choose smaller sizes")
             yield buffer
 

@@ -25,10 +25,10 @@ from simt.lang._source import Place
 from simt.lang._unit import required_unit, unit_of
 from simt.lang._writer import writer
 from simt.support.errors import SimtError, suggest
+from simt.target.addresses import SHARED_BASE
 
 Index: TypeAlias = tuple[Any, ...]
 
-SHARED_BASE = 0xFF000000
 LAYOUTS = ("row", "column", "swizzled", "accumulator", "blocked")
 UNROLLED_NAME = "e"  # the variable of a tile operation's unrolled loops
 

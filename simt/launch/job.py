@@ -16,9 +16,9 @@ from simt.launch.parameters import Parameter
 from simt.program import Program
 from simt.support.arrays import Array, Data, Mask, check_size, shape_text
 from simt.support.errors import SimtError
+from simt.target.addresses import ADDRESS_SPACE
 from simt.target.config import Config
 
-ADDRESS_SPACE = 1 << 32
 _TILE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 

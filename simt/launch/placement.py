@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from simt.launch.job import ADDRESS_SPACE, Job, Load, TileSpec
+from simt.launch.job import Job, Load, TileSpec
 from simt.program import Program
 from simt.support.arrays import (
     Array,
@@ -18,6 +18,7 @@ from simt.support.arrays import (
     read_data,
 )
 from simt.support.errors import SimtError
+from simt.target.addresses import ADDRESS_SPACE
 
 # NumPy's default types are seldom what a 32-bit machine is meant to get.
 _USUALLY_MEANT = {"f64": "f32", "i64": "i32"}

@@ -2,9 +2,10 @@
 
 import struct
 
-from simt.program.program import ADDRESS_SPACE, MAX_PROGRAM_MIB, Program, Segment
+from simt.program.program import MAX_PROGRAM_MIB, Program, Segment
 from simt.program.recognition import is_code
 from simt.support.errors import SimtError
+from simt.target.addresses import ADDRESS_SPACE
 from simt.target.isa import load_isa
 from simt.target.isa.rules import load_rules
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from simt.program.dwarf import Frame, debug_info
 from simt.program.names import plain_name
 from simt.support.errors import SimtError, suggest
+from simt.target.addresses import ADDRESS_SPACE, SHARED_BASE
 
-ADDRESS_SPACE = 1 << 32
 MAX_PROGRAM_MIB = 1024
-_SHARED_WINDOW = 0xFF00_0000
 
 _NUMBER = r"0[xX][0-9a-fA-F][0-9a-fA-F_]{0,30}|[0-9][0-9_]{0,30}"
 _NAME_AND_OFFSET = re.compile(rf"(.+?) *([+-]) *({_NUMBER})")
@@ -151,7 +150,7 @@ class Program:
             if plain_name(mangled) == name:
                 return symbol.address
         if name == "shared":
-            return _SHARED_WINDOW
+            return SHARED_BASE
         known = {*map(plain_name, self.symbols), *self.sections}
         if re.fullmatch(r"[0-9a-fA-F]{8}", name):
             cure = f"write an address as 0x{name}"

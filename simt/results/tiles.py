@@ -9,9 +9,9 @@ import numpy as np
 
 from simt.launch.job import TileSpec, Tolerance
 from simt.support.arrays import Array, Mask
+from simt.target.addresses import DEBUG_BASE, DEBUG_END, SLOT_BYTES
 
-SLOT_BYTES = 1 << 24
-SLOTS = {f"{slot:x}": slot * SLOT_BYTES for slot in range(0xD0, 0xF0)}
+SLOTS = {f"{address // SLOT_BYTES:x}": address for address in range(DEBUG_BASE, DEBUG_END, SLOT_BYTES)}
 
 
 @dataclass(frozen=True, eq=False)

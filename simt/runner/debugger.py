@@ -14,9 +14,10 @@ from simt.engine.session import Machine, Outcome
 from simt.launch.job import Job, TileSpec
 from simt.program.points import Point
 from simt.results.run import Run
-from simt.results.tiles import SLOT_BYTES, SLOTS, TileRecord, collect_tiles
+from simt.results.tiles import SLOTS, TileRecord, collect_tiles
 from simt.runner.probes import Probe
 from simt.support.errors import explain
+from simt.target.addresses import SLOT_BYTES
 
 MAX_SNAPSHOTS = 2048
 MAX_SNAPSHOT_BYTES = 512 << 20

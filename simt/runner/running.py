@@ -19,7 +19,7 @@ from simt.results.compare import check_own_references
 from simt.results.export import write_file
 from simt.results.run import Run
 from simt.results.saving import prepare_folder, save_run
-from simt.results.tiles import SLOT_BYTES, SLOTS, TileRecord
+from simt.results.tiles import SLOTS, TileRecord
 from simt.results.utilisation import machine_utilisation
 from simt.runner.probes import parse_probes, parse_stop
 from simt.runner.tracing import trace_filter, tracing
@@ -27,6 +27,7 @@ from simt.support.arrays import Data, FilePath
 from simt.support.errors import SimtError, explain
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.interrupts import catching_interrupts, ctrl_c_was_answered
+from simt.target.addresses import SLOT_BYTES
 from simt.target.config import load_config
 
 if TYPE_CHECKING:

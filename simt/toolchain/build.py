@@ -8,12 +8,13 @@ from typing import Any, Protocol
 
 from simt.support.errors import SimtError
 from simt.support.paths import cached_bytes, cached_copy
+from simt.target.addresses import SHARED_BASE, STACK_STRIDE
 from simt.target.config.schema import gemmini_units
 from simt.target.isa.rules import load_rules
 from simt.toolchain.compiling import compile_object
 from simt.toolchain.dependencies import find_dependencies
 from simt.toolchain.linking import link
-from simt.toolchain.tools import SDK, STACK_BYTES, Tool, digest, find_compiler, find_linker
+from simt.toolchain.tools import SDK, Tool, digest, find_compiler, find_linker
 
 
 class Machine(Protocol):
@@ -33,7 +34,7 @@ _CODE = (
     "-fdata-sections",
     "-Werror=return-type",
     "-Werror=main-return-type",  # the verdict would be whatever a0 held
-    f"-Wframe-larger-than={STACK_BYTES}",
+    f"-Wframe-larger-than={STACK_STRIDE}",
     "-Werror=frame-larger-than",  # it would silently overwrite the next thread's stack
 )
 _C = ("-x", "c", "-std=gnu17", *_CODE)
@@ -47,7 +48,6 @@ _PLAIN_ASSEMBLY = ("-x", "assembler", "-mno-relax")
 _LANGUAGES = {".c": _C, ".cpp": _CPP, ".cc": _CPP, ".cxx": _CPP, ".S": _ASSEMBLY, ".s": _PLAIN_ASSEMBLY}
 SOURCE_SUFFIXES = tuple(_LANGUAGES)
 
-_SHARED_BASE = 0xFF000000
 _NO_DEFINES: Mapping[str, str | None] = MappingProxyType({})
 
 
@@ -177,7 +177,7 @@ def _common_flags() -> list[str]:
 def _link_flags(config: Machine) -> list[str]:
     """The runtime is compiled once for all machines, so what it cannot read from a CSR comes as symbols."""
     symbols = {
-        "__simt_console": _SHARED_BASE + config["smem.window_kib"] * 1024,
+        "__simt_console": SHARED_BASE + config["smem.window_kib"] * 1024,
         "__simt_cores_per_cluster": config["cores"],
         "__simt_barrier_cores": config["cores"] if config["barrier.scope"] == "cluster" else 1,
     }

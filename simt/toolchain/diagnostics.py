@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from simt.support.errors import SimtError
-from simt.toolchain.tools import SDK, STACK_BYTES
+from simt.target.addresses import STACK_STRIDE
+from simt.toolchain.tools import SDK
 
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(?:\d+:)? (error|fatal error|warning|note): (.*)$", re.MULTILINE)
 _DOUBLE_HELPER = re.compile(
@@ -75,7 +76,7 @@ def _compile_cure(message: str) -> str:
     if "instruction requires the following" in message:
         return "use only RV32IMF and Zicsr instructions"
     if "stack frame size" in message:
-        return f"a thread has {STACK_BYTES} bytes of stack: make large arrays static, or shared"
+        return f"a thread has {STACK_STRIDE} bytes of stack: make large arrays static, or shared"
     if "return type of 'main'" in message:
         return "declare it `int main`: what it returns is the run's verdict"
     if _CUDA_NAME.search(message):

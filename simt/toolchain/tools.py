@@ -15,7 +15,6 @@ from simt.support.errors import SimtError
 from simt.support.paths import DISK_FULL, cached_bytes, data_dir, unwritable
 
 SDK = data_dir("kernels") / "sdk"
-STACK_BYTES = 8208  # of each thread: the SDK's SIMT_STACK_STRIDE
 _TIME_LIMIT_SECONDS = 300
 
 

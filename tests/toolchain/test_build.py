@@ -6,9 +6,10 @@ import pytest
 
 from simt import SimtError
 from simt.program import program_from_elf
+from simt.target.addresses import STACK_STRIDE
 from simt.target.config import load_config
 from simt.toolchain import compile_file, compile_text, compiler_version
-from simt.toolchain.tools import SDK, STACK_BYTES
+from simt.toolchain.tools import SDK
 from tests.toolchain.built import MACHINE, MAIN, words
 
 
@@ -165,7 +166,7 @@ def test_the_simt_mnemonics_assemble(suffix):
 
 def test_the_frame_limit_is_the_sdks_stack():
     text = "#include <simt.h>\nint stride = SIMT_STACK_STRIDE;" + MAIN
-    assert words(compile_text(text, ".c", MACHINE), "stride") == [STACK_BYTES]
+    assert words(compile_text(text, ".c", MACHINE), "stride") == [STACK_STRIDE]
 
 
 def test_everyday_cpp_builds():

@@ -7,7 +7,8 @@ from simt.engine.observers.writers import note_gemmini
 from simt.engine.semantics.memory import page_at, prepare_store, word_index, write_bytes
 from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.machine import Machine
-from simt.engine.state.memory import SHARED_BASE, VECTOR_LANES
+from simt.engine.state.memory import VECTOR_LANES
+from simt.target.addresses import SHARED_BASE
 
 
 @inlined

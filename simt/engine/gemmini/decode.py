@@ -19,7 +19,7 @@ from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import LOAD_STATES, Command, Gemmini, Operand, Operation
 from simt.engine.state.gemmini_codes import Action, Controller, Funct, Problem, Role, Space
 from simt.engine.state.machine import Machine
-from simt.engine.state.memory import SHARED_BASE
+from simt.target.addresses import SHARED_BASE
 
 _ROW_BITS = 26
 _CONFIG_EXECUTE = 0

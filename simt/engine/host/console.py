@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
 
-from simt.target.config.schema import PRINT_BUFFER_BYTES
+from simt.target.addresses import PRINT_BUFFER_BYTES
 
 _KEPT_CHARACTERS = 1 << 20
 _LONGEST_LINE = 4096

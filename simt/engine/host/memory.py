@@ -8,17 +8,9 @@ from numpy.typing import NDArray
 
 from simt.engine.native.layout import Arena, Array, Ref, address_of, as_numpy
 from simt.engine.state.machine import Machine
-from simt.engine.state.memory import (
-    CONSOLE_SLOTS,
-    PAGE_BITS,
-    PAGE_BYTES,
-    PAGE_COUNT,
-    PAGE_WORDS,
-    SHARED_BASE,
-    Code,
-    Page,
-)
+from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, PAGE_COUNT, PAGE_WORDS, Code, Page
 from simt.support.errors import SimtError
+from simt.target.addresses import CONSOLE_SLOTS, SHARED_BASE
 from simt.target.isa import MICRO_OP, Op
 
 _SPACE_BYTES = PAGE_COUNT * PAGE_BYTES

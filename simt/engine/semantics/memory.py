@@ -28,10 +28,8 @@ from simt.engine.state.codes import WORD_MASK, Request, Stop
 from simt.engine.state.gemmini import REGISTER_BITS
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import (
-    CONSOLE_SLOTS,
     PAGE_BITS,
     PAGE_WORDS,
-    SHARED_BASE,
     VECTOR_LANES,
     WHOLE_WORD,
     Footprint,
@@ -40,6 +38,7 @@ from simt.engine.state.memory import (
     Pattern,
 )
 from simt.engine.state.rules import MAX_MATRIX_RANGES, AddressRange
+from simt.target.addresses import CONSOLE_SLOTS, SHARED_BASE
 from simt.target.isa.ops import Op
 
 

@@ -14,9 +14,6 @@ PAGE_WORDS = PAGE_BYTES // 4
 PAGE_COUNT = 1 << (32 - PAGE_BITS)
 WHOLE_WORD = 0xF  # a word's `written` bits, one for each byte
 
-SHARED_BASE = 0xFF000000
-CONSOLE_SLOTS = 64
-
 
 class MicroOp(Struct):
     """One decoded instruction, laid out as the decoder's `MICRO_OP`."""

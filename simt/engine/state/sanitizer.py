@@ -26,7 +26,6 @@ HISTORY = 4
 MAX_REGISTERS = 256
 ANSWER_BITS = 13
 NO_CORE = -1
-STACK_STRIDE = 8208
 SENDER_BITS = 10  # the low bits of a Gemmini command's serial number say which warp of the cluster sent it
 VIEWS = 64
 KNOWN_LOOPS = 32

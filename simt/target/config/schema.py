@@ -1,10 +1,7 @@
 """Every config key, and the rules that tie keys together. `configs/radiance.toml` sets them all."""
 
+from simt.target.addresses import GEMMINI_BYTES, GEMMINI_OFFSET, PRINT_BUFFER_BYTES
 from simt.target.config.keys import Choice, Flag, Integer, Key, Rule
-
-PRINT_BUFFER_BYTES = 512  # for each core
-GEMMINI_OFFSET = 0x3000  # of the first unit's registers, from the end of shared memory
-GEMMINI_BYTES = 0x100
 
 
 def _cache_keys(name: str, what: str) -> dict[str, Key]:

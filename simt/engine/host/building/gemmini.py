@@ -20,8 +20,9 @@ from simt.engine.state.gemmini import (
 from simt.engine.state.gemmini_codes import PROBLEM_COUNT, Controller
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
+from simt.target.addresses import GEMMINI_OFFSET
 from simt.target.config import Config
-from simt.target.config.schema import GEMMINI_OFFSET, gemmini_units
+from simt.target.config.schema import gemmini_units
 from simt.target.isa.csr_roles import CsrRole
 
 _CSR = 0xACC

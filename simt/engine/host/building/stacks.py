@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from simt.engine.state.sanitizer import STACK_STRIDE
 from simt.program import Program
-from simt.results.tiles import SLOT_BYTES, SLOTS
 from simt.support.errors import SimtError
+from simt.target.addresses import DEBUG_END, STACK_STRIDE
 from simt.target.config import Config
 from simt.target.isa import Op, isa_for
 from simt.target.isa.rules import load_rules
@@ -19,7 +18,7 @@ _STACK_POINTER = 2
 def check_stacks_fit(config: Config, program: Program) -> None:
     top, threads = load_rules(config["isa"]).stack_top, math.prod(config[key] for key in _SHAPE)
     # A Python kernel's arrays lie below the debug window.
-    ends = {max(SLOTS.values()) + SLOT_BYTES: "the debug window"}
+    ends = {DEBUG_END: "the debug window"}
     ends |= {each.address + each.size: "the program" for each in program.segments if each.data}
     floor = max((end for end in ends if end <= top), default=0)
     if (most := (top - floor) // STACK_STRIDE) < threads and _uses_stack(config, program):

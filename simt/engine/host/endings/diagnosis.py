@@ -9,9 +9,9 @@ from simt.engine.host.places import describe_moment, describe_numbers, describe_
 from simt.engine.state.codes import Stop
 from simt.engine.state.gemmini_codes import Problem
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.memory import SHARED_BASE
 from simt.program import Program
 from simt.support.errors import explain
+from simt.target.addresses import SHARED_BASE
 from simt.target.isa import Op
 from simt.target.isa.rules import Rules
 

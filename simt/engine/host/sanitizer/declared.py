@@ -4,12 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from simt.engine.state.memory import SHARED_BASE
 from simt.engine.state.sanitizer import Zone
 from simt.launch.job import Load, TileSpec
 from simt.program import Program
 from simt.program.names import plain_name
-from simt.program.program import ADDRESS_SPACE
+from simt.target.addresses import ADDRESS_SPACE, SHARED_BASE
 
 _MARGIN_BYTES = 4096
 

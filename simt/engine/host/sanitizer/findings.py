@@ -7,10 +7,10 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from simt.engine.host.sanitizer.declared import ArrayMap, Declared
-from simt.engine.state.memory import SHARED_BASE
-from simt.engine.state.sanitizer import STACK_STRIDE, Topic
+from simt.engine.state.sanitizer import Topic
 from simt.program import Program
 from simt.support.errors import explain
+from simt.target.addresses import SHARED_BASE, STACK_STRIDE
 from simt.target.isa.rules import Rules
 
 MOST_REPORTS = 200

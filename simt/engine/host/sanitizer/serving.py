@@ -19,7 +19,6 @@ from simt.engine.state.memory import PAGE_COUNT
 from simt.engine.state.sanitizer import (
     BLOCK_BITS,
     RUNTIME_MARK,
-    STACK_STRIDE,
     WRITE_MARK,
     BlockMark,
     CoreWatch,
@@ -31,6 +30,7 @@ from simt.engine.state.sanitizer import (
 )
 from simt.program import Program
 from simt.support.errors import SimtError
+from simt.target.addresses import STACK_STRIDE
 from simt.target.config import Config
 from simt.target.isa.rules import load_rules
 

@@ -13,8 +13,9 @@ from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, repor
 from simt.engine.semantics.basics import read_lane
 from simt.engine.semantics.memory import access_bytes, locate, page_at, window_offset, word_index
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.memory import CONSOLE_SLOTS, Footprint, MicroOp, Pattern
+from simt.engine.state.memory import Footprint, MicroOp, Pattern
 from simt.engine.state.sanitizer import BYTES_MASK, NO_CORE, WRITE_MARK, Actor, Topic
+from simt.target.addresses import CONSOLE_SLOTS
 
 
 @inlined

@@ -13,7 +13,8 @@ from simt.engine.semantics.memory import page_at, word_index
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp, Pattern
-from simt.engine.state.sanitizer import STACK_STRIDE, WRITE_MARK, Actor, Region, Sanitizer, Topic, Zone
+from simt.engine.state.sanitizer import WRITE_MARK, Actor, Region, Sanitizer, Topic, Zone
+from simt.target.addresses import STACK_STRIDE
 from simt.target.isa.ops import Op
 
 STACK_POINTER = 2

@@ -8,8 +8,9 @@ from simt.engine.observers.sanitizer.shadow import global_block, row_at, shared_
 from simt.engine.observers.sanitizer.visits import actor_index, aim_visit, lane_of, serial_of
 from simt.engine.semantics.memory import page_at, window_offset, word_index
 from simt.engine.state.machine import Core, Machine
-from simt.engine.state.memory import CONSOLE_SLOTS, WHOLE_WORD, Footprint
+from simt.engine.state.memory import WHOLE_WORD, Footprint
 from simt.engine.state.sanitizer import BLOCK_BITS, BYTES_MASK, LANE_SHIFT, RUNTIME_MARK, Zone
+from simt.target.addresses import CONSOLE_SLOTS
 
 
 @inlined

@@ -25,9 +25,10 @@ from simt.engine.observers.profile import note_conflicts
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.lanes import Access, LanePorts
 from simt.engine.state.machine import Cluster, Machine
-from simt.engine.state.memory import SHARED_BASE, VECTOR_LANES, Pattern
+from simt.engine.state.memory import VECTOR_LANES, Pattern
 from simt.engine.state.shared_banks import RowRequest, SharedBanks, Unaligned
 from simt.engine.timing.memory.lanes import first_access, lanes_of, pop_requests, retire_lanes, send_back
+from simt.target.addresses import SHARED_BASE
 
 FIRST_CORE_MEMBER = 40  # the members with whole-row ports come before the cores
 _MEMBERS = 64
