@@ -19,15 +19,15 @@ from simt.engine.host.divergence import Divergences
 from simt.engine.host.endings.diagnosis import Diagnosis
 from simt.engine.host.endings.gemmini import gemmini_reports
 from simt.engine.host.endings.verdict import is_stopped_as_asked, verdict
-from simt.engine.host.memory import Memory
+from simt.engine.host.memory import HostMemory
 from simt.engine.host.probes.points import Points
 from simt.engine.host.probes.warps import read_warps
-from simt.engine.host.probes.writers import Region, Writers
+from simt.engine.host.probes.writers import ElementRange, Writers
 from simt.engine.host.profile.counters import read_counters
 from simt.engine.host.profile.profiling import Profiling
 from simt.engine.host.profile.tracing import Tracing
 from simt.engine.host.sanitizer.block_marks import block_marks
-from simt.engine.host.sanitizer.declared import Declared
+from simt.engine.host.sanitizer.declared import DeclaredArray
 from simt.engine.host.sanitizer.serving import SanitizerHost
 from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
@@ -75,7 +75,7 @@ class Outcome:
     measurements: Measurements | None
 
 
-class Machine:
+class Session:
     def __init__(self, config: Config, program: Program, options: Options) -> None:
         isa = isa_for(config)
         if program.entry % isa.instruction_bytes:
@@ -90,7 +90,7 @@ class Machine:
         self._state = state = build_machine(self._arena, config, program.entry)
         state.is_functional = options.functional
         state.is_profiled = options.profile and not options.functional
-        self.memory = Memory(self._arena, state, shared_per_core=config["smem.scope"] == "core")
+        self.memory = HostMemory(self._arena, state, shared_per_core=config["smem.scope"] == "core")
         for segment in program.segments:
             self.memory.write(segment.address, segment.data)
         self._program = program
@@ -116,7 +116,7 @@ class Machine:
         for part in (self._arena, self.memory, self._divergences, self):
             vars(part).clear()
 
-    def sanitize(self, arrays: Iterable[Declared] = (), marked: Program | None = None) -> None:
+    def sanitize(self, arrays: Iterable[DeclaredArray] = (), marked: Program | None = None) -> None:
         """Have the run checked. `arrays` are those that the program's symbols do not declare.
 
         `marked` is the program built again, with labels round its blocks.
@@ -140,7 +140,9 @@ class Machine:
         )
         self._tracing.start(self._arena, wanted)
 
-    def record_writers(self, probed: Sequence[Region], tiles: Sequence[Region], window: Region) -> Writers:
+    def record_writers(
+        self, probed: Sequence[ElementRange], tiles: Sequence[ElementRange], window: ElementRange
+    ) -> Writers:
         return Writers(self._arena, self._state, self.memory, probed, tiles, window)
 
     def stop_here(self, core: int, warp: int) -> bool:

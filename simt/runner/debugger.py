@@ -9,8 +9,8 @@ import numpy as np
 
 from simt.engine.host.probes.points import Pass
 from simt.engine.host.probes.snapshots import Snapshot
-from simt.engine.host.probes.writers import Region
-from simt.engine.session import Machine, Outcome
+from simt.engine.host.probes.writers import ElementRange
+from simt.engine.session import Outcome, Session
 from simt.launch.job import Job, TileSpec
 from simt.program.points import Point
 from simt.results.run import Run
@@ -21,15 +21,15 @@ from simt.target.addresses import SLOT_BYTES
 
 MAX_SNAPSHOTS = 2048
 MAX_SNAPSHOT_BYTES = 512 << 20
-_DEBUG_WINDOW = Region(min(SLOTS.values()), len(SLOTS) * SLOT_BYTES, 4)
+_DEBUG_WINDOW = ElementRange(min(SLOTS.values()), len(SLOTS) * SLOT_BYTES, 4)
 
 
-def _region(spec: TileSpec) -> Region:
-    return Region(spec.address, spec.size, spec.dtype.itemsize)
+def _region(spec: TileSpec) -> ElementRange:
+    return ElementRange(spec.address, spec.size, spec.dtype.itemsize)
 
 
 class Debugger:
-    def __init__(self, machine: Machine, job: Job, probes: Sequence[Probe], stop: int | Point | None) -> None:
+    def __init__(self, machine: Session, job: Job, probes: Sequence[Probe], stop: int | Point | None) -> None:
         self._machine = machine
         self._job = job
         self._probes = probes
@@ -75,7 +75,7 @@ class Debugger:
             return self._tiles_at_stop
         tiles = [self._as_tile(*key, snapshot) for key, snapshot in self._snapshots.items()]
         for tile in collect_tiles(self._machine.memory, self._job.tiles).values():
-            region = Region(tile.address or 0, tile.values.nbytes, tile.values.itemsize)
+            region = ElementRange(tile.address or 0, tile.values.nbytes, tile.values.itemsize)
             tiles.append(tile if tile.alias_of else replace(tile, writers=self._writers.by_element(region)))
         return {tile.name: tile for tile in tiles}
 

@@ -174,12 +174,12 @@ def execute(
 
     from simt.engine.host.sanitizer.declared import launched_arrays
     from simt.engine.native.loader import load_engine
-    from simt.engine.session import Machine, Options
+    from simt.engine.session import Options, Session
     from simt.runner.debugger import Debugger
 
     is_profiled = options.profile or bool(options.trace)
     mode = Options(options.functional, options.strict, options.max_cycles, options.jitter, is_profiled)
-    machine = Machine(job.config, job.program, mode)
+    machine = Session(job.config, job.program, mode)
     with closing(machine):
         for load in job.loads:
             machine.memory.write(load.address, load.data)

@@ -14,7 +14,7 @@ from simt.results.saving import writing
 from simt.support.errors import SimtError
 
 if TYPE_CHECKING:
-    from simt.engine.session import Machine
+    from simt.engine.session import Session
 
 
 def trace_filter(
@@ -37,7 +37,7 @@ def trace_filter(
 
 
 @contextmanager
-def tracing(machine: "Machine", wanted: TraceFilter | None, out: Path) -> Iterator[dict[str, Path]]:
+def tracing(machine: "Session", wanted: TraceFilter | None, out: Path) -> Iterator[dict[str, Path]]:
     """Have the machine trace its run. The drafts, by their final names, last until the block ends."""
     if wanted is None:
         yield {}

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from simt.engine.host.endings.diagnosis import FAULTS
-from simt.engine.host.memory import Memory
+from simt.engine.host.memory import HostMemory
 from simt.engine.state.codes import NEVER, Stop
 from tests.engine.muon.test_muon_endings import FAULTY as FAULTY_ON_MUON
 from tests.helpers.programs import (
@@ -75,7 +75,7 @@ def test_a_fault_names_its_cause_and_place_and_keeps_memory(reason, body, words,
             raise MemoryError
         return make_page(self, address)
 
-    monkeypatch.setattr(Memory, "global_page", refuse_input_page)
+    monkeypatch.setattr(HostMemory, "global_page", refuse_input_page)
     lanes = 4 if reason == Stop.TENSOR_LANES else 8
     config = "virgo-hopper" if reason.name.startswith("WGMMA") else "radiance"
     settings = {"cores": 2, "lanes": lanes}

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from simt.engine.session import Machine, Options, Outcome
+from simt.engine.session import Options, Outcome, Session
 from simt.program import Program, program_from_elf
 from simt.target.config import load_config
 from simt.toolchain import compile_text
@@ -55,7 +55,7 @@ _start:
 @dataclass
 class Result:
     program: Program
-    machine: Machine
+    machine: Session
     outcome: Outcome
     harts: int
 
@@ -91,7 +91,7 @@ def load(
 ):
     """A machine that is ready to run. It has one core unless `settings` says otherwise."""
     resolved = _config(config, tuple({"cores": 1, **(settings or {})}.items()))
-    machine = Machine(resolved, program, Options(functional=not timed, strict=strict, max_cycles=limit))
+    machine = Session(resolved, program, Options(functional=not timed, strict=strict, max_cycles=limit))
     for address, data in (loads or {}).items():
         machine.memory.write(address, data.tobytes() if isinstance(data, np.ndarray) else data)
     return machine, resolved

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.memory import Memory, page_bytes
+from simt.engine.host.memory import HostMemory, page_bytes
 from simt.engine.native.layout import as_numpy
 from simt.engine.state.codes import Kind, Meet, Unit
 from simt.engine.state.memory import PAGE_BYTES, PAGE_WORDS
@@ -47,7 +47,7 @@ def _route_table() -> NDArray[np.uint8]:
 
 
 class Decoder:
-    def __init__(self, isa: Isa, memory: Memory) -> None:
+    def __init__(self, isa: Isa, memory: HostMemory) -> None:
         self.isa = isa
         self._memory = memory
         self._routes = _route_table()

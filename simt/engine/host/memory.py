@@ -18,7 +18,7 @@ _POOL_PAGES = 32
 _BYTE_BITS = np.array([1, 2, 4, 8], np.uint8)
 
 
-class Memory:
+class HostMemory:
     """Shared-memory addresses mean core 0's when read, and every shared memory when written."""
 
     def __init__(self, arena: Arena, machine: Machine, shared_per_core: bool) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt.engine.session import Machine, Options
+from simt.engine.session import Options, Session
 from simt.engine.state.codes import Stage
 from simt.program import program_from_elf
 from simt.target.config import load_config
@@ -23,7 +23,7 @@ class Times(NamedTuple):
 
 def run_logged(config, program):
     """The outcome, and each (core, warp)'s instructions in order."""
-    machine = Machine(config, program, Options(max_cycles=1_000_000))
+    machine = Session(config, program, Options(max_cycles=1_000_000))
     batches = []
     machine.log_events(batches.append)
     outcome = machine.run()

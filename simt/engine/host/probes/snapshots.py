@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.memory import Memory, page_bytes
-from simt.engine.host.probes.writers import Region, Writers, latest, whole
+from simt.engine.host.memory import HostMemory, page_bytes
+from simt.engine.host.probes.writers import ElementRange, Writers, latest, whole
 from simt.results.records.writers import WRITER
 
 
 class Snapshot:
-    def __init__(self, memory: Memory, writers: Writers, region: Region) -> None:
+    def __init__(self, memory: HostMemory, writers: Writers, region: ElementRange) -> None:
         self._memory = memory
         self._writers = writers
         self._region = region
@@ -25,7 +25,7 @@ class Snapshot:
         self._records = writers.by_unit(region)
 
     @staticmethod
-    def bytes_needed(writers: Writers, region: Region) -> int:
+    def bytes_needed(writers: Writers, region: ElementRange) -> int:
         return 2 * region.size + region.size // writers.unit * WRITER.itemsize
 
     def add_stores_of(self, core: int, warp: int) -> None:

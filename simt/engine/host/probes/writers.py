@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.memory import Memory
+from simt.engine.host.memory import HostMemory
 from simt.engine.native.layout import Arena, as_numpy
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, Page, Writer
@@ -15,7 +15,7 @@ from simt.results.records.writers import NOT_RECORDED, WRITER
 MAX_RECORDS = 1 << 22  # for the tiles, and as many again for the debug window
 
 
-class Region(NamedTuple):
+class ElementRange(NamedTuple):
     address: int
     size: int
     element_bytes: int
@@ -32,10 +32,10 @@ class Writers:
         self,
         arena: Arena,
         machine: Machine,
-        memory: Memory,
-        probed: Sequence[Region],
-        tiles: Sequence[Region],
-        window: Region,
+        memory: HostMemory,
+        probed: Sequence[ElementRange],
+        tiles: Sequence[ElementRange],
+        window: ElementRange,
     ) -> None:
         self._arena = arena
         self._memory = memory
@@ -51,7 +51,7 @@ class Writers:
                 self._equip(region.address + in_range.start, page)
         memory.on_new_page = self._equip
 
-    def _pages_that_fit(self, tiles: Iterable[Region]) -> set[int]:
+    def _pages_that_fit(self, tiles: Iterable[ElementRange]) -> set[int]:
         """Small tiles go first, so that a dump of a part of a huge tile gets its records."""
         pages: set[int] = set()
         for tile in sorted(tiles, key=lambda tile: tile.size):
@@ -77,7 +77,7 @@ class Writers:
     def units(self, part: slice) -> slice:
         return slice(part.start // self.unit, part.stop // self.unit)
 
-    def by_unit(self, region: Region) -> NDArray[Any]:
+    def by_unit(self, region: ElementRange) -> NDArray[Any]:
         records = np.zeros(region.size // self.unit, WRITER)
         for page, in_range, in_page in self._memory.existing_pieces(region.address, region.size):
             if page.has_writers:
@@ -87,7 +87,7 @@ class Writers:
         records["cycle"] -= 1
         return records
 
-    def by_element(self, region: Region) -> NDArray[Any] | None:
+    def by_element(self, region: ElementRange) -> NDArray[Any] | None:
         """None for a region that is too large."""
         if region.size // self.unit > MAX_RECORDS:
             return None

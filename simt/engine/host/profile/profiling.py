@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.memory import Memory, page_bytes
+from simt.engine.host.memory import HostMemory, page_bytes
 from simt.engine.host.profile.counters import warp_cycles
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.codes import KIND_COUNT, Cause, Kind, Unit
@@ -102,7 +102,7 @@ class Profiling:
             parent = self._numbers[nest]
         return parent
 
-    def read(self, memory: Memory, cycles: int) -> Measurements:
+    def read(self, memory: HostMemory, cycles: int) -> Measurements:
         profiler = self._machine.profiler
         sites = as_numpy(profiler.sites, Site, profiler.site_count).copy()
         for warp in self._warps:
@@ -137,7 +137,7 @@ class Profiling:
             **self._timeline(cycles),
         )
 
-    def _instructions_at(self, memory: Memory, pcs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _instructions_at(self, memory: HostMemory, pcs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """The word at each PC, and its micro-op."""
         width = self._machine.instruction_bytes
         words, micro_ops = np.zeros(len(pcs), np.uint64), np.zeros(len(pcs), MICRO_OP)

@@ -18,14 +18,14 @@ _LABEL = re.compile(r"simt_(enter|leave|grid_barrier)_(\d+)_on_(\d+)_(\d+)")
 _STACK_POINTER = 2
 
 
-class Mark(NamedTuple):
+class BlockLabel(NamedTuple):
     address: int
     edge: BlockEdge
     blocks: int
     places: int
 
 
-def block_marks(program: Program, marked: Program, isa: Isa) -> list[Mark] | None:
+def block_marks(program: Program, marked: Program, isa: Isa) -> list[BlockLabel] | None:
     """In the order in which they take effect at one address. None if the two builds do not correspond."""
     found = []
     for name, function in marked.symbols.items():
@@ -45,7 +45,7 @@ def block_marks(program: Program, marked: Program, isa: Isa) -> list[Mark] | Non
                 (
                     address,
                     int(parts[4]),
-                    Mark(anchor, BlockEdge[parts[1].upper()], int(parts[2]), int(parts[3])),
+                    BlockLabel(anchor, BlockEdge[parts[1].upper()], int(parts[2]), int(parts[3])),
                 )
             )
     return [mark for _, _, mark in sorted(found)]

@@ -14,7 +14,7 @@ _MARGIN_BYTES = 4096
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredArray:
     name: str
     start: int
     end: int
@@ -22,11 +22,11 @@ class Declared:
     is_variable: bool = False
 
 
-def launched_arrays(loads: Iterable[Load], tiles: Iterable[TileSpec]) -> list[Declared]:
+def launched_arrays(loads: Iterable[Load], tiles: Iterable[TileSpec]) -> list[DeclaredArray]:
     return [
-        *(Declared(f"tile '{tile.name}'", tile.address, tile.address + tile.size) for tile in tiles),
+        *(DeclaredArray(f"tile '{tile.name}'", tile.address, tile.address + tile.size) for tile in tiles),
         *(
-            Declared(
+            DeclaredArray(
                 f"the input at {load.address:#x}",
                 load.address,
                 load.address + len(load.data),
@@ -37,17 +37,17 @@ def launched_arrays(loads: Iterable[Load], tiles: Iterable[TileSpec]) -> list[De
     ]
 
 
-def _variables(program: Program) -> Iterator[Declared]:
+def _variables(program: Program) -> Iterator[DeclaredArray]:
     named = [*program.labels, *((plain_name(name), symbol) for name, symbol in program.symbols.items())]
     for name, symbol in named:
         if symbol.size and not symbol.is_function:
             end = min(symbol.address + symbol.size, ADDRESS_SPACE)
-            yield Declared(name, symbol.address, end, is_variable=True)
+            yield DeclaredArray(name, symbol.address, end, is_variable=True)
 
 
-def _merged(arrays: Iterable[Declared]) -> list[Declared]:
+def _merged(arrays: Iterable[DeclaredArray]) -> list[DeclaredArray]:
     """In address order. Arrays that overlap are views of one piece of memory."""
-    merged: list[Declared] = []
+    merged: list[DeclaredArray] = []
     for array in sorted(arrays, key=lambda array: (array.start, -array.end)):
         if not merged or merged[-1].end <= array.start:
             merged.append(array)
@@ -59,19 +59,19 @@ def _merged(arrays: Iterable[Declared]) -> list[Declared]:
 
 
 class ArrayMap:
-    def __init__(self, program: Program, launched: Iterable[Declared]) -> None:
+    def __init__(self, program: Program, launched: Iterable[DeclaredArray]) -> None:
         self._program = program
         self._arrays = _merged([*_variables(program), *(each for each in launched if each.start < each.end)])
         self._starts = [array.start for array in self._arrays]
         edges = {segment.address for segment in program.segments}
         self._landmarks = sorted(edges | {symbol.address for _, symbol in program.labels} | {ADDRESS_SPACE})
-        self.margin_owners: dict[int, Declared] = {}  # by the margin's start
+        self.margin_owners: dict[int, DeclaredArray] = {}  # by the margin's start
 
-    def at(self, address: int) -> Declared | None:
+    def at(self, address: int) -> DeclaredArray | None:
         index = bisect_right(self._starts, address) - 1
         return self._arrays[index] if index >= 0 and address < self._arrays[index].end else None
 
-    def _margin_end(self, array: Declared, limit: int) -> int:
+    def _margin_end(self, array: DeclaredArray, limit: int) -> int:
         """Labels and initialised bytes may be data that has no size, so a margin stops at them."""
         if any(0 <= array.end - segment.address < len(segment.data) for segment in self._program.segments):
             return array.end
@@ -99,7 +99,7 @@ class ArrayMap:
         regions.append((reached, ADDRESS_SPACE, Zone.FREE))
         return [region for region in regions if region[0] < region[1]]
 
-    def _margin_start(self, array: Declared, reached: int) -> int:
+    def _margin_start(self, array: DeclaredArray, reached: int) -> int:
         """Only global memory has a margin below, since the stacks lie just below shared memory."""
         if array.start >= SHARED_BASE:
             return array.start

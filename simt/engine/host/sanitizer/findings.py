@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from simt.engine.host.sanitizer.declared import ArrayMap, Declared
+from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
 from simt.engine.state.sanitizer import Topic
 from simt.program import Program
 from simt.support.errors import explain
@@ -127,7 +127,7 @@ _BLAMED = {Topic.RUNTIME_RACE: slice(0), Topic.LANE_ORDER: slice(1)}
 
 
 @dataclass(frozen=True)
-class Access:
+class SeenAccess:
     """One side of a report. A unit's access has the core, warp and PC of the command that caused it."""
 
     access: str
@@ -176,7 +176,9 @@ class Findings:
     def _find_function(self, pc: int) -> str:
         return re.sub(r"\+0x[0-9a-f]+$", "", self._program.symbol_at(pc) or "")
 
-    def add(self, topic: Topic, accesses: list[Access], address: int | None, array: Declared | None) -> None:
+    def add(
+        self, topic: Topic, accesses: list[SeenAccess], address: int | None, array: DeclaredArray | None
+    ) -> None:
         """`accesses` ends with the one that was being checked. `array` is the one it has left, if any."""
         if topic in _VORTEX_DEFECTS and not self._rules.has_vortex_defects:
             return
@@ -225,11 +227,11 @@ class Findings:
             lines = [source]
         return tuple([line for line in lines if "/sdk/include/" not in PurePath(line[0]).as_posix()] or lines)
 
-    def _as_data(self, access: Access) -> dict[str, Any]:
+    def _as_data(self, access: SeenAccess) -> dict[str, Any]:
         file, line = next(iter(self._lines(access.pc)), (None, None))
         return {**asdict(access), "file": file, "line": line, "symbol": self._program.symbol_at(access.pc)}
 
-    def _describe(self, access: Access) -> str:
+    def _describe(self, access: SeenAccess) -> str:
         lines = [f"{PurePath(file).name}:{line}" for file, line in self._lines(access.pc)]
         place = " from ".join(lines) or self._program.symbol_at(access.pc)
         parts = [
@@ -242,7 +244,7 @@ class Findings:
         by = f" by {access.unit}" if access.unit else ""
         return f"{access.access}{by}: " + ", ".join(part for part in parts if part)
 
-    def _describe_address(self, address: int, left: Declared | None) -> str:
+    def _describe_address(self, address: int, left: DeclaredArray | None) -> str:
         if left:
             size = left.end - left.start
             side = "past the end" if address >= left.end else "before the start"
@@ -260,7 +262,7 @@ class Findings:
         )
 
 
-def _missing_order(accesses: list[Access]) -> str:
+def _missing_order(accesses: list[SeenAccess]) -> str:
     if accesses[0].unit and accesses[-1].unit:
         return "wait for the first command to end before sending the second"
     if accesses[0].unit:

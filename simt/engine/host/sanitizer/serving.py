@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from simt.engine.host.code import Decoder
 from simt.engine.host.sanitizer.actors import Actors
-from simt.engine.host.sanitizer.block_marks import Mark
-from simt.engine.host.sanitizer.declared import ArrayMap, Declared
-from simt.engine.host.sanitizer.findings import Access, Findings
+from simt.engine.host.sanitizer.block_marks import BlockLabel
+from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
+from simt.engine.host.sanitizer.findings import Findings, SeenAccess
 from simt.engine.host.sanitizer.polling import PollFinder
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.codes import WORD_MASK
@@ -57,7 +57,7 @@ class SanitizerHost:
         config: Config,
         program: Program,
         decoder: Decoder,
-        arrays: Iterable[Declared],
+        arrays: Iterable[DeclaredArray],
     ) -> None:
         self._warps = machine.core_count * machine.warp_count
         if self._warps > MOST_WARPS:
@@ -77,7 +77,7 @@ class SanitizerHost:
         self._chunks_in_use = 0
         self._tables: list[NDArray[Any]] = []
         self._inside: set[tuple[int, int]] = set()  # each PC and array, when the first has reached the second
-        self._outside: dict[tuple[int, int], tuple[Access, int]] = {}
+        self._outside: dict[tuple[int, int], tuple[SeenAccess, int]] = {}
         machine.sanitizer = self._state = arena.new(Sanitizer)
         machine.is_sanitized = machine.is_observed = True
         self._state.stack_top = rules.stack_top
@@ -88,7 +88,7 @@ class SanitizerHost:
         self._find_runtime(program)
         self._provide_memory()
 
-    def follow_blocks(self, marks: list[Mark] | None) -> None:
+    def follow_blocks(self, marks: list[BlockLabel] | None) -> None:
         if marks is None:
             message = "blocks that run in turn could not be told apart: add clusters to find their races"
             self.reports.add_note("limit", message)
@@ -211,11 +211,11 @@ class SanitizerHost:
         array = self._arrays.margin_owners[detail] if topic == Topic.BESIDE_ARRAY else None
         self.reports.add(topic, accesses, state.visit.address, array)
 
-    def _access(self, record: Record, name: str = "") -> Access:
+    def _access(self, record: Record, name: str = "") -> SeenAccess:
         machine = self._machine
         unit, core, warp, lane = self._actors.identify(record.stamp)
         age = machine.cycle - record.cycle & WORD_MASK
-        return Access(
+        return SeenAccess(
             access=name or ("write" if record.stamp & WRITE_MARK else "read"),
             unit=unit,
             cycle=None if machine.is_functional else machine.cycle - age,
