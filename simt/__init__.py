@@ -10,7 +10,7 @@ _HOMES = {
     "Check": "results.compare",
     "Comparison": "results.compare",
     "Config": "target.config",
-    "Expected": "launch.job",
+    "Expected": "launch.tile_spec",
     "GoldenChange": "regression.change",
     "Goldens": "regression.goldens",
     "Host": "launch.host_side",
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from simt.launch.catalog import catalog as catalog
     from simt.launch.host_side import Host as Host
     from simt.launch.host_side import host_side as host_side
-    from simt.launch.job import Expected as Expected
+    from simt.launch.tile_spec import Expected as Expected
     from simt.regression.change import GoldenChange as GoldenChange
     from simt.regression.conformance import conformance as conformance
     from simt.regression.goldens import Goldens as Goldens

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simt.attention.problem import Problem, checked_problem, tokens_first
+from simt.attention.problem import AttentionProblem, checked_problem, tokens_first
 from simt.attention.registry import CANDIDATES, Arguments, Candidate
 from simt.launch.finding import find_kernel
-from simt.launch.job import Kernel, Request
+from simt.launch.job import JobRequest, Kernel
 from simt.launch.options import ConfigSource
 from simt.results.run import Run
 from simt.runner.running import run
@@ -44,7 +44,7 @@ class _Append:
     rotary_dim: int
     caches: tuple[Array, Array]
 
-    def arguments(self, problem: Problem) -> Arguments:
+    def arguments(self, problem: AttentionProblem) -> Arguments:
         inputs = {"k_new": self.k, "v_new": self.v, "k_cache": problem.k, "v_cache": problem.v}
         inputs |= {"block_table": problem.table, "seqlen_kv": problem.lengths - self.k.shape[1]}
         return inputs | ({"q": problem.q} if self.rotary_dim else {}), {"rotary_dim": self.rotary_dim}
@@ -56,7 +56,7 @@ class Plan:
 
     stages: Sequence[Stage]
     turned_down: Mapping[str, str]
-    _problem: Problem = field(repr=False)
+    _problem: AttentionProblem = field(repr=False)
     _config: Config = field(repr=False)
     _append: _Append | None = field(repr=False)
     _chosen: Candidate | None = field(repr=False)
@@ -118,7 +118,7 @@ def _quiet(kernel: Kernel, params: Mapping[str, Any]) -> dict[str, Any]:
 def _built(kernel: Kernel | str, arguments: Arguments, config: Config) -> Stage:
     """Only building a kernel shows for sure that it fits. The run then finds it in the cache."""
     found, (inputs, params) = find_kernel(kernel), arguments
-    settled: Mapping[str, Any] = found.job(Request(config, _quiet(found, params), inputs)).params
+    settled: Mapping[str, Any] = found.job(JobRequest(config, _quiet(found, params), inputs)).params
     sizes = {name: size for name, size in settled.items() if name.startswith("tile_") or name in _SPLITS}
     return Stage(found.name, sizes)
 
@@ -138,7 +138,9 @@ def _new_tokens(key: Any, value: Any, key_new: Any, value_new: Any, rotary_dim: 
     return _Append(k, v, rotary_dim, (key, value))
 
 
-def _refuse_unsupported(problem: Problem, attn_mask: Any, dropout_p: Any, enable_gqa: bool | None) -> None:
+def _refuse_unsupported(
+    problem: AttentionProblem, attn_mask: Any, dropout_p: Any, enable_gqa: bool | None
+) -> None:
     if attn_mask is not None:
         cure = "give is_causal=True for a causal mask, or seqlen_kv for padded keys"
         raise SimtError("no kernel takes an attn_mask", cure=cure)

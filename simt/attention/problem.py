@@ -14,7 +14,7 @@ Storage: TypeAlias = Literal["dense", "contiguous", "paged"]
 
 
 @dataclass(frozen=True)
-class Problem:
+class AttentionProblem:
     """Dense keys and a contiguous cache are both pages too: one for each sequence."""
 
     q: Array  # batch x queries x heads x head_dim
@@ -30,7 +30,7 @@ class Problem:
     def dtype(self) -> str:
         return dtype_name(self.q.dtype)
 
-    def pieces(self) -> list["Problem"]:
+    def pieces(self) -> list["AttentionProblem"]:
         """Problems that give the output's queries in turn.
 
         In PyTorch's causal mask, the first query sees the first key. The kernels align the last ones.
@@ -44,7 +44,7 @@ class Problem:
         pieces = [part for each in pieces for part in each._cut_at_holes()]
         return [replace(each, causal=each.causal and each.q.shape[1] > 1) for each in pieces]
 
-    def _cut_at_holes(self) -> list["Problem"]:
+    def _cut_at_holes(self) -> list["AttentionProblem"]:
         """Keep a NaN or an infinity in V from the queries before it, whose weight of 0 would give NaN."""
         if not self.causal:
             return [self]
@@ -60,7 +60,7 @@ class Problem:
         cuts = [0, *(np.flatnonzero(spoils.any(axis=(0, 2, 3))) + 1).tolist(), queries]
         return [self._queries(first, end) for first, end in pairwise(cuts)]
 
-    def _queries(self, first: int, end: int) -> "Problem":
+    def _queries(self, first: int, end: int) -> "AttentionProblem":
         """Some queries of a causal problem, with only the keys that they see."""
         lengths = np.maximum(self.lengths - (self.q.shape[1] - end), 0)
         rows = slice(lengths[0] if self.storage == "dense" else None)
@@ -104,7 +104,7 @@ def checked_problem(
     *,
     causal: bool,
     scale: float | None,
-) -> Problem:
+) -> AttentionProblem:
     """The problem as it is once `new_tokens` more have been appended to each sequence."""
     q = tokens_first("query", query)
     k, v = tokens_first("key", key, q), tokens_first("value", value, q)
@@ -137,4 +137,4 @@ def checked_problem(
         "block_table", table, used & ((table < 0) | (table >= pages)), f"the cache has {pages} pages"
     )
     storage: Storage = "dense" if seqlen_kv is None else "contiguous" if block_table is None else "paged"
-    return Problem(q, k, v, storage, table, lengths + new_tokens, bool(causal), scale)
+    return AttentionProblem(q, k, v, storage, table, lengths + new_tokens, bool(causal), scale)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from simt.attention.problem import Problem, Storage
+from simt.attention.problem import AttentionProblem, Storage
 from simt.launch.finding import find_kernel
 from simt.launch.job import Kernel
 from simt.support.arrays import Array, FilePath
@@ -20,24 +20,24 @@ _STORAGE_WORDS = {"dense": "dense keys", "contiguous": "a contiguous cache", "pa
 _QUERIES_IN_BLOCK, _KEYS_WORTH_A_SHARD, _CRAMPED_KIB = 64, 128, 64
 
 
-def _dense(problem: Problem) -> Arguments:
+def _dense(problem: AttentionProblem) -> Arguments:
     return {"q": problem.q, "k": problem.k, "v": problem.v}, {
         "causal": problem.causal,
         "scale": problem.scale,
     }
 
 
-def _contiguous(problem: Problem) -> Arguments:
+def _contiguous(problem: AttentionProblem) -> Arguments:
     inputs = {"q": problem.q, "k_cache": problem.k, "v_cache": problem.v, "seqlen_kv": problem.lengths}
     return inputs, {"scale": problem.scale}
 
 
-def _paged(problem: Problem) -> Arguments:
+def _paged(problem: AttentionProblem) -> Arguments:
     inputs, params = _contiguous(problem)
     return {**inputs, "block_table": problem.table}, params
 
 
-def _ragged(problem: Problem) -> Arguments:
+def _ragged(problem: AttentionProblem) -> Arguments:
     (batch, queries, *head), page_size = problem.q.shape, problem.k.shape[1]
     counts = -(-problem.lengths // page_size)
     used = problem.table[np.arange(problem.table.shape[1]) < counts[:, None]]
@@ -56,7 +56,7 @@ def _ragged(problem: Problem) -> Arguments:
 @dataclass(frozen=True)
 class Candidate:
     kernel: Kernel | str
-    arguments: Callable[[Problem], Arguments] = _dense
+    arguments: Callable[[AttentionProblem], Arguments] = _dense
     storages: tuple[Storage, ...] = ("dense",)
     dtypes: Collection[str] = _DTYPES
     head_dims: Collection[int] | None = None
@@ -64,13 +64,13 @@ class Candidate:
     one_query: bool = False
     machine: Mapping[str, object] = field(default_factory=dict)
     # Why it would be slower than those after it. Asking for the kernel by name overrules that.
-    drawback: Callable[[Problem, Config], str | None] = lambda problem, config: None
+    drawback: Callable[[AttentionProblem, Config], str | None] = lambda problem, config: None
 
     @property
     def name(self) -> str:
         return self.kernel if isinstance(self.kernel, str) else self.kernel.name
 
-    def objections(self, problem: Problem, config: Config) -> Iterator[str]:
+    def objections(self, problem: AttentionProblem, config: Config) -> Iterator[str]:
         _, queries, _, head_dim = problem.q.shape
         if problem.storage not in self.storages:
             taken = " or ".join(_STORAGE_WORDS[each] for each in self.storages)
@@ -88,7 +88,7 @@ class Candidate:
                 yield f"needs a machine with {key}={wanted}, not {config[key]}"
 
 
-def _sharding_drawback(problem: Problem, config: Config) -> str | None:
+def _sharding_drawback(problem: AttentionProblem, config: Config) -> str | None:
     (batch, queries, heads, _), clusters = problem.q.shape, config["clusters"]
     blocks = batch * heads * -(-queries // _QUERIES_IN_BLOCK)
     if 2 * blocks > clusters:
@@ -98,7 +98,7 @@ def _sharding_drawback(problem: Problem, config: Config) -> str | None:
     return None
 
 
-def _memory_drawback(problem: Problem, config: Config) -> str | None:
+def _memory_drawback(problem: AttentionProblem, config: Config) -> str | None:
     if (size := config["smem.size_kib"]) <= _CRAMPED_KIB:
         return f"in {size} KiB of shared memory, its tiles are too small to pay off"
     return None

@@ -13,7 +13,7 @@ from simt.lang._memory import Buffer, allocate_shared, check_shared_fits, i32
 from simt.lang._source import Line, Place, for_compiler, for_reader
 from simt.lang._tiles import View
 from simt.lang._writer import ACTIVE, ARRIVALS, BLOCK_MARK, Writer, identifier
-from simt.launch.job import Request
+from simt.launch.job import JobRequest
 from simt.program import Program, program_from_elf
 from simt.target.config import Config
 from simt.toolchain import compile_text
@@ -33,14 +33,14 @@ class Translation:
     marked: str  # the source with labels round its blocks, for the sanitizer
     writer: Writer
 
-    def marked_build(self, request: Request) -> Callable[[], Program] | None:
+    def marked_build(self, request: JobRequest) -> Callable[[], Program] | None:
         """Only blocks that run in turn need the labels. The job may go to another process."""
         if self.writer.block_count <= self.writer.block_slots:
             return None
         return partial(build, self.marked, "marked", replace(request, params={}, inputs={}))
 
 
-def build(source: str, name: str, request: Request) -> Program:
+def build(source: str, name: str, request: JobRequest) -> Program:
     elf = compile_text(
         source,
         ".cpp",

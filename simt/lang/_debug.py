@@ -11,8 +11,8 @@ from simt.lang._memory import Buffer, f32, i32
 from simt.lang._scalar import Spread, Value, apply, integer, is_number, linear
 from simt.lang._tiles import Selection, Tile, View, check_same_in_all_threads, describe, fixed_shape
 from simt.lang._writer import Trip, writer
-from simt.launch.job import check_tile_name
 from simt.launch.parameters import Parameter
+from simt.launch.tile_spec import check_tile_name
 from simt.support.errors import SimtError
 from simt.target.addresses import DEBUG_BASE, DEBUG_VECTORS_BASE, SLOT_BYTES, WINDOW_SLOTS
 

@@ -9,7 +9,7 @@ from simt.lang._arguments import In, InOut
 from simt.lang._kernel import PythonKernel
 from simt.lang._memory import DTYPES, DType, dtype_named
 from simt.launch.finding import find_kernel
-from simt.launch.job import Job, Kernel, Load, Request
+from simt.launch.job import Job, JobRequest, Kernel, Load
 from simt.launch.options import ConfigSource, require_mappings
 from simt.launch.parameters import refuse_unknown
 from simt.results.run import Run
@@ -50,7 +50,7 @@ class _WithOutputs(Kernel):
     def __init__(self, kernel: PythonKernel, written: Mapping[str, DeviceArray]) -> None:
         self._kernel, self._written, self.name = kernel, written, kernel.name
 
-    def job(self, request: Request) -> Job:
+    def job(self, request: JobRequest) -> Job:
         job = self._kernel.job(request)
         for tile in job.tiles:
             if array := self._written.get(tile.name):

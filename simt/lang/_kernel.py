@@ -19,10 +19,11 @@ from simt.lang._memory import DTYPES, Buffer
 from simt.lang._mistakes import refuse_lost_results
 from simt.lang._source import Place
 from simt.lang._writer import Writer, identifier
-from simt.launch.host_side import blaming
-from simt.launch.job import Expected, Job, Kernel, Load, Request, TileSpec, Tolerance
+from simt.launch.blaming import blaming
+from simt.launch.job import Job, JobRequest, Kernel, Load
 from simt.launch.parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
 from simt.launch.placement import add_tile
+from simt.launch.tile_spec import Expected, TileSpec, Tolerance
 from simt.results.elements import relative_tolerance
 from simt.results.scale import scale_of
 from simt.support.arrays import Array, by_value, check_size, dtype_name, dtype_of, is_float, shape_text
@@ -79,7 +80,7 @@ class PythonKernel(Kernel):
         cure = "loop over `blocks(...)` inside it, and launch it with simt.run(kernel, inputs=...)"
         raise SimtError(f"{self.name} takes no grid", cure=cure)
 
-    def job(self, request: Request) -> Job:
+    def job(self, request: JobRequest) -> Job:
         chosen = parse_parameters([*self.parameters, *_debug.PARAMETERS], request.params, self.name)
         debug = {each.name: chosen.pop(each.name, each.default) for each in _debug.PARAMETERS}
         options = _debug.DumpOptions.of(debug)
@@ -123,7 +124,7 @@ class PythonKernel(Kernel):
             self._add_tiles(job, out, [buffer for buffer in buffers if not buffer.is_input], known)
         return job
 
-    def _prepare(self, problem: Problem, request: Request) -> dict[str, Array | None]:
+    def _prepare(self, problem: Problem, request: JobRequest) -> dict[str, Array | None]:
         """Let the host side refuse the problem or settle parameters; returns the inputs for the device."""
         inputs = dict(problem.inputs)
         if self._host.prepare:

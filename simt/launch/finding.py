@@ -7,33 +7,13 @@ import weakref
 from pathlib import Path
 from types import ModuleType
 
-from simt.launch.host_side import blaming
+from simt.launch.blaming import blaming
 from simt.launch.importing import KernelPackage
-from simt.launch.job import Job, Kernel, Request
-from simt.launch.sources import is_source, job_for_file
+from simt.launch.job import Kernel
+from simt.launch.sources import FileKernel
 from simt.support.arrays import FilePath
 from simt.support.errors import SimtError, suggest
 from simt.support.paths import data_dir
-
-
-class FileKernel(Kernel):
-    """A source file or a binary, with no host side."""
-
-    def __init__(self, file: Path) -> None:
-        self._file = file
-        self.name = file.stem
-
-    def job(self, request: Request) -> Job:
-        if request.params or request.inputs:
-            raise SimtError(
-                f"{self._file.name} has no host side, so it has no parameters or named inputs",
-                str(self._file),
-                "use -D for macros and --load for data",
-            )
-        if (request.defines or request.include_dirs) and not is_source(self._file):
-            cause = "this program is already built, so -D and -I would change nothing"
-            raise SimtError(cause, str(self._file), "leave them out, or run its source")
-        return job_for_file(self._file, request)
 
 
 def _builtin_files() -> dict[str, Path]:

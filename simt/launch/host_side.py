@@ -1,9 +1,7 @@
 """Kernels whose host side is a Python function: it builds a program, fills memory and names tiles."""
 
 import inspect
-import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from simt.launch.blaming import blaming
 from simt.launch.inputs import Input, bind_inputs, refuse_missing
-from simt.launch.job import Expected, Job, Kernel, Request, TileSpec, Tolerance
+from simt.launch.job import Job, JobRequest, Kernel
 from simt.launch.parameters import declared_parameters, parse_parameters, refuse_unknown
 from simt.launch.placement import add_loads, add_tile
 from simt.launch.sources import defines_as_text, job_for_file
+from simt.launch.tile_spec import Expected, TileSpec, Tolerance
 from simt.support.arrays import Data, FilePath, by_value, dtype_of, is_float, shape_text
 from simt.support.errors import SimtError, suggest
 
@@ -23,7 +23,7 @@ from simt.support.errors import SimtError, suggest
 class Host:
     """What a `host_side` function describes its launch to."""
 
-    def __init__(self, request: Request, folder: Path, params: Mapping[str, object]) -> None:
+    def __init__(self, request: JobRequest, folder: Path, params: Mapping[str, object]) -> None:
         self._request = request
         self._folder = folder
         self._job: Job | None = None
@@ -150,7 +150,7 @@ class HostKernel(Kernel):
             cause = "the function's arguments do not match its inputs"
             raise SimtError(cause, self._place, f"declare it as {self.name}({wanted})")
 
-    def job(self, request: Request) -> Job:
+    def job(self, request: JobRequest) -> Job:
         chosen = parse_parameters(self.parameters, request.params, self.name)
         refuse_unknown("input", request.inputs, self.input_types, self.name)
         refuse_missing(list(self.input_types), request.inputs, self._place)
@@ -171,25 +171,3 @@ def host_side(*, inputs: Mapping[str, str] | None = None) -> Callable[[Callable[
     An array that the user gives sets the parameters in its shape. With none given, all are seeded random.
     """
     return lambda function: HostKernel(function, inputs or {})
-
-
-@contextmanager
-def blaming(file: Path) -> Iterator[None]:
-    """Report whatever goes wrong in a user's Python file as unusable input, at that file's line."""
-    try:
-        yield
-    except SimtError as error:
-        if error.place:
-            raise
-        raise SimtError(error.cause, _line_in(file, error), error.cure) from error
-    except (Exception, SystemExit) as error:
-        if isinstance(error, SyntaxError):
-            detail, place = error.msg, f"{error.filename or file}:{error.lineno}"
-        else:
-            detail, place = str(error), _line_in(file, error)
-        raise SimtError(f"{type(error).__name__}: {detail}", place, "correct the kernel's file") from error
-
-
-def _line_in(file: Path, error: BaseException) -> str:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == file]
-    return f"{file}:{frames[-1].lineno}" if frames else str(file)

@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from simt.launch.job import Job, Load, TileSpec
+from simt.launch.job import Job, Load
+from simt.launch.tile_spec import TileSpec
 from simt.program import Program
 from simt.support.arrays import (
     Array,

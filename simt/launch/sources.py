@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from simt.launch.job import Job, Request
+from simt.launch.job import Job, JobRequest, Kernel
 from simt.program import load_program, program_from_elf
 from simt.program.recognition import check_core
+from simt.support.errors import SimtError
 from simt.target.isa.rules import load_rules
 from simt.toolchain import compile_file, compiler_version
 
@@ -16,11 +17,31 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE
 _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".s")
 
 
+class FileKernel(Kernel):
+    """A source file or a binary, with no host side."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.name = file.stem
+
+    def job(self, request: JobRequest) -> Job:
+        if request.params or request.inputs:
+            raise SimtError(
+                f"{self._file.name} has no host side, so it has no parameters or named inputs",
+                str(self._file),
+                "use -D for macros and --load for data",
+            )
+        if (request.defines or request.include_dirs) and not is_source(self._file):
+            cause = "this program is already built, so -D and -I would change nothing"
+            raise SimtError(cause, str(self._file), "leave them out, or run its source")
+        return job_for_file(self._file, request)
+
+
 def is_source(file: Path) -> bool:
     return file.suffix.lower() in _SOURCE_SUFFIXES
 
 
-def job_for_file(file: Path, request: Request) -> Job:
+def job_for_file(file: Path, request: JobRequest) -> Job:
     if not is_source(file):
         program = load_program(file, load_rules(request.config["isa"]).reset_address)
         check_core(program, request.config)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from simt.target.addresses import ADDRESS_MASK
 from simt.target.isa import Op
 
 # The micro-op at an address: anything indexed by MICRO_OP's field names, or None where there is no code.
 Fetch = Callable[[int], Any]
 
 _LINK_REGISTERS = (1, 5)  # ra, and t0 for compiler-made helpers
-_ADDRESS_MASK = 0xFFFF_FFFF
 _MAX_INSTRUCTIONS = 200_000
 _MAX_CALL_DEPTH = 100
 
@@ -83,15 +83,15 @@ class _Graph:
 
     def _find_successors(self, pc: int) -> tuple[int, ...]:
         op, rd, rs1, imm = self._read(pc)
-        following = (pc + self._step) & _ADDRESS_MASK
-        target: int | None = (pc + imm) & _ADDRESS_MASK
+        following = (pc + self._step) & ADDRESS_MASK
+        target: int | None = (pc + imm) & ADDRESS_MASK
         if op in (Op.UNDECODED, Op.ILLEGAL, Op.EBREAK) or self._stops_warp(pc):
             return ()
         if Op.BEQ <= op <= Op.BGEU:
-            return following, (pc + imm) & _ADDRESS_MASK
+            return following, (pc + imm) & ADDRESS_MASK
         if op == Op.JAL and rd == 0:
             # This may be a tail call too. Following it finds the callee's returns, which are ours.
-            return ((pc + imm) & _ADDRESS_MASK,)
+            return ((pc + imm) & ADDRESS_MASK,)
         if op == Op.JALR:
             target = self._far_target(pc, rs1, imm)
             if target is None and rd == 0:
@@ -114,7 +114,7 @@ class _Graph:
         """The target of a `jalr` that is the second half of a `call` or `tail`."""
         op, rd, _, upper = self._read(pc - self._step)
         if op == Op.AUIPC and rd == base_register != 0:
-            return (pc - self._step + upper + offset) & _ADDRESS_MASK
+            return (pc - self._step + upper + offset) & ADDRESS_MASK
         return None
 
     def _can_return(self, entry: int) -> bool:
@@ -128,7 +128,7 @@ class _Graph:
 
     def _read(self, pc: int) -> tuple[int, int, int, int]:
         """The op, rd, rs1 and imm at `pc`."""
-        is_valid = 0 <= pc <= _ADDRESS_MASK and pc % self._step == 0
+        is_valid = 0 <= pc <= ADDRESS_MASK and pc % self._step == 0
         record = self._fetch(pc) if is_valid else None
         if record is None:
             return Op.ILLEGAL, 0, 0, 0

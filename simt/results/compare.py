@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simt.launch.job import Tolerance
+from simt.launch.tile_spec import Tolerance
 from simt.results.elements import Elements, compare_elements, relative_tolerance
 from simt.results.tiles import TileRecord
 from simt.support.arrays import Mask, dtype_name, is_float, shape_text

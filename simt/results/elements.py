@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simt.launch.job import Tolerance
+from simt.launch.tile_spec import Tolerance
 from simt.results.scale import scale_of
 from simt.results.tiles import TileRecord, reshaped
 from simt.support.arrays import Array, Mask, dtype_name, is_float

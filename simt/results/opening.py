@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from simt.launch.job import Tolerance, check_tile_name
 from simt.launch.options import path_of
+from simt.launch.tile_spec import Tolerance, check_tile_name
 from simt.results.compare import Check
 from simt.results.folder import (
     CONSOLE,

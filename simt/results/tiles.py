@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from simt.launch.job import TileSpec, Tolerance
+from simt.launch.tile_spec import TileSpec, Tolerance
 from simt.support.arrays import Array, Mask
 from simt.target.addresses import DEBUG_BASE, DEBUG_END, SLOT_BYTES
 

@@ -11,7 +11,8 @@ from simt.engine.host.probes.points import Pass
 from simt.engine.host.probes.snapshots import Snapshot
 from simt.engine.host.probes.writers import ElementRange
 from simt.engine.session import Outcome, Session
-from simt.launch.job import Job, TileSpec
+from simt.launch.job import Job
+from simt.launch.tile_spec import TileSpec
 from simt.program.points import Point
 from simt.results.run import Run
 from simt.results.tiles import SLOTS, TileRecord, collect_tiles

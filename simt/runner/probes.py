@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from simt.launch.job import Job, TileSpec, check_tile_name
+from simt.launch.job import Job
 from simt.launch.placement import parse_dump
+from simt.launch.tile_spec import TileSpec, check_tile_name
 from simt.program import Program
 from simt.program.points import Point, find_points
 from simt.support.errors import SimtError

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simt.launch.finding import find_kernel
-from simt.launch.job import Job, Kernel, Request, TileSpec
+from simt.launch.job import Job, JobRequest, Kernel
 from simt.launch.options import ConfigSource, JobOptions, Loads, RunOptions, path_of, read_options
 from simt.launch.placement import add_loads, add_tile, parse_dump
 from simt.launch.sources import defines_as_text, is_source
+from simt.launch.tile_spec import TileSpec
 from simt.results.bottleneck import describe_bottleneck
 from simt.results.compare import check_own_references
 from simt.results.export import write_file
@@ -112,7 +113,7 @@ def run(
 def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
     """Build a kernel and read its inputs. The job can be executed any number of times, in any process."""
     found = find_kernel(kernel)
-    request = Request(
+    request = JobRequest(
         load_config(wanted.config, wanted.settings),
         params=wanted.params,
         inputs=wanted.inputs,

@@ -1,6 +1,7 @@
 """The addresses and sizes that every machine shares. Compiled engine code reads them, so import nothing."""
 
 ADDRESS_SPACE = 1 << 32
+ADDRESS_MASK = ADDRESS_SPACE - 1
 
 ARGS_BASE = 0x9FFF_0000
 ARRAYS_BASE = 0xA000_0000  # operands, and a Python kernel's arrays, which may reach DEBUG_BASE

@@ -15,7 +15,7 @@ import pytest
 import simt
 from simt.lang import Device, In, InOut, Out, kernel
 from simt.launch.finding import find_kernel
-from simt.launch.job import Request
+from simt.launch.job import JobRequest
 from simt.launch.parameters import Parameter
 from simt.support.arrays import by_value, read_file
 from simt.target.config import load_config
@@ -153,7 +153,7 @@ def test_an_empty_file_is_no_load(loaded, tmp_path):
 def test_inputs_that_are_too_large_together_are_refused_unread():
     gigabyte = np.broadcast_to(np.float32(0), (1, 2**22, 1, 64))
     with pytest.raises(simt.SimtError, match="the inputs takes 3,221,225,472 bytes"):
-        find_kernel("flash_attention").job(Request(load_config(), inputs=dict.fromkeys("qkv", gigabyte)))
+        find_kernel("flash_attention").job(JobRequest(load_config(), inputs=dict.fromkeys("qkv", gigabyte)))
 
 
 def test_tiles_that_are_too_large_together_are_refused(stop):

@@ -7,7 +7,7 @@ import pytest
 import simt
 from simt.lang import Out, kernel
 from simt.launch.finding import find_kernel
-from simt.launch.job import Request
+from simt.launch.job import JobRequest
 from simt.target.config import load_config
 
 
@@ -31,7 +31,7 @@ def job_of(tmp_path):
         host.load(0x1000, x)
         host.tile(name, 0x2000, expected=x.astype(np.float64))
 
-    return lambda **request: sample.job(Request(load_config(), **request))
+    return lambda **request: sample.job(JobRequest(load_config(), **request))
 
 
 def test_parameters_are_parsed_by_their_declared_types(job_of):
@@ -128,7 +128,7 @@ def test_every_truncation_of_an_npy_file_is_refused(job_of, tmp_path):
 def test_a_mistake_in_a_kernel_file_points_at_its_line(tmp_path, source, message):
     (tmp_path / "k.py").write_text(source)
     with pytest.raises(simt.SimtError, match=message):
-        find_kernel(tmp_path / "k.py").job(Request(load_config()))
+        find_kernel(tmp_path / "k.py").job(JobRequest(load_config()))
 
 
 def test_a_misspelt_built_in_gets_a_suggestion():
@@ -150,5 +150,5 @@ def test_an_expected_tile_keeps_its_freedom(tmp_path):
         y[:] = 1.0
 
     for each in (hosted, compiled):
-        (tile,) = each.job(Request(load_config())).tiles
+        (tile,) = each.job(JobRequest(load_config())).tiles
         assert (tile.tolerance.absolute, tile.may_be_nan.tolist()) == (0.5, [True, False])

@@ -11,7 +11,7 @@ import pytest
 
 import simt
 from simt.launch.finding import find_kernel
-from simt.launch.job import Request
+from simt.launch.job import JobRequest
 from simt.target.config import load_config
 
 HOST = """
@@ -56,7 +56,7 @@ def project(folder, gain, layout="module"):
 
 
 def gain_of(kernel):
-    return find_kernel(kernel).job(Request(load_config())).params["gain"]
+    return find_kernel(kernel).job(JobRequest(load_config())).params["gain"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

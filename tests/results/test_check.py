@@ -6,7 +6,7 @@ import pytest
 
 import simt
 from simt.lang import In, Out, kernel
-from simt.launch.job import Tolerance
+from simt.launch.tile_spec import Tolerance
 from simt.results.saving import save_run
 from simt.results.tiles import TileRecord
 

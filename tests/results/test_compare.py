@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import simt
-from simt.launch.job import Tolerance
+from simt.launch.tile_spec import Tolerance
 from simt.results.compare import check_own_references, compare
 from simt.results.tiles import TileRecord
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from simt.engine.state.sanitizer import Zone
-from simt.launch.job import Load, TileSpec
+from simt.launch.job import Load
+from simt.launch.tile_spec import TileSpec
 from simt.program import Program
 from simt.program.names import plain_name
 from simt.target.addresses import ADDRESS_SPACE, SHARED_BASE

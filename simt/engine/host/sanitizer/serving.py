@@ -11,7 +11,6 @@ from simt.engine.host.sanitizer.actors import Actors
 from simt.engine.host.sanitizer.block_marks import BlockLabel
 from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
 from simt.engine.host.sanitizer.findings import Findings, SeenAccess
-from simt.engine.host.sanitizer.polling import PollFinder
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Machine
@@ -23,12 +22,14 @@ from simt.engine.state.sanitizer import (
     BlockMark,
     CoreWatch,
     LineCopy,
+    Poll,
     Record,
     Region,
     Sanitizer,
     Topic,
 )
 from simt.program import Program
+from simt.program.polling import PollFinder
 from simt.support.errors import SimtError
 from simt.target.addresses import STACK_STRIDE
 from simt.target.config import Config
@@ -68,7 +69,7 @@ class SanitizerHost:
         self._arena = arena
         self._machine = machine
         self._arrays = ArrayMap(program, arrays)
-        self._polls = PollFinder(decoder, program)
+        self._polls = PollFinder(decoder.micro_op_at, decoder.isa.instruction_bytes, program)
         rules = load_rules(config["isa"])
         self.reports = Findings(
             program, self._arrays, rules, machine.shared_bytes, self._warps * machine.lanes
@@ -179,7 +180,8 @@ class SanitizerHost:
             case Topic.MORE_MEMORY:
                 self._provide_memory()
             case Topic.IS_POLL:
-                return self._polls.classify(detail)
+                spin = self._polls.classify(detail)
+                return Poll.NONE if spin is None else Poll.WITH_LOADS if spin.has_other_loads else Poll.BARE
             case Topic.INSIDE_ARRAY | Topic.OUTSIDE_ARRAY:
                 self._follow_site(topic, (visit.record.pc, detail))
             case _:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from simt.engine.host.code import Decoder
-from simt.engine.state.codes import WORD_MASK
-from simt.engine.state.sanitizer import Poll
-from simt.program import Program
+from simt.program.flow import Fetch
+from simt.program.program import Program
+from simt.target.addresses import ADDRESS_MASK
 from simt.target.isa import Op
 
 _LONGEST_LOOP = 96
@@ -16,6 +15,12 @@ _MOST_STEPS = 2000
 _FRAME_REGISTERS = (2, 8)
 _SAVED_REGISTERS = frozenset({8, 9, *range(18, 28)})
 _RETURN_ADDRESS, _RESULT = 1, 10
+
+
+class Spin(NamedTuple):
+    """A loop that polls."""
+
+    has_other_loads: bool
 
 
 class _Instruction(NamedTuple):
@@ -52,27 +57,25 @@ class PollFinder:
     A call of an accessor, a function that only loads a value and returns it, counts as that load.
     """
 
-    def __init__(self, decoder: Decoder, program: Program) -> None:
+    def __init__(self, fetch: Fetch, instruction_bytes: int, program: Program) -> None:
         self._program = program
-        self._decoder = decoder
-        self._step = decoder.isa.instruction_bytes
+        self._fetch = fetch
+        self._step = instruction_bytes
         self._at = cache(self._decode)
         self.classify = cache(self._classify)
 
     def _decode(self, pc: int) -> _Instruction:
-        micro_op = self._decoder.micro_op_at(pc & WORD_MASK)
+        micro_op = self._fetch(pc & ADDRESS_MASK)
         return _Instruction(*(int(micro_op[field]) for field in _Instruction._fields))
 
-    def _classify(self, pc: int) -> Poll:
+    def _classify(self, pc: int) -> Spin | None:
         if not self._at(pc).is_load:
-            return Poll.NONE
-        if (poll := self._loop_kind(pc)) != Poll.NONE:
-            return poll
+            return None
+        if spin := self._spin(pc):
+            return spin
         # The answer holds for every call, so one that reads plain data must keep its races.
-        polls = {self._loop_kind(call) for call in self._accessor_calls(pc)}
-        if not polls or Poll.NONE in polls:
-            return Poll.NONE
-        return Poll.BARE if Poll.BARE in polls else Poll.WITH_LOADS
+        spins = {self._spin(call) for call in self._accessor_calls(pc)}
+        return Spin(Spin(False) not in spins) if spins and all(spins) else None
 
     def _accessor_calls(self, pc: int) -> list[int]:
         """The calls of the function around a load, if that is an accessor."""
@@ -105,20 +108,20 @@ class PollFinder:
     def _target(self, pc: int) -> int | None:
         one = self._at(pc)
         if one.op == Op.JAL:
-            return pc + one.imm & WORD_MASK
+            return pc + one.imm & ADDRESS_MASK
         if one.op == Op.JALR and (upper := self._at(pc - self._step))[:2] == (Op.AUIPC, one.rs1):
-            return pc - self._step + upper.imm + one.imm & WORD_MASK
+            return pc - self._step + upper.imm + one.imm & ADDRESS_MASK
         return None
 
-    def _loop_kind(self, pc: int) -> Poll:
+    def _spin(self, pc: int) -> Spin | None:
         if not self._at(pc).rd and not self._at(pc).is_load:
-            return Poll.NONE  # a tail call
+            return None  # a tail call
         # Compilers copy a loop's first test to before the loop, so the load may only lead to the loop.
         for start in dict.fromkeys(path.pc for path in self._repeats(pc)):
             for loop in self._repeats(start):
                 if loop.pc == start and not (loop.has_other_branch and self._returns(loop)):
-                    return Poll.WITH_LOADS if loop.has_other_load else Poll.BARE
-        return Poll.NONE
+                    return Spin(loop.has_other_load)
+        return None
 
     def _returns(self, loop: _Path) -> bool:
         """Whether the branch on the value only chooses between two ways round the loop."""
