@@ -68,7 +68,7 @@ FAULTY = [
 @both_modes
 def test_a_fault_names_its_cause_and_place_and_keeps_memory(reason, body, words, timed, monkeypatch):
     assert {reason for reason, *_ in FAULTY + FAULTY_ON_MUON} == FAULTS.keys()
-    make_page = Memory.global_page
+    make_page = HostMemory.global_page
 
     def refuse_input_page(self, address):
         if address == 0xA000_0000:
