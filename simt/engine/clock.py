@@ -1,12 +1,12 @@
 """The timed run. Time jumps to the next cycle at which anything can happen."""
 
-from simt.engine.gemmini.timing.clock import tick_gemminis
-from simt.engine.gemmini.timing.row_ports import collect_grants
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.native.vectors import at_most
 from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.machine import Machine
+from simt.engine.timing.gemmini.clock import tick_gemminis
+from simt.engine.timing.gemmini.row_ports import collect_grants
 from simt.engine.timing.memory.bus import grant_bus
 from simt.engine.timing.memory.shared_memory import arbitrate
 from simt.engine.timing.vortex.core import tick_core

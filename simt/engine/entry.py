@@ -1,8 +1,8 @@
 """The one function that the host calls."""
 
 from simt.engine.clock import run_timed
+from simt.engine.execution.interleave import run_functional
 from simt.engine.native.compiler import outlined
-from simt.engine.semantics.interleave import run_functional
 from simt.engine.state.machine import Machine
 from simt.engine.timeline import run_sampled
 

@@ -31,8 +31,8 @@ from simt.engine.host.sanitizer.declared import DeclaredArray
 from simt.engine.host.sanitizer.serving import SanitizerHost
 from simt.engine.native.layout import Arena, address_of, as_numpy
 from simt.engine.native.loader import load_engine
-from simt.engine.state.books import Event
-from simt.engine.state.codes import NEVER, Request, Stop
+from simt.engine.state.books import LogEntry
+from simt.engine.state.codes import NEVER, HostCall, Stop
 from simt.program import Program
 from simt.results.records.measurements import Measurements
 from simt.results.records.trace_filter import TraceFilter
@@ -128,9 +128,9 @@ class Session:
             self._sanitizer.follow_blocks(block_marks(self._program, marked, self._decoder.isa))
 
     def log_events(self, on_events: Callable[[NDArray[np.void]], None]) -> None:
-        """Have a timed run pass on every instruction's pipeline times, as batches of `Event` records."""
+        """Have a timed run pass on every instruction's pipeline times, as batches of `LogEntry` records."""
         self._on_events = on_events
-        self._state.log.events = self._arena.array(Event, _LOG_EVENTS)
+        self._state.log.events = self._arena.array(LogEntry, _LOG_EVENTS)
         self._state.log.capacity = _LOG_EVENTS
 
     def trace(self, wanted: TraceFilter, timeline: Path, instructions: Path) -> None:
@@ -202,26 +202,26 @@ class Session:
     def _serve(self, request: int, first: int, second: int) -> int:
         try:
             match request:
-                case Request.PAGE:
+                case HostCall.PAGE:
                     self.memory.global_page(first)
-                case Request.DECODE:
+                case HostCall.DECODE:
                     self._decoder.decode_block(first)
-                case Request.DIVERGENCE:
+                case HostCall.DIVERGENCE:
                     return self._divergences.meet(first, second)
-                case Request.PRINT:
+                case HostCall.PRINT:
                     self._console.put(first, second)
-                case Request.SCOPE:
+                case HostCall.SCOPE:
                     return self._profiling.scope_after(first, second)
-                case Request.DRAIN_TRACE if self._tracing:
+                case HostCall.DRAIN_TRACE if self._tracing:
                     self._tracing.drain()
-                case Request.SANITIZER if self._sanitizer:
+                case HostCall.SANITIZER if self._sanitizer:
                     return self._sanitizer.serve(first, second)
-                case Request.PASS:
+                case HostCall.PASS:
                     self.points.serve(first, second)
-                case Request.DRAIN_EVENTS:
+                case HostCall.DRAIN_EVENTS:
                     self._drain_events()
         except BaseException as error:
-            if not (request == Request.PAGE and isinstance(error, MemoryError)):
+            if not (request == HostCall.PAGE and isinstance(error, MemoryError)):
                 self._host_error = self._host_error or error
                 self._state.stop.reason = Stop.HOST_ERROR
             return 0
@@ -230,7 +230,7 @@ class Session:
     def _drain_events(self) -> None:
         log = self._state.log
         if log.count:
-            self._on_events(as_numpy(log.events, Event, log.count).copy())
+            self._on_events(as_numpy(log.events, LogEntry, log.count).copy())
 
     def _instructions(self) -> int:
         return sum(self._state.cores[index].instructions for index in range(self._state.core_count))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from simt.support.errors import SimtError, suggest
-from simt.target.config.keys import Flag
+from simt.target.keys import Flag
 
 _FLAG = Flag("A parameter is spelt as a config key is")
 _NUMBERS: dict[type, type] = {int: numbers.Integral, float: numbers.Real}

@@ -9,9 +9,9 @@ import pytest
 from simt.program import Program, Segment
 from simt.support.errors import SimtError
 from simt.target.config import load_config
-from simt.target.config.keys import Choice, Integer
 from simt.target.config.schema import KEYS
 from simt.target.isa import Op, isa_for
+from simt.target.keys import Choice, Integer
 from tests.helpers.programs import CODE, SHARED, run_assembly, run_program
 
 ISA = isa_for(load_config("radiance"))

@@ -1,1 +1,1 @@
-"""The Gemmini matrix unit: what its commands do. `timing/` says when."""
+"""The Gemmini matrix unit: what its commands do. `timing/gemmini/` says when."""

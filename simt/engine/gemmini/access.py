@@ -1,10 +1,10 @@
 """The unit's only way to shared and global memory. Elements pass through `unit.row`, as they are stored."""
 
+from simt.engine.gemmini.sanitizing import check_elements
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat, store
-from simt.engine.observers.sanitizer.gemmini import check_elements
-from simt.engine.observers.writers import note_gemmini
 from simt.engine.semantics.memory import page_at, prepare_store, word_index, write_bytes
+from simt.engine.semantics.writers import note_gemmini
 from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES

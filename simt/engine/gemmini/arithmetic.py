@@ -16,7 +16,7 @@ from simt.engine.native.vectors import (
 )
 from simt.engine.semantics.floating import nan_lanes
 from simt.engine.semantics.rounding import CANONICAL_NAN
-from simt.engine.state.gemmini import Command, Gemmini, Operand, Operation
+from simt.engine.state.gemmini import Command, Gemmini, GemminiOp, GemminiOperand
 from simt.engine.state.gemmini_codes import Funct, Space
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
@@ -62,7 +62,7 @@ def begin_preload(unit: Gemmini) -> None:
 
 
 @inlined
-def begin_compute(unit: Gemmini, operation: Operation) -> None:
+def begin_compute(unit: Gemmini, operation: GemminiOp) -> None:
     if operation.command.funct == Funct.COMPUTE_PRELOADED:
         unit.weights, unit.idle_weights = unit.idle_weights, unit.weights
     _clear(unit, unit.inputs)
@@ -71,7 +71,7 @@ def begin_compute(unit: Gemmini, operation: Operation) -> None:
 
 @outlined
 def feed_row(
-    machine: Machine, unit: Gemmini, command: Command, operand: Operand, y: int, block: Array[U32]
+    machine: Machine, unit: Gemmini, command: Command, operand: GemminiOperand, y: int, block: Array[U32]
 ) -> None:
     """Bring one stored row of an operand from the scratchpad to its place in one of the array's blocks."""
     read_scratchpad(machine, unit, command, operand.row + y * operand.step, operand.columns)
@@ -84,7 +84,7 @@ def feed_row(
 
 
 @outlined
-def multiply_row(unit: Gemmini, operation: Operation, y: int, result: Array[U32]) -> None:
+def multiply_row(unit: Gemmini, operation: GemminiOp, y: int, result: Array[U32]) -> None:
     """Each column's partial sum passes down the array, and is rounded once in every cell."""
     inputs = unit.inputs + y * unit.stride
     for first in range(0, unit.dim, VECTOR_LANES):

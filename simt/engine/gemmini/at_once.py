@@ -12,15 +12,15 @@ from simt.engine.gemmini.loops import (
     take_loop_command,
 )
 from simt.engine.gemmini.moves import load_part, store_part
+from simt.engine.gemmini.sanitizing import check_accumulator
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.observers.sanitizer.gemmini import check_accumulator
-from simt.engine.state.gemmini import Command, Gemmini, Operation
+from simt.engine.state.gemmini import Command, Gemmini, GemminiOp
 from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Action
 from simt.engine.state.machine import Machine
 
 
 @inlined
-def _compute(machine: Machine, unit: Gemmini, operation: Operation) -> None:
+def _compute(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     target = operation.target
     begin_compute(unit, operation)
     for y in range(operation.source.rows):
@@ -33,7 +33,7 @@ def _compute(machine: Machine, unit: Gemmini, operation: Operation) -> None:
 
 
 @outlined
-def _run_basic(machine: Machine, unit: Gemmini, operation: Operation) -> None:
+def _run_basic(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     if not decode(machine, unit, operation):
         return
     if machine.is_sanitized:

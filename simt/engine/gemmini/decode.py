@@ -16,8 +16,8 @@ from simt.engine.gemmini.basics import (
 )
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import WORD_MASK
-from simt.engine.state.gemmini import LOAD_STATES, Command, Gemmini, Operand, Operation
-from simt.engine.state.gemmini_codes import Action, Controller, Funct, Problem, Role, Space
+from simt.engine.state.gemmini import LOAD_STATES, Command, Gemmini, GemminiOp, GemminiOperand
+from simt.engine.state.gemmini_codes import Action, Controller, Funct, Misuse, Role, Space
 from simt.engine.state.machine import Machine
 from simt.target.addresses import SHARED_BASE
 
@@ -43,13 +43,15 @@ def check_rows(
     machine: Machine, unit: Gemmini, command: Command, role: int, space: int, row: int, end: int
 ) -> None:
     if space == Space.SCRATCHPAD and (row < 0 or end > unit.scratchpad_rows):
-        complain_of_operand(machine, unit, command, Problem.OUTSIDE_SCRATCHPAD, role, row, end - 1)
+        complain_of_operand(machine, unit, command, Misuse.OUTSIDE_SCRATCHPAD, role, row, end - 1)
     if space == Space.ACCUMULATOR and end > unit.accumulator_rows:
-        complain_of_operand(machine, unit, command, Problem.OUTSIDE_ACCUMULATOR, role, row, end - 1)
+        complain_of_operand(machine, unit, command, Misuse.OUTSIDE_ACCUMULATOR, role, row, end - 1)
 
 
 @inlined
-def _describe(unit: Gemmini, operand: Operand, descriptor: int, step: int, is_transposed: bool) -> None:
+def _describe(
+    unit: Gemmini, operand: GemminiOperand, descriptor: int, step: int, is_transposed: bool
+) -> None:
     """A descriptor gives the shape that an operand has after its transpose."""
     if descriptor & unit.nowhere_bits == unit.nowhere_bits:
         operand.space = Space.NOWHERE
@@ -67,35 +69,37 @@ def _describe(unit: Gemmini, operand: Operand, descriptor: int, step: int, is_tr
 
 @outlined
 def _check(
-    machine: Machine, unit: Gemmini, command: Command, operand: Operand, role: int, blocks: int
+    machine: Machine, unit: Gemmini, command: Command, operand: GemminiOperand, role: int, blocks: int
 ) -> None:
     widest = blocks * unit.dim
     if not (0 < operand.rows <= unit.dim and 0 < operand.columns <= widest):
-        complain_of_operand(machine, unit, command, Problem.BAD_SHAPE, role, unit.dim, widest)
+        complain_of_operand(machine, unit, command, Misuse.BAD_SHAPE, role, unit.dim, widest)
     last_block = (blocks_in(unit, operand.columns) - 1) * operand.block_step
     operand.end = operand.row + last_block + (operand.rows - 1) * operand.step + 1
     check_rows(machine, unit, command, role, operand.space, operand.row, operand.end)
 
 
 @outlined
-def _check_for_array(machine: Machine, unit: Gemmini, command: Command, operand: Operand, role: int) -> None:
+def _check_for_array(
+    machine: Machine, unit: Gemmini, command: Command, operand: GemminiOperand, role: int
+) -> None:
     if operand.space == Space.NOWHERE:
         operand.rows = 0
     elif (operand.space == Space.ACCUMULATOR) != (role == Role.C):
-        complain_of_operand(machine, unit, command, Problem.WRONG_SPACE, role, 0, 0)
+        complain_of_operand(machine, unit, command, Misuse.WRONG_SPACE, role, 0, 0)
     else:
         _check(machine, unit, command, operand, role, 1)
 
 
 @outlined
-def _check_memory(machine: Machine, unit: Gemmini, operation: Operation, local: Operand) -> None:
+def _check_memory(machine: Machine, unit: Gemmini, operation: GemminiOp, local: GemminiOperand) -> None:
     command = operation.command
     first = operation.address
     last = first + (local.rows - 1) * operation.stride + local.columns * operation.size - 1
     if (first | operation.stride) & (operation.size - 1) != 0:
-        complain_of_operand(machine, unit, command, Problem.MISALIGNED_MEMORY, 0, first, operation.stride)
+        complain_of_operand(machine, unit, command, Misuse.MISALIGNED_MEMORY, 0, first, operation.stride)
     if last > WORD_MASK or (last >= SHARED_BASE and first < SHARED_BASE + machine.window_bytes):
-        complain_of_operand(machine, unit, command, Problem.OUTSIDE_MEMORY, 0, first, last)
+        complain_of_operand(machine, unit, command, Misuse.OUTSIDE_MEMORY, 0, first, last)
 
 
 @inlined
@@ -112,7 +116,7 @@ def _configure(machine: Machine, unit: Gemmini, command: Command) -> None:
             settings.transposes_a = flag(rs1, 8)
             settings.transposes_b = flag(rs1, 9)
         if settings.transposes_a and settings.transposes_b:
-            complain(machine, unit, command, Problem.BOTH_TRANSPOSED)
+            complain(machine, unit, command, Misuse.BOTH_TRANSPOSED)
     elif kind == _CONFIG_LOAD and field(rs1, 3, 2) < LOAD_STATES and field(rs1, 8, 8) <= 1:
         state = settings.loads[field(rs1, 3, 2)]
         state.is_set = True
@@ -126,11 +130,11 @@ def _configure(machine: Machine, unit: Gemmini, command: Command) -> None:
         if field(rs2, 32, 32) != WORD_MASK:
             settings.store_scale = field(rs2, 32, 32)
     else:
-        complain(machine, unit, command, Problem.UNSUPPORTED_OPTION)
+        complain(machine, unit, command, Misuse.UNSUPPORTED_OPTION)
 
 
 @inlined
-def _decode_load(machine: Machine, unit: Gemmini, operation: Operation) -> None:
+def _decode_load(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     command = operation.command
     number = 0 if command.funct == Funct.MVIN else 1 if command.funct == Funct.MVIN2 else 2
     state = unit.settings.loads[number]
@@ -138,9 +142,9 @@ def _decode_load(machine: Machine, unit: Gemmini, operation: Operation) -> None:
     _describe(unit, target, command.rs2, 1, False)
     target.block_step = state.block_step
     if not state.is_set:
-        complain_of_operand(machine, unit, command, Problem.LOAD_NOT_CONFIGURED, 0, number, 0)
+        complain_of_operand(machine, unit, command, Misuse.LOAD_NOT_CONFIGURED, 0, number, 0)
     if target.space == Space.NOWHERE:
-        complain_of_operand(machine, unit, command, Problem.WRONG_SPACE, Role.DESTINATION, 0, 0)
+        complain_of_operand(machine, unit, command, Misuse.WRONG_SPACE, Role.DESTINATION, 0, 0)
     _check(machine, unit, command, target, Role.DESTINATION, unit.request_blocks)
     is_wide = target.space == Space.ACCUMULATOR and not state.is_shrunk
     operation.address = command.rs1 & WORD_MASK
@@ -153,7 +157,7 @@ def _decode_load(machine: Machine, unit: Gemmini, operation: Operation) -> None:
 
 
 @inlined
-def _decode_store(machine: Machine, unit: Gemmini, operation: Operation) -> None:
+def _decode_store(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     command = operation.command
     settings = unit.settings
     source = operation.source
@@ -172,9 +176,9 @@ def _decode_store(machine: Machine, unit: Gemmini, operation: Operation) -> None
     operation.has_relu = settings.has_relu
     if source.space == Space.ACCUMULATOR:
         if source.is_raw and unit.element_bytes != 4:
-            complain(machine, unit, command, Problem.UNSUPPORTED_OPTION)
+            complain(machine, unit, command, Misuse.UNSUPPORTED_OPTION)
         if not source.is_raw and operation.is_scaled and operation.scale == 0:
-            complain(machine, unit, command, Problem.ZERO_STORE_SCALE)
+            complain(machine, unit, command, Misuse.ZERO_STORE_SCALE)
     if command.funct == Funct.MVOUT:
         operation.address = command.rs1 & WORD_MASK
         operation.stride = settings.store_stride
@@ -188,11 +192,11 @@ def _decode_store(machine: Machine, unit: Gemmini, operation: Operation) -> None
 
 
 @inlined
-def _decode_execute(machine: Machine, unit: Gemmini, operation: Operation) -> None:
+def _decode_execute(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     command = operation.command
     settings = unit.settings
     if not settings.execute_is_set:
-        complain(machine, unit, command, Problem.EXECUTE_NOT_CONFIGURED)
+        complain(machine, unit, command, Misuse.EXECUTE_NOT_CONFIGURED)
     if command.funct == Funct.PRELOAD:
         _describe(unit, operation.source, command.rs1, 1, settings.transposes_b)
         _check_for_array(machine, unit, command, operation.source, Role.B)
@@ -200,7 +204,7 @@ def _decode_execute(machine: Machine, unit: Gemmini, operation: Operation) -> No
         _check_for_array(machine, unit, command, settings.result, Role.C)
     else:
         if not settings.has_preload:
-            complain(machine, unit, command, Problem.NO_PRELOAD)
+            complain(machine, unit, command, Misuse.NO_PRELOAD)
         _describe(unit, operation.source, command.rs1, settings.a_step, settings.transposes_a)
         _check_for_array(machine, unit, command, operation.source, Role.A)
         _describe(unit, operation.bias, command.rs2, 1, False)
@@ -210,7 +214,7 @@ def _decode_execute(machine: Machine, unit: Gemmini, operation: Operation) -> No
 
 
 @outlined
-def decode(machine: Machine, unit: Gemmini, operation: Operation) -> bool:
+def decode(machine: Machine, unit: Gemmini, operation: GemminiOp) -> bool:
     """Fill in an operation from its command. False, with the run stopped, if it cannot be carried out."""
     command = operation.command
     funct = command.funct
@@ -231,5 +235,5 @@ def decode(machine: Machine, unit: Gemmini, operation: Operation) -> bool:
     elif funct == Funct.FLUSH or funct == Funct.CLOCK_GATE or funct == Funct.LOOP_SPAD_C:
         operation.action = Action.NOTHING
     else:
-        complain(machine, unit, command, Problem.UNSUPPORTED_FUNCT)
+        complain(machine, unit, command, Misuse.UNSUPPORTED_FUNCT)
     return is_running(machine)

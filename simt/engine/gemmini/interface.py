@@ -3,14 +3,14 @@
 from simt.engine.gemmini.at_once import run_command
 from simt.engine.gemmini.basics import complain, complain_of_operand, field, is_running, set_command
 from simt.engine.gemmini.cisc import UNDEFINED, expand
-from simt.engine.gemmini.timing.inbox import is_busy, post
+from simt.engine.gemmini.inbox import is_busy, post
+from simt.engine.gemmini.sanitizing import stamp_command
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
-from simt.engine.observers.sanitizer.gemmini import stamp_command
 from simt.engine.semantics.basics import read_lane, write_lane
 from simt.engine.semantics.memory import is_gemmini_register, window_offset
 from simt.engine.state.gemmini import CISC_COMMANDS, NO_WORD, REGISTER_BITS, Gemmini
-from simt.engine.state.gemmini_codes import Funct, Problem, Register
+from simt.engine.state.gemmini_codes import Funct, Misuse, Register
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 from simt.target.isa.ops import Op
@@ -90,7 +90,7 @@ def access_registers(
             write_lane(machine, warp, micro_op.rd, lane, value)
             is_done = value != _NO_REGISTER
         if not is_done:
-            complain_of_operand(machine, unit, unit.sent[0], Problem.BAD_REGISTER, 0, address, 0)
+            complain_of_operand(machine, unit, unit.sent[0], Misuse.BAD_REGISTER, 0, address, 0)
 
 
 @outlined
@@ -117,11 +117,11 @@ def send_word(machine: Machine, core: Core, warp: Warp, word: int) -> None:
     unit = machine.clusters[core.cluster].gemminis.units[number if number < machine.gemmini_count else 0]
     _sign(unit, core, warp, word)
     if number != unit.index:
-        complain_of_operand(machine, unit, unit.sent[0], Problem.NO_SUCH_UNIT, 0, number, 0)
+        complain_of_operand(machine, unit, unit.sent[0], Misuse.NO_SUCH_UNIT, 0, number, 0)
         return
     count = expand(unit, word)
     if count == UNDEFINED:
-        complain(machine, unit, unit.sent[0], Problem.UNDEFINED_OPCODE)
+        complain(machine, unit, unit.sent[0], Misuse.UNDEFINED_OPCODE)
         return
     if unit.generation == 3 and (count == 0 or unit.sent[count - 1].funct == Funct.LOOP):
         unit.running_loops += 1

@@ -15,8 +15,8 @@ from simt.engine.gemmini.basics import (
 from simt.engine.gemmini.decode import check_rows
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import WORD_MASK
-from simt.engine.state.gemmini import LOOP_SLOTS, REQUEST_BYTES, Command, Gemmini, Loop, Walk
-from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Funct, LoopStage, Problem, Role, Space
+from simt.engine.state.gemmini import LOOP_SLOTS, REQUEST_BYTES, Command, Gemmini, LoopSlot, Walk
+from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Funct, LoopStage, Misuse, Role, Space
 from simt.engine.state.machine import Machine
 
 # Axes, in the order of the bounds' fields; and matrices, in the order of their addresses.
@@ -35,17 +35,17 @@ def is_for_loop_unit(command: Command) -> bool:
 
 
 @inlined
-def loop_number(unit: Gemmini, number: int) -> Loop:
+def loop_number(unit: Gemmini, number: int) -> LoopSlot:
     return unit.loops[number & (LOOP_SLOTS - 1)]
 
 
 @inlined
-def _blocks(loop: Loop, axis: int) -> int:
+def _blocks(loop: LoopSlot, axis: int) -> int:
     return field(loop.bounds, 16 * axis, 16)
 
 
 @inlined
-def _padding(loop: Loop, axis: int) -> int:
+def _padding(loop: LoopSlot, axis: int) -> int:
     return field(loop.padding, 16 * axis, 16)
 
 
@@ -56,7 +56,7 @@ def _groups(walk: Walk) -> int:
 
 @outlined
 def _plan(
-    unit: Gemmini, loop: Loop, walk: Walk, funct: int, matrix: int, down: int, across: int, size: int
+    unit: Gemmini, loop: LoopSlot, walk: Walk, funct: int, matrix: int, down: int, across: int, size: int
 ) -> None:
     walk.funct = funct
     walk.height = _blocks(loop, down)
@@ -73,7 +73,7 @@ def _plan(
 
 
 @outlined
-def _check_matrix(machine: Machine, unit: Gemmini, loop: Loop, role: int, row: int) -> None:
+def _check_matrix(machine: Machine, unit: Gemmini, loop: LoopSlot, role: int, row: int) -> None:
     down = _K if role == Role.B else _I
     across = _K if role == Role.A else _J
     space = Space.SCRATCHPAD if role <= Role.B else Space.ACCUMULATOR
@@ -82,7 +82,7 @@ def _check_matrix(machine: Machine, unit: Gemmini, loop: Loop, role: int, row: i
 
 
 @inlined
-def _plan_operands(machine: Machine, unit: Gemmini, loop: Loop) -> None:
+def _plan_operands(machine: Machine, unit: Gemmini, loop: LoopSlot) -> None:
     rs1 = loop.command.rs1
     options = loop.command.rs2
     half = unit.scratchpad_rows // 2
@@ -104,7 +104,7 @@ def _plan_operands(machine: Machine, unit: Gemmini, loop: Loop) -> None:
 
 
 @inlined
-def _plan_sums(machine: Machine, unit: Gemmini, loop: Loop) -> None:
+def _plan_sums(machine: Machine, unit: Gemmini, loop: LoopSlot) -> None:
     options = loop.command.rs2
     half = unit.accumulator_rows // 2
     has_c = loop.addresses[_C] != 0
@@ -125,7 +125,7 @@ def _plan_sums(machine: Machine, unit: Gemmini, loop: Loop) -> None:
 
 
 @inlined
-def _plan_store(machine: Machine, unit: Gemmini, loop: Loop) -> None:
+def _plan_store(machine: Machine, unit: Gemmini, loop: LoopSlot) -> None:
     """As in the RTL, it reads from row 0 whichever half was computed."""
     options = loop.command.rs2
     if flag(options, _SCRATCHPAD_ONLY):
@@ -154,28 +154,28 @@ def _plan_store(machine: Machine, unit: Gemmini, loop: Loop) -> None:
 
 
 @outlined
-def _check_fields(machine: Machine, unit: Gemmini, loop: Loop, stage: int, addresses_funct: int) -> None:
+def _check_fields(machine: Machine, unit: Gemmini, loop: LoopSlot, stage: int, addresses_funct: int) -> None:
     """A slot's addresses and strides have no value after reset. One row of blocks needs no stride."""
     strides_funct = addresses_funct + Funct.LOOP_STRIDES_AB - Funct.LOOP_ADDRESSES_AB
     walk = loop.walks[stage]
     if not flag(loop.functs_taken, addresses_funct):
-        complain_of_operand(machine, unit, loop.command, Problem.UNSET_LOOP_FIELD, 0, addresses_funct, 0)
+        complain_of_operand(machine, unit, loop.command, Misuse.UNSET_LOOP_FIELD, 0, addresses_funct, 0)
     elif not flag(loop.functs_taken, strides_funct) and walk.count != 0 and walk.height > 1:
-        complain_of_operand(machine, unit, loop.command, Problem.UNSET_LOOP_FIELD, 0, strides_funct, 0)
+        complain_of_operand(machine, unit, loop.command, Misuse.UNSET_LOOP_FIELD, 0, strides_funct, 0)
 
 
 @inlined
-def _start(machine: Machine, unit: Gemmini, loop: Loop, command: Command) -> None:
+def _start(machine: Machine, unit: Gemmini, loop: LoopSlot, command: Command) -> None:
     loop.command = command
     for stage in range(LOOP_STAGE_COUNT):
         loop.walks[stage].count = loop.walks[stage].generated = 0
     if command.rs2 & _SKIP_ALL == _SKIP_ALL:
-        complain(machine, unit, command, Problem.NO_STAGES)
+        complain(machine, unit, command, Misuse.NO_STAGES)
     if flag(command.rs2, _RESIDUAL):
-        complain(machine, unit, command, Problem.UNSUPPORTED_OPTION)
+        complain(machine, unit, command, Misuse.UNSUPPORTED_OPTION)
     for axis in range(3):
         if _blocks(loop, axis) == 0 or _padding(loop, axis) >= unit.dim:
-            complain_of_operand(machine, unit, command, Problem.BAD_BOUNDS, 0, loop.bounds, loop.padding)
+            complain_of_operand(machine, unit, command, Misuse.BAD_BOUNDS, 0, loop.bounds, loop.padding)
     _plan_operands(machine, unit, loop)
     _plan_sums(machine, unit, loop)
     if not flag(command.rs2, _SKIP_STORE):
@@ -216,7 +216,7 @@ def retire_loop(machine: Machine, unit: Gemmini) -> None:
     if unit.running_loops > 0:
         unit.running_loops -= 1
     elif unit.generation == 3:
-        complain(machine, unit, loop_number(unit, unit.loops_retired).command, Problem.UNCOUNTED_LOOP)
+        complain(machine, unit, loop_number(unit, unit.loops_retired).command, Misuse.UNCOUNTED_LOOP)
     unit.loops_retired += 1
 
 
@@ -244,12 +244,12 @@ def _generate_move(unit: Gemmini, walk: Walk, command: Command) -> None:
 
 
 @inlined
-def _extent(unit: Gemmini, loop: Loop, axis: int, block: int) -> int:
+def _extent(unit: Gemmini, loop: LoopSlot, axis: int, block: int) -> int:
     return unit.dim - _padding(loop, axis) * (block == _blocks(loop, axis) - 1)
 
 
 @inlined
-def _generate_product(unit: Gemmini, loop: Loop, number: int, command: Command) -> None:
+def _generate_product(unit: Gemmini, loop: LoopSlot, number: int, command: Command) -> None:
     """A preload and a compute for each block; the weights stay in the array for all values of i."""
     size_i, size_j, size_k = _blocks(loop, _I), _blocks(loop, _J), _blocks(loop, _K)
     rest, i = divmod(number >> 1, size_i)
@@ -271,7 +271,7 @@ def _generate_product(unit: Gemmini, loop: Loop, number: int, command: Command) 
 
 
 @outlined
-def generate(unit: Gemmini, loop: Loop, stage: int, command: Command) -> None:
+def generate(unit: Gemmini, loop: LoopSlot, stage: int, command: Command) -> None:
     """Write out a stage's next command."""
     walk = loop.walks[stage]
     command.core, command.warp, command.pc = loop.command.core, loop.command.warp, loop.command.pc
@@ -309,7 +309,7 @@ def next_k(walk: Walk) -> int:
 
 
 @outlined
-def follows_its_inputs(loop: Loop, stage: int) -> bool:
+def follows_its_inputs(loop: LoopSlot, stage: int) -> bool:
     """Whether the loop has generated all that a stage's next command depends on. Other loops do not count."""
     if stage < LoopStage.COMPUTE:
         return True

@@ -10,19 +10,19 @@ from simt.engine.gemmini.access import (
 from simt.engine.gemmini.arithmetic import SIGN, accumulate, narrow, widen
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import float_multiply, less_unsigned, load, select, splat, store
-from simt.engine.state.gemmini import Gemmini, Operation
+from simt.engine.state.gemmini import Gemmini, GemminiOp
 from simt.engine.state.gemmini_codes import Space
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 
 
 @inlined
-def memory_address(unit: Gemmini, operation: Operation, y: int, block: int) -> int:
+def memory_address(unit: Gemmini, operation: GemminiOp, y: int, block: int) -> int:
     return operation.address + y * operation.stride + block * unit.dim * operation.size
 
 
 @outlined
-def load_part(machine: Machine, unit: Gemmini, operation: Operation, y: int, block: int) -> None:
+def load_part(machine: Machine, unit: Gemmini, operation: GemminiOp, y: int, block: int) -> None:
     target = operation.target
     size = operation.size
     count = min(unit.dim, target.columns - block * unit.dim)
@@ -46,7 +46,7 @@ def load_part(machine: Machine, unit: Gemmini, operation: Operation, y: int, blo
 
 
 @inlined
-def _read_accumulator(unit: Gemmini, operation: Operation, row: int) -> None:
+def _read_accumulator(unit: Gemmini, operation: GemminiOp, row: int) -> None:
     for first in range(0, unit.dim, VECTOR_LANES):
         value = load(unit.accumulator + (row * unit.stride + first))
         if not operation.source.is_raw:
@@ -59,7 +59,7 @@ def _read_accumulator(unit: Gemmini, operation: Operation, row: int) -> None:
 
 
 @outlined
-def store_part(machine: Machine, unit: Gemmini, operation: Operation, y: int, block: int) -> None:
+def store_part(machine: Machine, unit: Gemmini, operation: GemminiOp, y: int, block: int) -> None:
     source = operation.source
     command = operation.command
     count = min(unit.dim, source.columns - block * unit.dim)

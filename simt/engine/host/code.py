@@ -7,40 +7,41 @@ from numpy.typing import NDArray
 
 from simt.engine.host.memory import HostMemory, page_bytes
 from simt.engine.native.layout import as_numpy
-from simt.engine.state.codes import Kind, Meet, Unit
+from simt.engine.state.codes import Meet
 from simt.engine.state.memory import PAGE_BYTES, PAGE_WORDS
 from simt.target.isa import MICRO_OP, Isa, Op
+from simt.target.isa.ops import ExecUnit, Kind
 
 _BLOCK_BYTES = 4096
 # A marker is `slti x0, x1, IMMEDIATE`.
 _MARKERS = {-1047: Kind.BEGIN_MARKER, -499: Kind.END_MARKER}
 
 _ROUTES = [  # the first and last operation of a group, and where it goes
-    (Op.UNDECODED, Op.NOP, Unit.ALU, Kind.BRANCH),
-    (Op.LUI, Op.AND, Unit.ALU, Kind.INTEGER),
-    (Op.MUL, Op.REMU, Unit.ALU, Kind.MULTIPLY),
-    (Op.JAL, Op.EBREAK, Unit.ALU, Kind.BRANCH),
-    (Op.LB, Op.LHU, Unit.LSU, Kind.LOAD),
-    (Op.SB, Op.SW, Unit.LSU, Kind.STORE),
-    (Op.FENCE, Op.FENCE, Unit.LSU, Kind.FENCE),
-    (Op.FADD, Op.FNMADD, Unit.FPU, Kind.FLOAT_ARITHMETIC),
-    (Op.FDIV, Op.FDIV, Unit.FPU, Kind.FLOAT_DIVIDE),
-    (Op.FSQRT, Op.FSQRT, Unit.FPU, Kind.FLOAT_ROOT),
-    (Op.FSGNJ, Op.FMV, Unit.FPU, Kind.FLOAT_SIMPLE),
-    (Op.FCVT_W, Op.FWIDEN, Unit.FPU, Kind.FLOAT_CONVERT),
-    (Op.FEXP, Op.FNEXP, Unit.FPU, Kind.FLOAT_EXP),
-    (Op.CSRRW, Op.CSRRC, Unit.SFU, Kind.CSR),
-    (Op.TMC, Op.PRED, Unit.SFU, Kind.WARP_CONTROL),
-    (Op.JOIN, Op.JOIN, Unit.SFU, Kind.JOIN),
-    (Op.BAR, Op.BAR, Unit.SFU, Kind.BARRIER),
-    (Op.HMMA, Op.HMMA, Unit.TENSOR, Kind.HMMA),
-    (Op.WGMMA, Op.WGMMA, Unit.TENSOR, Kind.WGMMA),
-    (Op.WGMMA_WAIT, Op.WGMMA_WAIT, Unit.TENSOR, Kind.WGMMA_WAIT),
+    (Op.UNDECODED, Op.NOP, ExecUnit.ALU, Kind.BRANCH),
+    (Op.LUI, Op.AND, ExecUnit.ALU, Kind.INTEGER),
+    (Op.MUL, Op.REMU, ExecUnit.ALU, Kind.MULTIPLY),
+    (Op.JAL, Op.EBREAK, ExecUnit.ALU, Kind.BRANCH),
+    (Op.LB, Op.LHU, ExecUnit.LSU, Kind.LOAD),
+    (Op.SB, Op.SW, ExecUnit.LSU, Kind.STORE),
+    (Op.FENCE, Op.FENCE, ExecUnit.LSU, Kind.FENCE),
+    (Op.FADD, Op.FNMADD, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC),
+    (Op.FDIV, Op.FDIV, ExecUnit.FPU, Kind.FLOAT_DIVIDE),
+    (Op.FSQRT, Op.FSQRT, ExecUnit.FPU, Kind.FLOAT_ROOT),
+    (Op.FSGNJ, Op.FMV, ExecUnit.FPU, Kind.FLOAT_SIMPLE),
+    (Op.FCVT_W, Op.FWIDEN, ExecUnit.FPU, Kind.FLOAT_CONVERT),
+    (Op.FEXP, Op.FNEXP, ExecUnit.FPU, Kind.FLOAT_EXP),
+    (Op.CSRRW, Op.CSRRC, ExecUnit.SFU, Kind.CSR),
+    (Op.TMC, Op.PRED, ExecUnit.SFU, Kind.WARP_CONTROL),
+    (Op.JOIN, Op.JOIN, ExecUnit.SFU, Kind.JOIN),
+    (Op.BAR, Op.BAR, ExecUnit.SFU, Kind.BARRIER),
+    (Op.HMMA, Op.HMMA, ExecUnit.TENSOR, Kind.HMMA),
+    (Op.WGMMA, Op.WGMMA, ExecUnit.TENSOR, Kind.WGMMA),
+    (Op.WGMMA_WAIT, Op.WGMMA_WAIT, ExecUnit.TENSOR, Kind.WGMMA_WAIT),
 ]
 
 
 def _route_table() -> NDArray[np.uint8]:
-    table = np.full((len(Op), 2), (Unit.ALU, Kind.BRANCH), np.uint8)
+    table = np.full((len(Op), 2), (ExecUnit.ALU, Kind.BRANCH), np.uint8)
     for first, last, unit, kind in _ROUTES:
         table[first : last + 1] = unit, kind
     return table

@@ -2,8 +2,8 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.semantics.basics import ask_host, warp_number
-from simt.engine.state.codes import Request
-from simt.engine.state.debugging import Edge, Mark, Trail
+from simt.engine.state.codes import HostCall
+from simt.engine.state.debugging import Edge, Trail, WatchMark
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.target.isa.ops import Op
@@ -18,7 +18,7 @@ def _is_repeat(warp: Warp, trail: Trail) -> bool:
 
 
 @outlined
-def _cross(machine: Machine, mark: Mark, number: int) -> None:
+def _cross(machine: Machine, mark: WatchMark, number: int) -> None:
     point = machine.watch.points[mark.point]
     visits = point.visits[number]
     if mark.edge != Edge.LABEL:
@@ -28,7 +28,7 @@ def _cross(machine: Machine, mark: Mark, number: int) -> None:
     if mark.edge == point.edge:
         visits.passes += 1
         if point.first < visits.passes <= point.end:
-            ask_host(machine, Request.PASS, mark.point, number)
+            ask_host(machine, HostCall.PASS, mark.point, number)
 
 
 @inlined

@@ -10,8 +10,8 @@ from simt.engine.native.layout import Array
 from simt.engine.native.scalars import choose, count_bits
 from simt.engine.observers.trace import record_change
 from simt.engine.semantics.basics import ask_host, warp_number
-from simt.engine.state.codes import Cause, Kind, Request
-from simt.engine.state.lanes import Access, LanePorts
+from simt.engine.state.codes import Cause, HostCall
+from simt.engine.state.lanes import LaneAccess
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.profile import (
@@ -26,7 +26,7 @@ from simt.engine.state.profile import (
     Profiler,
     Site,
 )
-from simt.engine.timing.memory.lanes import first_access, lanes_of
+from simt.target.isa.ops import Kind
 
 
 @inlined
@@ -57,7 +57,7 @@ def find_site(machine: Machine, scope: int, pc: int) -> Array[Site]:
     profiler.site_count += 1
     site.pc = pc
     site.outer_scope = scope
-    site.scope = ask_host(machine, Request.SCOPE, scope, pc) if _is_marked(profiler, pc) else scope
+    site.scope = ask_host(machine, HostCall.SCOPE, scope, pc) if _is_marked(profiler, pc) else scope
     return profiler.sites + site.number
 
 
@@ -159,17 +159,6 @@ def note_ended(machine: Machine, core: Core, warp: Warp) -> None:
 
 
 @inlined
-def note_conflicts(ports: LanePorts) -> None:
-    """Shared memory has turned down the lanes that are still on offer."""
-    lanes = ports.offered
-    while lanes != 0:
-        access = first_access(ports.requests, lanes)
-        together = lanes_of(ports.requests, access, lanes)
-        ports.accesses[access].site[0].bank_conflicts += count_bits(together)
-        lanes ^= together
-
-
-@inlined
-def note_cache_read(access: Access, has_missed: bool) -> None:
+def note_cache_read(access: LaneAccess, has_missed: bool) -> None:
     access.site[0].cache_reads += 1
     access.site[0].cache_misses += has_missed

@@ -2,10 +2,10 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.semantics.basics import ask_host, read_lane
-from simt.engine.state.codes import Kind, Request
+from simt.engine.state.codes import HostCall
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
-from simt.target.isa.ops import Op
+from simt.target.isa.ops import Kind, Op
 
 
 @inlined
@@ -22,7 +22,7 @@ def record(machine: Machine, change: int, unit: int, part: int, since: int, cycl
     entry.change = change
     tracer.timeline_count += 1
     if tracer.timeline_count == tracer.capacity:
-        ask_host(machine, Request.DRAIN_TRACE, 0, 0)
+        ask_host(machine, HostCall.DRAIN_TRACE, 0, 0)
         tracer.timeline_count = tracer.instruction_count = 0
 
 
@@ -69,5 +69,5 @@ def trace_after(machine: Machine, warp: Warp, micro_op: MicroOp, footprint: Foot
     tracer.instructions_left -= 1
     tracer.instruction_count += 1
     if tracer.instruction_count == tracer.capacity:
-        ask_host(machine, Request.DRAIN_TRACE, 0, 0)
+        ask_host(machine, HostCall.DRAIN_TRACE, 0, 0)
         tracer.timeline_count = tracer.instruction_count = 0

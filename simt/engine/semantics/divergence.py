@@ -7,7 +7,7 @@ side and runs the branch again. Where the sides meet, fetch supplies a join that
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.semantics.basics import NO_LANE, ask_host, stop, warp_number
 from simt.engine.semantics.memory import word_index
-from simt.engine.state.codes import Meet, Request, Stop
+from simt.engine.state.codes import HostCall, Meet, Stop
 from simt.engine.state.machine import NOT_DIVERGED, Core, Machine, Warp
 from simt.engine.state.memory import MAX_LANES, PAGE_BITS
 
@@ -22,7 +22,7 @@ def diverge(machine: Machine, core: Core, warp: Warp, first_side: int) -> bool:
     """Part the lanes at the current branch. False in strict mode, where the warp goes one way."""
     meet = machine.pages[warp.pc >> PAGE_BITS].code.meets[word_index(warp.pc)]
     if meet == Meet.UNKNOWN:
-        meet = ask_host(machine, Request.DIVERGENCE, warp.pc, warp_number(machine, core, warp))
+        meet = ask_host(machine, HostCall.DIVERGENCE, warp.pc, warp_number(machine, core, warp))
     if meet == Meet.IGNORED:
         return False
     if meet == Meet.UNRESOLVED:

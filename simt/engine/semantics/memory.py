@@ -13,7 +13,6 @@ from simt.engine.native.vectors import (
     store,
     store_low_bytes,
 )
-from simt.engine.observers.writers import note_lane, note_row
 from simt.engine.semantics.basics import (
     VECTOR_MASK,
     ask_host,
@@ -24,7 +23,8 @@ from simt.engine.semantics.basics import (
     write_lane,
     write_vector,
 )
-from simt.engine.state.codes import WORD_MASK, Request, Stop
+from simt.engine.semantics.writers import note_lane, note_row
+from simt.engine.state.codes import WORD_MASK, HostCall, Stop
 from simt.engine.state.gemmini import REGISTER_BITS
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import (
@@ -195,7 +195,7 @@ def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
 @outlined
 def prepare_store(machine: Machine, core: Core, warp: Warp, address: int) -> bool:
     """Do what a store to a page that is not plain needs first. False if the host has no page to give."""
-    if page_at(machine, core, address).is_blank and ask_host(machine, Request.PAGE, address, 0) == 0:
+    if page_at(machine, core, address).is_blank and ask_host(machine, HostCall.PAGE, address, 0) == 0:
         stop(machine, core, warp, Stop.OUT_OF_MEMORY, address, -1)
         return False
     page = page_at(machine, core, address)
@@ -208,11 +208,11 @@ def prepare_store(machine: Machine, core: Core, warp: Warp, address: int) -> boo
 def _print(machine: Machine, hart: int, address: int, value: int, size: int) -> None:
     offset = window_offset(address)
     if 0 <= offset - machine.window_bytes < CONSOLE_SLOTS:
-        ask_host(machine, Request.PRINT, value & 0xFF, hart)
+        ask_host(machine, HostCall.PRINT, value & 0xFF, hart)
     elif machine.shared_bytes <= offset < machine.printing_end:
         for byte in range(size):
             place = offset - machine.shared_bytes + byte + 1
-            ask_host(machine, Request.PRINT, place << 8 | value >> 8 * byte & 0xFF, hart)
+            ask_host(machine, HostCall.PRINT, place << 8 | value >> 8 * byte & 0xFF, hart)
 
 
 @inlined

@@ -18,7 +18,7 @@ class Books(Struct):
     cycles: Annotated[Array[int], CAUSE_COUNT]  # up to `cause_since`
 
 
-class Event(Struct):
+class LogEntry(Struct):
     """One of an instruction's pipeline times, for the event log."""
 
     cycle: int
@@ -33,4 +33,4 @@ class Event(Struct):
 class EventLog(Struct):
     capacity: int  # 0 when nobody is listening
     count: int
-    events: Array[Event]
+    events: Array[LogEntry]

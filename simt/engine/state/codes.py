@@ -6,49 +6,6 @@ NEVER = 1 << 62  # a cycle that does not come
 WORD_MASK = 0xFFFFFFFF
 
 
-class Unit(IntEnum):
-    """Execution units, in the order in which the commit stage takes turns among them."""
-
-    LSU = 0
-    ALU = auto()
-    TENSOR = auto()
-    FPU = auto()
-    SFU = auto()
-
-
-UNIT_COUNT = len(Unit)
-
-
-class Kind(IntEnum):
-    """How the pipeline treats a micro-op. From BRANCH on, it holds its warp's fetch until it has executed."""
-
-    INTEGER = 0
-    BEGIN_MARKER = auto()
-    END_MARKER = auto()
-    MULTIPLY = auto()
-    FLOAT_SIMPLE = auto()
-    FLOAT_ARITHMETIC = auto()
-    FLOAT_CONVERT = auto()
-    FLOAT_EXP = auto()
-    FLOAT_DIVIDE = auto()
-    FLOAT_ROOT = auto()
-    LOAD = auto()
-    STORE = auto()
-    FENCE = auto()
-    HMMA = auto()
-    WGMMA = auto()
-    WGMMA_WAIT = auto()
-    BRANCH = auto()
-    IMPLIED_SPLIT = auto()  # a branch at which lanes disagreed
-    CSR = auto()
-    WARP_CONTROL = auto()
-    JOIN = auto()
-    BARRIER = auto()
-
-
-KIND_COUNT = len(Kind)
-
-
 class Cause(IntEnum):
     """What a warp's cycle went on. Of several awaited registers, the highest cause takes the blame."""
 
@@ -59,7 +16,7 @@ class Cause(IntEnum):
     SHARED_LOAD = auto()
     GLOBAL_LOAD = auto()
     GEMMINI = auto()
-    LSU_BUSY = auto()  # these five follow `Unit`
+    LSU_BUSY = auto()  # these five follow `ExecUnit`
     ALU_BUSY = auto()
     TENSOR_BUSY = auto()
     FPU_BUSY = auto()
@@ -105,11 +62,11 @@ class Stop(IntEnum):
     WGMMA_OPERAND = auto()  # the address
     OUT_OF_MEMORY = auto()  # the address
     REQUESTED = auto()  # by the user
-    GEMMINI = auto()  # the `Problem`
+    GEMMINI = auto()  # the `Misuse`
     HOST_ERROR = auto()
 
 
-class Request(IntEnum):
+class HostCall(IntEnum):
     """What compiled code asks of the host in mid-run. The comments give the two arguments."""
 
     PAGE = 0  # address
@@ -132,7 +89,7 @@ class Meet(IntEnum):
     IGNORED = 3  # strict mode: the warp follows one lane, as the hardware does
 
 
-class Stage(IntEnum):
+class PipeStage(IntEnum):
     """The pipeline's five times."""
 
     SCHEDULE = 0

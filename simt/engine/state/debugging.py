@@ -29,7 +29,7 @@ class WatchedPoint(Struct):
     visits: Array[Visits]  # by the warp's number in the machine
 
 
-class Mark(Struct):
+class WatchMark(Struct):
     address: int
     edge: int
     point: int
@@ -45,7 +45,7 @@ class Trail(Struct):
 class Watch(Struct):
     mark_count: int  # 0 when nothing is watched
     sieve: int  # bit n: some mark's word number is n modulo 64
-    marks: Array[Mark]
+    marks: Array[WatchMark]
     points: Array[WatchedPoint]
     trails: Array[Trail]
 

@@ -54,7 +54,7 @@ class Complaint(Struct):
     command: Command
 
 
-class Operand(Struct):
+class GemminiOperand(Struct):
     """Part of the scratchpad or the accumulator. Rows and columns are those stored, before any transpose."""
 
     space: int
@@ -69,15 +69,15 @@ class Operand(Struct):
     is_transposed: bool
 
 
-class Operation(Struct):
+class GemminiOp(Struct):
     """A checked command, with the configuration that was in force when it came."""
 
     command: Command
     action: int
     controller: int
-    source: Operand  # of a store; a compute's A; a preload's B
-    bias: Operand
-    target: Operand
+    source: GemminiOperand  # of a store; a compute's A; a preload's B
+    bias: GemminiOperand
+    target: GemminiOperand
     address: int  # in global memory
     stride: int
     size: int  # of an element there
@@ -111,7 +111,7 @@ class Settings(Struct):
     has_preload: bool
     a_step: int
     c_step: int
-    result: Operand  # as the last preload named it
+    result: GemminiOperand  # as the last preload named it
 
 
 class Walk(Struct):
@@ -132,7 +132,7 @@ class Walk(Struct):
     size: int
 
 
-class Loop(Struct):
+class LoopSlot(Struct):
     command: Command
     padding: int
     bounds: int
@@ -163,7 +163,7 @@ class Station(Struct):
     retired: int  # all before this one have finished
     unfinished: int
     loop_commands: int  # generated and unfinished
-    operations: Array[Operation]
+    operations: Array[GemminiOp]
 
 
 class RowPort(Struct):
@@ -179,7 +179,7 @@ class RowPort(Struct):
 
 class ResultRow(Struct):
     due_at: int
-    operation: Ref[Operation]
+    operation: Ref[GemminiOp]
     y: int
     values: Annotated[Array[U32], MAX_DIM]
 
@@ -189,8 +189,8 @@ class Passes(Struct):
 
     computes: bool
     preloads: bool
-    compute: Ref[Operation]
-    preload: Ref[Operation]
+    compute: Ref[GemminiOp]
+    preload: Ref[GemminiOp]
     started_at: int
     length: int
     produced: int
@@ -201,7 +201,7 @@ class Passes(Struct):
 
 
 class LoadRow(Struct):
-    operation: Ref[Operation]
+    operation: Ref[GemminiOp]
     y: int
     requests_left: int
     ready_at: int
@@ -209,7 +209,7 @@ class LoadRow(Struct):
 
 class Loader(Struct):
     is_requesting: bool
-    operation: Ref[Operation]
+    operation: Ref[GemminiOp]
     y: int
     address: int  # these two bound what is left to ask for of the row
     end: int
@@ -228,7 +228,7 @@ class Loader(Struct):
 class Storer(Struct):
     is_active: bool
     has_source: bool
-    operation: Ref[Operation]
+    operation: Ref[GemminiOp]
     y: int
     block: int
     free_at: int
@@ -274,14 +274,14 @@ class Gemmini(Struct):
     inputs: Array[U32]
     biases: Array[U32]
     row: Annotated[Array[U32], MAX_DIM]  # the elements on their way
-    loops: Annotated[Array[Loop], LOOP_SLOTS]
+    loops: Annotated[Array[LoopSlot], LOOP_SLOTS]
     loops_started: int
     loops_retired: int
     running_loops: int
     c_half: int
     d_half: int
     sent: Annotated[Array[Command], CISC_COMMANDS]  # by the instruction that is executing
-    operation: Operation  # of a functional run
+    operation: GemminiOp  # of a functional run
     traffic: Traffic
     # Timing.
     port: Port

@@ -86,7 +86,7 @@ class LoopStage(IntEnum):
 LOOP_STAGE_COUNT = len(LoopStage)
 
 
-class Problem(IntEnum):
+class Misuse(IntEnum):
     """The comments say what a complaint's `first` and `last` are."""
 
     # The run goes on after these.
@@ -116,5 +116,5 @@ class Problem(IntEnum):
     NO_STAGES = auto()
 
 
-PROBLEM_COUNT = len(Problem)
-FIRST_FAULT = Problem.BAD_REGISTER
+PROBLEM_COUNT = len(Misuse)
+FIRST_FAULT = Misuse.BAD_REGISTER

@@ -12,7 +12,7 @@ LANE_QUEUE_LEVELS = 48
 RETURN_SLOTS = 64
 
 
-class Access(Struct):
+class LaneAccess(Struct):
     """A load, store or fence, from its issue until its last lane is served."""
 
     pending: U32  # lanes
@@ -42,11 +42,11 @@ class LanePorts(Struct):
     merged_loads: int
     free_count: int
     returning: int  # occupied slots of `return_lanes`
-    head_banks: Bytes  # `Access.banks` of the request at the head of each lane
+    head_banks: Bytes  # `LaneAccess.banks` of the request at the head of each lane
     global_owed: Bytes  # responses on their way to each lane
     shared_owed: Bytes
     cache: Cache
-    accesses: Array[Access]
+    accesses: Array[LaneAccess]
     requests: LaneQueues
     responses: LaneQueues
     return_lanes: Annotated[Array[U32], RETURN_SLOTS]  # by cycle

@@ -13,7 +13,7 @@ from simt.engine.state.gemmini import Complaint, Gemminis
 from simt.engine.state.lanes import GlobalTiming, LanePorts
 from simt.engine.state.memory import MAX_LANES, REGISTER_NAMES, Footprint, MicroOp, Page
 from simt.engine.state.profile import Profiler, Tracer
-from simt.engine.state.rules import Rules
+from simt.engine.state.rules import RuleState
 from simt.engine.state.sanitizer import Sanitizer
 from simt.engine.state.shared_banks import SharedBanks, SharedTiming
 from simt.engine.state.vortex import VortexCore, VortexTiming, VortexWarp
@@ -150,7 +150,7 @@ class Machine(Struct):
     sanitizer: Ref[Sanitizer]
     passes: int  # passing verdicts
     exponentials: Array[U32]  # those computed so far
-    rules: Rules
+    rules: RuleState
     writer_shift: int  # a page's writers are one for each two to this power of bytes
     watch: Watch
     jitter: Jitter

@@ -39,7 +39,7 @@ class Code(Struct):
     meets: Annotated[Array[U32], PAGE_WORDS]
 
 
-class Writer(Struct):
+class LastWriter(Struct):
     """The last store to a place, laid out as `WRITER`."""
 
     stamp: int  # its cycle plus one, so that 0 is none
@@ -48,7 +48,7 @@ class Writer(Struct):
 
 class Page(Struct):
     code: Ref[Code]
-    writers: Array[Writer]
+    writers: Array[LastWriter]
     has_writers: bool
     is_blank: bool  # the one page that stands for all that were never written
     has_code: bool

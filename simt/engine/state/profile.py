@@ -37,7 +37,7 @@ class Site(Struct):
     is_barrier: bool
 
 
-class Scope(Struct):
+class LabelScope(Struct):
     """A nest of open stages."""
 
     parent: int
@@ -129,7 +129,7 @@ class Profiler(Struct):
     site_count: int
     sites: Array[Site]
     slots: Array[U32]  # a hash table of sites
-    scopes: Array[Scope]
+    scopes: Array[LabelScope]
     routes: Array[Route]  # by the warp's number in the machine
     mark_count: int
     marks: Array[U32]  # the addresses of stage labels, in order

@@ -13,7 +13,7 @@ class AddressRange(Struct):
     end: int
 
 
-class Rules(Struct):
+class RuleState(Struct):
     has_shared_space: bool
     lowest_lane_leads: bool
     any_lane_branches: bool

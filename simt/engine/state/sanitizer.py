@@ -91,7 +91,7 @@ class Zone(IntEnum):
     INPUT_MARGIN = auto()  # the same, but the program may keep data of its own here
 
 
-class Region(Struct):
+class ZoneRange(Struct):
     start: int
     end: int
     zone: int
@@ -172,7 +172,7 @@ class Actor(Struct):
     fence: Record
     stacked_lanes: int  # those whose stack is where the runtimes put it
     overflowed_lanes: int
-    region: Ref[Region]  # the last one looked up
+    region: Ref[ZoneRange]  # the last one looked up
     loading: Annotated[Array[int], MAX_REGISTERS]  # the serial number of a load whose value is unused
     anchors: Annotated[Array[int], MAX_REGISTERS]
     is_walking: Annotated[Array[bool], MAX_REGISTERS]  # used as a pointer since it was written
@@ -255,7 +255,7 @@ class Sanitizer(Struct):
     global_tables: Array[int]  # for each page, the address of a table of blocks
     free: int
     free_end: int
-    regions: Array[Region]  # they cover the address space, in order
+    regions: Array[ZoneRange]  # they cover the address space, in order
     region_count: int
     main_pc: int
     exit_pc: int

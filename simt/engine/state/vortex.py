@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Struct
-from simt.engine.state.codes import KIND_COUNT, UNIT_COUNT
 from simt.engine.state.lanes import ACCESS_COUNT
 from simt.engine.state.memory import REGISTER_NAMES, MicroOp
+from simt.target.isa.ops import KIND_COUNT, UNIT_COUNT
 
 WHEEL_SLOTS = 64  # how far ahead, in cycles, a core can plan
 WHEEL_MASK = WHEEL_SLOTS - 1

@@ -1,1 +1,1 @@
-"""When things happen: the stall books, the memory parts, and a folder for each pipeline."""
+"""When things happen: the stall books, the memory parts, Gemmini, and a folder for each pipeline."""

@@ -5,7 +5,7 @@ from simt.engine.native.scalars import choose
 from simt.engine.observers.profile import note_wait
 from simt.engine.semantics.basics import ask_host
 from simt.engine.state.books import Books
-from simt.engine.state.codes import Cause, Request
+from simt.engine.state.codes import Cause, HostCall
 from simt.engine.state.machine import Core, Machine, Warp
 
 _LONGEST_POLL = 6  # instructions in a loop that does nothing but wait
@@ -63,7 +63,7 @@ def book_issue(warp: Warp, next_cause: int, cycle: int) -> None:
 def _append_event(machine: Machine, core: Core, warp: Warp, stage: int, serial: int, cycle: int) -> None:
     log = machine.log
     if log.count == log.capacity:
-        ask_host(machine, Request.DRAIN_EVENTS, 0, 0)
+        ask_host(machine, HostCall.DRAIN_EVENTS, 0, 0)
         log.count = 0
     event = log.events[log.count]
     log.count += 1

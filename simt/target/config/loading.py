@@ -12,7 +12,7 @@ from simt.support.paths import data_dir
 from simt.support.reading import decode_text, read_input
 from simt.target.config import schema
 from simt.target.config.config import FORMAT, Config
-from simt.target.config.keys import KeyDoc
+from simt.target.keys import KeyDoc
 
 _BASE = "radiance"
 _HEADER_KEYS = ("format", "name", "description", "extends")

@@ -1,7 +1,7 @@
 """Every config key, and the rules that tie keys together. `configs/radiance.toml` sets them all."""
 
 from simt.target.addresses import GEMMINI_BYTES, GEMMINI_OFFSET, PRINT_BUFFER_BYTES
-from simt.target.config.keys import Choice, Flag, Integer, Key, Rule
+from simt.target.keys import Choice, Flag, Integer, Key, Rule
 
 
 def _cache_keys(name: str, what: str) -> dict[str, Key]:

@@ -11,7 +11,7 @@ from simt.support.errors import SimtError, suggest
 from simt.support.paths import data_dir
 from simt.target.isa.ops import MICRO_OP, Op
 from simt.target.isa.rules import load_rules
-from simt.target.isa.table import OPERAND_NAME, Operand, Row, Table, read_table
+from simt.target.isa.table import OPERAND_NAME, Encodings, Operand, Row, read_table
 
 _ROUNDING_MODES = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: ""}
 _ADDRESS_MASK = 0xFFFF_FFFF
@@ -20,7 +20,7 @@ _ADDRESS_MASK = 0xFFFF_FFFF
 class Isa:
     """Decodes, disassembles and encodes the instructions of a table."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Encodings) -> None:
         self.instruction_bytes = table.instruction_bytes
         self.register_count = len(table.registers)
         self.registers = table.registers

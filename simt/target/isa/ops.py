@@ -5,6 +5,49 @@ from enum import IntEnum, auto
 import numpy as np
 
 
+class ExecUnit(IntEnum):
+    """Execution units, in the order in which the commit stage takes turns among them."""
+
+    LSU = 0
+    ALU = auto()
+    TENSOR = auto()
+    FPU = auto()
+    SFU = auto()
+
+
+UNIT_COUNT = len(ExecUnit)
+
+
+class Kind(IntEnum):
+    """How the pipeline treats a micro-op. From BRANCH on, it holds its warp's fetch until it has executed."""
+
+    INTEGER = 0
+    BEGIN_MARKER = auto()
+    END_MARKER = auto()
+    MULTIPLY = auto()
+    FLOAT_SIMPLE = auto()
+    FLOAT_ARITHMETIC = auto()
+    FLOAT_CONVERT = auto()
+    FLOAT_EXP = auto()
+    FLOAT_DIVIDE = auto()
+    FLOAT_ROOT = auto()
+    LOAD = auto()
+    STORE = auto()
+    FENCE = auto()
+    HMMA = auto()
+    WGMMA = auto()
+    WGMMA_WAIT = auto()
+    BRANCH = auto()
+    IMPLIED_SPLIT = auto()  # a branch at which lanes disagreed
+    CSR = auto()
+    WARP_CONTROL = auto()
+    JOIN = auto()
+    BARRIER = auto()
+
+
+KIND_COUNT = len(Kind)
+
+
 class Op(IntEnum):
     """The operations. Each group is contiguous, so the engine tests for a group with a range."""
 

@@ -23,7 +23,7 @@ OPERAND_NAME = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
-class Field:
+class BitField:
     """Runs of an instruction's bits, as (lowest bit, width), the most significant run first."""
 
     runs: tuple[tuple[int, int], ...]
@@ -55,7 +55,7 @@ class Operand:
     """How a field becomes a value in a micro-op. One with no slot only shows in disassembly."""
 
     name: str
-    field: Field
+    field: BitField
     style: str
     slot: str = ""
     signed: bool = False
@@ -90,7 +90,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Encodings:
     """The encodings of a set of extensions."""
 
     instruction_bytes: int
@@ -100,7 +100,7 @@ class Table:
     csr_names: Mapping[int, str]
 
 
-def read_table(folder: Path, extensions: Sequence[str]) -> Table:
+def read_table(folder: Path, extensions: Sequence[str]) -> Encodings:
     """The table made of the files `folder/EXTENSION.toml`, which must share a layout."""
     paths = {path.stem: path for path in folder.glob("*.toml")}
     files = [_read(_look_up(paths, name, "extension", str(folder))) for name in extensions]
@@ -118,7 +118,7 @@ def read_table(folder: Path, extensions: Sequence[str]) -> Table:
         for name, entry in file.get("aliases", {}).items()
     ]
     csr_names = {number: name for file in files for name, number in file.get("csrs", {}).items()}
-    return Table(layout.instruction_bytes, layout.registers, tuple(rows), tuple(aliases), csr_names)
+    return Encodings(layout.instruction_bytes, layout.registers, tuple(rows), tuple(aliases), csr_names)
 
 
 class _Layout:
@@ -127,7 +127,7 @@ class _Layout:
     def __init__(self, file: Mapping[str, Any]) -> None:
         self.instruction_bytes: int = file["instruction_bytes"]
         self.registers: tuple[str, ...] = tuple(file["registers"])
-        self.fields: dict[str, Field] = {}
+        self.fields: dict[str, BitField] = {}
         for name, parts in file["fields"].items():
             runs: list[tuple[int, int]] = []
             for part in parts:
@@ -136,7 +136,7 @@ class _Layout:
                 else:
                     high, low = part
                     runs.append((low, high - low + 1))
-            self.fields[name] = Field(tuple(runs))
+            self.fields[name] = BitField(tuple(runs))
         self.operands = {name: self._operand(name, entry) for name, entry in file["operands"].items()}
         self._fixed: Mapping[str, int] = file.get("fixed", {})
         self._spare = reduce(or_, (self._field(name, "spare").mask for name in file.get("spare", ())), 0)
@@ -187,7 +187,7 @@ class _Layout:
             )
         return replace(row, syntax=syntax, operands=operands, mask=mask, match=match)
 
-    def _field(self, name: str, place: str) -> Field:
+    def _field(self, name: str, place: str) -> BitField:
         return _look_up(self.fields, name, "field", place)
 
 

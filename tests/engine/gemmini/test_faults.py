@@ -5,7 +5,7 @@ import random
 import pytest
 
 from simt.engine.host.endings.gemmini import PROBLEMS
-from simt.engine.state.gemmini_codes import Problem
+from simt.engine.state.gemmini_codes import Misuse
 from tests.engine.gemmini import commands as c
 from tests.helpers.programs import INPUT, OUTPUT, SHARED, both_modes, run_assembly
 
@@ -16,42 +16,42 @@ G3 = {"gemmini.cisc_generation": 3}
 
 FAULTS = [
     (
-        Problem.UNSUPPORTED_FUNCT,
+        Misuse.UNSUPPORTED_FUNCT,
         [c.command(15, 1, 2)],
         "command (funct 15, rs1 0x1, rs2 0x2) is not supported",
     ),
     (
-        Problem.UNSUPPORTED_OPTION,
+        Misuse.UNSUPPORTED_OPTION,
         [c.command(0, 3, 0)],
         "config_norm (funct 0, rs1 0x3, rs2 0x0) uses an option",
     ),
-    (Problem.UNSUPPORTED_OPTION, [c.command(0, 0x12, 0)], "config_st"),
-    (Problem.UNDEFINED_OPCODE, [c.word(0x307)], "(opcode 7, arguments 0x3) is not defined in generation 1"),
-    (Problem.LOAD_NOT_CONFIGURED, [*READY, c.command(14, INPUT, FULL)], "uses load state 2"),
-    (Problem.EXECUTE_NOT_CONFIGURED, [c.word(0)], "of a loop from CISC word 0x00000000 (opcode 0"),
-    (Problem.BOTH_TRANSPOSED, [c.config_ex(transpose=3)], "transposes both A and B"),
-    (Problem.NO_PRELOAD, [*READY, c.command(4, FULL, c.NOWHERE)], "A 8 x 8 at scratchpad row 0, D nowhere"),
-    (Problem.BAD_SHAPE, [*READY, c.command(2, INPUT, c.block(0, 9, 8))], "1 to 8 rows and 1 to 16 columns"),
-    (Problem.BAD_SHAPE, [*READY, c.command(3, OUTPUT, c.block(0, 8, 0))], "the source must have"),
-    (Problem.WRONG_SPACE, [*READY, c.command(6, FULL, FULL)], "C cannot be there"),
+    (Misuse.UNSUPPORTED_OPTION, [c.command(0, 0x12, 0)], "config_st"),
+    (Misuse.UNDEFINED_OPCODE, [c.word(0x307)], "(opcode 7, arguments 0x3) is not defined in generation 1"),
+    (Misuse.LOAD_NOT_CONFIGURED, [*READY, c.command(14, INPUT, FULL)], "uses load state 2"),
+    (Misuse.EXECUTE_NOT_CONFIGURED, [c.word(0)], "of a loop from CISC word 0x00000000 (opcode 0"),
+    (Misuse.BOTH_TRANSPOSED, [c.config_ex(transpose=3)], "transposes both A and B"),
+    (Misuse.NO_PRELOAD, [*READY, c.command(4, FULL, c.NOWHERE)], "A 8 x 8 at scratchpad row 0, D nowhere"),
+    (Misuse.BAD_SHAPE, [*READY, c.command(2, INPUT, c.block(0, 9, 8))], "1 to 8 rows and 1 to 16 columns"),
+    (Misuse.BAD_SHAPE, [*READY, c.command(3, OUTPUT, c.block(0, 8, 0))], "the source must have"),
+    (Misuse.WRONG_SPACE, [*READY, c.command(6, FULL, FULL)], "C cannot be there"),
     (
-        Problem.OUTSIDE_SCRATCHPAD,
+        Misuse.OUTSIDE_SCRATCHPAD,
         [*READY, c.command(2, INPUT, c.block(2041, 8, 8))],
         "mvin (funct 2, from 0xa0000000 to 8 x 8 at scratchpad row 2041) puts the destination in rows 2041 "
         "to 2048, outside the scratchpad's 2048",
     ),
     (
-        Problem.OUTSIDE_SCRATCHPAD,
+        Misuse.OUTSIDE_SCRATCHPAD,
         [*READY, c.bounds(8, 8, 16, 8), c.command(24, 0, 8), c.loop(c.COMPUTE)],
         "puts B in rows -8 to 7",
     ),
-    (Problem.OUTSIDE_SCRATCHPAD, [*READY, c.command(23, 1 << 63, FULL)], "rows 0 to 15032385536"),
-    (Problem.OUTSIDE_ACCUMULATOR, [*READY, c.bounds(8, 72, 64, 8), c.loop(c.COMPUTE)], "C in rows 0 to 575"),
-    (Problem.MISALIGNED_MEMORY, [*READY, c.command(3, OUTPUT + 2, FULL)], "starts at 0xc0000002"),
-    (Problem.OUTSIDE_MEMORY, [*READY, c.command(3, SHARED - 252, FULL)], "to 0xff000003"),
-    (Problem.OUTSIDE_MEMORY, [*READY, c.command(2, 0xFFFFFFF0, FULL)], "to 0x1000000ef"),
-    (Problem.BAD_BOUNDS, [*READY, c.loop(c.COMPUTE)], "I, J, K are 0, 0, 0 blocks"),
-    (Problem.NO_STAGES, [c.bounds(8, 8, 8, 8), c.loop(0)], "skips all five stages"),
+    (Misuse.OUTSIDE_SCRATCHPAD, [*READY, c.command(23, 1 << 63, FULL)], "rows 0 to 15032385536"),
+    (Misuse.OUTSIDE_ACCUMULATOR, [*READY, c.bounds(8, 72, 64, 8), c.loop(c.COMPUTE)], "C in rows 0 to 575"),
+    (Misuse.MISALIGNED_MEMORY, [*READY, c.command(3, OUTPUT + 2, FULL)], "starts at 0xc0000002"),
+    (Misuse.OUTSIDE_MEMORY, [*READY, c.command(3, SHARED - 252, FULL)], "to 0xff000003"),
+    (Misuse.OUTSIDE_MEMORY, [*READY, c.command(2, 0xFFFFFFF0, FULL)], "to 0x1000000ef"),
+    (Misuse.BAD_BOUNDS, [*READY, c.loop(c.COMPUTE)], "I, J, K are 0, 0, 0 blocks"),
+    (Misuse.NO_STAGES, [c.bounds(8, 8, 8, 8), c.loop(0)], "skips all five stages"),
 ]
 TESTED_BELOW = {
     "NO_SUCH_UNIT",
@@ -71,7 +71,7 @@ def sender(result, step):
 
 def test_every_problem_has_words_and_a_test():
     assert {problem.name for problem, *_ in FAULTS} | TESTED_BELOW == {problem.name for problem in PROBLEMS}
-    assert PROBLEMS.keys() == set(Problem)
+    assert PROBLEMS.keys() == set(Misuse)
 
 
 @both_modes

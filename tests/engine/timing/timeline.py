@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simt.engine.session import Options, Session
-from simt.engine.state.codes import Stage
+from simt.engine.state.codes import PipeStage
 from simt.program import program_from_elf
 from simt.target.config import load_config
 from simt.toolchain import compile_text
@@ -31,8 +31,8 @@ def run_logged(config, program):
     instructions = defaultdict(dict)
     for event in np.concatenate(batches):
         entry = instructions[int(event["core"]), int(event["warp"]), int(event["serial"])]
-        entry[Stage(event["stage"]).name.lower()] = int(event["cycle"])
-        if event["stage"] == Stage.ISSUE:
+        entry[PipeStage(event["stage"]).name.lower()] = int(event["cycle"])
+        if event["stage"] == PipeStage.ISSUE:
             entry["pc"] = int(event["pc"])
     warps = defaultdict(list)
     for (core, warp, _), entry in sorted(instructions.items()):

@@ -7,7 +7,7 @@ import pytest
 
 from simt.support.errors import SimtError
 from simt.target.config import config_names, key_docs, load_config
-from simt.target.config.keys import Flag, Integer
+from simt.target.keys import Flag, Integer
 
 
 def refusal(*arguments):

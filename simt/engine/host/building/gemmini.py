@@ -13,8 +13,8 @@ from simt.engine.state.gemmini import (
     Command,
     Complaint,
     Gemmini,
+    GemminiOp,
     Gemminis,
-    Operation,
     ResultRow,
 )
 from simt.engine.state.gemmini_codes import PROBLEM_COUNT, Controller
@@ -83,7 +83,7 @@ def _add_queues(arena: Arena, unit: Gemmini, gemminis: Gemminis) -> None:
         queue.commands = arena.array(Command, size)
         queue.mask = size - 1
     for controller in Controller:
-        unit.stations[controller].operations = arena.array(Operation, STATION_RING)
+        unit.stations[controller].operations = arena.array(GemminiOp, STATION_RING)
     unit.passes.results = arena.array(ResultRow, RESULT_RING)
     build_port(arena, unit.port, gemminis.wake_at, _PORT_QUEUE, 2 * unit.request_limit)
     unit.port.answers_writes = True

@@ -5,12 +5,13 @@ from simt.engine.host.building.memory_parts import build_memory_parts
 from simt.engine.host.building.rules import build_rules
 from simt.engine.host.building.vortex import build_vortex
 from simt.engine.native.layout import U32, Arena, from_element
-from simt.engine.state.codes import NEVER, Cause, Kind, Unit
+from simt.engine.state.codes import NEVER, Cause
 from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES
 from simt.target.config import Config
 from simt.target.config.schema import mapped_window_bytes
 from simt.target.isa import Op, isa_for
+from simt.target.isa.ops import ExecUnit, Kind
 from simt.target.isa.rules import load_rules
 
 
@@ -41,7 +42,7 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.begin_marked_at = NEVER
     machine.end_marked_at = machine.exit_pc = -1
     join = machine.implied_join
-    join.op, join.variant, join.unit, join.kind = Op.JOIN, 1, Unit.SFU, Kind.JOIN
+    join.op, join.variant, join.unit, join.kind = Op.JOIN, 1, ExecUnit.SFU, Kind.JOIN
     machine.cores = arena.array(Core, machine.core_count)
     machine.clusters = arena.array(Cluster, machine.cluster_count)
     for index in range(machine.core_count):

@@ -3,7 +3,7 @@
 from simt.engine.native.layout import U32, Arena, Array, Ref, from_element
 from simt.engine.state.caches import L2, Bank, Bus, Cache, L2Line, Port, Transfer
 from simt.engine.state.codes import NEVER
-from simt.engine.state.lanes import ACCESS_COUNT, Access
+from simt.engine.state.lanes import ACCESS_COUNT, LaneAccess
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.shared_banks import MAX_SHARED_ROWS, RowRequest, Unaligned
 from simt.target.config import Config
@@ -108,7 +108,7 @@ def _build_cache(arena: Arena, machine: Machine, core: Core, cache: Cache, name:
 
 def _build_core(arena: Arena, machine: Machine, core: Core, config: Config) -> None:
     ports = core.ports
-    ports.accesses = arena.array(Access, ACCESS_COUNT)
+    ports.accesses = arena.array(LaneAccess, ACCESS_COUNT)
     ports.free_count = ACCESS_COUNT
     for number in range(ACCESS_COUNT):
         ports.free[number] = ACCESS_COUNT - 1 - number

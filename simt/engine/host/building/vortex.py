@@ -2,10 +2,10 @@
 
 from simt.engine.host.building.memory_parts import count_sets, log2
 from simt.engine.native.layout import Arena
-from simt.engine.state.codes import KIND_COUNT, Kind
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import Fetched, Multiplier, VortexCore, VortexTiming, VortexWarp
 from simt.target.config import Config
+from simt.target.isa.ops import KIND_COUNT, Kind
 
 _CORES_IN_HOST_CACHE = 8
 _STAGE_KEYS = {

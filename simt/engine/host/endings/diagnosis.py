@@ -7,7 +7,7 @@ from simt.engine.host.code import Decoder
 from simt.engine.host.endings.gemmini import describe_problem
 from simt.engine.host.places import describe_moment, describe_numbers, describe_pc, set_bits
 from simt.engine.state.codes import Stop
-from simt.engine.state.gemmini_codes import Problem
+from simt.engine.state.gemmini_codes import Misuse
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.program import Program
 from simt.support.errors import explain
@@ -164,7 +164,7 @@ class Diagnosis:
     def fault(self) -> str:
         machine = self._machine
         if machine.stop.reason == Stop.GEMMINI:
-            cause, cure = describe_problem(machine, Problem(machine.stop.detail))
+            cause, cure = describe_problem(machine, Misuse(machine.stop.detail))
             return explain(cause, self.stop_place(), cure)
         cause, cure = FAULTS[Stop(machine.stop.reason)]
         if 0 <= machine.stop.pc - SHARED_BASE < machine.window_bytes:

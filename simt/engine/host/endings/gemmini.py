@@ -13,7 +13,7 @@ from simt.engine.state.gemmini import (
     Gemmini,
     Traffic,
 )
-from simt.engine.state.gemmini_codes import FIRST_FAULT, Funct, Problem, Role
+from simt.engine.state.gemmini_codes import FIRST_FAULT, Funct, Misuse, Role
 from simt.engine.state.machine import Machine
 from simt.program import Program
 
@@ -21,95 +21,95 @@ _WAIT = "wait for the unit (simt_gemmini_wait) before sending more"
 
 # What is wrong, and the cure.
 PROBLEMS = {
-    Problem.QUEUE_FULL: (
+    Misuse.QUEUE_FULL: (
         f"found the queue of {COMMAND_QUEUE} commands full; its sender stalled, where the RTL would assert",
         _WAIT,
     ),
-    Problem.UNCOUNTED_LOOP: (
+    Misuse.UNCOUNTED_LOOP: (
         "ended while the count of running loops was 0; it stayed 0, where the RTL would assert",
         "send CISC opcode 2 before each loop that is sent through the registers",
     ),
-    Problem.ZERO_STORE_SCALE: (
+    Misuse.ZERO_STORE_SCALE: (
         "multiplies what it stores by 0.0, the store scale after reset",
         "send config_st with a scale of 1.0 first",
     ),
-    Problem.NO_SUCH_UNIT: (
+    Misuse.NO_SUCH_UNIT: (
         "is dropped, since the cluster has no such unit",
         "clear the word's bits 7:5, or raise gemmini.units",
     ),
-    Problem.UNSET_LOOP_FIELD: (
+    Misuse.UNSET_LOOP_FIELD: (
         "needs funct {first}, which its slot has never been sent; it used 0, where the RTL has no value",
         "send addresses and strides before every loop, since loops use two slots in turn",
     ),
-    Problem.BAD_REGISTER: (
+    Misuse.BAD_REGISTER: (
         "has no register for this access to {first:#010x}",
         "use whole words: store to offsets 0x00 and 0x10 to 0x1c; load from 0x20 and, in generation 3, 0x28",
     ),
-    Problem.UNSUPPORTED_FUNCT: ("is not supported", "use the commands that docs/gemmini.md lists"),
-    Problem.UNSUPPORTED_OPTION: (
+    Misuse.UNSUPPORTED_FUNCT: ("is not supported", "use the commands that docs/gemmini.md lists"),
+    Misuse.UNSUPPORTED_OPTION: (
         "uses an option that this unit lacks",
         "avoid pooling, normalisation, pixel repeats, residual adds, load state 3 and, in fp16, raw reads",
     ),
-    Problem.UNDEFINED_OPCODE: (
+    Misuse.UNDEFINED_OPCODE: (
         "is not defined in generation {generation}",
         "set gemmini.cisc_generation to the one that the program was written for",
     ),
-    Problem.CISC_OVERFLOW: ("overflows the CISC queue, which holds {cisc_queue} words", _WAIT),
-    Problem.SENDERS_OVERFLOW: (f"overflows the queue: {INBOX_RING} commands are on their way to it", _WAIT),
-    Problem.LOAD_NOT_CONFIGURED: (
+    Misuse.CISC_OVERFLOW: ("overflows the CISC queue, which holds {cisc_queue} words", _WAIT),
+    Misuse.SENDERS_OVERFLOW: (f"overflows the queue: {INBOX_RING} commands are on their way to it", _WAIT),
+    Misuse.LOAD_NOT_CONFIGURED: (
         "uses load state {first}, which has no value after reset",
         "send config_ld for that state first",
     ),
-    Problem.EXECUTE_NOT_CONFIGURED: (
+    Misuse.EXECUTE_NOT_CONFIGURED: (
         "uses the row steps and transposes, which have no value after reset",
         "send config_ex first",
     ),
-    Problem.BOTH_TRANSPOSED: ("transposes both A and B", "the array has one transposer: transpose only one"),
-    Problem.NO_PRELOAD: (
+    Misuse.BOTH_TRANSPOSED: ("transposes both A and B", "the array has one transposer: transpose only one"),
+    Misuse.NO_PRELOAD: (
         "has no preload to say where its result goes",
         "send a preload before every compute; its weights may be 0xffffffff",
     ),
-    Problem.BAD_SHAPE: (
+    Misuse.BAD_SHAPE: (
         "is malformed: {role} must have 1 to {first} rows and 1 to {last} columns",
         "split it into several commands",
     ),
-    Problem.WRONG_SPACE: (
+    Misuse.WRONG_SPACE: (
         "is malformed: {role} cannot be there",
         "the array reads the scratchpad and writes the accumulator (bit 31); a load needs one of the two",
     ),
-    Problem.OUTSIDE_SCRATCHPAD: (
+    Misuse.OUTSIDE_SCRATCHPAD: (
         "puts {role} in rows {first} to {last}, outside the scratchpad's {scratchpad_rows}",
         "a row is {row_bytes} bytes of shared memory: check the row or region, or raise smem.size_kib",
     ),
-    Problem.OUTSIDE_ACCUMULATOR: (
+    Misuse.OUTSIDE_ACCUMULATOR: (
         "puts {role} in rows {first} to {last}, outside the accumulator's {accumulator_rows}",
         "use a smaller tile, or raise gemmini.accumulator_kib",
     ),
-    Problem.MISALIGNED_MEMORY: (
+    Misuse.MISALIGNED_MEMORY: (
         "is misaligned: it starts at {first:#010x} with a stride of {last} bytes",
         "make both multiples of the element's size; config_ld and config_st take strides in bytes",
     ),
-    Problem.OUTSIDE_MEMORY: (
+    Misuse.OUTSIDE_MEMORY: (
         "reaches from {first:#010x} to {last:#010x}, which is not all global memory",
         "check the address and the stride; shared memory is named by scratchpad rows",
     ),
-    Problem.BAD_BOUNDS: (
+    Misuse.BAD_BOUNDS: (
         "is malformed: I, J, K are {bounds} blocks, less {padding} elements of padding",
         "send loop_bounds before every loop, with at least one block and less than a block of padding",
     ),
-    Problem.NO_STAGES: ("skips all five stages, which hangs the hardware", "clear one of rs2's bits 3 to 7"),
+    Misuse.NO_STAGES: ("skips all five stages, which hangs the hardware", "clear one of rs2's bits 3 to 7"),
 }
 
 _NOTE_KINDS = {
-    Problem.QUEUE_FULL: "gemmini-queue-overflow",
-    Problem.UNCOUNTED_LOOP: "gemmini-uncounted-loop",
-    Problem.ZERO_STORE_SCALE: "gemmini-zero-scale",
-    Problem.NO_SUCH_UNIT: "gemmini-no-such-unit",
-    Problem.UNSET_LOOP_FIELD: "gemmini-unset-loop-field",
+    Misuse.QUEUE_FULL: "gemmini-queue-overflow",
+    Misuse.UNCOUNTED_LOOP: "gemmini-uncounted-loop",
+    Misuse.ZERO_STORE_SCALE: "gemmini-zero-scale",
+    Misuse.NO_SUCH_UNIT: "gemmini-no-such-unit",
+    Misuse.UNSET_LOOP_FIELD: "gemmini-unset-loop-field",
 }
 _CONFIG_NAMES = ("config_ex", "config_ld", "config_st", "config_norm")
-_OF_OTHER_GENERATIONS = (Problem.OUTSIDE_SCRATCHPAD, Problem.UNSET_LOOP_FIELD)  # what their words can cause
-_OF_WHOLE_WORD = (Problem.UNDEFINED_OPCODE, Problem.CISC_OVERFLOW, Problem.NO_SUCH_UNIT)
+_OF_OTHER_GENERATIONS = (Misuse.OUTSIDE_SCRATCHPAD, Misuse.UNSET_LOOP_FIELD)  # what their words can cause
+_OF_WHOLE_WORD = (Misuse.UNDEFINED_OPCODE, Misuse.CISC_OVERFLOW, Misuse.NO_SUCH_UNIT)
 
 
 def _block(descriptor: int) -> str:
@@ -153,7 +153,7 @@ def _triple(fields: int) -> str:
     return ", ".join(str(fields >> shift & 0xFFFF) for shift in (0, 16, 32))
 
 
-def describe_problem(machine: Machine, problem: Problem) -> tuple[str, str]:
+def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
     """The cause and the cure of the first case."""
     complaint: Complaint = machine.gemmini_complaints[problem]
     unit = machine.clusters[0].gemminis.units[complaint.unit]
@@ -170,10 +170,10 @@ def describe_problem(machine: Machine, problem: Problem) -> tuple[str, str]:
             for name in ("generation", "row_bytes", "scratchpad_rows", "accumulator_rows")
         },
     }
-    subject = f"Gemmini unit {complaint.first if problem == Problem.NO_SUCH_UNIT else complaint.unit}"
+    subject = f"Gemmini unit {complaint.first if problem == Misuse.NO_SUCH_UNIT else complaint.unit}"
     if problem in _OF_WHOLE_WORD:
         subject += f": {_describe_word(complaint.command.word)}"
-    elif problem != Problem.BAD_REGISTER:
+    elif problem != Misuse.BAD_REGISTER:
         subject += f": {describe_command(complaint.command)}"
     what, cure = PROBLEMS[problem]
     if complaint.command.word != NO_WORD and problem in _OF_OTHER_GENERATIONS:
@@ -184,7 +184,7 @@ def describe_problem(machine: Machine, problem: Problem) -> tuple[str, str]:
 def gemmini_reports(machine: Machine, program: Program) -> list[dict[str, Any]]:
     """One for each kind of problem that did not stop the run."""
     reports = []
-    for problem in map(Problem, range(FIRST_FAULT)):
+    for problem in map(Misuse, range(FIRST_FAULT)):
         complaint = machine.gemmini_complaints[problem]
         if complaint.count:
             command = complaint.command

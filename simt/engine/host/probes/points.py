@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from simt.engine.native.layout import Arena
-from simt.engine.state.debugging import Edge, Mark, Trail, Visits, WatchedPoint
+from simt.engine.state.debugging import Edge, Trail, Visits, WatchedPoint, WatchMark
 from simt.engine.state.machine import Machine
 from simt.program.points import Point
 
@@ -49,7 +49,7 @@ class Points:
             for mark in point.marks:
                 edge = Edge.LABEL if point.edge is None else Edge.OPENS if mark.is_start else Edge.CLOSES
                 marks.append((mark.address, edge, number))
-        watch.marks = self._arena.array(Mark, len(marks))
+        watch.marks = self._arena.array(WatchMark, len(marks))
         for index, (address, edge, number) in enumerate(marks):
             entry = watch.marks[index]
             entry.address, entry.edge, entry.point = address, edge, number

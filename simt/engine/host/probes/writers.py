@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simt.engine.host.memory import HostMemory
 from simt.engine.native.layout import Arena, as_numpy
 from simt.engine.state.machine import Machine
-from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, Page, Writer
+from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, LastWriter, Page
 from simt.results.records.writers import NOT_RECORDED, WRITER
 
 MAX_RECORDS = 1 << 22  # for the tiles, and as many again for the debug window
@@ -67,7 +67,7 @@ class Writers:
             if number not in self._window or not self._window_pages_left:
                 return
             self._window_pages_left -= 1
-        page.writers = self._arena.array(Writer, self._page_records)
+        page.writers = self._arena.array(LastWriter, self._page_records)
         page.has_writers = True
 
     def in_page(self, page: Page, part: slice) -> NDArray[Any]:

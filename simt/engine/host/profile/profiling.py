@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simt.engine.host.memory import HostMemory, page_bytes
 from simt.engine.host.profile.counters import warp_cycles
 from simt.engine.native.layout import U32, Arena, as_numpy
-from simt.engine.state.codes import KIND_COUNT, Cause, Kind, Unit
+from simt.engine.state.codes import Cause
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, PAGE_WORDS
 from simt.engine.state.profile import (
@@ -21,9 +21,9 @@ from simt.engine.state.profile import (
     OVERFLOW_SITE,
     SITE_SLOTS,
     WORKER_COUNT,
+    LabelScope,
     Route,
     Sample,
-    Scope,
     Site,
     Worker,
 )
@@ -32,6 +32,7 @@ from simt.program import Program
 from simt.program.stages import StageMark, stage_marks
 from simt.results.records.measurements import Measurements
 from simt.target.isa import MICRO_OP
+from simt.target.isa.ops import KIND_COUNT, ExecUnit, Kind
 
 _SFU_PACKET_CYCLES = 2
 _DIVISIONS = (Kind.FLOAT_DIVIDE, Kind.FLOAT_ROOT)
@@ -61,7 +62,7 @@ class Profiling:
         profiler.sites[IDLE_SITE].scope = NO_SCOPE
         profiler.sites[OVERFLOW_SITE].number = OVERFLOW_SITE
         profiler.slots = arena.array(U32, SITE_SLOTS)
-        profiler.scopes = arena.array(Scope, _MAX_SCOPES)
+        profiler.scopes = arena.array(LabelScope, _MAX_SCOPES)
         profiler.routes = arena.array(Route, len(self._warps))
         profiler.mark_count = len(self._marks)
         profiler.marks = arena.array(U32, len(self._marks) + 1)
@@ -114,15 +115,15 @@ class Profiling:
         is_join = sites["pc"] & IMPLIED_JOIN != 0
         pcs = sites["pc"] & ~np.uint32(IMPLIED_JOIN | AWAITED)
         words, micro_ops = self._instructions_at(memory, pcs)
-        units = np.where(is_join, np.uint8(Unit.SFU), micro_ops["unit"])
-        scopes = as_numpy(profiler.scopes, Scope, len(self.scopes))
+        units = np.where(is_join, np.uint8(ExecUnit.SFU), micro_ops["unit"])
+        scopes = as_numpy(profiler.scopes, LabelScope, len(self.scopes))
         busy_until = as_numpy(profiler.busy_until, np.int64, self._units * WORKER_COUNT).reshape(
             -1, WORKER_COUNT
         )
         counts: dict[str, Any] = {name: sites[name].copy() for name in Measurements.COUNTED}
         return Measurements(
             causes=[cause.name.lower() for cause in Cause],
-            units=[unit.name.lower() for unit in Unit],
+            units=[unit.name.lower() for unit in ExecUnit],
             workers=[worker.name.lower() for worker in Worker],
             worker_units=np.count_nonzero(busy_until, axis=0),
             scopes=[list(stages) for stages in self.scopes],
@@ -157,11 +158,11 @@ class Profiling:
         packets = np.maximum(executions, -(-sites["lanes"] // self._machine.sfu_lanes))
         return np.select(
             [
-                units == Unit.SFU,
+                units == ExecUnit.SFU,
                 kinds == Kind.WGMMA,
                 kinds == Kind.WGMMA_WAIT,
                 np.isin(kinds, _DIVISIONS),
-                units == Unit.FPU,
+                units == ExecUnit.FPU,
             ],
             [
                 _SFU_PACKET_CYCLES * packets,

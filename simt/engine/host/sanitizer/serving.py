@@ -24,9 +24,9 @@ from simt.engine.state.sanitizer import (
     LineCopy,
     Poll,
     Record,
-    Region,
     Sanitizer,
     Topic,
+    ZoneRange,
 )
 from simt.program import Program
 from simt.program.polling import PollFinder
@@ -103,7 +103,7 @@ class SanitizerHost:
 
     def _build_regions(self) -> None:
         zones = self._arrays.zones()
-        self._state.regions = self._arena.array(Region, len(zones))
+        self._state.regions = self._arena.array(ZoneRange, len(zones))
         self._state.region_count = len(zones)
         as_numpy(self._state.regions, np.int64, 3 * len(zones))[:] = np.ravel(zones)
 

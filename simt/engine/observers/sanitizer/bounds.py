@@ -13,7 +13,7 @@ from simt.engine.semantics.memory import page_at, word_index
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp, Pattern
-from simt.engine.state.sanitizer import WRITE_MARK, Actor, Region, Sanitizer, Topic, Zone
+from simt.engine.state.sanitizer import WRITE_MARK, Actor, Sanitizer, Topic, Zone, ZoneRange
 from simt.target.addresses import STACK_STRIDE
 from simt.target.isa.ops import Op
 
@@ -88,7 +88,7 @@ def follow_anchor(
 
 
 @outlined
-def _find_region(sanitizer: Sanitizer, address: int) -> Region:
+def _find_region(sanitizer: Sanitizer, address: int) -> ZoneRange:
     low, high = 0, sanitizer.region_count
     while high - low > 1:
         middle = (low + high) >> 1
@@ -100,7 +100,7 @@ def _find_region(sanitizer: Sanitizer, address: int) -> Region:
 
 
 @inlined
-def _region_at(sanitizer: Sanitizer, actor: Actor, address: int) -> Region:
+def _region_at(sanitizer: Sanitizer, actor: Actor, address: int) -> ZoneRange:
     if not actor.region.start <= address < actor.region.end:
         actor.region = _find_region(sanitizer, address)
     return actor.region

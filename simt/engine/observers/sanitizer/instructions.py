@@ -20,12 +20,12 @@ from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, repor
 from simt.engine.observers.sanitizer.wgmma import check_wgmma, wait_for_wgmma
 from simt.engine.semantics.memory import is_gemmini_register
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
-from simt.engine.state.codes import Kind, Stop
+from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.sanitizer import RUNTIME_MARK, Actor, Topic
 from simt.target.isa.csr_roles import CsrRole
-from simt.target.isa.ops import Op
+from simt.target.isa.ops import Kind, Op
 
 
 @inlined

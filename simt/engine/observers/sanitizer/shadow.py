@@ -6,7 +6,7 @@ from simt.engine.native.compiler import Builder, inlined, outlined, primitive
 from simt.engine.native.layout import Array
 from simt.engine.native.types import ADDRESS
 from simt.engine.semantics.basics import ask_host
-from simt.engine.state.codes import Request
+from simt.engine.state.codes import HostCall
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import PAGE_BITS
 from simt.engine.state.sanitizer import (
@@ -55,7 +55,7 @@ def _table_at(builder: Builder, address: int) -> Array[int]:
 def reserve(machine: Machine) -> None:
     """Make sure of the room that checking one word can take. The host may empty the shadow to find it."""
     if machine.sanitizer.free + _MOST_FOR_A_WORD > machine.sanitizer.free_end:
-        ask_host(machine, Request.SANITIZER, Topic.MORE_MEMORY, 0)
+        ask_host(machine, HostCall.SANITIZER, Topic.MORE_MEMORY, 0)
 
 
 @outlined

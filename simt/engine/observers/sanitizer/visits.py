@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.semantics.basics import ask_host
-from simt.engine.state.codes import Request
+from simt.engine.state.codes import HostCall
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import (
     ACTOR_MASK,
@@ -71,7 +71,7 @@ def ask_once(machine: Machine, topic: int, first: int, second: int) -> int:
     if answer.places != places or answer.topic != topic:
         answer.places = places
         answer.topic = topic
-        answer.value = ask_host(machine, Request.SANITIZER, topic, second)
+        answer.value = ask_host(machine, HostCall.SANITIZER, topic, second)
     return answer.value
 
 

@@ -1,7 +1,7 @@
 """The system bus and what lies behind it: the clusters' caches and L2, where there are any, and DRAM."""
 
+from simt.engine.execution.jitter import response_delay
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.observers.jitter import response_delay
 from simt.engine.state.caches import L2, PORT_QUEUE, Bus, Dram, L2Line, Port, Transfer
 from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Machine

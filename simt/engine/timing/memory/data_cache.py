@@ -15,7 +15,7 @@ from simt.engine.native.vectors import (
 )
 from simt.engine.observers.profile import note_cache_read
 from simt.engine.state.caches import Cache
-from simt.engine.state.lanes import Access, LanePorts
+from simt.engine.state.lanes import LaneAccess, LanePorts
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.timing.memory.cache import (
@@ -31,7 +31,7 @@ from simt.engine.timing.memory.lanes import lanes_of, pop_requests, retire_lanes
 
 
 @inlined
-def find_banks(machine: Machine, cache: Cache, access: Access) -> None:
+def find_banks(machine: Machine, cache: Cache, access: LaneAccess) -> None:
     footprint = access.footprint
     for first in range(0, machine.lanes, VECTOR_LANES):
         banks = load(footprint.addresses + first) >> cache.line_shift & cache.bank_mask
@@ -39,7 +39,7 @@ def find_banks(machine: Machine, cache: Cache, access: Access) -> None:
 
 
 @inlined
-def _lanes_on_line(machine: Machine, access: Access, line: int, line_shift: int) -> int:
+def _lanes_on_line(machine: Machine, access: LaneAccess, line: int, line_shift: int) -> int:
     lanes = 0
     for first in range(0, machine.lanes, VECTOR_LANES):
         lanes |= equal(load(access.footprint.addresses + first) >> line_shift, splat(line)) << first

@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.layout import Bytes
-from simt.engine.native.scalars import lowest_bit
+from simt.engine.native.scalars import count_bits, lowest_bit
 from simt.engine.native.vectors import byte_at, bytes_equal, load_bytes, select_bytes, splat_byte
 from simt.engine.state.lanes import RETURN_SLOTS, LanePorts, LaneQueues
 
@@ -41,6 +41,17 @@ def first_access(queues: LaneQueues, lanes: int) -> int:
 def lanes_of(queues: LaneQueues, access: int, lanes: int) -> int:
     """Those of these lanes at whose head the access is."""
     return lanes & bytes_equal(queues.accesses[0], access)
+
+
+@inlined
+def note_conflicts(ports: LanePorts) -> None:
+    """Shared memory has turned down the lanes that are still on offer."""
+    lanes = ports.offered
+    while lanes != 0:
+        access = first_access(ports.requests, lanes)
+        together = lanes_of(ports.requests, access, lanes)
+        ports.accesses[access].site[0].bank_conflicts += count_bits(together)
+        lanes ^= together
 
 
 @inlined

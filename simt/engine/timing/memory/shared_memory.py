@@ -5,7 +5,6 @@ word has its own number has a wire to it; all other lanes share a narrow path. V
 of single-ported banks behind a crossbar, for each core.
 """
 
-from simt.engine.gemmini.timing.inbox import takes_store
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
 from simt.engine.native.vectors import (
@@ -21,13 +20,20 @@ from simt.engine.native.vectors import (
     splat,
     store_low_bytes,
 )
-from simt.engine.observers.profile import note_conflicts
 from simt.engine.semantics.memory import window_offset
-from simt.engine.state.lanes import Access, LanePorts
+from simt.engine.state.lanes import LaneAccess, LanePorts
 from simt.engine.state.machine import Cluster, Machine
 from simt.engine.state.memory import VECTOR_LANES, Pattern
 from simt.engine.state.shared_banks import RowRequest, SharedBanks, Unaligned
-from simt.engine.timing.memory.lanes import first_access, lanes_of, pop_requests, retire_lanes, send_back
+from simt.engine.timing.gemmini.inbox import takes_store
+from simt.engine.timing.memory.lanes import (
+    first_access,
+    lanes_of,
+    note_conflicts,
+    pop_requests,
+    retire_lanes,
+    send_back,
+)
 from simt.target.addresses import SHARED_BASE
 
 FIRST_CORE_MEMBER = 40  # the members with whole-row ports come before the cores
@@ -35,7 +41,7 @@ _MEMBERS = 64
 
 
 @inlined
-def wire_lanes(machine: Machine, access: Access) -> None:
+def wire_lanes(machine: Machine, access: LaneAccess) -> None:
     """Work out which of an access's lanes are aligned, and to which sub-banks."""
     aligned = 0
     for first in range(0, machine.lanes, VECTOR_LANES):

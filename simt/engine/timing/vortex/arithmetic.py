@@ -5,12 +5,13 @@ Each takes the first waiting warp at or after a pointer that moves on in every c
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
-from simt.engine.state.codes import KIND_COUNT, NEVER, Kind, Unit
+from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import MULTIPLY_RING, WHEEL_SLOTS, Ticket
 from simt.engine.timing.vortex.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.wheel import plan, step_pointer
+from simt.target.isa.ops import KIND_COUNT, ExecUnit, Kind
 
 _BRANCH_CYCLES = 4  # from the ALU taking a branch to its warp being scheduled again
 _RESULT_TO_COMMIT = 2
@@ -30,7 +31,7 @@ def _deliver_products(machine: Machine, core: Core, taken_blocks: int, now: int)
             continue
         if taken_blocks >> block & 1 == 0:
             warp = core.warps[product.warp]
-            offer_result(machine, core, warp, Unit.ALU, product.rd, product.serial, now + UNIT_TO_COMMIT)
+            offer_result(machine, core, warp, ExecUnit.ALU, product.rd, product.serial, now + UNIT_TO_COMMIT)
             multiplier.finished += 1
             if multiplier.finished == multiplier.started:
                 multiplier.finished = multiplier.started = 0
@@ -52,7 +53,7 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
         alu.pointer = step_pointer(alu.pointer, timing.alu_groups)
         for block in set_bits(alu.waiting >> first & ((1 << timing.alu_blocks) - 1)):
             warp = core.warps[first + block]
-            ticket = warp.vortex.buffered[Unit.ALU]
+            ticket = warp.vortex.buffered[ExecUnit.ALU]
             if ticket.kind == Kind.MULTIPLY:
                 multiplier = alu.multipliers[block]
                 if multiplier.started - multiplier.finished == MULTIPLY_RING:
@@ -66,11 +67,13 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
                 alu.multiplying |= 1 << block
             else:
                 delivering |= 1 << block
-                offer_result(machine, core, warp, Unit.ALU, ticket.rd, ticket.serial, now + UNIT_TO_COMMIT)
+                offer_result(
+                    machine, core, warp, ExecUnit.ALU, ticket.rd, ticket.serial, now + UNIT_TO_COMMIT
+                )
                 if ticket.kind == Kind.BRANCH:
                     plan(core, now + _BRANCH_CYCLES).schedulable |= 1 << warp.index
             alu.waiting &= ~(1 << warp.index)
-            vacate(machine, core, warp, Unit.ALU, now)
+            vacate(machine, core, warp, ExecUnit.ALU, now)
     if alu.multiplying != 0:
         _deliver_products(machine, core, delivering, now)
 
@@ -112,13 +115,13 @@ def tick_fpu(machine: Machine, core: Core, now: int) -> None:
     warp = core.warps[next_in_turn(fpu.waiting, fpu.pointer)]
     fpu.pointer = step_pointer(fpu.pointer, machine.warp_count)
     if now >= fpu.free_at:
-        ticket = warp.vortex.buffered[Unit.FPU]
+        ticket = warp.vortex.buffered[ExecUnit.FPU]
         cycle = _reserve_fpu(machine, core, ticket, now)
         if cycle == NEVER:
             return
-        offer_result(machine, core, warp, Unit.FPU, ticket.rd, ticket.serial, cycle + _RESULT_TO_COMMIT)
+        offer_result(machine, core, warp, ExecUnit.FPU, ticket.rd, ticket.serial, cycle + _RESULT_TO_COMMIT)
         fpu.waiting &= ~(1 << warp.index)
-        vacate(machine, core, warp, Unit.FPU, now)
+        vacate(machine, core, warp, ExecUnit.FPU, now)
 
 
 @inlined
@@ -127,14 +130,14 @@ def tick_tensor(machine: Machine, core: Core, now: int) -> None:
     tensor = core.vortex.tensor
     warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
     tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
-    ticket = warp.vortex.buffered[Unit.TENSOR]
+    ticket = warp.vortex.buffered[ExecUnit.TENSOR]
     if ticket.detail & 1 != 0:
         if tensor.free_at > now + 2 + 2 * _PAIR_QUEUE:
             return
         start = max(now + 2, tensor.free_at)
         tensor.free_at = start + 2
         cycle = start + 2 + machine.vortex.stages[Kind.HMMA] + _RESULT_TO_COMMIT
-        offer_result(machine, core, warp, Unit.TENSOR, ticket.rd - 1, ticket.serial, cycle)
-        offer_result(machine, core, warp, Unit.TENSOR, ticket.rd, ticket.serial, cycle + 1)
+        offer_result(machine, core, warp, ExecUnit.TENSOR, ticket.rd - 1, ticket.serial, cycle)
+        offer_result(machine, core, warp, ExecUnit.TENSOR, ticket.rd, ticket.serial, cycle + 1)
     tensor.waiting &= ~(1 << warp.index)
-    vacate(machine, core, warp, Unit.TENSOR, now)
+    vacate(machine, core, warp, ExecUnit.TENSOR, now)

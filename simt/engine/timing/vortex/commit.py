@@ -5,7 +5,7 @@ The wheel brings a result to this stage in the cycle after it is offered, which 
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, next_in_turn, set_bits
-from simt.engine.state.codes import Stage
+from simt.engine.state.codes import PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.vortex import WHEEL_MASK, WHEEL_SLOTS
 from simt.engine.timing.books import log_event
@@ -83,4 +83,4 @@ def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
         own.in_flight -= 1
         own.committed_at = now - 1
         if machine.log.capacity != 0:
-            log_event(machine, core, warp, Stage.COMMIT, _serial(warp, unit, now - 1), now - 1)
+            log_event(machine, core, warp, PipeStage.COMMIT, _serial(warp, unit, now - 1), now - 1)

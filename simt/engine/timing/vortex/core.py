@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose, lowest_bit, rotate_right, set_bits
-from simt.engine.state.codes import NEVER, Unit
+from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import WHEEL_MASK, Slot
 from simt.engine.timing.vortex.arithmetic import tick_alu, tick_fpu, tick_tensor
@@ -12,14 +12,15 @@ from simt.engine.timing.vortex.issue import issue
 from simt.engine.timing.vortex.lsu import tick_lsu
 from simt.engine.timing.vortex.sfu import tick_sfu
 from simt.engine.timing.vortex.wgmma import tick_wgmma
+from simt.target.isa.ops import ExecUnit
 
 
 @inlined
 def _tick_tensor_and_sfu(machine: Machine, core: Core, slot: Slot, now: int) -> None:
     pipeline = core.vortex
     tensor = pipeline.tensor
-    pipeline.sfu.waiting |= slot.arriving[Unit.SFU]
-    tensor.waiting |= slot.arriving[Unit.TENSOR]
+    pipeline.sfu.waiting |= slot.arriving[ExecUnit.SFU]
+    tensor.waiting |= slot.arriving[ExecUnit.TENSOR]
     if tensor.waiting | tensor.unfinished != 0:
         if machine.vortex.has_wgmma:
             tick_wgmma(machine, core, now)
@@ -34,16 +35,16 @@ def _tick_tensor_and_sfu(machine: Machine, core: Core, slot: Slot, now: int) -> 
 @inlined
 def _tick_units(machine: Machine, core: Core, slot: Slot, now: int) -> None:
     pipeline = core.vortex
-    pipeline.alu.waiting |= slot.arriving[Unit.ALU]
+    pipeline.alu.waiting |= slot.arriving[ExecUnit.ALU]
     if pipeline.alu.waiting | pipeline.alu.multiplying != 0:
         tick_alu(machine, core, now)
-    pipeline.fpu.waiting |= slot.arriving[Unit.FPU]
+    pipeline.fpu.waiting |= slot.arriving[ExecUnit.FPU]
     if pipeline.fpu.waiting != 0:
         tick_fpu(machine, core, now)
-    if slot.arriving[Unit.TENSOR] | slot.arriving[Unit.SFU] | pipeline.tensor_or_sfu != 0:
+    if slot.arriving[ExecUnit.TENSOR] | slot.arriving[ExecUnit.SFU] | pipeline.tensor_or_sfu != 0:
         _tick_tensor_and_sfu(machine, core, slot, now)
-    if slot.arriving[Unit.LSU] | (core.ports.cache.port.wake_at <= now) != 0:
-        tick_lsu(machine, core, slot.arriving[Unit.LSU], now)
+    if slot.arriving[ExecUnit.LSU] | (core.ports.cache.port.wake_at <= now) != 0:
+        tick_lsu(machine, core, slot.arriving[ExecUnit.LSU], now)
 
 
 @inlined

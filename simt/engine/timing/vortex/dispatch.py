@@ -1,7 +1,7 @@
 """From the scoreboard to the units: each warp's operand queue, and its one-entry buffer for each unit."""
 
 from simt.engine.native.compiler import inlined
-from simt.engine.state.codes import NEVER, Stage
+from simt.engine.state.codes import NEVER, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.vortex import OPERAND_RING, Ticket
 from simt.engine.timing.books import log_event
@@ -61,7 +61,7 @@ def dispatch(core: Core, warp: Warp) -> None:
 def vacate(machine: Machine, core: Core, warp: Warp, unit: int, now: int) -> None:
     """The unit has taken the micro-op in the warp's buffer, which may now be overwritten."""
     own = warp.vortex
-    log_event(machine, core, warp, Stage.UNIT, own.buffered[unit].serial, now)
+    log_event(machine, core, warp, PipeStage.UNIT, own.buffered[unit].serial, now)
     own.buffer_free_at[unit] = now + 1
     if own.dispatched != own.queued:
         dispatch(core, warp)

@@ -1,12 +1,12 @@
 """The warp scheduler and instruction fetch."""
 
+from simt.engine.execution.execute import fetch
+from simt.engine.execution.jitter import sit_out
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import choose, next_in_turn
-from simt.engine.observers.jitter import sit_out
 from simt.engine.observers.profile import note_resumed
 from simt.engine.semantics.basics import prefetch_registers
-from simt.engine.semantics.execute import fetch
-from simt.engine.state.codes import NEVER, WORD_MASK, Cause, Kind, Stage
+from simt.engine.state.codes import NEVER, WORD_MASK, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.vortex import FETCH_RING, WHEEL_MASK
 from simt.engine.timing.books import blame, log_event
@@ -22,6 +22,7 @@ from simt.engine.timing.memory.cache import (
     request_memory,
 )
 from simt.engine.timing.vortex.wheel import advance_pointer, buffer_entry, plan, step_pointer
+from simt.target.isa.ops import Kind
 
 _CACHE_DISTANCE = 2  # cycles from the scheduler to the instruction cache
 _FETCH_BUFFERS = 3  # requests that fit on that way
@@ -35,7 +36,7 @@ def _decode(machine: Machine, core: Core, warp: Warp, cycle: int) -> None:
     slot = plan(core, cycle + 1)
     slot.issuable |= 1 << warp.index
     slot.schedulable |= (not own.is_held) << warp.index
-    log_event(machine, core, warp, Stage.DECODE, own.fetched - 1, cycle)
+    log_event(machine, core, warp, PipeStage.DECODE, own.fetched - 1, cycle)
 
 
 @inlined
@@ -99,7 +100,7 @@ def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
         if machine.jitter.is_on and _is_put_off(machine, core, core.warps[index], now):
             return
-        log_event(machine, core, core.warps[index], Stage.SCHEDULE, core.warps[index].vortex.fetched, now)
+        log_event(machine, core, core.warps[index], PipeStage.SCHEDULE, core.warps[index].vortex.fetched, now)
     elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
     if index >= 0:

@@ -1,12 +1,12 @@
 """The scoreboard. An instruction takes effect when it issues, except one for the SFU, which does there."""
 
+from simt.engine.execution.execute import execute
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, lowest_bit
 from simt.engine.observers.profile import note_issue
-from simt.engine.semantics.execute import execute
 from simt.engine.semantics.memory import is_gemmini_register
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
-from simt.engine.state.codes import NEVER, Cause, Kind, Stage, Unit
+from simt.engine.state.codes import NEVER, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.vortex import Fetched, Ticket
@@ -17,6 +17,7 @@ from simt.engine.timing.vortex.phantom_fence import note_queued
 from simt.engine.timing.vortex.wgmma import must_wait
 from simt.engine.timing.vortex.wheel import buffer_entry, plan
 from simt.target.isa.csr_roles import CsrRole
+from simt.target.isa.ops import ExecUnit, Kind
 
 _HMMA_STEPS = 32
 
@@ -31,7 +32,7 @@ def _hmma_operand(step: int) -> int:
 def _awaited(core: Core, warp: Warp, micro_op: MicroOp) -> int:
     """Why the next micro-op's registers are not all free, or 0."""
     awaited = warp.vortex.awaited
-    if micro_op.unit == Unit.TENSOR:
+    if micro_op.unit == ExecUnit.TENSOR:
         if micro_op.kind == Kind.HMMA:
             step = warp.vortex.step
             operand = _hmma_operand(step)
@@ -62,10 +63,10 @@ def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticke
         return Cause.ALU_RESULT
     access = next_access(core.ports)
     if not execute(machine, core, warp, entry.micro_op, access.footprint):
-        ticket.unit = Unit.SFU
+        ticket.unit = ExecUnit.SFU
         ticket.kind = Kind.IMPLIED_SPLIT
         ticket.rd = 0
-    elif ticket.unit == Unit.LSU:
+    elif ticket.unit == ExecUnit.LSU:
         ticket.detail = open_access(machine, core.ports, warp, ticket)
         address = access.footprint.addresses[lowest_bit(access.footprint.lanes) & 31]
         if kind == Kind.LOAD and is_gemmini_register(machine, address):
@@ -74,7 +75,7 @@ def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticke
         return choose(is_shared, Cause.SHARED_LOAD, Cause.GLOBAL_LOAD)
     elif Kind.BEGIN_MARKER <= kind <= Kind.END_MARKER:
         _mark(machine, entry)
-    return choose(ticket.unit == Unit.FPU, Cause.FPU_RESULT, Cause.ALU_RESULT)
+    return choose(ticket.unit == ExecUnit.FPU, Cause.FPU_RESULT, Cause.ALU_RESULT)
 
 
 @inlined
@@ -103,7 +104,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     ticket.detail = micro_op.variant
     step = own.step
     if step == 0:
-        log_event(machine, core, warp, Stage.ISSUE, own.issued, now)
+        log_event(machine, core, warp, PipeStage.ISSUE, own.issued, now)
     cause, mask = 0, warp.mask
     if micro_op.kind == Kind.HMMA:
         ticket.rd = accumulator_register(micro_op, step & 7)

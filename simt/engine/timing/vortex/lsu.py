@@ -3,8 +3,8 @@
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right
 from simt.engine.native.vectors import add_to_bytes, bytes_below, prefetch_bytes, prefetch_words
-from simt.engine.state.codes import NEVER, Kind, Unit
-from simt.engine.state.lanes import ACCESS_COUNT, RETURN_SLOTS, Access, LanePorts
+from simt.engine.state.codes import NEVER
+from simt.engine.state.lanes import ACCESS_COUNT, RETURN_SLOTS, LaneAccess, LanePorts
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Pattern
 from simt.engine.state.vortex import STORE_RESULTS, Lsu, Ticket
@@ -16,12 +16,13 @@ from simt.engine.timing.vortex.commit import PARTIAL, UNIT_TO_COMMIT, is_offerin
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.phantom_fence import saw_fence
 from simt.engine.timing.vortex.wheel import advance_pointer, step_pointer
+from simt.target.isa.ops import ExecUnit, Kind
 
 _RESULT_BACKLOG = 4  # results that fit between the collector and a warp's commit stage
 
 
 @inlined
-def next_access(ports: LanePorts) -> Access:
+def next_access(ports: LanePorts) -> LaneAccess:
     """The record that `open_access` will use, so that the instruction can leave its footprint there."""
     return ports.accesses[ports.free[ports.free_count - 1]]
 
@@ -49,7 +50,7 @@ def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket) 
 
 
 @inlined
-def _prefetch(machine: Machine, access: Access) -> None:
+def _prefetch(machine: Machine, access: LaneAccess) -> None:
     if machine.vortex.prefetches:
         prefetch_bytes(access.banks)
         prefetch_words(access.footprint.addresses)
@@ -63,7 +64,7 @@ def _collect(machine: Machine, core: Core, now: int) -> None:
     number = first_access(ports.responses, ports.responses.filled[0])
     access = ports.accesses[number]
     warp = core.warps[access.warp]
-    if is_offering(warp, Unit.LSU, now + UNIT_TO_COMMIT + _RESULT_BACKLOG):
+    if is_offering(warp, ExecUnit.LSU, now + UNIT_TO_COMMIT + _RESULT_BACKLOG):
         return
     lanes = lanes_of(ports.responses, number, ports.responses.filled[0])
     pop(ports.responses, lanes)
@@ -75,7 +76,7 @@ def _collect(machine: Machine, core: Core, now: int) -> None:
         serial = access.serial
         lsu.loads -= 1
         lsu.drained_at = now + 2
-    offer_result(machine, core, warp, Unit.LSU, access.rd, serial, now + UNIT_TO_COMMIT)
+    offer_result(machine, core, warp, ExecUnit.LSU, access.rd, serial, now + UNIT_TO_COMMIT)
 
 
 @inlined
@@ -147,7 +148,7 @@ def _commit_store(machine: Machine, core: Core, now: int) -> None:
     if lsu.collected_at != now - 1:
         result = lsu.store_results[0]
         offer_result(
-            machine, core, core.warps[result.warp], Unit.LSU, 0, result.serial, now + UNIT_TO_COMMIT - 1
+            machine, core, core.warps[result.warp], ExecUnit.LSU, 0, result.serial, now + UNIT_TO_COMMIT - 1
         )
         lsu.store_results[0] = lsu.store_results[1]
         lsu.store_count -= 1
@@ -163,11 +164,11 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
             lsu.is_fencing = saw_fence(lsu, core.warps[0].vortex.queued, now)
         if warp.index == 0:  # its buffer shows this access for one more cycle
             lsu.idle_since = now + 3
-        lsu.current = warp.vortex.buffered[Unit.LSU].detail
+        lsu.current = warp.vortex.buffered[ExecUnit.LSU].detail
         _prefetch(machine, ports.accesses[lsu.current])
         lsu.waiting &= ~(1 << warp.index)
         ports.has_moved = True
-        vacate(machine, core, warp, Unit.LSU, now)
+        vacate(machine, core, warp, ExecUnit.LSU, now)
 
 
 @inlined

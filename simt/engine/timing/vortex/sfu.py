@@ -3,17 +3,18 @@
 Its pointer visits every warp in turn for ever, and stays two cycles for each packet of lanes that it finds.
 """
 
+from simt.engine.execution.execute import execute
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.observers.barrier_waits import note_release
 from simt.engine.observers.profile import note_ended
-from simt.engine.semantics.execute import execute
-from simt.engine.state.codes import Cause, Kind, Unit
+from simt.engine.state.codes import Cause
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.timing.books import blame
 from simt.engine.timing.vortex.commit import PARTIAL, UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.wheel import advance_pointer, buffer_entry, plan
 from simt.engine.timing.waking import wake_core
+from simt.target.isa.ops import ExecUnit, Kind
 
 _DRAIN_CYCLES = 3  # for the count of a warp's instructions in flight to show a commit
 # From the execute stage to the warp being scheduled again.
@@ -73,7 +74,7 @@ def _execute_packet(machine: Machine, core: Core, now: int) -> None:
         micro_op = buffer_entry(machine, warp, own.issued - 1).micro_op
         execute(machine, core, warp, micro_op, machine.footprint)
     serial = ticket.serial if sfu.is_last else PARTIAL
-    offer_result(machine, core, warp, Unit.SFU, ticket.rd, serial, now + UNIT_TO_COMMIT - 1)
+    offer_result(machine, core, warp, ExecUnit.SFU, ticket.rd, serial, now + UNIT_TO_COMMIT - 1)
     sfu.warp = -1
     if sfu.is_last:
         _resume(machine, core, warp, ticket.kind, now)
@@ -98,7 +99,7 @@ def tick_sfu(machine: Machine, core: Core, now: int) -> None:
         if now >= sfu.next_packet_at:
             warp = core.warps[sfu.pointer]
             sfu.warp = warp.index
-            sfu.ticket = warp.vortex.buffered[Unit.SFU]
+            sfu.ticket = warp.vortex.buffered[ExecUnit.SFU]
             sfu.is_first = sfu.packets_sent == 0
             sfu.is_last = sfu.packets_left == 1
             sfu.packets_sent += 1
@@ -107,4 +108,4 @@ def tick_sfu(machine: Machine, core: Core, now: int) -> None:
             if sfu.is_last:
                 sfu.pointer_at = now
                 sfu.waiting &= ~(1 << warp.index)
-                vacate(machine, core, warp, Unit.SFU, now)
+                vacate(machine, core, warp, ExecUnit.SFU, now)

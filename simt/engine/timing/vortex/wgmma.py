@@ -8,7 +8,7 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, next_in_turn, set_bits
 from simt.engine.observers.background import note_work
 from simt.engine.semantics.wgmma import compute_step, read_row
-from simt.engine.state.codes import NEVER, Cause, Kind, Unit
+from simt.engine.state.codes import NEVER, Cause
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.profile import NO_PC, Worker
 from simt.engine.state.wgmma import (
@@ -26,6 +26,7 @@ from simt.engine.timing.memory.shared_memory import request_row
 from simt.engine.timing.vortex.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.wheel import step_pointer
+from simt.target.isa.ops import ExecUnit, Kind
 
 _FIRST_MEMBER = 8  # in the banks' order: after the Gemmini units, two for each core
 _PORT_CYCLES = 2  # that the split of a row into words adds to a read
@@ -55,9 +56,9 @@ def _enqueue(machine: Machine, core: Core, now: int) -> None:
         entry = unit.queue[unit.queued & (QUEUE_DEPTH - 1)]
         unit.queued += 1
         entry.warp = warp.index
-        entry.ticket = warp.vortex.buffered[Unit.TENSOR]
+        entry.ticket = warp.vortex.buffered[ExecUnit.TENSOR]
         tensor.waiting &= ~(1 << warp.index)
-        vacate(machine, core, warp, Unit.TENSOR, now)
+        vacate(machine, core, warp, ExecUnit.TENSOR, now)
 
 
 @inlined
@@ -78,7 +79,7 @@ def _dequeue(machine: Machine, core: Core, now: int) -> None:
         unit.accepts_at = NEVER
     unit.dequeued += 1
     warp = core.warps[entry.warp]
-    offer_result(machine, core, warp, Unit.TENSOR, 0, entry.ticket.serial, now + UNIT_TO_COMMIT - 1)
+    offer_result(machine, core, warp, ExecUnit.TENSOR, 0, entry.ticket.serial, now + UNIT_TO_COMMIT - 1)
 
 
 @inlined

@@ -6,11 +6,11 @@ Long ones are paid for from a credit that instructions earn, which bounds how mu
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.semantics.basics import warp_number
-from simt.engine.state.codes import WORD_MASK, Kind
+from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.debugging import MAX_CREDIT, Jitter
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
-from simt.target.isa.ops import Op
+from simt.target.isa.ops import Kind, Op
 
 _SHORT_BITS = 5
 _RESPONSE_BITS = 8

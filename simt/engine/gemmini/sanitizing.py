@@ -10,7 +10,7 @@ from simt.engine.observers.sanitizer.ordering import clock_entry, copy_clocks, i
 from simt.engine.observers.sanitizer.visits import aim_visit, lane_of, report_pair
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.codes import WORD_MASK
-from simt.engine.state.gemmini import Command, Gemmini, Operand, Operation
+from simt.engine.state.gemmini import Command, Gemmini, GemminiOp, GemminiOperand
 from simt.engine.state.gemmini_codes import Action, Funct, Space
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import (
@@ -117,7 +117,9 @@ def _check_row(machine: Machine, earlier: Record) -> None:
 
 
 @outlined
-def _check_rows(machine: Machine, unit: Gemmini, command: Command, rows: Operand, is_write: bool) -> None:
+def _check_rows(
+    machine: Machine, unit: Gemmini, command: Command, rows: GemminiOperand, is_write: bool
+) -> None:
     visit = machine.sanitizer.visit
     records = _watch_of(machine, unit, command).accumulator
     _begin(machine, unit, command, WRITE_MARK if is_write else 0, True)
@@ -133,7 +135,7 @@ def _check_rows(machine: Machine, unit: Gemmini, command: Command, rows: Operand
 
 
 @outlined
-def check_accumulator(machine: Machine, unit: Gemmini, operation: Operation) -> None:
+def check_accumulator(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     action = operation.action
     if action == Action.STORE and operation.source.space == Space.ACCUMULATOR:
         _check_rows(machine, unit, operation.command, operation.source, False)

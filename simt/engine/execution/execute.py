@@ -1,13 +1,13 @@
 """Fetching a micro-op, and carrying it out."""
 
+from simt.engine.execution.csr import execute_csr
+from simt.engine.execution.hooks import after_instruction, before_instruction
 from simt.engine.gemmini.interface import access_registers, any_is_busy
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import count_bits
-from simt.engine.observers.hooks import after_instruction, before_instruction
 from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
 from simt.engine.semantics.bf16 import execute_bf16
 from simt.engine.semantics.branches import execute_branch, execute_jump
-from simt.engine.semantics.csr import execute_csr
 from simt.engine.semantics.divergence import has_reached_meet
 from simt.engine.semantics.floating import execute_arithmetic, execute_convert, execute_unrounded
 from simt.engine.semantics.integer import execute_divide, execute_integer
@@ -16,7 +16,7 @@ from simt.engine.semantics.renaming import claim_register
 from simt.engine.semantics.simt_control import STATUS_REGISTER, execute_simt_control
 from simt.engine.semantics.tensor import execute_hmma
 from simt.engine.semantics.wgmma import execute_wgmma
-from simt.engine.state.codes import Request, Stop
+from simt.engine.state.codes import HostCall, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, Footprint, MicroOp
 from simt.target.isa.ops import Op
@@ -32,7 +32,7 @@ def fetch(machine: Machine, warp: Warp, pc: int) -> MicroOp:
     if has_reached_meet(warp, pc):
         return machine.implied_join
     if _micro_op_at(machine, pc).op == Op.UNDECODED:
-        ask_host(machine, Request.DECODE, pc, 0)
+        ask_host(machine, HostCall.DECODE, pc, 0)
     return _micro_op_at(machine, pc)
 
 

@@ -1,7 +1,7 @@
 """The two places at which observers see an instruction. Both are called only if `machine.is_observed`."""
 
+from simt.engine.execution.jitter import draw_nap
 from simt.engine.native.compiler import inlined
-from simt.engine.observers.jitter import draw_nap
 from simt.engine.observers.points import watch_points
 from simt.engine.observers.sanitizer.instructions import sanitize_after, sanitize_before
 from simt.engine.observers.trace import trace_after, trace_before

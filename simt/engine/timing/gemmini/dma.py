@@ -5,14 +5,14 @@ A load's data moves when it is written to the scratchpad or accumulator; a store
 
 from simt.engine.gemmini.basics import blocks_in
 from simt.engine.gemmini.moves import load_part, memory_address, store_part
-from simt.engine.gemmini.timing.inbox import is_due, stay_awake
-from simt.engine.gemmini.timing.row_ports import User, ask_for_row, take_row
-from simt.engine.gemmini.timing.station import can_issue, finish, issue
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit
-from simt.engine.state.gemmini import ARRIVAL_RING, REQUEST_BYTES, Gemmini, Operation
+from simt.engine.state.gemmini import ARRIVAL_RING, REQUEST_BYTES, Gemmini, GemminiOp
 from simt.engine.state.gemmini_codes import Action, Controller, Space
 from simt.engine.state.machine import Machine
+from simt.engine.timing.gemmini.inbox import is_due, stay_awake
+from simt.engine.timing.gemmini.row_ports import User, ask_for_row, take_row
+from simt.engine.timing.gemmini.station import can_issue, finish, issue
 from simt.engine.timing.memory.bus import has_room, next_response, next_response_at, send
 
 _WRITE_QUEUE = 4
@@ -46,7 +46,7 @@ def _can_arrive(unit: Gemmini) -> bool:
 
 
 @inlined
-def _arrive(unit: Gemmini, operation: Operation, y: int, now: int) -> None:
+def _arrive(unit: Gemmini, operation: GemminiOp, y: int, now: int) -> None:
     loader = unit.loader
     arrival = loader.arrivals[loader.arrived & (ARRIVAL_RING - 1)]
     loader.arrived += 1

@@ -1,5 +1,6 @@
 """The loop unit's generators: which command goes to the reservation station in a cycle."""
 
+from simt.engine.gemmini.inbox import append, head, length
 from simt.engine.gemmini.loops import (
     follows_its_inputs,
     generate,
@@ -10,12 +11,12 @@ from simt.engine.gemmini.loops import (
     retire_loop,
     take_loop_command,
 )
-from simt.engine.gemmini.timing.inbox import append, head, is_due, length, stay_awake
-from simt.engine.gemmini.timing.station import capacity
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.state.gemmini import LOOP_SLOTS, Gemmini, Loop
+from simt.engine.state.gemmini import LOOP_SLOTS, Gemmini, LoopSlot
 from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Controller, LoopStage
 from simt.engine.state.machine import Machine
+from simt.engine.timing.gemmini.inbox import is_due, stay_awake
+from simt.engine.timing.gemmini.station import capacity
 
 _UNROLLED_QUEUE = 2
 _START_CYCLES = 2  # for a generator to take up a loop
@@ -30,7 +31,7 @@ def _controller(stage: int) -> int:
 
 
 @inlined
-def _served_loop(unit: Gemmini, stage: int) -> Loop:
+def _served_loop(unit: Gemmini, stage: int) -> LoopSlot:
     """A stage has one generator, which serves the older loop first."""
     older = loop_number(unit, unit.loops_retired)
     if is_done(older.walks[stage]) and unit.loops_started - unit.loops_retired == LOOP_SLOTS:

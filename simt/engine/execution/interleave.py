@@ -1,12 +1,12 @@
 """The functional run: every instruction completes at once, and warps take short turns."""
 
+from simt.engine.execution.execute import execute, fetch
+from simt.engine.execution.jitter import turn_length
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
-from simt.engine.observers.jitter import turn_length
-from simt.engine.semantics.execute import execute, fetch
-from simt.engine.state.codes import Kind, Stop
+from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.target.isa.ops import Op
+from simt.target.isa.ops import Kind, Op
 
 
 @inlined

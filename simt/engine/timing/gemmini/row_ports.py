@@ -2,11 +2,11 @@
 
 from enum import IntEnum, auto
 
-from simt.engine.gemmini.timing.inbox import stay_awake
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
 from simt.engine.state.gemmini import Gemmini
 from simt.engine.state.machine import Cluster, Machine
+from simt.engine.timing.gemmini.inbox import stay_awake
 from simt.engine.timing.memory.shared_memory import request_row
 
 

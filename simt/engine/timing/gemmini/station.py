@@ -1,14 +1,15 @@
 """The reservation station: it holds back a command until older ones are done with the rows that it needs."""
 
 from simt.engine.gemmini.decode import controller_of, decode
-from simt.engine.gemmini.timing.inbox import head, is_due, stay_awake
+from simt.engine.gemmini.inbox import head
+from simt.engine.gemmini.sanitizing import check_accumulator
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.observers.background import note_work
-from simt.engine.observers.sanitizer.gemmini import check_accumulator
-from simt.engine.state.gemmini import STATION_RING, Gemmini, Operand, Operation, Station
+from simt.engine.state.gemmini import STATION_RING, Gemmini, GemminiOp, GemminiOperand, Station
 from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Action, Controller, Funct, Space
 from simt.engine.state.machine import Machine
 from simt.engine.state.profile import Worker
+from simt.engine.timing.gemmini.inbox import is_due, stay_awake
 
 _TO_CONTROLLER_CYCLES = 2
 
@@ -19,18 +20,18 @@ def capacity(controller: int) -> int:
 
 
 @inlined
-def _entry(station: Station, number: int) -> Operation:
+def _entry(station: Station, number: int) -> GemminiOp:
     return station.operations[number & (STATION_RING - 1)]
 
 
 @inlined
-def _overlap(one: Operand, other: Operand) -> bool:
+def _overlap(one: GemminiOperand, other: GemminiOperand) -> bool:
     is_alike = one.space == other.space and one.space != Space.NOWHERE
     return is_alike and one.row < other.end and other.row < one.end
 
 
 @inlined
-def _depends_on(new: Operation, old: Operation) -> bool:
+def _depends_on(new: GemminiOp, old: GemminiOp) -> bool:
     if old.guards_sources and (_overlap(new.target, old.source) or _overlap(new.target, old.bias)):
         return True
     return (
@@ -39,7 +40,7 @@ def _depends_on(new: Operation, old: Operation) -> bool:
 
 
 @inlined
-def _find_dependences(unit: Gemmini, new: Operation) -> None:
+def _find_dependences(unit: Gemmini, new: GemminiOp) -> None:
     for controller in range(CONTROLLER_COUNT):
         station = unit.stations[controller]
         new.waits_for[controller] = 0
@@ -75,7 +76,7 @@ def allocate(machine: Machine, unit: Gemmini, now: int) -> None:
 
 
 @inlined
-def next_operation(unit: Gemmini, controller: int) -> Operation:
+def next_operation(unit: Gemmini, controller: int) -> GemminiOp:
     return _entry(unit.stations[controller], unit.stations[controller].issued)
 
 
@@ -91,7 +92,7 @@ def can_issue(unit: Gemmini, controller: int, now: int) -> bool:
 
 
 @inlined
-def issue(unit: Gemmini, controller: int, now: int) -> Operation:
+def issue(unit: Gemmini, controller: int, now: int) -> GemminiOp:
     """Every operation starts here."""
     operation = next_operation(unit, controller)
     operation.started_at = now
@@ -101,7 +102,7 @@ def issue(unit: Gemmini, controller: int, now: int) -> Operation:
 
 
 @outlined
-def finish(machine: Machine, unit: Gemmini, operation: Operation, now: int) -> None:
+def finish(machine: Machine, unit: Gemmini, operation: GemminiOp, now: int) -> None:
     """Every operation ends here."""
     station = unit.stations[operation.controller]
     operation.is_finished = True

@@ -1,15 +1,16 @@
 """One cycle of a cluster's units. A unit in which nothing moves sleeps until something is due."""
 
-from simt.engine.gemmini.timing.dma import take_response, tick_loads, tick_stores
-from simt.engine.gemmini.timing.inbox import length, tick_sequencer
-from simt.engine.gemmini.timing.passes import tick_array
-from simt.engine.gemmini.timing.station import allocate
-from simt.engine.gemmini.timing.unroller import tick_loop_unit
+from simt.engine.gemmini.inbox import length
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import NEVER
 from simt.engine.state.gemmini import Gemmini, Gemminis
 from simt.engine.state.gemmini_codes import Controller
 from simt.engine.state.machine import Machine
+from simt.engine.timing.gemmini.dma import take_response, tick_loads, tick_stores
+from simt.engine.timing.gemmini.inbox import tick_sequencer
+from simt.engine.timing.gemmini.passes import tick_array
+from simt.engine.timing.gemmini.station import allocate
+from simt.engine.timing.gemmini.unroller import tick_loop_unit
 
 
 @inlined

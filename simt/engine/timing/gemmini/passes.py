@@ -1,14 +1,14 @@
 """The execute controller. A compute and the preload after it share one pass of rows through the array."""
 
 from simt.engine.gemmini.arithmetic import accumulate, begin_compute, begin_preload, feed_row, multiply_row
-from simt.engine.gemmini.timing.inbox import is_due, stay_awake
-from simt.engine.gemmini.timing.row_ports import User, ask_for_row, take_row
-from simt.engine.gemmini.timing.station import can_issue, finish, issue, next_operation
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import U32, Array
-from simt.engine.state.gemmini import RESULT_RING, Gemmini, Operand, Operation
+from simt.engine.state.gemmini import RESULT_RING, Gemmini, GemminiOp, GemminiOperand
 from simt.engine.state.gemmini_codes import Action, Controller
 from simt.engine.state.machine import Machine
+from simt.engine.timing.gemmini.inbox import is_due, stay_awake
+from simt.engine.timing.gemmini.row_ports import User, ask_for_row, take_row
+from simt.engine.timing.gemmini.station import can_issue, finish, issue, next_operation
 
 _SHORTEST_PASS = 4
 _PORT_CYCLES = 2  # added to a bank's own latency
@@ -35,7 +35,12 @@ def _deliver(machine: Machine, unit: Gemmini, now: int) -> None:
 
 @inlined
 def _receive(
-    machine: Machine, unit: Gemmini, user: int, operation: Operation, operand: Operand, block: Array[U32]
+    machine: Machine,
+    unit: Gemmini,
+    user: int,
+    operation: GemminiOp,
+    operand: GemminiOperand,
+    block: Array[U32],
 ) -> bool:
     """Take the row granted in the last cycle. True if the operand is then complete."""
     port = unit.row_ports[user]
@@ -46,14 +51,14 @@ def _receive(
 
 
 @inlined
-def _ask(machine: Machine, unit: Gemmini, user: int, operand: Operand, now: int) -> None:
+def _ask(machine: Machine, unit: Gemmini, user: int, operand: GemminiOperand, now: int) -> None:
     y = unit.row_ports[user].rows_done
     if y < operand.rows:
         ask_for_row(machine, unit, user, operand.row + y * operand.step, now)
 
 
 @inlined
-def _end_compute(machine: Machine, unit: Gemmini, operation: Operation, now: int) -> None:
+def _end_compute(machine: Machine, unit: Gemmini, operation: GemminiOp, now: int) -> None:
     """All of A is in, and its first result is still some way from the bottom of the array."""
     passes = unit.passes
     latency = machine.smem.cycles + _PORT_CYCLES + 2 * unit.dim + 1 + _ACCUMULATOR_CYCLES

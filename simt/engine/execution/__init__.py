@@ -1,0 +1,1 @@
+"""Runs an instruction, timed or not: joins the semantics to Gemmini, the observers and jitter."""
