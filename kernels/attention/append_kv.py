@@ -4,9 +4,10 @@ from math import gcd, inf
 from typing import Literal
 
 import numpy as np
-from hosts.caches import check_distinct, check_range, check_table, random_lengths, random_table
+from hosts.caches import check_distinct, check_table, random_lengths, random_table
 
 from simt import SimtError
+from simt.attention import check_range
 from simt.lang import (
     In,
     InOut,

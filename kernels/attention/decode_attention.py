@@ -3,12 +3,13 @@
 from typing import Literal
 
 import numpy as np
-from hosts.caches import check_distinct, check_lengths, check_range, random_lengths, require
+from hosts.caches import check_distinct, random_lengths, require
 from hosts.decode import decode_reference, prepare_decode
 from hosts.freedom import within_fp32
 from parts.decode import decode
 
 from simt import SimtError
+from simt.attention import check_cache, check_range
 from simt.lang import In, InOut, Out, blocks, kernel, stage
 
 
@@ -28,7 +29,7 @@ def prepare(seqlen_kv, cache_batch_idx, k_new, v_new, batch, rows, max_seqlen, *
     require(seqlen_kv=seqlen_kv)
     if (k_new is None) != (v_new is None):
         raise SimtError("only one of k_new and v_new is given", cure="give both, or neither")
-    check_lengths(seqlen_kv, max_seqlen, int(k_new is not None))
+    check_cache(seqlen_kv, max_seqlen, int(k_new is not None))
     if cache_batch_idx is not None:
         check_range("cache_batch_idx", cache_batch_idx, 0, rows - 1, f"the cache has {rows} rows")
         if k_new is not None and len(set(cache_batch_idx)) < batch:

@@ -110,9 +110,7 @@ class Plan:
 
 def _quiet(kernel: Kernel, params: Mapping[str, Any]) -> dict[str, Any]:
     """Debug tiles would add to the cycles."""
-    from simt.lang._kernel import PythonKernel
-
-    return {**params, "dumps": False} if isinstance(kernel, PythonKernel) else dict(params)
+    return {**params, "dumps": False} if kernel.debug_parameters else dict(params)
 
 
 def _built(kernel: Kernel | str, arguments: Arguments, config: Config) -> Stage:

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simt.attention.caches import check_cache
 from simt.support.arrays import Array, by_value, converted, dtype_name, dtype_of, shape_text
 from simt.support.errors import SimtError
 
@@ -89,11 +90,6 @@ def _indices(name: str, values: ArrayLike, batch: int, axes: int) -> Array:
     return array
 
 
-def _refuse_first(name: str, values: Array, is_wrong: Array, why: str) -> None:
-    for index in np.argwhere(is_wrong)[:1]:
-        raise SimtError(f"{name}{index.tolist()} is {values[tuple(index)]}, but {why}", cure="correct it")
-
-
 def checked_problem(
     query: ArrayLike,
     key: ArrayLike,
@@ -127,14 +123,6 @@ def checked_problem(
         np.arange(batch)[:, None] if block_table is None else _indices("block_table", block_table, batch, 2)
     )
     lengths = np.full(batch, page_size) if seqlen_kv is None else _indices("seqlen_kv", seqlen_kv, batch, 1)
-    capacity = table.shape[1] * page_size
-    why = f"the cache holds {capacity} tokens of a sequence" + f", with {new_tokens} to append" * (
-        new_tokens > 0
-    )
-    _refuse_first("seqlen_kv", lengths, (lengths < 0) | (lengths > capacity - new_tokens), why)
-    used = np.arange(table.shape[1]) * page_size < lengths[:, None] + new_tokens
-    _refuse_first(
-        "block_table", table, used & ((table < 0) | (table >= pages)), f"the cache has {pages} pages"
-    )
+    check_cache(lengths, page_size, new_tokens, table, pages)
     storage: Storage = "dense" if seqlen_kv is None else "contiguous" if block_table is None else "paged"
     return AttentionProblem(q, k, v, storage, table, lengths + new_tokens, bool(causal), scale)

@@ -8,9 +8,10 @@ from simt.lang._expressions import Evaluator, truth
 from simt.lang._memory import Index
 from simt.lang._scalar import Scalar, Spread, Value, apply, bare, bits_of, code, integer, is_number
 from simt.lang._tiles import View, check_same_in_all_threads, describe, fixed_shape, shape_text
-from simt.lang._unit import Unit, required_unit, sending
+from simt.lang._unit import required_unit, sending
 from simt.lang._writer import writer
 from simt.support.errors import SimtError
+from simt.target.gemmini import GemminiSpec
 
 _KEPT_STRIDES = 2  # the load states that a loop can use
 
@@ -67,7 +68,7 @@ def async_matmul(a: Any, b: Any, *, to: Any = None, accumulate: Any = False, sca
     if not is_number(accumulate) or not is_number(scale):
         raise SimtError("accumulate and scale must be numbers", cure="give one value for the whole product")
     check_same_in_all_threads(accumulate, scale)
-    if unit.element != "f32" and code(scale, "f32") != code(1.0):
+    if unit.element.dtype != "f32" and code(scale, "f32") != code(1.0):
         raise SimtError("an fp16 unit cannot scale its results", cure="scale an operand, or the stored tile")
     _check_product(unit, a, b, results)
     if results and _is_transposed(to):
@@ -125,7 +126,7 @@ def _either(condition: Value, then: Callable[[], None], otherwise: Callable[[], 
         (then if condition else otherwise)()
 
 
-def _check_copy(unit: Unit, source: View, to: View) -> None:
+def _check_copy(unit: GemminiSpec, source: View, to: View) -> None:
     cure = "use a tile assignment: `to[:] = source`"
     if source.buffer.is_shared == to.buffer.is_shared:
         raise SimtError("async_copy goes from global to shared memory, or back", cure=cure)
@@ -134,14 +135,13 @@ def _check_copy(unit: Unit, source: View, to: View) -> None:
     if (source.shape, source.dtype) != (to.shape, to.dtype):
         kinds = " to ".join(f"{tile.dtype} {shape_text(tile.shape)}" for tile in (source, to))
         raise SimtError(f"the DMA cannot convert {kinds}", cure=f"make the two agree, or {cure}")
-    if to.dtype.name != unit.element and (unit.element, to.dtype.size) != ("f32", 2):
-        cause = (
-            f"this DMA multiplies what it moves by 1.0 in {unit.element}, which would change {to.dtype} data"
-        )
+    element = unit.element.dtype
+    if to.dtype.name != element and (element, to.dtype.size) != ("f32", 2):
+        cause = f"this DMA multiplies what it moves by 1.0 in {element}, which would change {to.dtype} data"
         raise SimtError(cause, cure=cure)
 
 
-def _check_product(unit: Unit, a: View, b: View, results: list[View]) -> None:
+def _check_product(unit: GemminiSpec, a: View, b: View, results: list[View]) -> None:
     shape = (a.shape[0], b.shape[1])
     if a.shape[1] != b.shape[0] or any(tile.shape != shape for tile in results):
         shapes = ", ".join(shape_text(tile.shape) for tile in (a, b, *results))
@@ -152,9 +152,9 @@ def _check_product(unit: Unit, a: View, b: View, results: list[View]) -> None:
         name = tile.buffer.name
         if not tile.buffer.is_shared:
             raise SimtError(f"the array cannot reach '{name}'", cure="use a shared tile, and async_copy")
-        if tile.dtype.name != unit.element:
-            cause = f"this array multiplies {unit.element}, but '{name}' holds {tile.dtype}"
-            raise SimtError(cause, cure=f"declare it {unit.element}, or use `@`")
+        if tile.dtype.name != unit.element.dtype:
+            cause = f"this array multiplies {unit.element.dtype}, but '{name}' holds {tile.dtype}"
+            raise SimtError(cause, cure=f"declare it {unit.element.dtype}, or use `@`")
         if any(size % unit.dim for size in (*tile.shape, *tile.buffer.shape[-2:])):
             cause = f"the array works on blocks of {unit.dim} x {unit.dim}, which do not make up '{name}'"
             raise SimtError(cause, cure=f"give it sizes that are multiples of {unit.dim}")
@@ -174,7 +174,7 @@ def _surely_overlap(one: View, other: View) -> bool:
     return all(apply("le", start - end, 0) is True for start, end in pairs)
 
 
-def _ask_for_blocks(unit: Unit, tile: View) -> None:
+def _ask_for_blocks(unit: GemminiSpec, tile: View) -> None:
     buffer = tile.buffer
     if buffer.layout != "blocked" and writer().layouts.get(buffer.number) == "blocked":
         cause = f"the array needs '{buffer.name}' in blocks of {unit.dim} x {unit.dim}"
@@ -182,7 +182,7 @@ def _ask_for_blocks(unit: Unit, tile: View) -> None:
     tile.wish("blocked")
 
 
-def _check_shared_side(unit: Unit, tile: View, what: str) -> None:
+def _check_shared_side(unit: GemminiSpec, tile: View, what: str) -> None:
     buffer, (rows, columns) = tile.buffer, tile.shape
     if buffer.layout not in ("row", "blocked"):
         cause = f"the DMA moves whole rows, so it cannot keep '{buffer.name}' in the {buffer.layout} layout"
@@ -212,7 +212,7 @@ def _check_shared_side(unit: Unit, tile: View, what: str) -> None:
         raise SimtError(cause, cure="give each buffer a place on a first axis, as in tiles[stage]")
 
 
-def _row_stride(unit: Unit, far: View) -> int:
+def _row_stride(unit: GemminiSpec, far: View) -> int:
     """In bytes."""
     size = far.dtype.size
     start, right, below = (far.buffer.offset(far.locate(index)[0]) for index in ((0, 0), (0, 1), (1, 0)))
@@ -220,7 +220,7 @@ def _row_stride(unit: Unit, far: View) -> int:
         cause = f"the DMA cannot transpose or gather: a row must be neighbours in '{far.buffer.name}'"
         raise SimtError(cause, cure="copy it as it lies, and use .T on the shared tile")
     stride = int(below - start)
-    if (bits_of(start) | stride) * size % unit.element_bytes:
+    if (bits_of(start) | stride) * size % unit.element.size:
         cause = f"the DMA moves whole words, but a row of '{far.buffer.name}' may start inside one"
         raise SimtError(cause, cure="give the array an even last size, and start at an even column")
     return stride * size
@@ -244,13 +244,13 @@ def _rows_inside(far: View, is_whole: Value) -> str:
     return count
 
 
-def _transfer(unit: Unit, far: View, near: View, stride: int, rows: str, *, loads: bool) -> str:
+def _transfer(unit: GemminiSpec, far: View, near: View, stride: int, rows: str, *, loads: bool) -> str:
     """The call that moves the rows: one loop if a loop can do it, and single commands if not."""
     size, is_blocked = near.dtype.size, near.buffer.layout == "blocked"
     pieces, pitch = ((near.shape[1] + pad) * size // unit.row_bytes for pad in (0, near.buffer.pad))
     there, here = _address(far), _address(near)
     if loads and is_blocked and (state := _load_state(stride)) is not None:
-        arguments = f"{there}, {stride // unit.element_bytes}, {here}, {rows}, {pieces}"
+        arguments = f"{there}, {stride // unit.element.size}, {here}, {rows}, {pieces}"
         return f"simt::async::load_blocks<{state}>({arguments});"
     # A plain row of DIM pieces lies as a block does, so such a tile is a matrix one block wide.
     is_block_a_row = pieces == pitch == unit.dim and stride % unit.row_bytes == 0 and not is_blocked

@@ -44,7 +44,7 @@ def build(source: str, name: str, request: JobRequest) -> Program:
     elf = compile_text(
         source,
         ".cpp",
-        request.config,
+        request.target,
         defines=request.defines,
         include_dirs=request.include_dirs,
         clang=request.clang,

@@ -47,6 +47,8 @@ class HostSide:
 
 
 class PythonKernel(Kernel):
+    debug_parameters = _debug.PARAMETERS
+
     def __init__(self, function: FunctionType, host: HostSide) -> None:
         self._file, self._host = Path(function.__code__.co_filename), host
         self.name = function.__name__

@@ -2,40 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from simt.lang._scalar import apply
 from simt.lang._writer import Access, writer
 from simt.support.errors import SimtError
 from simt.target.config import Config
-from simt.target.config.schema import gemmini_units
+from simt.target.gemmini import GemminiSpec
+from simt.target.target import target_for
 
 _REGISTERS = "<gemmini>"  # stands among the arrays, so that barriers keep one sender from the next
 _BY_UNIT = "by the unit"
 
 
-@dataclass(frozen=True)
-class Unit:
-    dim: int
-    element: str  # the name of its element type
-    element_bytes: int
-    sums: int  # that its accumulator holds
-
-    @property
-    def row_bytes(self) -> int:
-        return self.dim * self.element_bytes
+def unit_of(config: Config) -> GemminiSpec | None:
+    gemmini = target_for(config).gemmini
+    return gemmini if gemmini.units else None
 
 
-def unit_of(config: Config) -> Unit | None:
-    keys = ("gemmini.units", "smem.scope", "smem.size_kib", "smem.window_kib")
-    if not gemmini_units(*(config[key] for key in keys)):
-        return None
-    element, size = ("f16", 2) if config["gemmini.element"] == "fp16" else ("f32", 4)
-    sum_bytes = 2 if config["gemmini.accumulator"] == "fp16" else 4
-    return Unit(config["gemmini.dim"], element, size, 1024 * config["gemmini.accumulator_kib"] // sum_bytes)
-
-
-def required_unit(what: str) -> Unit:
+def required_unit(what: str) -> GemminiSpec:
     if (unit := unit_of(writer().config)) is None:
         cause = f"{what} needs a Gemmini unit, and this machine has none"
         raise SimtError(cause, cure="run with --config virgo-flash, or use tile assignments and `@`")

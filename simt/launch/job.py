@@ -10,6 +10,7 @@ from simt.launch.tile_spec import TileSpec
 from simt.program import Program
 from simt.support.arrays import Array, Data
 from simt.target.config import Config
+from simt.target.target import Target, target_for
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class JobRequest:
     defines: Mapping[str, str] = field(default_factory=dict)
     include_dirs: Sequence[Path] = ()
     clang: str | None = None
+
+    @property
+    def target(self) -> Target:
+        return target_for(self.config)
 
 
 @dataclass
@@ -61,6 +66,7 @@ class Kernel(ABC):
     name: str
     summary: str = ""
     parameters: Sequence[Parameter] = ()
+    debug_parameters: Sequence[Parameter] = ()  # those that simt adds to the kernel's own
     input_types: Mapping[str, str] = {}
 
     @abstractmethod

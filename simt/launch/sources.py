@@ -9,12 +9,10 @@ from simt.launch.job import Job, JobRequest, Kernel
 from simt.program import load_program, program_from_elf
 from simt.program.recognition import check_core
 from simt.support.errors import SimtError
-from simt.target.isa.rules import load_rules
-from simt.toolchain import compile_file, compiler_version
+from simt.toolchain import compile_file, compiler_version, is_source
 
 _MAX_KEPT_BYTES = 1 << 20
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
-_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".s")
 
 
 class FileKernel(Kernel):
@@ -37,17 +35,13 @@ class FileKernel(Kernel):
         return job_for_file(self._file, request)
 
 
-def is_source(file: Path) -> bool:
-    return file.suffix.lower() in _SOURCE_SUFFIXES
-
-
 def job_for_file(file: Path, request: JobRequest) -> Job:
     if not is_source(file):
-        program = load_program(file, load_rules(request.config["isa"]).reset_address)
+        program = load_program(file, request.target.rules.reset_address)
         check_core(program, request.config)
         return Job(program)
     elf = compile_file(
-        file, request.config, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
+        file, request.target, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
     )
     return Job(
         program_from_elf(elf, file.name),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simt.program.names import plain_name
 from simt.program.program import Symbol
-from simt.support.paths import data_dir
+from simt.target.sdk import SDK
 
 
 class Definition(NamedTuple):
@@ -23,7 +23,7 @@ def name_symbols(definitions: Sequence[Definition]) -> tuple[dict[str, Symbol], 
     A global symbol wins over local ones, and the program's own win over the statics of the SDK's runtime.
     """
     has_sdk = any(definition.name == "__simt_console" for definition in definitions)
-    sdk_files = {file.name for file in (data_dir("kernels") / "sdk" / "runtime").iterdir() if has_sdk}
+    sdk_files = {file.name for file in (SDK / "runtime").iterdir() if has_sdk}
     bearers = defaultdict(list)
     for definition in definitions:
         for name in {definition.name, plain_name(definition.name)}:

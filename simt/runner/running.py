@@ -13,7 +13,7 @@ from simt.launch.finding import find_kernel
 from simt.launch.job import Job, JobRequest, Kernel
 from simt.launch.options import ConfigSource, JobOptions, Loads, RunOptions, path_of, read_options
 from simt.launch.placement import add_loads, add_tile, parse_dump
-from simt.launch.sources import defines_as_text, is_source
+from simt.launch.sources import defines_as_text
 from simt.launch.tile_spec import TileSpec
 from simt.results.bottleneck import describe_bottleneck
 from simt.results.compare import check_own_references
@@ -30,6 +30,7 @@ from simt.support.float_mode import ieee_arithmetic
 from simt.support.interrupts import catching_interrupts, ctrl_c_was_answered
 from simt.target.addresses import SLOT_BYTES
 from simt.target.config import load_config
+from simt.toolchain import is_source
 
 if TYPE_CHECKING:
     from simt.engine.session import Outcome

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from simt.support.errors import SimtError
 from simt.support.paths import cached_bytes
+from simt.target.sdk import SDK
 from simt.toolchain.compiling import preprocess
-from simt.toolchain.tools import SDK, Tool, digest
+from simt.toolchain.tools import Tool, digest
 
 MAX_SOURCE_MIB = 256
 

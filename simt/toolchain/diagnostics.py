@@ -5,7 +5,7 @@ from pathlib import Path
 
 from simt.support.errors import SimtError
 from simt.target.addresses import STACK_STRIDE
-from simt.toolchain.tools import SDK
+from simt.target.sdk import SDK
 
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(?:\d+:)? (error|fatal error|warning|note): (.*)$", re.MULTILINE)
 _DOUBLE_HELPER = re.compile(

@@ -2,29 +2,34 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simt.support.errors import SimtError
 from simt.toolchain.diagnostics import link_error
-from simt.toolchain.tools import SDK, Tool, scratch_folder
+from simt.toolchain.tools import Tool, scratch_folder
 
 if TYPE_CHECKING:
     from elftools.elf.elffile import ELFFile
 
-_SCRIPT = SDK / "link.ld"
 _INPUT_PATTERNS = re.compile(r"\*\((.*)\)")
 
 
 def link(
-    linker: Tool, flags: Sequence[str], program: bytes, runtime: Mapping[str, bytes], source: Path
+    linker: Tool,
+    script: Path,
+    symbols: Mapping[str, int],
+    program: bytes,
+    runtime: Mapping[str, bytes],
+    source: Path,
 ) -> bytes:
     """The ELF of the object `program`, and of those objects of `runtime` that it needs."""
-    files = {"program.o": program, "own.ld": _own_sections(program).encode(), **runtime}
+    files = {"program.o": program, "own.ld": _own_sections(script, program).encode(), **runtime}
+    flags = [f"--defsym={name}={value}" for name, value in symbols.items()]
     # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
-    layout: list[str | Path] = ["-T", _SCRIPT, "-T", "own.ld", "--no-check-sections", "--nmagic"]
+    layout: list[str | Path] = ["-T", script, "-T", "own.ld", "--no-check-sections", "--nmagic"]
     # The runtime is a library, so that a source with its own _start gets none of the start-up code.
     objects = ["program.o", "--start-lib", *runtime, "--end-lib"]
     with scratch_folder() as scratch:
@@ -40,12 +45,12 @@ def link(
     return elf
 
 
-def _own_sections(program: bytes) -> str:
+def _own_sections(script: Path, program: bytes) -> str:
     """A script that puts each section that the SDK's does not name behind the standard one of its kind."""
     from elftools.elf.constants import SH_FLAGS
     from elftools.elf.elffile import ELFFile
 
-    named = re.findall(r"\.[\w.*]+", " ".join(_INPUT_PATTERNS.findall(_SCRIPT.read_text("utf-8"))))
+    named = re.findall(r"\.[\w.*]+", " ".join(_INPUT_PATTERNS.findall(script.read_text("utf-8"))))
     statements: dict[str, list[str]] = {}
     for name, section in {s.name: s for s in ELFFile(io.BytesIO(program)).iter_sections()}.items():
         flags = section["sh_flags"]

@@ -12,9 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from simt.support.errors import SimtError
-from simt.support.paths import DISK_FULL, cached_bytes, data_dir, unwritable
+from simt.support.paths import DISK_FULL, cached_bytes, unwritable
 
-SDK = data_dir("kernels") / "sdk"
 _TIME_LIMIT_SECONDS = 300
 
 

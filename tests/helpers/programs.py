@@ -9,6 +9,7 @@ import pytest
 from simt.engine.session import Options, Outcome, Session
 from simt.program import Program, program_from_elf
 from simt.target.config import load_config
+from simt.target.target import target_for
 from simt.toolchain import compile_text
 
 CODE = 0x8000_0000
@@ -73,7 +74,7 @@ class Result:
 @cache
 def build(text, suffix):
     """The program is built for `radiance`, whatever it runs on: it must take the shape from CSRs."""
-    return program_from_elf(compile_text(text, suffix, load_config("radiance")), "test" + suffix)
+    return program_from_elf(compile_text(text, suffix, target_for(load_config("radiance"))), "test" + suffix)
 
 
 def assemble(body):

@@ -1,7 +1,8 @@
 from simt.program import program_from_elf
 from simt.target.config import load_config
+from simt.target.target import target_for
 
-MACHINE = load_config()
+MACHINE = target_for(load_config())
 MAIN = "int main() { return 0; }\n"
 
 

@@ -8,8 +8,9 @@ from simt import SimtError
 from simt.program import program_from_elf
 from simt.target.addresses import STACK_STRIDE
 from simt.target.config import load_config
+from simt.target.sdk import SDK
+from simt.target.target import target_for
 from simt.toolchain import compile_file, compile_text, compiler_version
-from simt.toolchain.tools import SDK
 from tests.toolchain.built import MACHINE, MAIN, words
 
 
@@ -22,12 +23,14 @@ def test_the_machine_reaches_the_source_as_macros():
         "radiance", {"cores": 2, "clusters": 3, "warps": 4, "lanes": 16, "smem.size_kib": 32}
     )
     text = "int shape[] = {CORES_PER_CLUSTER, NUM_CLUSTERS, NUM_WARPS, NUM_THREADS, SMEM_SIZE, RADIANCE};"
-    assert words(compile_text(text + MAIN, ".c", config), "shape", 6) == [2, 3, 4, 16, 32768, 1]
+    assert words(compile_text(text + MAIN, ".c", target_for(config)), "shape", 6) == [2, 3, 4, 16, 32768, 1]
 
 
 def test_radiance_is_undefined_without_a_cluster_barrier():
     text = "#ifdef RADIANCE\nint mark = 1;\n#else\nint mark = 2;\n#endif\n" + MAIN
-    assert words(compile_text(text, ".c", load_config("radiance", {"barrier.scope": "core"})), "mark") == [2]
+    assert words(
+        compile_text(text, ".c", target_for(load_config("radiance", {"barrier.scope": "core"}))), "mark"
+    ) == [2]
 
 
 def test_defines_reach_the_source():
@@ -275,5 +278,7 @@ def test_a_kernels_own_gemmini_mmio_header_takes_over(tmp_path, config, folder):
     int x[] = {{gemmini_manual_job(), gemmini_tile_store_c_gmem(0, 0, 0, 0, 0, 0, 0),
                gemmini_tile_compute<true>(0, 0, 0, true)}};
     {MAIN}""")
-    elf = compile_file(tmp_path / "kernel.cpp", load_config(config), include_dirs=[tmp_path / "lib"])
+    elf = compile_file(
+        tmp_path / "kernel.cpp", target_for(load_config(config)), include_dirs=[tmp_path / "lib"]
+    )
     assert words(elf, "x", 3) == [3, 11, 5]

@@ -7,7 +7,7 @@ import pytest
 
 from simt import SimtError
 from simt.support.paths import cached_bytes, write_atomically
-from simt.toolchain import build, compile_file, compile_text, compiler_version, compiling
+from simt.toolchain import compile_file, compile_text, compiler_version, compiling, stages
 from tests.toolchain.built import MACHINE, MAIN, words
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX file names or scripts")
@@ -92,7 +92,7 @@ def test_an_edit_during_a_build_is_not_kept_under_the_old_text(tmp_path, monkeyp
         return compiling.compile_object(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(build, "compile_object", edit_and_compile)
+        patch.setattr(stages, "compile_object", edit_and_compile)
         assert words(compile_file(source, MACHINE), "x") == [2]
     follow(source, [(source, "int x = 1;" + MAIN)])
 

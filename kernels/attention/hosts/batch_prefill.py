@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hosts.caches import Integers, check_pages, check_range, gathered, require
+from hosts.caches import Integers, gathered, require
 from hosts.reference import (
     Matrix,
     attention_macs,
@@ -19,6 +19,7 @@ from hosts.reference import (
     tile_stages,
 )
 from simt import SimtError
+from simt.attention import check_range
 from simt.lang import cdiv
 
 _MOST_HEADS = 8
@@ -88,9 +89,8 @@ def prepare(
         raise SimtError(cause, cure=f"make it run from 0 to {total_q}")
     listed = np.arange(len(kv_page_indices))
     _check_offsets("kv_indptr", kv_indptr, batch, len(listed), f"kv_page_indices lists {len(listed)} pages")
-    check_pages(
-        "kv_page_indices", kv_page_indices, pages, (kv_indptr[0] <= listed) & (listed < kv_indptr[-1])
-    )
+    used = (kv_indptr[0] <= listed) & (listed < kv_indptr[-1])
+    check_range("kv_page_indices", kv_page_indices, 0, pages - 1, f"the cache has {pages} pages", used)
     check_range("kv_last_page_lens", kv_last_page_lens, 0, page_size, f"a page holds {page_size} tokens")
     longest = int(np.diff(qo_indptr).max())
     if max_seqlen_q is not None and not longest <= max_seqlen_q <= total_q:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simt import SimtError
+from simt.attention import check_cache
 
 Integers = NDArray[np.int32]
 
@@ -30,28 +31,9 @@ def require(**arrays: Any) -> None:
             raise SimtError(f"input '{name}' is missing", cure="give it too, or give no inputs at all")
 
 
-def check_range(name: str, values: Integers, low: int, high: int, why: str, used: Any = True) -> None:
-    """Refuse the first of the `used` elements that is not from `low` to `high`."""
-    for index in np.argwhere(((values < low) | (values > high)) & used)[:1]:
-        cause = f"{name}{index.tolist()} is {values[tuple(index)]}, but {why}"
-        raise SimtError(cause, cure=f"give {low} to {high}" if low <= high else "give a larger cache")
-
-
-def check_lengths(seqlen_kv: Integers, capacity: int, new: int) -> None:
-    why = f"the cache holds {capacity} tokens of a sequence" + (f", with {new} to append" if new else "")
-    check_range("seqlen_kv", seqlen_kv, 0, capacity - new, why)
-
-
-def check_pages(name: str, indices: Integers, pages: int, used: Any = True) -> None:
-    check_range(name, indices, 0, pages - 1, f"the cache has {pages} pages", used)
-
-
 def check_table(block_table: Integers, seqlen_kv: Integers, pages: int, page_size: int, new: int = 0) -> None:
-    """Entries past a sequence's last page are never read, so they may hold anything."""
     require(block_table=block_table, seqlen_kv=seqlen_kv)
-    check_lengths(seqlen_kv, block_table.shape[1] * page_size, new)
-    used = np.arange(block_table.shape[1]) * page_size < seqlen_kv[:, None] + new
-    check_pages("block_table", block_table, pages, used)
+    check_cache(seqlen_kv, page_size, new, block_table, pages)
 
 
 def check_distinct(name: str, slots: Integers) -> None:

@@ -1,6 +1,6 @@
 """Every config key, and the rules that tie keys together. `configs/radiance.toml` sets them all."""
 
-from simt.target.addresses import GEMMINI_BYTES, GEMMINI_OFFSET, PRINT_BUFFER_BYTES
+from simt.target.formats import FORMATS
 from simt.target.keys import Choice, Flag, Integer, Key, Rule
 
 
@@ -106,17 +106,6 @@ def _is_power_of_two(number: int) -> bool:
     return number > 0 and number & (number - 1) == 0
 
 
-def mapped_window_bytes(size_kib: int, window_kib: int, cores: int) -> int:
-    """Shared memory and, as far as the window has room, the print buffer after it."""
-    return min(size_kib * 1024 + PRINT_BUFFER_BYTES * cores, window_kib * 1024)
-
-
-def gemmini_units(units: int, scope: str, size_kib: int, window_kib: int) -> int:
-    """The units that a program can reach: they work in a cluster's memory, and sit in the window after it."""
-    has_room = size_kib * 1024 + GEMMINI_OFFSET + units * GEMMINI_BYTES <= window_kib * 1024
-    return units if scope == "cluster" and has_room else 0
-
-
 RULES: list[Rule] = [
     Rule(
         ("isa", "tensor.style", "gemmini.units"),
@@ -136,7 +125,7 @@ RULES: list[Rule] = [
     Rule(("gemmini.second_dim",), lambda dim: dim == 0 or dim >= 4, "an array is at least 4 x 4"),
     Rule(
         ("gemmini.element", "gemmini.partial_sum", "gemmini.accumulator"),
-        lambda *types: list(types) == sorted(types),
+        lambda element, partial, total: FORMATS[element].bits <= FORMATS[partial].bits <= FORMATS[total].bits,
         "no type can be narrower than the one before it",
     ),
     Rule(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from simt.target.config.schema import gemmini_units
+from simt.target.gemmini import gemmini_of
 
 Values = Mapping[str, Any]
 
@@ -20,11 +20,6 @@ class Unused(NamedTuple):
 _KEPT = ("tensor.style", "gemmini.units", "cluster_cache.size_kib", "l2.size_kib", "l2.line_bytes")
 
 
-def _units(values: Values) -> int:
-    keys = ("gemmini.units", "smem.scope", "smem.size_kib", "smem.window_kib")
-    return gemmini_units(*(values[key] for key in keys))
-
-
 # The first row that applies gives the reason.
 UNUSED = [
     Unused(("fpu.exp_*",), lambda v: v["isa"] != "muon", "only Muon has an exponential instruction"),
@@ -38,7 +33,7 @@ UNUSED = [
     Unused(("gemmini.*",), lambda v: v["gemmini.units"] == 0, "gemmini.units is 0"),
     Unused(
         ("gemmini.*", "gemmini.units"),
-        lambda v: v["gemmini.units"] > _units(v),
+        lambda v: v["gemmini.units"] > gemmini_of(v).units,
         "a unit needs smem.scope = cluster, and room for its registers in smem.window_kib",
     ),
     Unused(("gemmini.second_dim",), lambda v: v["gemmini.units"] == 1, "gemmini.units is 1"),

@@ -9,6 +9,7 @@ from simt.engine.session import Options, Session
 from simt.engine.state.codes import PipeStage
 from simt.program import program_from_elf
 from simt.target.config import load_config
+from simt.target.target import target_for
 from simt.toolchain import compile_text
 
 
@@ -54,7 +55,7 @@ def time_body(body, config="vortex", setup="", **settings):
         addi s1, s1, -1; bnez s1, again
         .insn r 0x0b, 0, 0, x0, x0, x0
     """
-    program = program_from_elf(compile_text(source, ".S", config), "body")
+    program = program_from_elf(compile_text(source, ".S", target_for(config)), "body")
     start, end = program.resolve("body"), program.resolve("body_end")
     inside = [times for times in run_logged(config, program)[1][0, 0] if start <= times.pc < end]
     return inside[len(inside) // 2 :]

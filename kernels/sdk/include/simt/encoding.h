@@ -1,11 +1,12 @@
 // Addresses, CSR numbers and instruction spellings, for C, C++ and assembly alike.
 #pragma once
 
-#define SMEM_BASE 0xff000000
-#define SIMT_STACK_TOP 0xff000000
-#define SIMT_STACK_STRIDE 8208
-#define SIMT_CONSOLE_SLOTS 64
-#define SIMT_ARGS_BASE 0x9fff0000
+// simt defines each __SIMT_ name, from the address map of the machine that it builds for.
+#define SMEM_BASE __SIMT_SHARED_BASE
+#define SIMT_STACK_TOP __SIMT_STACK_TOP
+#define SIMT_STACK_STRIDE __SIMT_STACK_STRIDE
+#define SIMT_CONSOLE_SLOTS __SIMT_CONSOLE_SLOTS
+#define SIMT_ARGS_BASE __SIMT_ARGS_BASE
 
 #define VX_CSR_THREAD_ID 0xcc0
 #define VX_CSR_WARP_ID 0xcc1

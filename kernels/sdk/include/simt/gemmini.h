@@ -74,7 +74,7 @@ SIMT_INLINE unsigned simt_gemmini_index(unsigned unit, unsigned y, unsigned x, u
 // ---- Registers ----
 
 SIMT_INLINE volatile uint32_t *simt_gemmini_registers(unsigned unit) {
-  return (volatile uint32_t *)(SMEM_BASE + SMEM_SIZE + 0x3000 + 0x100 * unit);
+  return (volatile uint32_t *)(SMEM_BASE + SMEM_SIZE + __SIMT_GEMMINI_OFFSET + __SIMT_GEMMINI_BYTES * unit);
 }
 
 SIMT_INLINE uint64_t simt_gemmini_pair(uint32_t high, uint32_t low) { return (uint64_t)high << 32 | low; }

@@ -22,21 +22,18 @@ from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.target.addresses import GEMMINI_OFFSET
 from simt.target.config import Config
-from simt.target.config.schema import gemmini_units
+from simt.target.gemmini import GemminiSpec
 from simt.target.isa.csr_roles import CsrRole
 
 _CSR = 0xACC
-_TYPE_BYTES = {"fp16": 2, "fp32": 4}
 _LOCAL_FLAGS = 0b111 << 29
 _PORT_QUEUE = 2
 _PORT_CYCLES = 4  # from a controller to the bus
 
 
-def build_gemminis(arena: Arena, machine: Machine, config: Config) -> None:
-    keys = ("gemmini.units", "smem.scope", "smem.size_kib", "smem.window_kib")
-    units = gemmini_units(*(config[key] for key in keys))
-    if units and not machine.rules.has_shared_space:  # such a core has another kind of matrix unit
-        machine.gemmini_count = units
+def build_gemminis(arena: Arena, machine: Machine, config: Config, spec: GemminiSpec) -> None:
+    machine.gemmini_count = spec.units
+    if spec.units:
         machine.rules.csr_roles[_CSR] = CsrRole.GEMMINI
     machine.gemmini_offset = machine.shared_bytes + GEMMINI_OFFSET
     machine.gemmini_complaints = arena.array(Complaint, PROBLEM_COUNT)
@@ -47,20 +44,20 @@ def build_gemminis(arena: Arena, machine: Machine, config: Config) -> None:
         for index in range(machine.gemmini_count):
             unit = gemminis.units[index]
             unit.index, unit.cluster = index, cluster
-            _set_shape(unit, config)
+            _set_shape(unit, config, spec)
             _add_memories(arena, unit)
             _add_queues(arena, unit, gemminis)
 
 
-def _set_shape(unit: Gemmini, config: Config) -> None:
-    unit.dim = dim = (config["gemmini.second_dim"] if unit.index else 0) or config["gemmini.dim"]
+def _set_shape(unit: Gemmini, config: Config, spec: GemminiSpec) -> None:
+    unit.dim = dim = spec.second_dim if unit.index else spec.dim
     unit.stride = max(dim, VECTOR_LANES)
-    unit.element_bytes = _TYPE_BYTES[config["gemmini.element"]]
-    unit.accumulator_bytes = _TYPE_BYTES[config["gemmini.accumulator"]]
-    unit.has_half_sums = config["gemmini.partial_sum"] == "fp16"
+    unit.element_bytes = spec.element.size
+    unit.accumulator_bytes = spec.accumulator.size
+    unit.has_half_sums = spec.partial_sum.dtype == "f16"
     unit.row_bytes = dim * unit.element_bytes
     unit.scratchpad_rows = config["smem.size_kib"] * 1024 // unit.row_bytes
-    unit.accumulator_rows = config["gemmini.accumulator_kib"] * 1024 // (dim * unit.accumulator_bytes)
+    unit.accumulator_rows = spec.sums // dim
     row_bits = (max(unit.scratchpad_rows, unit.accumulator_rows) - 1).bit_length()
     unit.nowhere_bits = _LOCAL_FLAGS | (2 << row_bits) - 1
     unit.request_blocks = max(1, REQUEST_BYTES // unit.row_bytes)

@@ -9,15 +9,14 @@ from simt.engine.state.codes import NEVER, Cause
 from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES
 from simt.target.config import Config
-from simt.target.config.schema import mapped_window_bytes
-from simt.target.isa import Op, isa_for
+from simt.target.isa import Op
 from simt.target.isa.ops import ExecUnit, Kind
-from simt.target.isa.rules import load_rules
+from simt.target.target import target_for
 
 
 def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     """All of the state but memory."""
-    isa = isa_for(config)
+    target = target_for(config)
     machine = arena.new(Machine)
     machine.lanes = config["lanes"]
     machine.all_lanes = (1 << machine.lanes) - 1
@@ -27,16 +26,14 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.cores_per_cluster = config["cores"]
     machine.cluster_count = config["clusters"]
     machine.core_count = machine.cluster_count * machine.cores_per_cluster
-    machine.instruction_bytes = isa.instruction_bytes
+    machine.instruction_bytes = target.isa.instruction_bytes
     machine.barrier_mask = config["barrier.ids"] - 1
     machine.barrier_spans_cluster = config["barrier.scope"] == "cluster"
     machine.count_mask = (1 << (machine.warp_count - 1).bit_length()) - 1
     machine.has_coalescer = config["coalescer.merged_loads"] > 0
-    machine.shared_bytes = config["smem.size_kib"] * 1024
-    machine.window_bytes = config["smem.window_kib"] * 1024
-    machine.mapped_bytes = mapped_window_bytes(
-        config["smem.size_kib"], config["smem.window_kib"], config["cores"]
-    )
+    machine.shared_bytes = target.shared_bytes
+    machine.window_bytes = target.window_bytes
+    machine.mapped_bytes = target.mapped_bytes
     machine.tensor_is_fp16 = config["tensor.input"] == "fp16"
     machine.tensor_rounds_to_fp16 = machine.tensor_is_fp16 and config["tensor.fp16_rounding"] == "fp16"
     machine.begin_marked_at = NEVER
@@ -46,14 +43,14 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.cores = arena.array(Core, machine.core_count)
     machine.clusters = arena.array(Cluster, machine.cluster_count)
     for index in range(machine.core_count):
-        _build_core(arena, machine, index, entry, isa.register_count)
-    build_rules(arena, machine, load_rules(config["isa"]))
+        _build_core(arena, machine, index, entry, target.isa.register_count)
+    build_rules(arena, machine, target.rules)
     machine.wake_at = arena.array(int, machine.core_count + VECTOR_LANES)
     for index in range(VECTOR_LANES):  # the clock reads whole vectors
         machine.wake_at[machine.core_count + index] = NEVER
     build_memory_parts(arena, machine, config)
     build_vortex(arena, machine, config)
-    build_gemminis(arena, machine, config)
+    build_gemminis(arena, machine, config, target.gemmini)
     return machine
 
 

@@ -8,20 +8,21 @@ from simt.program import Program
 from simt.support.errors import SimtError
 from simt.target.addresses import DEBUG_END, STACK_STRIDE
 from simt.target.config import Config
-from simt.target.isa import Op, isa_for
-from simt.target.isa.rules import load_rules
+from simt.target.isa import Isa, Op
+from simt.target.target import target_for
 
 _SHAPE = ("clusters", "cores", "warps", "lanes")
 _STACK_POINTER = 2
 
 
 def check_stacks_fit(config: Config, program: Program) -> None:
-    top, threads = load_rules(config["isa"]).stack_top, math.prod(config[key] for key in _SHAPE)
+    target = target_for(config)
+    top, threads = target.rules.stack_top, math.prod(config[key] for key in _SHAPE)
     # A Python kernel's arrays lie below the debug window.
     ends = {DEBUG_END: "the debug window"}
     ends |= {each.address + each.size: "the program" for each in program.segments if each.data}
     floor = max((end for end in ends if end <= top), default=0)
-    if (most := (top - floor) // STACK_STRIDE) < threads and _uses_stack(config, program):
+    if (most := (top - floor) // STACK_STRIDE) < threads and _uses_stack(target.isa, program):
         raise SimtError(
             f"the stacks of {threads:,} threads, {STACK_STRIDE:,} bytes each down from {top:#x}, would run "
             f"into {ends.get(floor, 'address 0')} at {floor:#x}",
@@ -30,8 +31,7 @@ def check_stacks_fit(config: Config, program: Program) -> None:
         )
 
 
-def _uses_stack(config: Config, program: Program) -> bool:
-    isa = isa_for(config)
+def _uses_stack(isa: Isa, program: Program) -> bool:
     for segment in program.segments:
         if segment.executable:
             code = np.frombuffer(segment.data, np.uint8)
