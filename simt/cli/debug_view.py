@@ -1,14 +1,13 @@
 """On the terminal: who wrote an element, and the warps of a run that was cut short."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from simt import Check, Run
 from simt.cli.terminal import plain, say, say_table
-from simt.results.tiles import TileRecord
 from simt.support.errors import SimtError
 
 _INDEX = re.compile(r"\s*-?\d{1,18}\s*(,\s*-?\d{1,18}\s*){0,31}")
@@ -21,10 +20,6 @@ def parse_index(text: str) -> tuple[int, ...]:
     if not _INDEX.fullmatch(text.strip("[]() ")):
         raise SimtError(f"cannot read '{text}'", "--element", "give an index for each axis, as in 3,17")
     return tuple(int(part) for part in text.strip("[]() ").split(","))
-
-
-def say_element(run: Run, tile: TileRecord, index: Sequence[int]) -> None:
-    say(run.describe_element(tile, index))
 
 
 def say_culprit(run: Run, check: Check | None) -> None:

@@ -8,7 +8,6 @@ from rich.text import Text
 from simt import Run
 from simt.cli.terminal import complain, plain, say, say_table, verdict
 from simt.results.tiles import TileRecord
-from simt.support.arrays import dtype_name, shape_text
 
 _CAUSES_SHOWN = 5
 _MESSAGES_SHOWN = 10
@@ -91,20 +90,16 @@ def distinct_tiles(run: Run) -> Iterator[tuple[str, TileRecord]]:
             yield tile.name + slots.get(tile.name, ""), tile
 
 
-def tile_type(tile: TileRecord) -> str:
-    return f"{dtype_name(tile.values.dtype)} {shape_text(tile.values.shape)}"
-
-
 def say_tiles(run: Run) -> None:
     rows: list[tuple[str | Text, ...]] = []
     for label, tile in distinct_tiles(run):
         if (check := run.checks.get(tile.name)) is not None:
-            rows.append((verdict(bool(check)), label, tile_type(tile), check.message))
+            rows.append((verdict(bool(check)), label, tile.form, check.message))
         else:
             missing = int((~tile.written).sum())
             gaps = f"; {missing:,} of {tile.written.size:,} never written" if missing else ""
             reason = "no reference" if tile.expected is None else "not checked"
-            rows.append(("-", label, tile_type(tile), reason + gaps))
+            rows.append(("-", label, tile.form, reason + gaps))
     if rows:
         say()
         say_table(rows)

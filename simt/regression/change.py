@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from simt.results.elements import absolute_difference
-from simt.results.manifest import COUNTS, fingerprint, tile_form
+from simt.results.manifest import COUNTS, fingerprint
 from simt.results.run import Run
 from simt.results.tiles import TileRecord, reshaped
 from simt.support.errors import SimtError
@@ -92,8 +92,8 @@ def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowanc
             tiles[name] = Difference(f"tile '{name}' is new")
         elif name not in now:
             tiles[name] = Difference(f"tile '{name}' is missing")
-        elif tile_form(now[name]) != tile_form(before[name]) and (now[name].typed or before[name].typed):
-            forms = f"{tile_form(before[name])} -> {tile_form(now[name])}"
+        elif now[name].form != before[name].form and (now[name].typed or before[name].typed):
+            forms = f"{before[name].form} -> {now[name].form}"
             tiles[name] = Difference(f"tile '{name}': {forms}")
         elif fingerprint(now[name]) != fingerprint(before[name]):
             verdicts.append(run.check_tile(before[name], allowance.tolerance, allowance.atol))

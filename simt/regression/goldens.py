@@ -8,7 +8,7 @@ from simt.launch.options import path_of, read_options
 from simt.regression.cases import CASES, naming_case, read_cases
 from simt.regression.change import Allowance, GoldenChange, compare_with_golden, own_tiles
 from simt.regression.store import complete_golden, open_golden, store_golden
-from simt.results.manifest import is_golden_folder, tile_form
+from simt.results.manifest import is_golden_folder
 from simt.results.run import Run
 from simt.runner.running import execute, prepare
 from simt.support.arrays import FilePath
@@ -77,7 +77,7 @@ def hold(run: Run, folder: Path, allowance: Allowance, *, update: bool) -> Golde
         change = GoldenChange(folder=folder, status="damaged", run=run, details=[error.cause])
     else:
         if stored is None:
-            tiles = [f"tile '{name}': {tile_form(tile)}" for name, tile in own_tiles(run).items()]
+            tiles = [f"tile '{name}': {tile.form}" for name, tile in own_tiles(run).items()]
             change = GoldenChange(folder=folder, status="missing", run=run, details=tiles if update else ())
         else:
             change = compare_with_golden(run, stored, folder, allowance)

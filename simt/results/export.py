@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from simt.results.tiles import TileRecord
-from simt.support.arrays import Array, dtype_name
+from simt.support.arrays import Array
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.paths import write_atomically
@@ -21,7 +21,7 @@ def npy_bytes(array: Array) -> bytes:
 
 def _portable(array: Array) -> Array:
     """bf16 widened to fp32, bit for bit, because .npy has no name for it."""
-    if array.dtype.kind != "b" and dtype_name(array.dtype) == "bf16":
+    if array.dtype.name == "bfloat16":
         return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     return array
 

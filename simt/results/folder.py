@@ -21,6 +21,8 @@ INSTRUCTION_TRACE = "trace.txt"
 REPORT = "report.html"
 REPORT_START = b'<!doctype html><meta charset="utf-8"><meta name="generator" content="simt report">'
 WARPS = "warps.json"
+OWN_FILES = (CONSOLE, WARPS, *PROGRAMS, PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
+ARRAY_FOLDERS = ("tiles", "written", "expected", "writers")
 PLAIN_KEYS = {
     "kernel": str,
     "status": str,
@@ -37,6 +39,8 @@ PLAIN_KEYS = {
     "program": dict,
     "config": dict,
     "counters": dict,
+    "bottleneck": str,
+    "stopped": bool,
 }
 
 

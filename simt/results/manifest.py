@@ -4,16 +4,12 @@ import hashlib
 import os
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from simt.results.folder import read_record
+from simt.results.run import Run
 from simt.results.tiles import TileRecord
-from simt.support.arrays import dtype_name, shape_text
 from simt.support.errors import SimtError
 from simt.support.reading import decode_text, read_input
-
-if TYPE_CHECKING:
-    from simt.results.run import Run
 
 MANIFEST = "golden.toml"
 COUNTS = ("cycles", "marked_cycles", "warp_instructions")
@@ -32,25 +28,21 @@ def is_golden_folder(folder: Path) -> bool:
         return False
 
 
-def tile_form(tile: TileRecord) -> str:
-    return f"{dtype_name(tile.values.dtype)} {shape_text(tile.values.shape)}"
-
-
 def fingerprint(tile: TileRecord) -> str:
     """The type, the shape, and a hash of the values and of which were written."""
     digest = hashlib.sha256(tile.values.tobytes())
     if not tile.written.all():
         digest.update(tile.written.tobytes())
-    return f"{tile_form(tile)} {digest.hexdigest()[:16]}"
+    return f"{tile.form} {digest.hexdigest()[:16]}"
 
 
-def manifest_text(run: "Run") -> str:
+def manifest_text(run: Run) -> str:
     counts = [f"{name} = {count}" for name in COUNTS if (count := getattr(run, name)) is not None]
     tiles = [f'"{name}" = "{fingerprint(tile)}"' for name, tile in run.tile_records.items()]
     return "\n".join(["# Written by simt. Do not edit.", *counts, "", "[tiles]", *tiles, ""])
 
 
-def verify_manifest(folder: Path, run: "Run") -> None:
+def verify_manifest(folder: Path, run: Run) -> None:
     """Refuse a golden whose files are not those that its manifest describes."""
     file = folder / MANIFEST
     if not os.path.lexists(file):

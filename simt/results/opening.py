@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +9,15 @@ import numpy as np
 
 from simt.launch.options import path_of
 from simt.launch.tile_spec import Tolerance, check_tile_name
+from simt.results import folder as layout
 from simt.results.compare import Check
-from simt.results.folder import (
-    CONSOLE,
-    PLAIN_KEYS,
-    PROFILE,
-    PROGRAMS,
-    RECORD,
-    WARPS,
-    is_run_folder,
-    locked,
-    read_record,
-)
+from simt.results.folder import PLAIN_KEYS, RECORD, is_run_folder, locked, read_record
 from simt.results.manifest import verify_manifest
 from simt.results.records.measurements import Measurements
 from simt.results.records.writers import WRITER
 from simt.results.run import Run
 from simt.results.tiles import TileRecord
-from simt.support.arrays import MAX_BYTES, Array, FilePath, dtype_of, read_file
+from simt.support.arrays import MAX_BYTES, Array, FilePath, dtype_of, load_npy, read_file
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.reading import read_input
@@ -84,16 +74,14 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
 
     tiles = [_restore_tile(entry, folder, files) for entry in record["tiles"]]
     checks = [_restore_check(entry) for entry in record["checks"]]
-    profile = content(PROFILE)
+    profile = content(layout.PROFILE)
     return Run(
         **{key: record[key] for key in PLAIN_KEYS},
         checks={check.tile: check for check in checks},
-        console=(content(CONSOLE) or b"").decode(errors="replace"),
-        stopped=bool(record.get("stopped")),
-        warps=[_restore_warp(entry) for entry in json.loads(content(WARPS) or b"[]")],
+        console=(content(layout.CONSOLE) or b"").decode(errors="replace"),
+        warps=[_restore_warp(entry) for entry in json.loads(content(layout.WARPS) or b"[]")],
         tile_records={tile.name: tile for tile in tiles},
-        image=content(*PROGRAMS),
-        bottleneck=str(record.get("bottleneck", "")),
+        image=content(*layout.PROGRAMS),
         measurements=None if profile is None else Measurements.from_bytes(profile),
         origin=origin_of(folder),
     )
@@ -108,20 +96,14 @@ def _restore_warp(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _restore_writers(file: Path, count: int) -> Array:
-    content = read_input(file, "file of this run", limit_mib=1024)
-    # The header says nothing that is not known already, so it is skipped and never parsed.
-    if (
-        not content.startswith(b"\x93NUMPY")
-        or len(content) - content.find(b"\n") - 1 != count * WRITER.itemsize
-    ):
+    writers = load_npy(read_input(file, "file of this run", limit_mib=1024), file)
+    if (writers.dtype, writers.shape) != (WRITER, (count,)):
         raise ValueError(f"writers/{file.name} does not have the size in {RECORD}")
-    return np.frombuffer(content, WRITER, count, len(content) - count * WRITER.itemsize)
+    return writers
 
 
 def _restore_check(entry: dict[str, Any]) -> Check:
-    values = {each.name: entry[each.name] for each in fields(Check) if each.name in entry}
-    values["first"] = tuple(entry["first"]) if entry["first"] else None
-    return Check(**values)
+    return Check(**entry | {"first": tuple(entry["first"]) if entry["first"] else None})
 
 
 def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> TileRecord:

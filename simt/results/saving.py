@@ -1,12 +1,9 @@
 """Storing a run. run.json lists the files that simt wrote there, and simt removes no others."""
 
-import errno
-import io
 import json
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -15,42 +12,28 @@ from typing import Any
 
 import numpy as np
 
+from simt.results import folder as layout
 from simt.results.export import npy_bytes
-from simt.results.folder import (
-    CONSOLE,
-    FORMAT,
-    INSTRUCTION_TRACE,
-    PLAIN_KEYS,
-    PROFILE,
-    PROGRAMS,
-    RECORD,
-    REPORT,
-    TIMELINE_TRACE,
-    WARPS,
-    is_report,
-    is_run_folder,
-    locked,
-    read_record,
-)
+from simt.results.folder import FORMAT, RECORD, is_report, is_run_folder, locked, read_record
 from simt.results.manifest import is_golden_folder
 from simt.results.opening import origin_of
 from simt.results.run import Run
 from simt.support.arrays import Array, dtype_name
 from simt.support.errors import SimtError
+from simt.support.paths import DISK_FULL
 
-_OWN_FILES = (CONSOLE, WARPS, *PROGRAMS, PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
-_ARRAY_FOLDERS = ("tiles", "written", "expected", "writers")
-_ARRAY_FILE = re.compile(rf"({'|'.join(_ARRAY_FOLDERS)})/\w[\w.-]*\.npy", re.ASCII)
+_ARRAY_FILE = re.compile(rf"({'|'.join(layout.ARRAY_FOLDERS)})/\w[\w.-]*\.npy", re.ASCII)
 _STAGING = ".simt-saving"
+_WRITABLE = "choose a folder that you can write to"
 _ELSEWHERE = "choose a new or empty folder"
 
 
 def prepare_folder(folder: Path) -> None:
     """Make sure that a run can be saved in `folder`, before the time is spent to simulate it."""
     with _taken(folder):
-        for place in (folder, *(folder / name for name in _ARRAY_FOLDERS)):
-            if place.is_dir():
-                tempfile.TemporaryFile(dir=place).close()
+        for place in (folder, *(folder / name for name in layout.ARRAY_FOLDERS)):
+            if place.is_dir() and not os.access(place, os.W_OK):
+                raise SimtError("cannot write the output folder", str(place), _WRITABLE)
 
 
 @contextmanager
@@ -94,19 +77,19 @@ def _loose_array(folder: Path) -> str | None:
 
 
 def _files_of_last_run(folder: Path) -> set[str]:
-    if not os.path.lexists(folder / RECORD):
+    if not is_run_folder(folder):
         return set()
     try:
         names = read_record(folder)["files"]
     except SimtError as error:
         raise SimtError(f"cannot replace this run: {error.cause}", error.place, _ELSEWHERE) from error
-    return {name for name in map(str, names) if name in _OWN_FILES or _ARRAY_FILE.fullmatch(name)}
+    return {name for name in map(str, names) if name in layout.OWN_FILES or _ARRAY_FILE.fullmatch(name)}
 
 
 def _names_in_our_way(folder: Path) -> Iterator[str]:
     """What a new run might overwrite, or what could be taken for one of its tiles."""
-    yield from (name for name in _OWN_FILES if os.path.lexists(folder / name))
-    for name in _ARRAY_FOLDERS:
+    yield from (name for name in layout.OWN_FILES if os.path.lexists(folder / name))
+    for name in layout.ARRAY_FOLDERS:
         if (folder / name).is_dir():
             files = sorted((folder / name).iterdir())
             yield from (f"{name}/{file.name}" for file in files if file.suffix.lower() == ".npy")
@@ -146,8 +129,8 @@ def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -
 def _replace_files(folder: Path, old: set[str], new: Mapping[str, Path]) -> None:
     for name in old:
         (folder / name).unlink(missing_ok=True)
-    if is_report(folder / REPORT):
-        (folder / REPORT).unlink()
+    if is_report(folder / layout.REPORT):
+        (folder / layout.REPORT).unlink()
     for name, draft in new.items():
         shutil.move(draft, folder / name)
 
@@ -160,16 +143,15 @@ def _contents(run: Run) -> Iterator[tuple[str, Array | bytes]]:
         if tile.expected is not None:
             yield f"expected/{name}.npy", tile.expected
         if tile.writers is not None:
-            np.save(stream := io.BytesIO(), tile.writers)
-            yield f"writers/{name}.npy", stream.getvalue()
+            yield f"writers/{name}.npy", tile.writers
     if run.warps:
-        yield WARPS, json.dumps(run.warps).encode()
+        yield layout.WARPS, json.dumps(run.warps).encode()
     if run.image is not None:
         yield f"program.{run.program['kind']}", run.image
     if run.measurements is not None:
-        yield PROFILE, run.measurements.to_bytes()
+        yield layout.PROFILE, run.measurements.to_bytes()
     if run.console:
-        yield CONSOLE, run.console.encode(errors="replace")
+        yield layout.CONSOLE, run.console.encode(errors="replace")
 
 
 def _record(run: Run, files: list[str]) -> dict[str, Any]:
@@ -182,9 +164,7 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "simt": release,
-        **{key: getattr(run, key) for key in PLAIN_KEYS},
-        "bottleneck": run.bottleneck,
-        "stopped": run.stopped,
+        **{key: getattr(run, key) for key in layout.PLAIN_KEYS},
         "tiles": [
             {
                 "name": tile.name,
@@ -219,10 +199,9 @@ def writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in DISK_FULL:
             cause = f"the disk is full, so the run cannot be stored ({error.strerror})"
-            raise SimtError(
-                cause, str(folder), "free some space, or choose a folder on another disk"
-            ) from error
+            cure = "free some space, or choose a folder on another disk"
+            raise SimtError(cause, str(folder), cure) from error
         cause = f"cannot write the output folder: {error.strerror}"
-        raise SimtError(cause, str(folder), "choose a folder that you can write to") from error
+        raise SimtError(cause, str(folder), _WRITABLE) from error

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from simt.launch.tile_spec import TileSpec, Tolerance
-from simt.support.arrays import Array, Mask
+from simt.support.arrays import Array, Mask, dtype_name, shape_text
 from simt.target.addresses import DEBUG_BASE, DEBUG_END, SLOT_BYTES
 
 SLOTS = {f"{address // SLOT_BYTES:x}": address for address in range(DEBUG_BASE, DEBUG_END, SLOT_BYTES)}
@@ -27,6 +27,10 @@ class TileRecord:
     writers: Array | None = None  # flat: a `WRITER` for each element
     stage: str | None = None  # for a probe's snapshot: the stage or symbol, and which pass of it
     iteration: int | None = None
+
+    @property
+    def form(self) -> str:
+        return f"{dtype_name(self.values.dtype)} {shape_text(self.values.shape)}"
 
     @classmethod
     def of(cls, name: str, values: Array, tolerance: Tolerance | None = None) -> "TileRecord":

@@ -128,21 +128,27 @@ def read_file(path: FilePath, limit_mib: int = MAX_BYTES >> 20) -> Array | bytes
     file = Path(path)
     content = read_input(file, "data file", limit_mib=limit_mib)
     if file.suffix.lower() == ".npy" or content.startswith(_NPY_MAGIC):
-        return _parse_npy(content, file)
+        return _numbers_in_npy(content, file)
     refuse_foreign(file, content)
     return content
 
 
-def _parse_npy(content: bytes, file: Path) -> Array:
+def load_npy(content: bytes, file: Path) -> Array:
+    """The array as it was saved, of any type but objects."""
     stream = io.BytesIO(content)
     try:
-        array = np.lib.format.read_array(stream, allow_pickle=False)
+        array: Array = np.lib.format.read_array(stream, allow_pickle=False)
     except Exception as error:  # a damaged header surfaces as any of several parser errors
         raise SimtError(
             f"not a whole .npy file of numbers ({error})", str(file), "save it again with numpy.save"
         ) from error
     if stream.read(len(_NPY_MAGIC)) == _NPY_MAGIC:
         raise SimtError("the .npy file holds several arrays", str(file), "save each in a file of its own")
+    return array
+
+
+def _numbers_in_npy(content: bytes, file: Path) -> Array:
+    array = load_npy(content, file)
     # The .npy format has no name for bf16: NumPy saves it as two opaque bytes, and ignores their order.
     if array.dtype.kind == "V" and array.dtype.itemsize == 2 and array.dtype.names is None:
         order = ">" if b"'>V2'" in content[: content.index(b"}")] else "<"

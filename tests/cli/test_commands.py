@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from simt.cli import main
 
 DOCS = Path(__file__).parents[2] / "docs"
-STORED = Path(__file__).parents[1] / "results" / "format-1"
+STORED = Path(__file__).parents[1] / "stored" / "mismatch"
 
 
 @pytest.fixture

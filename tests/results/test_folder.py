@@ -1,5 +1,4 @@
 import errno
-import hashlib
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +14,6 @@ from simt.results import saving
 from simt.results.saving import save_run
 from simt.results.tiles import TileRecord
 
-FORMAT_1 = Path(__file__).parent / "format-1"
-
 
 def run_of(**arrays):
     tiles = {name: TileRecord(name, a, np.ones(a.shape, bool), 0x1000) for name, a in arrays.items()}
@@ -25,27 +22,6 @@ def run_of(**arrays):
 
 def snapshot(folder):
     return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
-
-
-def test_a_format_1_folder_opens():
-    # This folder stands for those that users have stored. Never regenerate it.
-    run = simt.open_run(FORMAT_1)
-    record = json.loads((FORMAT_1 / "run.json").read_text())
-    assert (run.status, run.cycles, run.console) == ("mismatch", record["cycles"], "hi\n")
-    assert list(run.tiles) == ["ramp", "half", "d0", "e1"]
-    assert run.tiles["ramp"].tolist() == [[0, 1, 2], [3, 0, 0]]
-    assert run.written("ramp").tolist() == [[True] * 3, [True, False, False]]
-    assert run.tiles["half"].dtype == ml_dtypes.bfloat16
-    assert run.tiles["half"].tolist() == [1.5, -2]
-    assert (run.checks["ramp"].status, run.checks["ramp"].first) == ("unwritten", (1, 1))
-    assert run.program["sha256"] == hashlib.sha256((FORMAT_1 / "program.elf").read_bytes()).hexdigest()
-    assert all(run.check_tile(tile, 0, 0) for tile in simt.open_run(FORMAT_1).tile_records.values())
-
-
-def test_a_format_1_folder_can_be_replaced(tmp_path):
-    shutil.copytree(FORMAT_1, tmp_path / "run")
-    save_run(run_of(a=np.ones(2)), tmp_path / "run")
-    assert set(snapshot(tmp_path / "run")) == {"run.json", str(Path("tiles/a.npy"))}
 
 
 def test_every_bf16_pattern_survives(tmp_path):

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -187,13 +186,6 @@ def test_the_timeline_counts_the_warps_that_have_no_row(tmp_path):
     assert timeline.shape[1] == 1 + 64
     assert timeline[:, 0].sum(axis=0).tolist() == list(run.counters["warp_cycles"].values())
     assert (timeline[:-1, 0].sum(axis=1) == 9 * 8 * run.measurements.sample_cycles).all()
-
-
-def test_a_stored_profile_still_opens():
-    run = simt.open_run(Path(__file__).with_name("format-1-profiled"))
-    assert by_name(run.profile.stages)["outer/inner"].instructions == 12
-    assert {entry.text: entry.instructions for entry in run.profile.instructions}["mul a1, a0, a0"] == 4
-    assert "outer/inner" in simt.report(run)
 
 
 def test_a_program_with_too_many_sites_still_adds_up(tmp_path):

@@ -18,7 +18,7 @@ from tests.helpers.staged import NESTED, run_body
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 RAMP = np.arange(32 * 16, dtype=np.float32).reshape(32, 16)
-STORED = Path(__file__).parent / "format-1"
+STORED = Path(__file__).parents[1] / "stored" / "mismatch"
 
 
 def content(page):

@@ -1,9 +1,11 @@
 """The files in stored/ stand for those that users keep. Never regenerate them: add new ones beside them."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
 
+import ml_dtypes
 import pytest
 
 import simt
@@ -30,14 +32,31 @@ def test_a_run_with_a_profile_writers_warps_and_probes_opens(tmp_path):
     assert (warp["pc"], warp["mask"], warp["registers"]["t0"][0]) == (0x8000001C, 1, 0xD000000C)
     assert {stage.name: stage.instructions for stage in run.profile.stages}["fill"] == 3 * 3
     assert sum(line.instructions for line in run.profile.lines) == run.profile.total.instructions
+    assert {entry.pc: entry.instructions for entry in run.profile.instructions}[0x8000000C] == 3
     check = simt.check(run, shutil.copytree(STORED / "run", tmp_path / "copy")).checks["p.fill.1"]
     assert (check.status, check.stage, check.iteration) == ("pass", "fill", 1)
     assert simt.load_config(run.config)["warps"] == 1
     assert "p.fill.1" in simt.report(run)
 
 
-def test_a_new_run_replaces_every_file_of_that_run(tmp_path):
-    folder = shutil.copytree(STORED / "run", tmp_path / "run")
+def test_a_run_that_failed_its_checks_opens():
+    folder = STORED / "mismatch"
+    run = simt.open_run(folder)
+    record = json.loads((folder / "run.json").read_text())
+    assert (run.status, run.cycles, run.console) == ("mismatch", record["cycles"], "hi\n")
+    assert list(run.tiles) == ["ramp", "half", "d0", "e1"]
+    assert run.tiles["ramp"].tolist() == [[0, 1, 2], [3, 0, 0]]
+    assert run.written("ramp").tolist() == [[True] * 3, [True, False, False]]
+    assert run.tiles["half"].dtype == ml_dtypes.bfloat16
+    assert run.tiles["half"].tolist() == [1.5, -2]
+    assert (run.checks["ramp"].status, run.checks["ramp"].first) == ("unwritten", (1, 1))
+    assert run.program["sha256"] == hashlib.sha256((folder / "program.elf").read_bytes()).hexdigest()
+    assert all(run.check_tile(tile, 0, 0) for tile in simt.open_run(folder).tile_records.values())
+
+
+@pytest.mark.parametrize("name", ["run", "mismatch"])
+def test_a_new_run_replaces_every_file_of_a_stored_one(tmp_path, name):
+    folder = shutil.copytree(STORED / name, tmp_path / "run")
     simt.run("vector_add", params={"n": 16}, out=folder)
     listed = json.loads((folder / "run.json").read_text())["files"]
     present = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]

@@ -8,7 +8,7 @@ import click
 
 import simt
 from simt.cli import debug_view, tile_view
-from simt.cli.summary import distinct_tiles, say_counts, say_ending, tile_type
+from simt.cli.summary import distinct_tiles, say_counts, say_ending
 from simt.cli.terminal import plain, say, say_table, verdict
 from simt.launch.placement import parse_shape
 from simt.results.export import export_tile
@@ -55,7 +55,7 @@ def command(
     if element is not None:
         if part or export:
             raise SimtError("--element shows one element", cure="leave out --slice and --export")
-        debug_view.say_element(run, tile, debug_view.parse_index(element))
+        say(run.describe_element(tile, debug_view.parse_index(element)))
     elif not export:
         _show_tile(run, tile, part)
     elif part:
@@ -65,7 +65,7 @@ def command(
         missing = int((~tile.written).sum())
         stand_in = "empty cells" if export.lower().endswith(".csv") else "zeros"
         gaps = f"; it has {stand_in} for the {missing:,} never written" if missing else ""
-        say(f"wrote {export} ({tile_type(tile)}){gaps}")
+        say(f"wrote {export} ({tile.form}){gaps}")
 
 
 def _list_tiles(run: simt.Run) -> None:
@@ -76,7 +76,7 @@ def _list_tiles(run: simt.Run) -> None:
             verdict(bool(run.checks[tile.name])) if tile.name in run.checks else "-",
             label,
             f"{tile.address:#010x}",
-            tile_type(tile),
+            tile.form,
             tile_view.statistics(tile),
         )
         for label, tile in distinct_tiles(run)
@@ -102,7 +102,7 @@ def _show_tile(run: simt.Run, tile: TileRecord, part: str | None) -> None:
     axes = tile_view.select(tile.values.shape, part or "")
     say(
         plain(tile.name, "bold"),
-        f": {tile_type(tile)} at {tile.address:#010x}; {tile_view.statistics(tile)}",
+        f": {tile.form} at {tile.address:#010x}; {tile_view.statistics(tile)}",
     )
     if (check := run.checks.get(tile.alias_of or tile.name)) is not None:
         say(verdict(bool(check)), f": {check.message}")

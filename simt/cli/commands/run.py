@@ -38,7 +38,7 @@ def command(kernel: str, out: str | None, **options: Any) -> None:
     say_counts(run)
     say_tiles(run)
     say_ending(run)
-    say_culprit(run, simt.Comparison(run.checks).first_failure if run.status == "mismatch" else None)
+    say_culprit(run, run.own_failure)
     if run.stopped and run.warps:
         say_warps(run)
         say()

@@ -12,6 +12,7 @@ import numpy as np
 from simt.support.arrays import Array
 
 _MAX_UNPACKED_BYTES = 256 << 20
+_HEADER = "header.json"  # the fields that are not arrays
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,31 +56,22 @@ class Measurements:
 
     def to_bytes(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: value for name, value in values.items() if isinstance(value, np.ndarray)
+        }
         header = {name: value for name, value in values.items() if name not in arrays}
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-
-            def add(name: str, content: bytes) -> None:
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
-
-            add("header.json", json.dumps(header).encode())
-            for name, array in arrays.items():
-                np.save(content := io.BytesIO(), array)
-                add(f"{name}.npy", content.getvalue())
+        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        np.savez_compressed(packed := io.BytesIO(), **arrays | {_HEADER: text})
         return packed.getvalue()
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> "Measurements":
         """Raises ValueError, TypeError or KeyError if the file is damaged."""
         try:
-            with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+            with np.lib.npyio.NpzFile(io.BytesIO(packed)) as archive:
+                if sum(member.file_size for member in archive.zip.infolist()) > _MAX_UNPACKED_BYTES:
                     raise ValueError("the profile is larger than any that simt writes")
-                values: dict[str, Any] = dict(json.loads(archive.read("header.json")))
-                for name in archive.namelist():
-                    if name.endswith(".npy"):
-                        values[name.removesuffix(".npy")] = np.load(io.BytesIO(archive.read(name)))
+                values: dict[str, Any] = {**json.loads(bytes(archive[_HEADER])), **archive}
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise ValueError(f"the profile cannot be unpacked: {error}") from error
         measurements = cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})

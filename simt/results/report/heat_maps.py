@@ -10,7 +10,7 @@ import numpy as np
 from simt.results.elements import Elements, compare_elements
 from simt.results.report.verdict import ListedTile
 from simt.results.tiles import TileRecord
-from simt.support.arrays import Array, dtype_name, is_float, shape_text
+from simt.support.arrays import Array, is_float
 
 _MAX_SIDE = 256
 _PAGE_CELLS = 1 << 20
@@ -24,19 +24,13 @@ _UNWRITTEN, _NOT_EXPECTED, _WRONG = 1, 2, 4
 def describe_tiles(tiles: Sequence[ListedTile]) -> list[dict[str, Any]]:
     failures = [tile for tile in tiles if tile.check is not None and not tile.check][:_FAILURES_IN_FULL]
     side = max(8, min(_MAX_SIDE, math.isqrt(_PAGE_CELLS // max(len(tiles), 1))))
-    return [
-        {
-            "name": tile.name,
-            "passed": None if tile.check is None else bool(tile.check),
-            "message": tile.message,
-        }
-        | (
-            _heat_map(tile.got, _elements_of(tile), _MAX_SIDE if tile in failures else side)
-            if tile.got
-            else {}
-        )
-        for tile in tiles
-    ]
+    described: list[dict[str, Any]] = []
+    for tile in tiles:
+        passed = None if tile.check is None else bool(tile.check)
+        described.append({"name": tile.name, "passed": passed, "message": tile.message})
+        if tile.got:
+            described[-1] |= _heat_map(tile.got, _elements_of(tile), _MAX_SIDE if tile in failures else side)
+    return described
 
 
 def _elements_of(tile: ListedTile) -> Elements | None:
@@ -54,7 +48,7 @@ def _heat_map(got: TileRecord, compared: Elements | None, side: int) -> dict[str
     if compared:  # two NaNs differ in nothing else
         shows_bits |= bool((compared.wrong & np.isnan(got.values) & np.isnan(compared.want.values)).any())
     return {
-        "type": f"{dtype_name(got.values.dtype)} {shape_text(got.values.shape)}",
+        "type": got.form,
         "address": got.address,
         "shape": got.values.shape,
         "width": width,
