@@ -1,27 +1,15 @@
 """The `simt` command. Its flags are public; the modules of this package are not."""
 
-import errno
 import logging
+import pkgutil
 from typing import Any
 
 import click
 
-from simt.cli.commands import (
-    build,
-    check,
-    conformance,
-    disasm,
-    golden,
-    inspect,
-    jitter,
-    listing,
-    profile,
-    report,
-    run,
-    sweep,
-)
+from simt.cli import commands
 from simt.cli.terminal import StatusHandler, complain
 from simt.support.errors import SimtError, explain
+from simt.support.paths import DISK_FULL
 
 UNUSABLE_INPUT = 2
 INTERRUPTED = 130
@@ -40,7 +28,7 @@ class _Simt(click.Group):
             raise  # click ends quietly, as in `simt disasm k.elf | head`
         except OSError as error:
             cause, cure = error.strerror or str(error), "check the path and its permissions"
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if error.errno in DISK_FULL:
                 cause, cure = f"the disk is full ({cause})", "free some space, or write to another disk"
             complain("error", explain(cause, str(error.filename or ""), cure))
             ctx.exit(UNUSABLE_INPUT)
@@ -64,18 +52,5 @@ def main() -> None:
     """
 
 
-for _module in (
-    run,
-    inspect,
-    profile,
-    report,
-    check,
-    jitter,
-    build,
-    disasm,
-    listing,
-    sweep,
-    conformance,
-    golden,
-):
-    main.add_command(_module.command)
+for _module in pkgutil.iter_modules(commands.__path__):
+    main.add_command(pkgutil.resolve_name(f"{commands.__name__}.{_module.name}:command"))

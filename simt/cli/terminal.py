@@ -4,11 +4,12 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -41,15 +42,16 @@ def complain(label: str, message: str, style: str = "bold red") -> None:
     console(stderr=True).print(Text.assemble(plain(f"{label}: ", style), plain(message)))
 
 
-def say_table(rows: Iterable[Sequence[str | Text]], *, right: bool = False) -> None:
-    """Aligned columns. Lines are never wrapped or cut, so that they can be searched and copied."""
-    cells = [[plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        line = Text()
-        for cell, width in zip(row, widths, strict=True):
-            gap = " " * (width - len(cell))
-            line += Text.assemble("  ", gap, cell) if right else Text.assemble("  ", cell, gap)
+def say_table(rows: Iterable[Sequence[str | Text]], *, right: Container[int] | bool = False) -> None:
+    """`right` aligns all columns, or those that it lists. Lines stay whole, to be searched and copied."""
+    table = Table.grid(padding=(0, 0, 0, 2), collapse_padding=False, pad_edge=True)
+    for row in rows:
+        table.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in row))
+    for index, column in enumerate(table.columns):
+        column.no_wrap = True
+        column.justify = "right" if right is True or (right and index in right) else "left"
+    for segments in console().render_lines(table, console().options.update_width(sys.maxsize), pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
         say(line)
 

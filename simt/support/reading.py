@@ -40,6 +40,5 @@ def read_input(path: Path, what: str, *, limit_mib: int) -> bytes:
 
 def decode_text(content: bytes) -> str:
     """Text as any editor saves it, with lines ending in a newline."""
-    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    best = min(readings, key=lambda r: ("\0" in str(r), r.encoding != "utf_8", r.encoding != "cp1252"))
+    best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
     return io.StringIO(str(best), newline=None).read()

@@ -112,7 +112,7 @@ class DaskPool:
         except Exception as error:
             future.set_exception(error)
         self._tasks.discard(task)
-        with suppress(Exception):  # the client may have closed
+        with suppress(OSError, RuntimeError, CancelledError):  # the client may have closed
             Event(task.key, self._client).clear()
 
     def _gone(self) -> SimtError:

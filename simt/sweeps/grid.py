@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simt.lang._debug import PARAMETERS as DEBUG_PARAMETERS
 from simt.launch.job import Kernel
 from simt.launch.options import JobOptions
 from simt.launch.parameters import refuse_unknown
@@ -43,7 +42,7 @@ class SweepGrid:
     def __init__(self, kernel: Kernel, configs: object, wanted: JobOptions) -> None:
         self._kernel = kernel.name
         self._axes: list[_Axis] = []
-        parameters = {each.name: each for each in (*DEBUG_PARAMETERS, *kernel.parameters)}
+        parameters = {each.name: each for each in (*kernel.debug_parameters, *kernel.parameters)}
         refuse_unknown("parameter", wanted.params, parameters, kernel.name)
         for key, values in wanted.settings.items():
             if key not in schema.KEYS:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from simt.results.export import write_file
 from simt.support.errors import SimtError, suggest
 from simt.support.reading import read_input
-from simt.sweeps.rows import has_failed, printable
+from simt.sweeps.rows import has_failed, printable, spelt
 
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
@@ -84,7 +84,7 @@ def draw(rows: Rows, axes: Sequence[str], x: str | None = None, y: str | None = 
 
 
 def _text(value: object) -> str:
-    text = printable(str(value).lower() if value is None or isinstance(value, bool) else str(value))
+    text = printable(spelt(value))
     return (text if len(text) <= 70 else text[:67] + "...").replace("$", r"\$")
 
 

@@ -62,6 +62,11 @@ def cell_from_text(text: str) -> Cell:
     return {"": None, "true": True, "false": False}.get(text.lower(), text)
 
 
+def spelt(cell: object) -> str:
+    """A cell as the command line has it."""
+    return str(cell).lower() if cell is None or isinstance(cell, bool) else str(cell)
+
+
 def printable(text: str) -> str:
     """`text` on one line, with a space for each character that cannot be shown."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -28,30 +28,23 @@ def command(folder: str, by: tuple[str, ...], top: int) -> None:
 
 
 def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int) -> None:
-    numbers = [("cycles", "share", "instructions", "lanes", "conflicts", "L1 misses")] + [
+    figures = ("cycles", "share", "instructions", "lanes", "conflicts", "L1 misses")
+    heading = (title, *figures, "main causes", "busiest units" if title == "stage" else "text")
+    rows = [
         (
+            _name(entry),
             f"{entry.cycles:,}",
             f"{entry.cycles / total:.1%}",
             f"{entry.instructions:,}",
             f"{entry.active_lanes:.1f}",
             f"{entry.bank_conflicts:,}",
             f"{entry.cache_misses:,}",
-        )
-        for entry in entries
-    ]
-    widths = [max(map(len, column)) for column in zip(*numbers, strict=True)]
-    heading, *figures = ("  ".join(map(str.rjust, row, widths)) for row in numbers)
-    last = "busiest units" if title == "stage" else "text"
-    rows = [
-        (
-            _name(entry),
-            figure,
             _shares(entry.causes, entry.cycles),
             entry.text or _shares(entry.utilisation, 1),
         )
-        for entry, figure in zip(entries, figures, strict=True)
+        for entry in entries
     ]
-    say_table([[plain(cell, "bold") for cell in (title, heading, "main causes", last)], *rows])
+    say_table([[plain(cell, "bold") for cell in heading], *rows], right=range(1, 1 + len(figures)))
 
 
 def _name(entry: simt.ProfileEntry) -> str:

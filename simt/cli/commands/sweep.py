@@ -14,7 +14,7 @@ from simt.cli.terminal import complain, console, plain, say, say_table
 from simt.support.errors import SimtError
 from simt.sweeps.api import STORING_OPTIONS
 from simt.sweeps.plot import main_measure
-from simt.sweeps.rows import has_failed, is_label
+from simt.sweeps.rows import has_failed, is_label, spelt
 
 _ROWS_SHOWN = 40
 _REASONS_SHOWN = 5
@@ -71,14 +71,10 @@ def command(kernel: str, out: str | None, plot: str | None, **options: Any) -> N
     raise SystemExit(1 if failed else 0)
 
 
-def _spelt(cell: object) -> str:
-    return str(cell).lower() if cell is None or isinstance(cell, bool) else str(cell)
-
-
 def _say_rows(result: simt.Sweep) -> None:
     axes, measure = result.axes or ["config"], main_measure(result.rows)
     lines = [
-        [*(_spelt(row[a]) for a in axes), row["status"], "-" if row[measure] is None else f"{row[measure]:,}"]
+        [*(spelt(row[a]) for a in axes), row["status"], "-" if row[measure] is None else f"{row[measure]:,}"]
         for row in result.rows[:_ROWS_SHOWN]
     ]
     say_table([[plain(name, "bold") for name in (*axes, "status", measure)], *lines], right=True)
@@ -87,7 +83,7 @@ def _say_rows(result: simt.Sweep) -> None:
     say()
     failed = [row for row in result.rows if has_failed(row)]
     for row in failed[:_REASONS_SHOWN]:
-        point = " ".join(f"{name}={_spelt(row[name])}" for name in axes)
+        point = " ".join(f"{name}={spelt(row[name])}" for name in axes)
         complain(f"{row['status']} ({point})", row["reason"] or "")
     if len(failed) > _REASONS_SHOWN:
         complain("failed", f"{len(failed) - _REASONS_SHOWN:,} more reasons are in the table")
@@ -110,7 +106,7 @@ def _display() -> Iterator[Any]:
             bar.update(task, completed=done, total=total, description=f", {failed} failed" if failed else "")
             bar.start()
         elif row:
-            point = " ".join(f"{n}={_spelt(row[n])}" for n in row if is_label(n) and n != "kernel")
+            point = " ".join(f"{n}={spelt(row[n])}" for n in row if is_label(n) and n != "kernel")
             errors.print(plain(f"[{done}/{total}] {point}: {row['status']}"))
 
     try:
