@@ -1,14 +1,14 @@
-"""One program on one machine: load it, run it, and say how it ended."""
+"""One program on one machine: advance it, look at it and change it while it is paused, and finish it."""
 
 import ctypes
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from greenlet import getcurrent, greenlet
+from numpy.typing import ArrayLike, NDArray
 
 from simt.engine.host.building.jitter import start_jitter
 from simt.engine.host.building.machine import build_machine
@@ -20,23 +20,18 @@ from simt.engine.host.endings.diagnosis import Diagnosis
 from simt.engine.host.endings.gemmini import gemmini_reports
 from simt.engine.host.endings.verdict import is_stopped_as_asked, verdict
 from simt.engine.host.memory import HostMemory
-from simt.engine.host.probes.points import Points
-from simt.engine.host.probes.warps import read_warps
-from simt.engine.host.probes.writers import ElementRange, Writers
+from simt.engine.host.observer import Observer, Outcome, Parts, Server
+from simt.engine.host.probes.points import Pass, Points
+from simt.engine.host.probes.warps import read_warps, warp_registers
 from simt.engine.host.profile.counters import read_counters
 from simt.engine.host.profile.profiling import Profiling
-from simt.engine.host.profile.tracing import Tracing
-from simt.engine.host.sanitizer.block_marks import block_marks
-from simt.engine.host.sanitizer.declared import DeclaredArray
-from simt.engine.host.sanitizer.serving import SanitizerHost
-from simt.engine.native.layout import Arena, address_of, as_numpy
+from simt.engine.native.layout import Arena, address_of
 from simt.engine.native.loader import load_engine
-from simt.engine.state.books import LogEntry
 from simt.engine.state.codes import NEVER, HostCall, Stop
+from simt.launch.options import RunOptions
 from simt.program import Program
-from simt.results.records.measurements import Measurements
-from simt.results.records.trace_filter import TraceFilter
-from simt.support.errors import SimtError
+from simt.program.points import Point
+from simt.support.errors import SimtError, suggest
 from simt.support.interrupts import catching_interrupts
 from simt.target.config import Config
 from simt.target.isa import Op, isa_for
@@ -46,37 +41,18 @@ DEFAULT_MAX_CYCLES = 500_000_000
 _SLICE_SECONDS = 0.1
 _FIRST_SLICE_CYCLES = 10_000
 _EXIT_INSTRUCTIONS = 256  # how far into `_exit` its `tmc 0` can be
-_LOG_EVENTS = 1 << 16
 _HOST_FUNCTION = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
-
-
-@dataclass(frozen=True)
-class Options:
-    functional: bool = False
-    strict: bool = False
-    max_cycles: int | None = None
-    jitter: int | None = None
-    profile: bool = True
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: str
-    message: str
-    cycles: int | None
-    marked_cycles: int | None
-    warp_instructions: int
-    engine_seconds: float
-    findings: list[dict[str, Any]]
-    notes: list[dict[str, Any]]
-    counters: dict[str, Any]
-    console: str
-    stopped: bool
-    measurements: Measurements | None
+_Arguments = ParamSpec("_Arguments")
+_Attached = TypeVar("_Attached", bound=Observer)
 
 
 class Session:
-    def __init__(self, config: Config, program: Program, options: Options) -> None:
+    """Of the options it reads `functional`, `strict`, `profile`, `jitter` and `max_cycles`.
+
+    Pausing and reading change nothing. In a functional run, the busiest core's instructions count as cycles.
+    """
+
+    def __init__(self, config: Config, program: Program, options: RunOptions) -> None:
         isa = isa_for(config)
         if program.entry % isa.instruction_bytes:
             raise SimtError(
@@ -97,15 +73,30 @@ class Session:
         self._decoder = Decoder(isa, self.memory)
         self._divergences = Divergences(state, program, self._decoder, self._rules, options.strict)
         self._diagnosis = Diagnosis(state, program, self._decoder, self._rules)
-        self._console = Console()
-        self._sanitizer: SanitizerHost | None = None
-        self.points = Points(self._arena, state)
+        self.console = Console()
         self.stop_at_cycle = NEVER
         if options.jitter is not None:
             start_jitter(self._arena, state, program, options.jitter)
         self._profiling = Profiling(self._arena, state, program)
-        self._tracing: Tracing | None = None
-        self._on_events: Callable[[NDArray[np.void]], None] = lambda events: None
+        self._parts = Parts(self._arena, state, config, program, self.memory, self._decoder, self._profiling)
+        self._observers: list[Observer] = []
+        self._servers: dict[int, Server] = {
+            HostCall.PAGE: lambda address, _: self.memory.global_page(address) is not None,
+            HostCall.DECODE: lambda pc, _: self._decoder.decode_block(pc),
+            HostCall.DIVERGENCE: self._divergences.meet,
+            HostCall.PRINT: self.console.put,
+            HostCall.SCOPE: self._profiling.scope_after,
+        }
+        self.points = self.attach(Points)
+        self._callback = _HOST_FUNCTION(self._serve)
+        state.host = ctypes.c_void_p.from_buffer(self._callback).value or 0  # a cast would make a cycle
+        self._engine_seconds = 0.0
+        self._finished: Outcome | None = None
+        self._wants_pause = False
+        self._awaited: Point | None = None
+        self._watched: set[Point] = set()
+        self._suspended: greenlet | None = None  # the engine's call stack, while it is paused within a cycle
+        self.paused_at: Pass | None = None
         self._host_error: BaseException | None = None
 
     def close(self) -> None:
@@ -113,37 +104,68 @@ class Session:
 
         Hooks and caches tie the parts in cycles, which Python collects by their number and not by their size.
         """
+        self._awaited = None
+        self._resume_cycle()  # the engine must return before its memory goes
         for part in (self._arena, self.memory, self._divergences, self):
             vars(part).clear()
 
-    def sanitize(self, arrays: Iterable[DeclaredArray] = (), marked: Program | None = None) -> None:
-        """Have the run checked. `arrays` are those that the program's symbols do not declare.
+    def attach(
+        self,
+        kind: Callable[Concatenate[Parts, _Arguments], _Attached],
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
+    ) -> _Attached:
+        """Make an observer of this kind, before the run begins."""
+        observer = kind(self._parts, *args, **kwargs)
+        self._observers.append(observer)
+        self._servers.update(observer.servers().items())
+        return observer
 
-        `marked` is the program built again, with labels round its blocks.
-        """
-        self._sanitizer = SanitizerHost(
-            self._arena, self._state, self._config, self._program, self._decoder, arrays
-        )
-        if marked:
-            self._sanitizer.follow_blocks(block_marks(self._program, marked, self._decoder.isa))
+    @property
+    def cycle(self) -> int:
+        """The cycle that a paused run is in, or will begin with."""
+        state = self._state
+        is_between = state.stop.reason == Stop.RUNNING and not (state.is_functional or self.paused_at)
+        return state.pause_at if is_between else state.cycle
 
-    def log_events(self, on_events: Callable[[NDArray[np.void]], None]) -> None:
-        """Have a timed run pass on every instruction's pipeline times, as batches of `LogEntry` records."""
-        self._on_events = on_events
-        self._state.log.events = self._arena.array(LogEntry, _LOG_EVENTS)
-        self._state.log.capacity = _LOG_EVENTS
+    @property
+    def has_ended(self) -> bool:
+        state = self._state
+        is_over = state.stop.reason != Stop.RUNNING or state.pause_at >= self._limit
+        return self._finished is not None or (is_over and not self.paused_at)
 
-    def trace(self, wanted: TraceFilter, timeline: Path, instructions: Path) -> None:
-        """Have a timed run stream its timeline, and the instructions that are wanted, to two new files."""
-        self._tracing = Tracing(
-            self._state, self._program, self._decoder, self._profiling, timeline, instructions
-        )
-        self._tracing.start(self._arena, wanted)
+    @property
+    def _limit(self) -> int:
+        return min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1, self.stop_at_cycle)
 
-    def record_writers(
-        self, probed: Sequence[ElementRange], tiles: Sequence[ElementRange], window: ElementRange
-    ) -> Writers:
-        return Writers(self._arena, self._state, self.memory, probed, tiles, window)
+    def read(self, address: int, size: int) -> bytes:
+        return self.memory.read(address, size).tobytes()
+
+    def write(self, address: int, data: bytes) -> None:
+        """Change data or code. Instructions that a timed pipeline has already fetched stay as they were."""
+        self.memory.write(address, data)
+        self._divergences.forget_code()
+        if self.paused_at:  # the engine holds on to this micro-op, which the write may have wiped
+            self._decoder.micro_op_at(self._state.cores[self.paused_at.core].warps[self.paused_at.warp].pc)
+
+    def read_register(self, core: int, warp: int, name: str) -> NDArray[np.uint32]:
+        """Its value in each lane."""
+        return self._register(core, warp, name).copy()
+
+    def write_register(self, core: int, warp: int, name: str, values: ArrayLike) -> None:
+        """`values` is a word for each lane, or one for all. The zero register stays zero."""
+        lanes = self._register(core, warp, name)
+        if name != self._decoder.isa.registers[0]:
+            lanes[:] = np.asarray(values).astype(np.uint32)
+
+    def _register(self, core: int, warp: int, name: str) -> NDArray[np.uint32]:
+        state, names = self._state, self._decoder.isa.registers
+        if not (0 <= core < state.core_count and 0 <= warp < state.warp_count):
+            cure = f"the machine has {state.core_count} cores of {state.warp_count} warps"
+            raise SimtError(f"there is no core {core} warp {warp}", cure=cure)
+        if name not in names:
+            raise SimtError(f"there is no register '{name}'", cure=suggest(name, names))
+        return warp_registers(state, state.cores[core].warps[warp], len(names))[names.index(name), :]
 
     def stop_here(self, core: int, warp: int) -> bool:
         """From a watched point, end the run at that warp's instruction. False if it is ending already."""
@@ -159,35 +181,89 @@ class Session:
         record = self._state.stop
         return read_warps(self._state, self._program, self._decoder.isa.registers, (record.core, record.warp))
 
-    def run(
-        self,
-        on_progress: Callable[[int, int], None] | None = None,
-        on_output: Callable[[str], None] | None = None,
-    ) -> Outcome:
-        advance = load_engine()
+    def advance(
+        self, until: int | Point | None = None, on_progress: Callable[[int, int], None] | None = None
+    ) -> None:
+        """Begin or resume, and go on until a cycle, a pass of a point, `pause`, a signal or the end.
+
+        At a point, the warp in `paused_at` has yet to execute the instruction there. Its passes are counted
+        from when the point was first awaited. A functional run reaches a cycle only between rounds of turns.
+        """
         state = self._state
-        state.exit_pc = self._find_exit()
-        serve = _HOST_FUNCTION(self._serve)
-        state.host = ctypes.c_void_p.from_buffer(serve).value or 0  # a cast would put `serve` in a cycle
-        self._console.on_line = on_output
-        limit = min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1, self.stop_at_cycle)
-        slice_cycles = _FIRST_SLICE_CYCLES
-        engine_seconds = 0.0
+        self._awaited = until if isinstance(until, Point) else None
+        if self._awaited and self._awaited not in self._watched:
+            self._watched.add(point := self._awaited)
+            self.points.add(point, (point.end or NEVER) - point.first, partial(self._pause_at, point))
+        self.points.start()
+        if state.pause_at == 0:
+            state.exit_pc = self._find_exit()
+        limit = self._limit if until is None or isinstance(until, Point) else min(self._limit, until)
+        if self._finished or (self.paused_at and isinstance(until, int) and until <= state.cycle):
+            return
+        engine, slice_cycles, self._wants_pause = load_engine(), _FIRST_SLICE_CYCLES, False
         # An exception cannot pass through compiled code.
         with catching_interrupts() as interrupted:
-            while state.stop.reason == Stop.RUNNING and state.pause_at < limit and not interrupted:
-                state.pause_at = min(limit, state.pause_at + slice_cycles)
-                started = time.perf_counter()
-                advance(address_of(state))
-                elapsed = time.perf_counter() - started
-                engine_seconds += elapsed
-                slice_cycles = 1 + int(slice_cycles * min(2, _SLICE_SECONDS / max(elapsed, 1e-6)))
+            self._resume_cycle()
+            while state.stop.reason == Stop.RUNNING and state.pause_at < limit:
+                if interrupted or self._wants_pause or self.paused_at:
+                    break
+                elapsed = self._run_slice(engine, min(limit, state.pause_at + slice_cycles))
+                fitting = slice_cycles * min(2, _SLICE_SECONDS / max(elapsed, 1e-6))
+                slice_cycles = min(NEVER, 1 + int(fitting))
                 if on_progress:
                     on_progress(state.cycle, self._instructions())
         if self._host_error:
             raise self._host_error
-        self._drain_events()
-        return self._outcome(limit, engine_seconds)
+
+    def pause(self) -> None:
+        """From a callback or another thread, have `advance` return within about a tenth of a second."""
+        self._wants_pause = True
+
+    def finish(self, on_progress: Callable[[int, int], None] | None = None) -> Outcome:
+        """Run on to the end, or to a signal, and close the books. After this the run cannot advance."""
+        if self._finished is None:
+            with catching_interrupts() as interrupted:
+                self.advance(None, on_progress)
+                while not (self.has_ended or interrupted):
+                    self.advance(None, on_progress)
+            self._finished = self._outcome()
+            for observer in self._observers:
+                observer.finish(self._finished)
+        return self._finished
+
+    def _run_slice(self, engine: Callable[[int], object], end: int) -> float:
+        state, started = self._state, time.perf_counter()
+        if self._awaited and state.is_profiled:
+            # A pause cuts its slice short, which the engine must not take for reaching the next sample.
+            sample_at = (state.profiler.sample_count + 1) * state.profiler.sample_cycles
+            end = min(end, max(sample_at - 1, state.pause_at + 1))
+        state.pause_at = end
+        if self._awaited:
+            self._suspended = greenlet(partial(engine, address_of(state)))
+            self._resume_cycle()
+        else:
+            engine(address_of(state))
+        elapsed = time.perf_counter() - started
+        self._engine_seconds += elapsed
+        return elapsed
+
+    def _pause_at(self, point: Point, passing: Pass) -> None:
+        state = self._state
+        if point == self._awaited and state.stop.reason == Stop.RUNNING:
+            self.paused_at = passing
+            state.pause_at = min(state.pause_at, state.cycle + 1)
+            getcurrent().parent.switch()  # type: ignore[union-attr]
+
+    def _resume_cycle(self) -> None:
+        if self._suspended is None:
+            return
+        was_paused, end, self.paused_at = self.paused_at, self._state.pause_at, None
+        self._suspended.parent = getcurrent()
+        self._suspended.switch()
+        if was_paused:
+            self._state.pause_at = end
+        if self._suspended.dead:
+            self._suspended = None
 
     def _find_exit(self) -> int:
         """The `tmc` with which `_exit` ends a core, leaving its status in gp."""
@@ -201,68 +277,38 @@ class Session:
 
     def _serve(self, request: int, first: int, second: int) -> int:
         try:
-            match request:
-                case HostCall.PAGE:
-                    self.memory.global_page(first)
-                case HostCall.DECODE:
-                    self._decoder.decode_block(first)
-                case HostCall.DIVERGENCE:
-                    return self._divergences.meet(first, second)
-                case HostCall.PRINT:
-                    self._console.put(first, second)
-                case HostCall.SCOPE:
-                    return self._profiling.scope_after(first, second)
-                case HostCall.DRAIN_TRACE if self._tracing:
-                    self._tracing.drain()
-                case HostCall.SANITIZER if self._sanitizer:
-                    return self._sanitizer.serve(first, second)
-                case HostCall.PASS:
-                    self.points.serve(first, second)
-                case HostCall.DRAIN_EVENTS:
-                    self._drain_events()
+            answer = self._servers[request](first, second)
         except BaseException as error:
             if not (request == HostCall.PAGE and isinstance(error, MemoryError)):
                 self._host_error = self._host_error or error
                 self._state.stop.reason = Stop.HOST_ERROR
             return 0
-        return 1
-
-    def _drain_events(self) -> None:
-        log = self._state.log
-        if log.count:
-            self._on_events(as_numpy(log.events, LogEntry, log.count).copy())
+        return 1 if answer is None else answer
 
     def _instructions(self) -> int:
         return sum(self._state.cores[index].instructions for index in range(self._state.core_count))
 
-    def _outcome(self, limit: int, engine_seconds: float) -> Outcome:
+    def _outcome(self) -> Outcome:
         state = self._state
         cycles = state.pause_at if state.stop.reason == Stop.RUNNING else state.cycle + 1
         if not state.is_functional:
             state.cycle = cycles
         is_stopped = is_stopped_as_asked(state, self.stop_at_cycle)
-        status, message = verdict(state, self._diagnosis, limit, is_stopped)
+        status, message = verdict(state, self._diagnosis, self._limit, is_stopped)
         marked = state.end_marked_at - state.begin_marked_at
         reports = self._divergences.reports() + gemmini_reports(state, self._program)
         findings, notes = (reports, []) if self._options.strict else ([], reports)
-        if self._sanitizer:
-            findings += self._sanitizer.reports.findings
-            notes += self._sanitizer.reports.notes
-            self._sanitizer.release_shadow()
-        measurements = self._profiling.read(self.memory, cycles) if state.is_profiled else None
-        if self._tracing and measurements:
-            self._tracing.finish(cycles, measurements)
         return Outcome(
             status=status,
             message=message,
             cycles=None if state.is_functional else cycles,
             marked_cycles=marked if marked >= 0 else None,
             warp_instructions=self._instructions(),
-            engine_seconds=engine_seconds,
+            engine_seconds=self._engine_seconds,
             findings=findings,
             notes=[*self._config.notes, *notes],
             counters=read_counters(state, None if state.is_functional else cycles),
-            console=self._console.finish(),
+            console=self.console.finish(),
             stopped=is_stopped,
-            measurements=measurements,
+            measurements=self._profiling.read(self.memory, cycles) if state.is_profiled else None,
         )

@@ -10,7 +10,8 @@ from simt.regression.change import Allowance, GoldenChange, compare_with_golden,
 from simt.regression.store import complete_golden, open_golden, store_golden
 from simt.results.manifest import is_golden_folder
 from simt.results.run import Run
-from simt.runner.running import execute, prepare
+from simt.runner.executing import execute
+from simt.runner.preparing import prepare
 from simt.support.arrays import FilePath
 from simt.support.errors import SimtError, suggest
 

@@ -2,13 +2,15 @@
 
 import numbers
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from simt.launch.job import Kernel
+from simt.launch.options import read_options
 from simt.results.compare import Check
 from simt.results.run import Run
-from simt.runner.running import run
+from simt.runner.executing import execute
+from simt.runner.preparing import prepare
 from simt.support.arrays import FilePath
 from simt.support.errors import SimtError
 
@@ -69,19 +71,20 @@ def jitter(
     for name in _OWN_OPTIONS:
         if options.pop(name, None) is not None:
             raise SimtError(f"'{name}' is for a single run", cure="leave it out, or use simt.run")
+    callbacks = options.pop("on_progress", None), options.pop("on_output", None)
+    wanted, usual = read_options(**options)
+    job = prepare(kernel, wanted)
 
     def attempt(seed: int | None) -> Run:
-        result = run(kernel, jitter=seed, **options)
-        if result.status == "interrupted":
-            raise KeyboardInterrupt
+        result = execute(job, replace(usual, jitter=seed), *callbacks)
         if on_run:
             on_run(result)
         return result
 
     baseline = attempt(None)
-    if options.get("max_cycles") is None and baseline.status != "timeout":
+    if usual.max_cycles is None and baseline.status != "timeout":
         length = baseline.cycles or baseline.warp_instructions
-        options["max_cycles"] = max(_LEAST_LIMIT, _LIMIT_FACTOR * length)
+        usual = replace(usual, max_cycles=max(_LEAST_LIMIT, _LIMIT_FACTOR * length))
     seeds = tuple(range(1, runs + 1))
     changes: dict[str, dict[int, Check]] = {name: {} for name in baseline.tile_records}
     endings, known = {}, {finding["kind"] for finding in baseline.findings}

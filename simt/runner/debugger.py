@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from simt.engine.host.observer import Outcome
 from simt.engine.host.probes.points import Pass
 from simt.engine.host.probes.snapshots import Snapshot
-from simt.engine.host.probes.writers import ElementRange
-from simt.engine.session import Outcome, Session
+from simt.engine.host.probes.writers import ElementRange, Writers
+from simt.engine.session import Session
 from simt.launch.job import Job
 from simt.launch.tile_spec import TileSpec
 from simt.program.points import Point
@@ -30,13 +31,13 @@ def _region(spec: TileSpec) -> ElementRange:
 
 
 class Debugger:
-    def __init__(self, machine: Session, job: Job, probes: Sequence[Probe], stop: int | Point | None) -> None:
-        self._machine = machine
+    def __init__(self, session: Session, job: Job, probes: Sequence[Probe], stop: int | Point | None) -> None:
+        self._session = session
         self._job = job
         self._probes = probes
         self._stop = stop
         probed = [_region(probe.region) for probe in probes]
-        self._writers = machine.record_writers(probed, [_region(tile) for tile in job.tiles], _DEBUG_WINDOW)
+        self._writers = session.attach(Writers, probed, [_region(tile) for tile in job.tiles], _DEBUG_WINDOW)
         self._snapshots: dict[tuple[int, int], Snapshot] = {}  # by probe and iteration, as they were begun
         self._bytes_left = MAX_SNAPSHOT_BYTES
         self._is_full = False
@@ -44,15 +45,14 @@ class Debugger:
         self._tiles_at_stop: dict[str, TileRecord] | None = None
         self._warps_at_stop: list[dict[str, Any]] = []
         for number, probe in enumerate(probes):
-            machine.points.add(probe.point, probe.count, partial(self._take_snapshot, number))
+            session.points.add(probe.point, probe.count, partial(self._take_snapshot, number))
         if isinstance(stop, Point):
-            machine.points.add(stop, 1, self._halt)
+            session.points.add(stop, 1, self._halt)
         elif stop is not None:
-            machine.stop_at_cycle = stop
-        machine.points.start()
+            session.stop_at_cycle = stop
 
     def _take_snapshot(self, number: int, passing: Pass) -> None:
-        memory, region = self._machine.memory, _region(self._probes[number].region)
+        memory, region = self._session.memory, _region(self._probes[number].region)
         if self._tiles_at_stop is not None or not memory.is_as_read(region.address, passing.core):
             return
         if snapshot := self._snapshots.get((number, passing.iteration)):
@@ -61,13 +61,13 @@ class Debugger:
         self._bytes_left -= Snapshot.bytes_needed(self._writers, region)
         if self._bytes_left < 0 or len(self._snapshots) == MAX_SNAPSHOTS:
             self._is_full = True
-            self._machine.points.end_at(number, passing.iteration)
+            self._session.points.end_at(number, passing.iteration)
         else:
             self._snapshots[number, passing.iteration] = Snapshot(memory, self._writers, region)
 
     def _halt(self, passing: Pass) -> None:
-        if self._machine.stop_here(passing.core, passing.warp):
-            self._warps_at_stop = self._machine.warps()
+        if self._session.stop_here(passing.core, passing.warp):
+            self._warps_at_stop = self._session.warps()
             self._tiles_at_stop = self.tiles()
 
     def tiles(self) -> dict[str, TileRecord]:
@@ -75,7 +75,7 @@ class Debugger:
         if self._tiles_at_stop is not None:
             return self._tiles_at_stop
         tiles = [self._as_tile(*key, snapshot) for key, snapshot in self._snapshots.items()]
-        for tile in collect_tiles(self._machine.memory, self._job.tiles).values():
+        for tile in collect_tiles(self._session.memory, self._job.tiles).values():
             region = ElementRange(tile.address or 0, tile.values.nbytes, tile.values.itemsize)
             tiles.append(tile if tile.alias_of else replace(tile, writers=self._writers.by_element(region)))
         return {tile.name: tile for tile in tiles}
@@ -107,20 +107,20 @@ class Debugger:
             message=message,
             stopped=outcome.stopped,
             checks={} if outcome.stopped else run.checks,
-            warps=self._warps_at_stop or ([] if outcome.status == "ok" else self._machine.warps()),
+            warps=self._warps_at_stop or ([] if outcome.status == "ok" else self._session.warps()),
             notes=[*run.notes, *notes],
         )
 
     def _missed_stop(self) -> str:
         if not isinstance(self._stop, Point):
             return f"the run ended before cycle {self._stop:,}, where it was to stop"
-        passes = self._machine.points.iterations(len(self._probes))
+        passes = self._session.points.iterations(len(self._probes))
         return f"the run did not stop: {_passed(self._stop, passes)}"
 
     def _probe_notes(self) -> list[str]:
         notes = []
         for number, probe in enumerate(self._probes):
-            point, passes = probe.point, self._machine.points.iterations(number)
+            point, passes = probe.point, self._session.points.iterations(number)
             end = point.first + probe.count
             if passes <= point.first:
                 notes.append(f"probe '{probe.region.name}' took no snapshot: {_passed(point, passes)}")

@@ -37,14 +37,16 @@ def trace_filter(
 
 
 @contextmanager
-def tracing(machine: "Session", wanted: TraceFilter | None, out: Path) -> Iterator[dict[str, Path]]:
-    """Have the machine trace its run. The drafts, by their final names, last until the block ends."""
+def tracing(session: "Session", wanted: TraceFilter | None, out: Path) -> Iterator[dict[str, Path]]:
+    """Have the session trace its run. The drafts, by their final names, last until the block ends."""
     if wanted is None:
         yield {}
         return
+    from simt.engine.host.profile.tracing import Tracing
+
     with writing(out):
         temporary = tempfile.TemporaryDirectory(dir=out, prefix=".simt-")
     with temporary as folder:
         drafts = {name: Path(folder, name) for name in (TIMELINE_TRACE, INSTRUCTION_TRACE)}
-        machine.trace(wanted, *drafts.values())
+        session.attach(Tracing, wanted, *drafts.values())
         yield drafts

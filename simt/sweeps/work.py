@@ -20,7 +20,8 @@ from simt.launch.job import Kernel
 from simt.launch.options import JobOptions, RunOptions
 from simt.program import Program
 from simt.results.run import Run
-from simt.runner.running import execute, prepare
+from simt.runner.executing import execute
+from simt.runner.preparing import prepare
 from simt.support.errors import SimtError
 from simt.support.paths import data_dir
 from simt.sweeps.grid import GridPoint

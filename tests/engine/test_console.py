@@ -13,7 +13,8 @@ CONSOLE = SHARED + 0x2_0000
 def _print(body, timed, text=b""):
     machine, _ = load(assemble(body), loads={INPUT: text}, timed=timed)
     lines = []
-    outcome = machine.run(on_output=lines.append)
+    machine.console.on_line = lines.append
+    outcome = machine.finish()
     assert outcome.console.splitlines() == lines
     return lines
 

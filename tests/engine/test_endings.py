@@ -159,7 +159,7 @@ def test_a_deadlock_says_who_waits_where_and_for_whom(timed):
 def test_a_stalled_pipeline_is_not_blamed_on_the_program():
     machine, _ = load(assemble("nop"), timed=True)
     machine._state.next_cycle = NEVER
-    assert machine.run().message.startswith("the timing model has stalled")
+    assert machine.finish().message.startswith("the timing model has stalled")
 
 
 SPINNING = """
@@ -201,7 +201,7 @@ def test_a_run_that_just_fits_its_limit_is_not_cut_off(timed):
 def test_ctrl_c_ends_the_run_and_keeps_memory(timed):
     program, handler = assemble(SPINNING), signal.getsignal(signal.SIGINT)
     machine, _ = load(program, timed=timed)
-    outcome = machine.run(on_progress=lambda *_: signal.raise_signal(signal.SIGINT))
+    outcome = machine.finish(on_progress=lambda *_: signal.raise_signal(signal.SIGINT))
     assert outcome.status == "interrupted"
     _assert_lists_loops(outcome.message, program)
     assert machine.memory.read(OUTPUT, 1)[0] == 7
@@ -211,5 +211,6 @@ def test_ctrl_c_ends_the_run_and_keeps_memory(timed):
 @both_modes
 def test_an_exception_in_a_callback_reaches_the_caller(timed):
     machine, _ = load(assemble("li a0, SHARED + 0x20000; li a1, 10\n1: sb a1, 0(a0); j 1b"), timed=timed)
+    machine.console.on_line = lambda line: 1 / 0
     with pytest.raises(ZeroDivisionError):
-        machine.run(on_output=lambda line: 1 / 0)
+        machine.finish()

@@ -150,7 +150,7 @@ def test_a_host_write_into_running_code_takes_effect():
     program = assemble("spin: j spin")
     machine, _ = load(program)
     no_op = (0x13).to_bytes(4, "little")
-    assert machine.run(on_progress=lambda *_: machine.memory.write(CODE, no_op)).status == "ok"
+    assert machine.finish(on_progress=lambda *_: machine.memory.write(CODE, no_op)).status == "ok"
 
 
 @pytest.mark.parametrize(("scope", "expected"), [("cluster", [3, 3, 7, 7]), ("core", [1, 2, 3, 4])])

@@ -6,7 +6,9 @@ from functools import cache
 import numpy as np
 import pytest
 
-from simt.engine.session import Options, Outcome, Session
+from simt.engine.host.observer import Outcome
+from simt.engine.session import Session
+from simt.launch.options import RunOptions
 from simt.program import Program, program_from_elf
 from simt.target.config import load_config
 from simt.target.target import target_for
@@ -92,7 +94,7 @@ def load(
 ):
     """A machine that is ready to run. It has one core unless `settings` says otherwise."""
     resolved = _config(config, tuple({"cores": 1, **(settings or {})}.items()))
-    machine = Session(resolved, program, Options(functional=not timed, strict=strict, max_cycles=limit))
+    machine = Session(resolved, program, RunOptions(functional=not timed, strict=strict, max_cycles=limit))
     for address, data in (loads or {}).items():
         machine.memory.write(address, data.tobytes() if isinstance(data, np.ndarray) else data)
     return machine, resolved
@@ -101,7 +103,7 @@ def load(
 def run_program(program, *, status="ok", **options):
     """Run to the end, which must have this status (any, if None). The options are those of `load`."""
     machine, config = load(program, **options)
-    outcome = machine.run()
+    outcome = machine.finish()
     assert status in (None, outcome.status), f"{outcome.status}: {outcome.message}"
     harts = config["clusters"] * config["cores"] * config["warps"] * config["lanes"]
     return Result(program, machine, outcome, harts)

@@ -41,6 +41,9 @@ class Divergences:
             self._decoder.remember_meet(pc, meet)
         return meet
 
+    def forget_code(self) -> None:
+        self._meet_of_jump.cache_clear()
+
     def _jump_targets(self, warp: Warp, pc: int) -> frozenset[int]:
         """Where an indirect jump takes the active lanes; nowhere for a branch."""
         micro_op = self._decoder.micro_op_at(pc)

@@ -7,7 +7,8 @@ import pytest
 import simt
 from simt.engine.host.sanitizer.block_marks import block_marks
 from simt.lang import In, Out, async_copy, async_wait, blocks, grid_barrier, kernel, shared
-from simt.runner.running import JobOptions, prepare
+from simt.launch.options import JobOptions
+from simt.runner.preparing import prepare
 from simt.target.isa import isa_for
 
 

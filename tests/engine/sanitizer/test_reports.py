@@ -6,15 +6,16 @@ from click.testing import CliRunner
 
 import simt
 from simt.cli import main
-from simt.engine.host import sanitizer
+from simt.engine.host.sanitizer import serving
+from simt.engine.host.sanitizer.serving import SanitizerHost
 from tests.engine.sanitizer.test_planted import PLANTED
 from tests.helpers.programs import SHARED, assemble, both_modes, load
 
 
 def check_assembly(body, **options):
     machine, _ = load(assemble(body), **options)
-    machine.sanitize()
-    return machine.run()
+    machine.attach(SanitizerHost)
+    return machine.finish()
 
 
 def kinds(reports):
@@ -208,7 +209,7 @@ def test_a_barrier_does_not_order_other_clusters(check_c):
 
 
 def test_shadow_memory_is_bounded_and_checking_goes_on(check_c, monkeypatch):
-    monkeypatch.setattr(sanitizer, "SHADOW_BYTES", 1)
+    monkeypatch.setattr(serving, "SHADOW_BYTES", 1)
     run = check_c("""int main(void) {
         for (int i = 0; i < 2000; i++) scratch[(4 * i + vx_core_id()) * 64] = 1;
         out[0] = vx_core_id();
@@ -245,6 +246,6 @@ def test_with_no_lines_a_function_has_one_finding_of_a_kind(check_c, monkeypatch
     __attribute__((noinline)) int one(volatile int *p) { return p[0] + p[1] + p[2]; }
     __attribute__((noinline)) int other(volatile int *p) { return p[3] - p[4]; }
     KERNEL { out[t] = one((volatile int *)tile) + other((volatile int *)tile); }"""
-    monkeypatch.setattr(sanitizer.Findings, "_find_lines", lambda self, pc: ())
+    monkeypatch.setattr(serving.Findings, "_find_lines", lambda self, pc: ())
     symbols = [finding["accesses"][0]["symbol"] for finding in check_c(text).findings]
     assert sorted(symbol.partition("+")[0] for symbol in symbols) == ["one", "other"]

@@ -5,8 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt.engine.session import Options, Session
-from simt.engine.state.codes import PipeStage
+from simt.engine.host.observer import Observer
+from simt.engine.native.layout import as_numpy
+from simt.engine.session import Session
+from simt.engine.state.books import LogEntry
+from simt.engine.state.codes import HostCall, PipeStage
+from simt.launch.options import RunOptions
 from simt.program import program_from_elf
 from simt.target.config import load_config
 from simt.target.target import target_for
@@ -22,12 +26,25 @@ class Times(NamedTuple):
     commit: int
 
 
+class EventRecorder(Observer):
+    def __init__(self, parts):
+        self.batches = []
+        self._log = log = parts.machine.log
+        log.capacity = 1 << 16
+        log.events = parts.arena.array(LogEntry, log.capacity)
+
+    def servers(self):
+        return {HostCall.DRAIN_EVENTS: self.finish}
+
+    def finish(self, *_):
+        self.batches.append(as_numpy(self._log.events, LogEntry, self._log.count).copy())
+
+
 def run_logged(config, program):
     """The outcome, and each (core, warp)'s instructions in order."""
-    machine = Session(config, program, Options(max_cycles=1_000_000))
-    batches = []
-    machine.log_events(batches.append)
-    outcome = machine.run()
+    machine = Session(config, program, RunOptions(max_cycles=1_000_000))
+    batches = machine.attach(EventRecorder).batches
+    outcome = machine.finish()
     assert outcome.status == "ok", outcome.message
     instructions = defaultdict(dict)
     for event in np.concatenate(batches):

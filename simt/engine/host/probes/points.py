@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from simt.engine.native.layout import Arena
+from simt.engine.host.observer import Observer, Parts, Server
+from simt.engine.state.codes import HostCall
 from simt.engine.state.debugging import Edge, Trail, Visits, WatchedPoint, WatchMark
-from simt.engine.state.machine import Machine
 from simt.program.points import Point
 
 _EDGES = {None: Edge.LABEL, "start": Edge.OPENS, "end": Edge.CLOSES}
@@ -23,12 +23,14 @@ class _Request(NamedTuple):
     on_pass: Callable[[Pass], None]
 
 
-class Points:
-    def __init__(self, arena: Arena, machine: Machine) -> None:
-        self._arena = arena
-        self._machine = machine
+class Points(Observer):
+    def __init__(self, parts: Parts) -> None:
+        self._arena = parts.arena
+        self._machine = machine = parts.machine
         self._warps = machine.core_count * machine.warp_count
         self._requests: list[_Request] = []
+        self._started = 0
+        machine.watch.trails = parts.arena.array(Trail, self._warps)
 
     def add(self, point: Point, count: int, on_pass: Callable[[Pass], None]) -> int:
         """Report `count` passes of each warp, from the point's first. Returns a number for `iterations`."""
@@ -36,16 +38,19 @@ class Points:
         return len(self._requests) - 1
 
     def start(self) -> None:
-        if not self._requests:
+        """Watch the points that have been added since the last call. The others keep their counts."""
+        if self._started == len(self._requests):
             return
         watch = self._machine.watch
-        watch.points = self._arena.array(WatchedPoint, len(self._requests))
-        watch.trails = self._arena.array(Trail, self._warps)
+        points = self._arena.array(WatchedPoint, len(self._requests))
         marks = []
         for number, (point, count, _) in enumerate(self._requests):
-            watched = watch.points[number]
-            watched.edge, watched.first, watched.end = _EDGES[point.edge], point.first, point.first + count
-            watched.visits = self._arena.array(Visits, self._warps)
+            watched = points[number]
+            watched.edge, watched.first = _EDGES[point.edge], point.first
+            if number < self._started:
+                watched.end, watched.visits = watch.points[number].end, watch.points[number].visits
+            else:
+                watched.end, watched.visits = point.first + count, self._arena.array(Visits, self._warps)
             for mark in point.marks:
                 edge = Edge.LABEL if point.edge is None else Edge.OPENS if mark.is_start else Edge.CLOSES
                 marks.append((mark.address, edge, number))
@@ -54,10 +59,13 @@ class Points:
             entry = watch.marks[index]
             entry.address, entry.edge, entry.point = address, edge, number
             watch.sieve |= 1 << (address >> 2 & 63)
-        watch.mark_count = len(marks)
+        watch.points, watch.mark_count, self._started = points, len(marks), len(self._requests)
         self._machine.is_observed = True
 
-    def serve(self, number: int, warp_number: int) -> None:
+    def servers(self) -> dict[HostCall, Server]:
+        return {HostCall.PASS: self._serve}
+
+    def _serve(self, number: int, warp_number: int) -> None:
         passes = self._machine.watch.points[number].visits[warp_number].passes
         self._requests[number].on_pass(Pass(*divmod(warp_number, self._machine.warp_count), passes - 1))
 

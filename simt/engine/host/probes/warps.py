@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simt.engine.host.places import describe_pc, set_bits
 from simt.engine.native.layout import as_numpy
@@ -25,8 +26,7 @@ def read_warps(
     warps = []
     for core, index in sorted(running, key=lambda each: each != first)[:MAX_WARPS]:
         warp = machine.cores[core].warps[index]
-        values = as_numpy(warp.registers, np.uint32, len(registers) * machine.stride)
-        rows = values.reshape(len(registers), -1)[:, : machine.lanes].tolist()
+        rows = warp_registers(machine, warp, len(registers)).tolist()
         warps.append(
             {
                 "core": core,
@@ -40,6 +40,11 @@ def read_warps(
             }
         )
     return warps
+
+
+def warp_registers(machine: Machine, warp: Warp, count: int) -> NDArray[np.uint32]:
+    """A view, by register and lane."""
+    return as_numpy(warp.registers, np.uint32, count * machine.stride).reshape(count, -1)[:, : machine.lanes]
 
 
 def _waiting_lanes(warp: Warp) -> int:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.memory import HostMemory
-from simt.engine.native.layout import Arena, as_numpy
-from simt.engine.state.machine import Machine
+from simt.engine.host.observer import Observer, Parts
+from simt.engine.native.layout import as_numpy
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, LastWriter, Page
 from simt.results.records.writers import NOT_RECORDED, WRITER
 
@@ -25,23 +24,21 @@ class ElementRange(NamedTuple):
         return range(self.address >> PAGE_BITS, ((self.address + self.size - 1) >> PAGE_BITS) + 1)
 
 
-class Writers:
+class Writers(Observer):
     """A record covers one unit: a word, or less if some region has smaller elements."""
 
     def __init__(
         self,
-        arena: Arena,
-        machine: Machine,
-        memory: HostMemory,
+        parts: Parts,
         probed: Sequence[ElementRange],
         tiles: Sequence[ElementRange],
         window: ElementRange,
     ) -> None:
-        self._arena = arena
-        self._memory = memory
+        self._arena = parts.arena
+        self._memory = memory = parts.memory
         regions = [*probed, *tiles]
         self.unit = next(u for u in (4, 2, 1) if not any((r.address | r.element_bytes) % u for r in regions))
-        machine.writer_shift = self.unit.bit_length() - 1
+        parts.machine.writer_shift = self.unit.bit_length() - 1
         self._page_records = PAGE_BYTES // self.unit
         self._window = window.pages
         self._window_pages_left = MAX_RECORDS // self._page_records

@@ -10,10 +10,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from simt.engine.host.code import Decoder
+from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.places import describe_pc
 from simt.engine.host.profile.perfetto import TraceEvents
 from simt.engine.host.profile.profiling import Profiling
-from simt.engine.native.layout import U32, Arena, as_numpy
+from simt.engine.native.layout import U32, as_numpy
+from simt.engine.state.codes import HostCall
 from simt.engine.state.machine import Machine
 from simt.engine.state.profile import NO_PC, NO_SCOPE, Change, InstructionEntry, TimelineEntry, Worker
 from simt.program import Program
@@ -25,28 +27,16 @@ _BUFFER_ENTRIES = 1 << 13
 _HEADING = f"#{'cycle':>9} core warp pc       mask     stage, instruction = values @ addresses, from lane 0\n"
 
 
-class Tracing:
-    """No file stays open between drains, so nothing is left to close however the run ends."""
+class Tracing(Observer):
+    """Streams a timed run to two new files. Neither stays open, so none is left to close on an error."""
 
-    def __init__(
-        self,
-        machine: Machine,
-        program: Program,
-        decoder: Decoder,
-        profiling: Profiling,
-        timeline: Path,
-        instructions: Path,
-    ) -> None:
-        self._machine = machine
-        self._profiling = profiling
+    def __init__(self, parts: Parts, wanted: TraceFilter, timeline: Path, instructions: Path) -> None:
+        arena, machine, profiling = parts.arena, parts.machine, parts.profiling
+        self._tracer = tracer = machine.tracer
         self._timeline_file, self._instruction_file = timeline, instructions
         self._events = TraceEvents()
-        self._timeline = _Timeline(self._events, machine, program, profiling)
-        self._listing = _Listing(machine, decoder, profiling)
-        self._limit = 0
-
-    def start(self, arena: Arena, wanted: TraceFilter) -> None:
-        machine, tracer = self._machine, self._machine.tracer
+        self._timeline = _Timeline(self._events, machine, parts.program, profiling)
+        self._listing = _Listing(machine, parts.decoder, profiling)
         machine.is_observed = True
         tracer.capacity = _BUFFER_ENTRIES
         tracer.timeline = arena.array(TimelineEntry, _BUFFER_ENTRIES)
@@ -56,21 +46,26 @@ class Tracing:
         tracer.warps = arena.array(U32, machine.core_count)
         for core in wanted.cores:
             tracer.warps[core] = sum(1 << warp for warp in wanted.warps)
-        self._profiling.trace_only(wanted.stages)
+        profiling.trace_only(wanted.stages)
         _append(self._instruction_file, [_HEADING])
 
-    def drain(self) -> None:
-        tracer = self._machine.tracer
+    def servers(self) -> dict[HostCall, Server]:
+        return {HostCall.DRAIN_TRACE: lambda *_: self._drain()}
+
+    def _drain(self) -> None:
+        tracer = self._tracer
         self._timeline.add(as_numpy(tracer.timeline, TimelineEntry, tracer.timeline_count))
         _append(self._timeline_file, self._events.take())
         entries = as_numpy(tracer.instructions, InstructionEntry, tracer.instruction_count)
         _append(self._instruction_file, self._listing.lines(entries))
 
-    def finish(self, cycles: int, measurements: Measurements) -> None:
-        self.drain()
-        self._timeline.finish(cycles, measurements)
+    def finish(self, outcome: Outcome) -> None:
+        assert outcome.cycles is not None
+        assert outcome.measurements is not None
+        self._drain()
+        self._timeline.finish(outcome.cycles, outcome.measurements)
         _append(self._timeline_file, self._events.take())
-        if self._machine.tracer.instructions_left == 0:
+        if self._tracer.instructions_left == 0:
             note = (
                 f"# Stopped at the limit of {self._limit:,} lines: narrow the filter, or raise its limit.\n"
             )

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.code import Decoder
+from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.sanitizer.actors import Actors
-from simt.engine.host.sanitizer.block_marks import BlockLabel
+from simt.engine.host.sanitizer.block_marks import BlockLabel, block_marks
 from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
 from simt.engine.host.sanitizer.findings import Findings, SeenAccess
-from simt.engine.native.layout import U32, Arena, as_numpy
-from simt.engine.state.codes import WORD_MASK
-from simt.engine.state.machine import Machine
+from simt.engine.native.layout import U32, as_numpy
+from simt.engine.state.codes import WORD_MASK, HostCall
 from simt.engine.state.memory import PAGE_COUNT
 from simt.engine.state.sanitizer import (
     BLOCK_BITS,
@@ -50,16 +49,18 @@ _STEPS = {
 }
 
 
-class SanitizerHost:
+class SanitizerHost(Observer):
     def __init__(
-        self,
-        arena: Arena,
-        machine: Machine,
-        config: Config,
-        program: Program,
-        decoder: Decoder,
-        arrays: Iterable[DeclaredArray],
+        self, parts: Parts, arrays: Iterable[DeclaredArray] = (), marked: Program | None = None
     ) -> None:
+        """`arrays` are those that no symbol declares. `marked` is the program with its blocks labelled."""
+        arena, machine, config, program, decoder = (
+            parts.arena,
+            parts.machine,
+            parts.config,
+            parts.program,
+            parts.decoder,
+        )
         self._warps = machine.core_count * machine.warp_count
         if self._warps > MOST_WARPS:
             cause = (
@@ -88,8 +89,13 @@ class SanitizerHost:
         self._actors = Actors(arena, machine, config)
         self._find_runtime(program)
         self._provide_memory()
+        if marked:
+            self._follow_blocks(block_marks(program, marked, decoder.isa))
 
-    def follow_blocks(self, marks: list[BlockLabel] | None) -> None:
+    def servers(self) -> dict[HostCall, Server]:
+        return {HostCall.SANITIZER: self._serve}
+
+    def _follow_blocks(self, marks: list[BlockLabel] | None) -> None:
         if marks is None:
             message = "blocks that run in turn could not be told apart: add clusters to find their races"
             self.reports.add_note("limit", message)
@@ -165,7 +171,12 @@ class SanitizerHost:
             return False
         return True
 
-    def release_shadow(self) -> None:
+    def finish(self, outcome: Outcome) -> None:
+        outcome.findings.extend(self.reports.findings)
+        outcome.notes.extend(self.reports.notes)
+        self._release_shadow()
+
+    def _release_shadow(self) -> None:
         """A machine lives until Python next collects cycles, which is too long to hold a gigabyte."""
         for table in self._tables:
             table[:] = 0
@@ -174,7 +185,7 @@ class SanitizerHost:
         self._chunks_in_use = 0
         self._provide_memory()
 
-    def serve(self, topic: int, detail: int) -> int:
+    def _serve(self, topic: int, detail: int) -> int:
         visit = self._state.visit
         match topic:
             case Topic.MORE_MEMORY:

@@ -1,0 +1,75 @@
+"""From a job to a stored run."""
+
+import signal
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from simt.launch.job import Job
+from simt.launch.options import RunOptions
+from simt.results.run import Run
+from simt.results.saving import prepare_folder, save_run
+from simt.runner.probes import parse_probes, parse_stop
+from simt.runner.results import declared_tiles, run_of
+from simt.runner.tracing import trace_filter, tracing
+from simt.support.float_mode import ieee_arithmetic
+from simt.support.interrupts import catching_interrupts
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run, which has been stored with its tiles so far."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+
+
+@ieee_arithmetic()
+def execute(
+    job: Job,
+    options: RunOptions,
+    on_progress: Callable[[int, int], None] | None = None,
+    on_output: Callable[[str], None] | None = None,
+) -> Run:
+    """Simulate a job that `prepare` made, and leave it unchanged.
+
+    A signal to stop takes effect once the tiles so far are stored. Ctrl-C then raises `Interrupted`.
+    """
+    assert job.config is not None
+    out = options.out
+    probed, stop = parse_probes(job, options.probes), parse_stop(job.program, options.stop_at)
+    traced = trace_filter(
+        options.trace, job.program, job.config, is_stored=out is not None, is_timed=not options.functional
+    )
+    if out is not None:
+        prepare_folder(out)
+
+    from simt.engine.host.sanitizer.declared import launched_arrays
+    from simt.engine.host.sanitizer.serving import SanitizerHost
+    from simt.engine.native.loader import load_engine
+    from simt.engine.session import Session
+    from simt.runner.debugger import Debugger
+
+    options = replace(options, profile=options.profile or bool(options.trace))
+    session = Session(job.config, job.program, options)
+    with closing(session):
+        for load in job.loads:
+            session.memory.write(load.address, load.data)
+        if options.sanitize:
+            marked = job.build_marked() if job.build_marked else None
+            session.attach(SanitizerHost, launched_arrays(job.loads, declared_tiles(job)), marked)
+        session.console.on_line = on_output
+        debugger = Debugger(session, job, probed, stop)
+        load_engine()  # it may have to be compiled, which Ctrl-C must be able to end
+        with catching_interrupts() as signals, tracing(session, traced, out or Path()) as drafts:
+            outcome = session.finish(on_progress)
+            result = debugger.completed(run_of(job, options, outcome, debugger.tiles()), outcome)
+            if out is not None:
+                result = save_run(result, out, drafts)
+    if signals:
+        with suppress(KeyboardInterrupt):
+            for number in dict.fromkeys(signals):
+                signal.raise_signal(number)
+        raise Interrupted(result)
+    return result
