@@ -70,7 +70,7 @@ def test_a_run_with_many_pauses_and_reads_equals_a_whole_one(options):
             assert outcome["status"] == "ok"
             return outcome, [session.read(tile.address, tile.size) for tile in job.tiles]
 
-    np.testing.assert_equal(result(100), result(0))
+    np.testing.assert_equal(result(35 if options.functional else 300), result(0))
 
 
 @both_modes

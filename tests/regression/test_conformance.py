@@ -28,7 +28,7 @@ def test_a_true_product_passes_in_each_rounding(tmp_path):
 
 
 def test_a_transposed_product_fails(tmp_path):
-    assert all("tile 'c'" in verdict.reason for verdict in judged(tmp_path, 256, 2 * 256 + 1))
+    assert all("'c': 2 of 65,536 wrong" in verdict.reason for verdict in judged(tmp_path, 256, 2 * 256 + 1))
 
 
 def test_the_published_corner_must_be_met_exactly(tmp_path):
