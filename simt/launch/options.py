@@ -1,13 +1,12 @@
-"""The options of a run, and refusing an option of the Python API that is not of the right kind."""
+"""The options of a run, read from the keywords that a user gives."""
 
-import numbers
-import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from simt.support.arguments import path_of, whole_number
 from simt.support.arrays import Data, FilePath
 from simt.support.errors import SimtError, suggest
 
@@ -123,17 +122,3 @@ def require_mappings(**options: object) -> None:
     for option, value in options.items():
         if value is not None and not isinstance(value, Mapping):
             raise _not_a_mapping(option, value)
-
-
-def path_of(what: str, value: object, cure: str = "give a path") -> Path:
-    if not isinstance(value, str | os.PathLike):
-        raise SimtError(f"{what} cannot be {reprlib.repr(value)}", cure=cure)
-    return Path(value)
-
-
-def whole_number(what: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
-        raise SimtError(f"{what} cannot be {value!r}", cure=f"give a whole number from {low} to {high:,}")
-    return int(value)

@@ -6,10 +6,10 @@ import reprlib
 from collections.abc import Callable
 from pathlib import Path
 
-from simt.launch.options import path_of
 from simt.regression.change import Allowance, GoldenChange
 from simt.regression.goldens import hold
 from simt.results.run import Run
+from simt.support.arguments import path_of
 from simt.support.arrays import FilePath
 from simt.support.errors import SimtError
 from simt.support.interrupts import pass_on_ctrl_c

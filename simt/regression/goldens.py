@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from simt.launch.options import path_of, read_options
+from simt.launch.options import read_options
 from simt.regression.cases import CASES, naming_case, read_cases
 from simt.regression.change import Allowance, GoldenChange, compare_with_golden, own_tiles
 from simt.regression.store import complete_golden, open_golden, store_golden
@@ -12,6 +12,7 @@ from simt.results.manifest import is_golden_folder
 from simt.results.run import Run
 from simt.runner.executing import execute
 from simt.runner.preparing import prepare
+from simt.support.arguments import path_of
 from simt.support.arrays import FilePath
 from simt.support.errors import SimtError, suggest
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from simt.launch.options import path_of
 from simt.results.compare import Comparison
 from simt.results.folder import is_run_folder
 from simt.results.manifest import is_golden_folder
 from simt.results.opening import open_run
 from simt.results.run import Run
 from simt.results.tiles import TileRecord
+from simt.support.arguments import path_of
 from simt.support.arrays import Data, FilePath, dtype_name, read_data
 from simt.support.errors import SimtError, suggest
 from simt.support.float_mode import ieee_arithmetic

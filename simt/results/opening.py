@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from simt.launch.options import path_of
 from simt.launch.tile_spec import Tolerance, check_tile_name
 from simt.results import folder as layout
 from simt.results.compare import Check
@@ -17,6 +16,7 @@ from simt.results.records.measurements import Measurements
 from simt.results.records.writers import WRITER
 from simt.results.run import Run
 from simt.results.tiles import TileRecord
+from simt.support.arguments import path_of
 from simt.support.arrays import MAX_BYTES, Array, FilePath, dtype_of, load_npy, read_file
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic

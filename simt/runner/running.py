@@ -12,13 +12,13 @@ from simt.launch.options import (
     JobOptions,
     Loads,
     RunOptions,
-    path_of,
     read_options,
 )
 from simt.results.export import write_file
 from simt.results.run import Run
 from simt.runner.executing import Interrupted, execute
 from simt.runner.preparing import prepare
+from simt.support.arguments import path_of
 from simt.support.arrays import Data, FilePath
 from simt.support.errors import SimtError
 from simt.support.interrupts import ctrl_c_was_answered

@@ -9,8 +9,9 @@ from typing import Any
 
 from simt.launch.finding import find_kernel
 from simt.launch.job import Kernel
-from simt.launch.options import ConfigSource, path_of, read_options, whole_number
+from simt.launch.options import ConfigSource, read_options
 from simt.launch.parameters import refuse_unknown
+from simt.support.arguments import path_of, whole_number
 from simt.support.arrays import FilePath, check_total, read_data
 from simt.support.errors import SimtError
 from simt.sweeps.cluster import DaskPool

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from simt.support.errors import SimtError
@@ -14,14 +13,12 @@ from simt.toolchain.flags import ASSEMBLY, PLAIN_ASSEMBLY, C, common_flags, lang
 from simt.toolchain.stages import Build
 from simt.toolchain.tools import Tool, digest, find_compiler, find_linker
 
-_NO_DEFINES: Mapping[str, str | None] = MappingProxyType({})
-
 
 def compile_file(
     source: Path,
     target: Target,
     *,
-    defines: Mapping[str, str | None] = _NO_DEFINES,
+    defines: Mapping[str, str | None] = {},
     include_dirs: Sequence[Path] = (),
     clang: str | None = None,
     extra_flags: Sequence[str] = (),

@@ -5,14 +5,13 @@ import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
 
 from simt.support.errors import SimtError
 from simt.toolchain.diagnostics import link_error
 from simt.toolchain.tools import Tool, scratch_folder
-
-if TYPE_CHECKING:
-    from elftools.elf.elffile import ELFFile
 
 _INPUT_PATTERNS = re.compile(r"\*\((.*)\)")
 
@@ -47,9 +46,6 @@ def link(
 
 def _own_sections(script: Path, program: bytes) -> str:
     """A script that puts each section that the SDK's does not name behind the standard one of its kind."""
-    from elftools.elf.constants import SH_FLAGS
-    from elftools.elf.elffile import ELFFile
-
     named = re.findall(r"\.[\w.*]+", " ".join(_INPUT_PATTERNS.findall(script.read_text("utf-8"))))
     statements: dict[str, list[str]] = {}
     for name, section in {s.name: s for s in ELFFile(io.BytesIO(program)).iter_sections()}.items():
@@ -72,8 +68,6 @@ def _own_sections(script: Path, program: bytes) -> str:
 
 def _check_labels_are_loaded(program: bytes, elf: bytes, source: Path) -> None:
     """The assembler gives a section of an unknown name no flags, and the linker then puts it at address 0."""
-    from elftools.elf.elffile import ELFFile
-
     compiled = ELFFile(io.BytesIO(program))
     if not (suspects := _unloaded(compiled)) or not _unloaded(ELFFile(io.BytesIO(elf))):
         return
@@ -87,10 +81,8 @@ def _check_labels_are_loaded(program: bytes, elf: bytes, source: Path) -> None:
                 raise SimtError(cause, str(source), cure)
 
 
-def _unloaded(elf: "ELFFile") -> dict[int, str]:
+def _unloaded(elf: ELFFile) -> dict[int, str]:
     """The names, by number, of the sections that take no memory and are not for tools."""
-    from elftools.elf.constants import SH_FLAGS
-
     return {
         number: section.name
         for number, section in enumerate(elf.iter_sections())

@@ -10,7 +10,6 @@ from simt.target.sdk import Recipe
 from simt.target.target import Target
 from simt.toolchain.compiling import compile_object
 from simt.toolchain.flags import C, common_flags, macro_flags
-from simt.toolchain.linking import link
 from simt.toolchain.tools import Tool
 
 
@@ -36,6 +35,8 @@ def _compile(build: Build, _: bytes) -> bytes:
 
 
 def _link(build: Build, program: bytes) -> bytes:
+    from simt.toolchain.linking import link  # pyelftools is slow to import
+
     runtime = {
         f"{file.name}.o": _runtime(build, file) for file in sorted(build.recipe.runtime.glob("*.[cS]"))
     }

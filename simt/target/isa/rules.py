@@ -24,7 +24,6 @@ class Rules:
     title: str
     config: str  # the built-in machine to suggest for such a binary
     extensions: Sequence[str]
-    has_compiler: bool
     illegal_cure: str
 
     reset_address: int  # for programs whose file gives no entry point
