@@ -1,7 +1,8 @@
 """Compares simt's cycles with the RTL's. FOLDER holds the measured programs in elf/ and their rtl.csv."""
 
 import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import click
 import simt
 
 CHAOTIC = 0.03  # a run that one more cycle of memory latency moves by more than this
-FPNEW = {"fpu.divide_stages": 26, "fpu.sqrt_stages": 26, "fpu.divide_interval_cycles": 10}
+FPNEW = (("fpu.divide_stages", 26), ("fpu.sqrt_stages", 26), ("fpu.divide_interval_cycles", 10))
 
 
 class Result(NamedTuple):
@@ -28,9 +29,8 @@ class Result(NamedTuple):
         return 100 * abs(self.simt / self.rtl - 1)
 
 
-def measure(
-    folder: Path, column: str = "region_cycles", settings: Mapping[str, int] | None = None
-) -> list[Result]:
+@cache
+def measure(folder: Path, column: str = "region_cycles", *settings: tuple[str, int]) -> list[Result]:
     results = []
     for row in csv.DictReader((folder / "rtl.csv").read_text().splitlines()):
         if not row[column]:
@@ -38,7 +38,7 @@ def measure(
         run = simt.run(
             folder / row["elf"],
             config="vortex",
-            settings={"cores": row["cores"], **(settings or {})},
+            settings={"cores": row["cores"], **dict(settings)},
             dumps={"result": "0x90000000:u32:2"},
         )
         cycles, checksum = map(int, run.tiles["result"])
@@ -62,6 +62,10 @@ def mean_error(results: Sequence[Result]) -> float:
     return mean(result.error for result in results)
 
 
+def simx_error(results: Sequence[Result]) -> float:
+    return mean(100 * abs(result.simx / result.rtl - 1) for result in results)
+
+
 def table_row(title: str, results: Sequence[Result]) -> str:
     worst = max(results, key=lambda result: result.error)
     exact = sum(result.simt == result.rtl for result in results)
@@ -69,6 +73,19 @@ def table_row(title: str, results: Sequence[Result]) -> str:
         f"| {title} | {len(results)} | {exact} | {mean_error(results):.2f} % "
         f"| {median(result.error for result in results):.2f} % | {worst.error:.1f} % ({worst.name}) |"
     )
+
+
+def table(folder: Path) -> Iterator[str]:
+    results = measure(folder)
+    applications = [result for result in results if result.kind == "app"]
+    yield "| Set | Runs | Exact | Mean error | Median | Worst |\n|---|--:|--:|--:|--:|---|"
+    yield table_row("All", results)
+    yield table_row("Microbenchmarks", [result for result in results if result.kind == "micro"])
+    yield table_row("Applications", applications)
+    yield table_row("Applications, not chaotic", [run for run in applications if not run.is_chaotic])
+    slower = measure(folder, "region_cycles_lat101", ("dram.latency_cycles", 101))
+    yield table_row("With memory a cycle slower", slower)
+    yield table_row("With the FPnew FPU", measure(folder, "region_cycles_fpnew", *FPNEW))
 
 
 def plot(results: Sequence[Result], path: Path) -> None:
@@ -90,15 +107,7 @@ def plot(results: Sequence[Result], path: Path) -> None:
 @click.option("--plot", "plot_path", type=click.Path(dir_okay=False, path_type=Path))
 def main(folder: Path, plot_path: Path | None) -> None:
     results = measure(folder)
-    applications = [result for result in results if result.kind == "app"]
-    print("| Set | Runs | Exact | Mean error | Median | Worst |\n|---|---|---|---|---|---|")
-    print(table_row("All", results))
-    print(table_row("Microbenchmarks", [result for result in results if result.kind == "micro"]))
-    print(table_row("Applications", applications))
-    print(table_row("Applications, not chaotic", [run for run in applications if not run.is_chaotic]))
-    slower = measure(folder, "region_cycles_lat101", {"dram.latency_cycles": 101})
-    print(table_row("With memory a cycle slower", slower))
-    print(table_row("With the FPnew FPU", measure(folder, "region_cycles_fpnew", FPNEW)))
+    print(*table(folder), sep="\n")
     print(
         f"\n{sum(result.is_right for result in results)} runs have the right checksum and instruction count."
     )

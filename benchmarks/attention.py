@@ -1,5 +1,6 @@
-"""Prints the cycles and utilisation of every attention kernel, as the table of docs/attention.md."""
+"""Prints the cycles and utilisation of every attention kernel."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import click
@@ -8,7 +9,8 @@ import simt
 
 MACHINES = ("radiance", "virgo-flash")
 # A kernel, the parameters that differ from its defaults, its clusters, and its machines.
-CASES: list[tuple[str, dict[str, Any], int, tuple[str, ...]]] = [
+Case = tuple[str, dict[str, Any], int, tuple[str, ...]]
+CASES: list[Case] = [
     ("flash_attention_cpp", {"seqlen": 256}, 1, MACHINES),
     ("flash_attention", {"seqlen": 256}, 1, MACHINES),
     ("flash_attention_gemmini", {"seqlen": 256}, 1, MACHINES),
@@ -26,6 +28,15 @@ CASES: list[tuple[str, dict[str, Any], int, tuple[str, ...]]] = [
     ),
     ("ring_attention", {}, 1, MACHINES),
     *(("ring_attention", {"seqlen": 64, "seqlen_k": 2048}, clusters, MACHINES[:1]) for clusters in (1, 2, 4)),
+]
+MANUAL_CASES: list[Case] = [
+    *((kernel, {"seqlen": 256}, 1, MACHINES[:1]) for kernel in ("flash_attention", "flash_attention_cpp")),
+    ("flash_attention_gemmini", {"seqlen": 1024}, 1, MACHINES[1:]),
+    ("prefill_specialised", {}, 1, MACHINES[1:]),
+    *(
+        (kernel, {}, 1, MACHINES[:1])
+        for kernel in ("decode_attention", "paged_decode", "batch_prefill", "ring_attention")
+    ),
 ]
 LAYOUTS = ("padded", "swizzled", "column", "row")
 UNITS = {"fetch": "Fetch", "fpu": "FPU", "tensor": "Tensor", "gemmini": "Gemmini", "dram": "DRAM"}
@@ -51,31 +62,30 @@ def row(kernel: str, params: dict[str, Any], clusters: int, machine: str) -> lis
     ]
 
 
-def print_kernels(kernels: tuple[str, ...]) -> None:
-    print("| Kernel | Parameters | Machine | Cycles | MACs a cycle |", " | ".join(UNITS.values()), "|")
-    print("|---|---|---|" + "--:|" * (2 + len(UNITS)))
-    for kernel, params, clusters, machines in CASES:
-        for machine in machines if kernel in kernels or not kernels else ():
-            print("|", " | ".join(row(kernel, params, clusters, machine)), "|", flush=True)
+def kernel_table(cases: Iterable[Case]) -> Iterator[str]:
+    yield f"| Kernel | Parameters | Machine | Cycles | MACs a cycle | {' | '.join(UNITS.values())} |"
+    yield "|---|---|---|" + "--:|" * (2 + len(UNITS))
+    for kernel, params, clusters, machines in cases:
+        for machine in machines:
+            yield f"| {' | '.join(row(kernel, params, clusters, machine))} |"
 
 
-def print_layouts() -> None:
+def layout_table() -> Iterator[str]:
     runs = {name: measure("prefill_specialised", {"layout": name}, 1, "virgo-flash") for name in LAYOUTS}
-    print("| `layout` | Lane conflict cycles | Warp instructions | Cycles, relative |\n|---|--:|--:|--:|")
+    yield "| `layout` | Lane conflict cycles | Warp instructions | Cycles, relative |\n|---|--:|--:|--:|"
     for name, run in runs.items():
         conflicts, ratio = run.counters["smem"]["lane_conflict_cycles"], run.cycles / runs["padded"].cycles
-        print(f"| `{name}` | {conflicts:,} | {run.warp_instructions:,} | {ratio:.2f} |")
+        yield f"| `{name}` | {conflicts:,} | {run.warp_instructions:,} | {ratio:.2f} |"
 
 
 @click.command(help=__doc__)
 @click.argument("kernels", nargs=-1, type=click.Choice(list(dict.fromkeys(case[0] for case in CASES))))
 @click.option("--layouts", is_flag=True, help="Print the bank conflicts of prefill_specialised instead.")
 def main(kernels: tuple[str, ...], layouts: bool) -> None:
+    cases = [case for case in CASES if case[0] in kernels or not kernels]
     try:
-        if layouts:
-            print_layouts()
-        else:
-            print_kernels(kernels)
+        for line in layout_table() if layouts else kernel_table(cases):
+            print(line, flush=True)
     except simt.SimtError as error:
         raise click.ClickException(str(error)) from None
 

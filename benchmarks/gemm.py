@@ -1,5 +1,7 @@
 """Prints the MAC utilisation of the four GEMM designs beside the figures of the Virgo paper."""
 
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,47 @@ DESIGNS = {
     "hopper": ("virgo-hopper", (60.5, 72.8, 77.0)),
     "virgo": ("virgo-hopper", (66.1, 77.9, 86.5)),
 }
+# The same paper's reads of shared memory at 256, in MiB.
+READS = {"volta": 6, "ampere": 6, "hopper": 4, "virgo": 2.25}
 PREBUILT = {"nodma": "volta", "dma": "ampere"}
+
+
+def measure(style: str, kernel: str | Path, **options: Any) -> simt.Run:
+    run = simt.run(kernel, config=DESIGNS[style][0], **options)
+    if not run.ok:
+        raise click.ClickException(f"{kernel}, {style} style: {run.message or run.findings}")
+    return run
+
+
+@cache
+def built_in(style: str, size: int) -> simt.Run:
+    return measure(style, "gemm", params={"n": size, "style": style}, strict=True)
+
+
+def utilisation(run: simt.Run, size: int) -> float:
+    return round(100 * size**3 / PEAK_MACS / (run.marked_cycles or run.cycles), 1)
+
+
+def published(style: str, size: int) -> float:
+    return DESIGNS[style][1][SIZES.index(size)]
+
+
+def mib_read(run: simt.Run) -> str:
+    return f"{run.counters['smem']['bytes_read'] / 2**20:.2f} MiB"
+
+
+def largest_gap(style: str) -> float:
+    return max(abs(utilisation(built_in(style, size), size) - published(style, size)) for size in SIZES)
+
+
+def paper_table(sizes: Sequence[int], with_reads: bool = False) -> Iterator[str]:
+    titles = [*map(str, sizes), *(["Shared memory read"] if with_reads else [])]
+    yield f"| Style | {' | '.join(titles)} |\n|---|" + "--:|" * len(titles)
+    for style in DESIGNS:
+        cells = [f"{utilisation(built_in(style, n), n)} % ({published(style, n)})" for n in sizes]
+        if with_reads:
+            cells.append(f"{mib_read(built_in(style, SIZES[0]))} ({READS[style]})")
+        yield f"| `{style}` | {' | '.join(cells)} |"
 
 
 def print_header(first: str, cycles: str) -> None:
@@ -24,18 +66,11 @@ def print_header(first: str, cycles: str) -> None:
     print("|---|--:|--:|--:|--:|--:|--:|")
 
 
-def print_row(title: str, style: str, size: int, kernel: str | Path, **options: Any) -> None:
-    config, published = DESIGNS[style]
-    run = simt.run(kernel, config=config, **options)
-    cycles = run.marked_cycles or run.cycles
-    if not run.ok or cycles is None:
-        raise click.ClickException(f"{title} at {size}: {run.message or run.findings}")
-    paper = dict(zip(SIZES, published, strict=True)).get(size)
+def print_row(title: str, style: str, size: int, run: simt.Run) -> None:
     cells = (
-        *(title, size, f"{cycles:,}", f"{100 * size**3 / PEAK_MACS / cycles:.1f} %"),
-        f"{paper} %" if paper else "",
-        f"{run.counters['smem']['bytes_read'] / 2**20:.2f} MiB",
-        f"{run.engine_seconds:.1f} s",
+        *(title, size, f"{run.marked_cycles or run.cycles:,}", f"{utilisation(run, size)} %"),
+        f"{published(style, size)} %" if size in SIZES else "",
+        *(mib_read(run), f"{run.engine_seconds:.1f} s"),
     )
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -61,11 +96,11 @@ def main(sizes: tuple[int, ...], styles: tuple[str, ...], prebuilt: Path | None)
         print_header("Style", "Marked cycles")
         for style in styles:
             for size in sizes:
-                print_row(style, style, size, "gemm", params={"n": size, "style": style}, strict=True)
+                print_row(style, style, size, built_in(style, size))
         if binaries:
             print_header("Prebuilt", "Cycles")
         for variant, style, size, file in binaries:
-            print_row(variant, style, size, file, settings={"gemmini.cisc_generation": 2})
+            print_row(variant, style, size, measure(style, file, settings={"gemmini.cisc_generation": 2}))
     except simt.SimtError as error:
         raise click.ClickException(str(error)) from None
 

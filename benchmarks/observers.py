@@ -12,9 +12,9 @@ from typing import Any
 from unittest.mock import patch
 
 import click
-from speed import SGEMM, SGEMM_OPTIONS
 
 import simt
+from benchmarks.speed import SGEMM, SGEMM_OPTIONS
 from simt.engine import machine
 from simt.engine.native import compiler, loader
 from simt.engine.semantics import execute

@@ -17,11 +17,8 @@ import simt
 from simt.program import program_from_elf
 from simt.target.isa import isa_for
 
-SGEMM = Path(__file__).parents[1] / "tests" / "engine" / "timing" / "measured" / "speed_sgemm.S"
+SGEMM = Path(__file__).parent / "measured" / "speed_sgemm.S"
 SGEMM_OPTIONS: dict[str, Any] = {"config": "vortex", "defines": {"NW": 8}}
-# speed_sgemm gives each core 32 KiB of the window. In `vortex`'s own, all but 16 cores would keep their tiles
-# in global memory, and so run another program than one core does.
-WIDE_WINDOW = {"smem.size_kib": 2048, "smem.window_kib": 2048}
 LARGE = {"clusters": 8, "cores": 8}
 ATTENTION_KERNELS = {
     "flash_attention": "radiance",
@@ -59,11 +56,11 @@ def sgemm() -> None:
 
 
 def scaling() -> None:
+    rate("speed_sgemm, 1 core", SGEMM, **SGEMM_OPTIONS)
+    rate("speed_sgemm, 8 clusters of 8", SGEMM, 1, settings=LARGE, **SGEMM_OPTIONS)
     params = {"seqlen": 512, "dumps": False}
     for title, size in ("1 core", {"cores": 1}), ("8 clusters of 8", LARGE):
-        rate(f"speed_sgemm, {title}", SGEMM, settings=size | WIDE_WINDOW, **SGEMM_OPTIONS)
         rate(f"`flash_attention`, 512, {title}", "flash_attention", settings=size, params=params)
-    rate("speed_sgemm, 8 clusters of 8, `vortex`'s own window", SGEMM, 1, settings=LARGE, **SGEMM_OPTIONS)
 
 
 def attention() -> None:
@@ -196,7 +193,7 @@ def compare_with_peer(peer: str) -> None:
         seconds = time.perf_counter() - started
     theirs = run.warp_instructions / seconds
     print(f"| The peer | {run.warp_instructions:,} | {seconds:.2f} s | {theirs / 1e6:.2f} M/s |")
-    print(f"\nsimt is {ours / theirs:.0f} times as fast.")
+    print(f"\nsimt is {ours / theirs:.1f} times as fast.")
 
 
 CASES: dict[str, Callable[[], None]] = {

@@ -1,4 +1,4 @@
-"""Choosing and running an attention kernel for a problem. docs/attention.md is the reference."""
+"""Choosing and running an attention kernel for a problem. docs/reference/kernels.md is the reference."""
 
 from simt.attention.caches import check_cache, check_range
 from simt.attention.planning import Plan, Stage, plan, scaled_dot_product_attention

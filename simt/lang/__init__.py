@@ -1,4 +1,4 @@
-"""Kernels in Python. docs/language.md is the reference."""
+"""Kernels in Python. docs/reference/language.md is the reference."""
 
 from simt.lang._arguments import In, InOut, Out
 from simt.lang._async_ops import async_copy, async_matmul, async_wait

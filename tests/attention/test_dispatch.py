@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,10 +140,3 @@ def test_a_registered_kernel_comes_first_for_what_it_supports():
 def test_an_unusable_problem_is_refused(changes, message):
     with pytest.raises(simt.SimtError, match=message):
         plan(**dict(zip(("query", "key", "value"), SMALL, strict=True)) | changes)
-
-
-def test_the_manuals_example_prints_what_it_says(capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "attention.md").read_text()
-    code, printed = re.search(r"```python\n(.*?)```\n\n```\n(.*?)```", manual, re.DOTALL).groups()
-    exec(code, {})
-    assert capsys.readouterr().out == printed

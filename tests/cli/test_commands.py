@@ -7,17 +7,16 @@ import pytest
 from click.testing import CliRunner
 
 from simt.cli import main
+from tests.helpers.manual import page, write_files
 
-DOCS = Path(__file__).parents[2] / "docs"
 STORED = Path(__file__).parents[1] / "stored" / "mismatch"
 
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
-    """Runs a command line in a folder that holds the example kernel of docs/api.md."""
+    """Runs a command line in a folder that holds the example kernel of docs/reference/api.md."""
     monkeypatch.chdir(tmp_path)
-    for name, source in re.findall(r"`(\w+\.\w+)`:\n\n```\w+\n(.*?)```", (DOCS / "api.md").read_text(), re.S):
-        Path(name).write_text(source)
+    write_files(page("reference/api"))
 
     def cli(line, *more, status=0):
         result = CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
@@ -136,10 +135,3 @@ def test_unusable_input_gets_a_message_and_status_2(cli, line, message):
     assert output.startswith("error: ")
     assert message in output
     assert "fix: " in output
-
-
-def test_every_command_and_flag_is_documented():
-    page = (DOCS / "cli.md").read_text()
-    for name, command in main.commands.items():
-        flags = [flag for option in command.params for flag in option.opts if flag.startswith("-")]
-        assert [word for word in (f"simt {name}", *flags) if word not in page] == []

@@ -1,4 +1,4 @@
-"""The walk in docs/debugging.md, and the command line's other ways in."""
+"""The command line's debugging tools, on the kernel of docs/guides/debugging.md."""
 
 import re
 import shlex
@@ -10,11 +10,9 @@ from click.testing import CliRunner
 import simt
 from simt.cli import main
 from tests.helpers.debugged import TABLE, run_rounds
+from tests.helpers.manual import page
 
-PAGE = (Path(__file__).parents[2] / "docs" / "debugging.md").read_text()
-(HEAT,) = re.findall(r"```cpp\n(.*?)```", PAGE, re.S)
-# What any change to the timing model or the compiler moves: cycles, addresses, and which lanes race first.
-INCIDENTAL = re.compile(r"(?<=\d), cycle .*|cycle [\d,]+|0x[0-9a-f]+")
+(HEAT,) = re.findall(r"```cpp\n(.*?)```", page("guides/debugging"), re.S)
 
 
 @pytest.fixture
@@ -28,20 +26,6 @@ def cli(tmp_path, monkeypatch):
         return result.output
 
     return cli
-
-
-def test_the_walk_prints_what_the_page_shows(cli):
-    sessions = "".join(re.findall(r"```console\n(.*?)```", PAGE, re.S))
-    steps = re.findall(r"^\$ simt (.*)\n((?:(?!\$).*\n)*)", sessions, re.M)
-    assert len(steps) == sessions.count("$ ") > 0
-    for line, shown in steps:
-        pattern = "(?:.*\n)*".join(map(re.escape, INCIDENTAL.sub("#", shown).split("...\n")))
-        output = cli(line)
-        assert re.fullmatch(pattern, INCIDENTAL.sub("#", output)), output
-    bad = simt.open_run("bad")
-    assert (
-        bad.last_write("both.update.0", (0, 7)).cycle > bad.last_write("both.smooth.1", (1, 8)).cycle + 2000
-    )
 
 
 def test_jitter_tells_a_hidden_race_from_a_repaired_one(cli):

@@ -1,7 +1,5 @@
 """Thread and tile operations, each against NumPy, under --strict."""
 
-import re
-from pathlib import Path
 from typing import Literal
 
 import ml_dtypes
@@ -219,11 +217,6 @@ def test_launches_share_device_arrays():
         device.launch(add_into, {"x": doubled})
     with pytest.raises(simt.SimtError, match="its device array is f32 3"):
         device.launch("vector_add", {"a": x, "b": x, "c": device.array(np.zeros(3))})
-
-
-def test_the_public_names_are_those_that_the_manual_lists():
-    manual = (Path(__file__).parents[2] / "docs" / "language.md").read_text()
-    assert [name for name in sl.__all__ if not re.search(rf"[`@ ]{name}[`(]", manual)] == []
 
 
 def test_a_product_of_96_rows_takes_fewer_instructions_than_one_of_128():

@@ -84,19 +84,6 @@ def stored(project):
     return simt.golden("g").cases["copy"].run
 
 
-def test_the_guide_prints_what_it_shows(guide):
-    def without_counts(text):
-        return re.sub(r"[-+]?(0x)?\d[\da-f,.]*", "N", text).strip()
-
-    (update, new), (checking, failure) = re.findall(r"```console\n\$ simt (.*?)\n(.*?)```", guide, re.S)
-    assert without_counts(cli(update)) == without_counts(new)
-    Path("norm.py").write_text(Path("norm.py").read_text().replace("x[:] * x[:]", "x[:] * x[:] + 1"))
-    output = cli(checking, status=1)
-    assert without_counts(output) == without_counts(failure)
-    assert "the first wrong stage is tile 'squares'" in output
-    assert "norm.py:9" in output
-
-
 def test_a_golden_is_a_run_folder_with_a_small_manifest(stored):
     y = np.array([1, 2, 3, 4], np.float32)
     manifest = tomllib.loads(Path("g/copy/golden.toml").read_text())

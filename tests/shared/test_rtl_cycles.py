@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import figures
 from benchmarks.accuracy import mean_error, measure
 from simt.program import load_program
 from simt.target.config import load_config
@@ -21,6 +22,9 @@ def test_results_are_right_and_cycles_close():
     assert [result for result in results if not result.is_right] == []
     assert mean_error(results) <= 0.5
     assert mean_error([result for result in results if result.kind == "app"]) <= 1.5
+    for page in figures.PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert figures.refreshed(text, figures.against_rtl(TIMING)) == text
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 // Spreading tasks over the machine. Every core calls the same function from main(), and it returns when
-// that core's share is done. Each task runs exactly once. docs/cpp.md has the mappings.
+// that core's share is done. Each task runs exactly once. docs/guides/cpp.md has the mappings.
 #pragma once
 #include <simt/encoding.h>
 #include <stdint.h>

@@ -7,7 +7,7 @@ import pytest
 
 import simt
 
-MEASURED = Path(__file__).parent / "measured"
+MEASURED = Path(__file__).parents[3] / "benchmarks" / "measured"
 ROWS = list(csv.DictReader((MEASURED / "rtl.csv").read_text().splitlines()))
 
 

@@ -32,7 +32,7 @@ def product(execute):
 
 @pytest.mark.parametrize("generation", [1, 3])
 def test_the_manuals_example(generation, tmp_path):
-    manual = (Path(__file__).parents[3] / "docs" / "gemmini.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/matrix-units.md").read_text(encoding="utf-8")
     source = tmp_path / "example.c"
     source.write_text(re.search("```c\n(.*?)```", manual, re.DOTALL)[1])
     a, b = A[:20, :12].copy(), B[:12, :30].copy()

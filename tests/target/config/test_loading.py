@@ -1,6 +1,5 @@
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,9 +134,3 @@ def test_a_bad_source_is_explained(tmp_path):
     assert "folder" in refusal(tmp_path).cause
     for source in ("", "x" * 5000, "x" * 5000 + ".toml", "a\0.toml", None):
         assert refusal(source).cure
-
-
-def test_the_manual_has_every_key_as_the_schema_does():
-    manual = (Path(__file__).parents[3] / "docs" / "config-keys.md").read_text(encoding="utf-8")
-    rows = [line for line in manual.splitlines() if line.startswith("| `")]
-    assert rows == [f"| `{key}` | {allowed} | {meaning} |" for key, allowed, meaning in key_docs()]

@@ -1,4 +1,4 @@
-// The driver of the Gemmini matrix unit. docs/gemmini.md explains the unit.
+// The driver of the Gemmini matrix unit. docs/reference/matrix-units.md explains the unit.
 //
 // Call it from one thread at a time: a unit has one pair of argument registers. Every call but the waits
 // returns before its work is done. Sizes and strides count elements unless their names say bytes.

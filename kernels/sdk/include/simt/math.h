@@ -1,5 +1,5 @@
 // Elementary functions without branches, so that lanes may take any mix of arguments.
-// They assume the default rounding mode. docs/cpp.md has their errors.
+// They assume the default rounding mode. docs/guides/cpp.md has their errors.
 #pragma once
 #include <simt/select.h>
 

@@ -60,7 +60,7 @@ FAULTS = {
     ),
     Stop.UNKNOWN_CSR: (
         "CSR {detail:#05x} does not exist on this machine",
-        "use one that does (docs/machine.md and docs/muon.md list them); the cycle counter is mcycle",
+        "use one that does (see docs/reference/machine.md or muon.md beside it); the cycle counter is mcycle",
     ),
     Stop.READ_ONLY_CSR: ("write to the read-only CSR {detail:#05x}", "remove the write"),
     Stop.BAD_ROUNDING_MODE: ("frm holds the reserved rounding mode {detail}", "write 0 to 4 to frm"),

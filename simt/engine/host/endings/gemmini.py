@@ -45,7 +45,10 @@ PROBLEMS = {
         "has no register for this access to {first:#010x}",
         "use whole words: store to offsets 0x00 and 0x10 to 0x1c; load from 0x20 and, in generation 3, 0x28",
     ),
-    Misuse.UNSUPPORTED_FUNCT: ("is not supported", "use the commands that docs/gemmini.md lists"),
+    Misuse.UNSUPPORTED_FUNCT: (
+        "is not supported",
+        "use the commands that docs/reference/matrix-units.md lists",
+    ),
     Misuse.UNSUPPORTED_OPTION: (
         "uses an option that this unit lacks",
         "avoid pooling, normalisation, pixel repeats, residual adds, load state 3 and, in fp16, raw reads",

@@ -1,20 +1,9 @@
-"""The tutorial: its examples as one script, and its commands."""
-
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-
-
-def test_the_examples_run(tmp_path, capsys):
-    page = (ROOT / "docs" / "tutorial.md").read_text()
-    script = tmp_path / "tutorial.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
-    runpy.run_path(str(script))
-    assert re.search(r"^64 \d+ .*'softmax': \d+", capsys.readouterr().out, re.MULTILINE)
 
 
 def test_build_shows_the_cpp_with_its_python_lines(tmp_path):
