@@ -12,7 +12,7 @@ SDK = data_dir("kernels") / "sdk"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildRecipe:
     stages: tuple[str, ...]  # of the toolchain, in order, from a source to an ELF
     flags: tuple[str, ...]
     runtime: Path  # a folder of sources
@@ -21,7 +21,7 @@ class Recipe:
 
 # By the config's `isa`. simt cannot compile for a core that has no row.
 RECIPES = {
-    "vortex": Recipe(
+    "vortex": BuildRecipe(
         stages=("compile", "link"),
         flags=("--target=riscv32-unknown-elf", "-march=rv32imf", "-mabi=ilp32f"),
         runtime=SDK / "runtime",

@@ -9,7 +9,7 @@ from simt.target.config import Config
 from simt.target.gemmini import GemminiSpec, gemmini_of
 from simt.target.isa import Isa, isa_for
 from simt.target.isa.rules import Rules, load_rules
-from simt.target.sdk import RECIPES, Recipe, address_macros, link_symbols, machine_macros
+from simt.target.sdk import RECIPES, BuildRecipe, address_macros, link_symbols, machine_macros
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Target:
     mapped_bytes: int  # shared memory and, as far as the window has room, the print buffer
     window_bytes: int
 
-    recipe: Recipe | None
+    recipe: BuildRecipe | None
     address_macros: Mapping[str, str]  # for the runtime too
     machine_macros: Mapping[str, str]
     link_symbols: Mapping[str, int]

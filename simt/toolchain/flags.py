@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simt.support.errors import SimtError
 from simt.target.addresses import STACK_STRIDE
-from simt.target.sdk import SDK, Recipe
+from simt.target.sdk import SDK, BuildRecipe
 
 _REPORTING = ("-fno-color-diagnostics", "-fno-caret-diagnostics", "-gdwarf-4", "-gline-tables-only")
 _CODE = (
@@ -44,7 +44,7 @@ def language_flags(suffix: str, place: str) -> tuple[str, ...]:
     return _LANGUAGES[suffix]
 
 
-def common_flags(recipe: Recipe) -> list[str]:
+def common_flags(recipe: BuildRecipe) -> list[str]:
     return [*recipe.flags, *_REPORTING, "-nostdlibinc", "-isystem", str(SDK / "include")]
 
 

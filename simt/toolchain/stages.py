@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simt.support.errors import SimtError
 from simt.support.paths import cached_bytes
-from simt.target.sdk import Recipe
+from simt.target.sdk import BuildRecipe
 from simt.target.target import Target
 from simt.toolchain.compiling import compile_object
 from simt.toolchain.flags import C, common_flags, macro_flags
@@ -18,7 +18,7 @@ class Build:
     source: Path
     flags: Sequence[str]
     target: Target
-    recipe: Recipe
+    recipe: BuildRecipe
     compiler: Tool
     linker: Tool
     sdk_key: str

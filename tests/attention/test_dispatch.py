@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import simt
-from simt.attention import _registry, plan, register, scaled_dot_product_attention
+from simt.attention import plan, register, registry, scaled_dot_product_attention
 from simt.lang import In, Out, kernel
 from tests.kernels.attention import assert_close, attention, in_pages, normal, rotated
 
@@ -66,7 +66,7 @@ def test_a_plan_has_the_tile_sizes_of_its_run_and_a_reason_for_each_other_kernel
     chosen, runs = plan(*SMALL), []
     chosen.run(on_run=runs.append)
     assert chosen.stages[0].tiles == {name: runs[0].params[name] for name in ("tile_q", "tile_k")}
-    assert {*chosen.turned_down, "flash_attention"} == {each.name for each in _registry.CANDIDATES}
+    assert {*chosen.turned_down, "flash_attention"} == {each.name for each in registry.CANDIDATES}
     assert chosen.turned_down["decode_attention"] == "takes one query of each sequence, not 8"
     assert chosen.turned_down["batch_prefill"] == "flash_attention is preferred"
 
@@ -103,7 +103,7 @@ def test_a_registered_kernel_comes_first_for_what_it_supports():
     ):
         o[0, :, 0] = v[0, 0, 0]
 
-    saved = list(_registry.CANDIDATES)
+    saved = list(registry.CANDIDATES)
     try:
         register(mine, head_dims=[4], causal=False, machine={"smem.size_kib": 256})
         q, k, v = normal(3, "f32", (1, 1, 2, 4), (1, 1, 1, 4), (1, 1, 1, 4))
@@ -119,7 +119,7 @@ def test_a_registered_kernel_comes_first_for_what_it_supports():
         with pytest.raises(simt.SimtError, match="did you mean 'f16'"):
             register(mine, dtypes=["fp16"])
     finally:
-        _registry.CANDIDATES[:] = saved
+        registry.CANDIDATES[:] = saved
 
 
 @pytest.mark.parametrize(
