@@ -5,17 +5,15 @@ from typing import Any
 import click
 
 import simt
-from simt.cli.commands import run as run_command
+from simt.cli.options import run_options
 from simt.cli.terminal import complain, console, plain, say, say_table
 
 _SEEDS_SHOWN = 8
-_RUN_OPTIONS = {
-    *("kernel", "config", "settings", "params", "defines", "include_dirs", "clang", "inputs", "seed"),
-    *("loads", "dumps", "probes", "max_cycles", "functional", "strict"),
-}
 
 
-@click.command("jitter", params=[each for each in run_command.command.params if each.name in _RUN_OPTIONS])
+@click.command("jitter")
+@click.argument("kernel")
+@run_options(without=["jitter", "stop_at"])
 @click.option("--runs", default=16, metavar="N", help="Try the jitter seeds 1 to N [16].")
 def command(kernel: str, runs: int, **options: Any) -> None:
     """Run a kernel under many jitter seeds, and report which tiles change."""

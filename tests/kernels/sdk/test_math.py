@@ -20,7 +20,8 @@ def elementwise(execute, expression, result, a, b=None):
     int main() {{ vx_spawn_tasks_cluster({len(a)}, task, 0); }}
     """
     size = len(a) * np.dtype(result).itemsize
-    return execute(text, {"as": a, "bs": b}, {"out": f"u8:{size}"}).tiles["out"].view(result)
+    loads = {"as": a.tobytes(), "bs": b.tobytes()}
+    return execute(text, loads, {"out": f"u8:{size}"}).tiles["out"].view(result)
 
 
 def any_floats(count=COUNT):
