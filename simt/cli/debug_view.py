@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from simt import Check, Run
-from simt.cli.terminal import plain, say, say_table
+from simt import Run
+from simt.cli.terminal import first_few, plain, say, say_table
 from simt.support.errors import SimtError
 
 _INDEX = re.compile(r"\s*-?\d{1,18}\s*(,\s*-?\d{1,18}\s*){0,31}")
@@ -22,24 +22,15 @@ def parse_index(text: str) -> tuple[int, ...]:
     return tuple(int(part) for part in text.strip("[]() ").split(","))
 
 
-def say_culprit(run: Run, check: Check | None) -> None:
-    if culprit := run.culprit(check):
-        say(culprit)
-
-
 def say_warps(run: Run) -> None:
     """A line for each group of warps that are at the same place with the same lanes."""
     groups: dict[tuple[str, str], list[str]] = {}
     for warp in run.warps:
         groups.setdefault((_lanes(run, warp), _place(warp)), []).append(f"{warp['core']}:{warp['warp']}")
-    rows = [(_some(warps), lanes, place) for (lanes, place), warps in groups.items()]
+    rows = [(first_few(warps, 4, " "), lanes, place) for (lanes, place), warps in groups.items()]
     say_table([("core:warp", "lanes", "next instruction"), *rows[:_GROUPS_SHOWN]])
     if len(rows) > _GROUPS_SHOWN:
         say(f"  and {len(rows) - _GROUPS_SHOWN} more groups of warps")
-
-
-def _some(names: list[str]) -> str:
-    return " ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
 def _place(warp: Mapping[str, Any]) -> str:

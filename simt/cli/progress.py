@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from simt.cli.terminal import console, say
@@ -18,6 +19,7 @@ class _Display:
         self._timed = timed
         self._first_report: float | None = None
         self._bar: Progress | None = None
+        self.failure: OSError | None = None
 
     def progress(self, cycles: int, instructions: int) -> None:
         if self._first_report is None:
@@ -32,6 +34,14 @@ class _Display:
     def output(self, line: str) -> None:
         self.clear()
         say(line.removesuffix("\n").removesuffix("\r"))
+
+    def guarded(self, show: Callable[..., None], *arguments: object) -> None:
+        """A terminal that has gone, or a log on a full disk, must not cost the run."""
+        try:
+            if not self.failure:
+                show(*arguments)
+        except OSError as error:
+            self.failure = error
 
     def clear(self) -> None:
         if self._bar and self._bar.live.is_started:
@@ -58,23 +68,9 @@ def _new_bar() -> "Progress":
 def run_display(*, timed: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
     """The `on_progress` and `on_output` of a run."""
     display = _Display(timed)
-    failures: list[OSError] = []
-
-    def deferring_failure(show: Callable[..., None]) -> Callable[..., None]:
-        """A terminal that has gone, or a log on a full disk, must not cost the run."""
-
-        def guarded(*arguments: object) -> None:
-            try:
-                if not failures:
-                    show(*arguments)
-            except OSError as error:
-                failures.append(error)
-
-        return guarded
-
     try:
-        yield deferring_failure(display.progress), deferring_failure(display.output)
+        yield partial(display.guarded, display.progress), partial(display.guarded, display.output)
     finally:
         display.clear()
-    if failures:
-        raise failures[0]
+    if display.failure:
+        raise display.failure

@@ -25,10 +25,8 @@ def machine_shape(config: Mapping[str, Any]) -> str:
 
 
 def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
-    yield (
-        "cycles",
-        "not counted in a functional run" if run.cycles is None else plain(f"{run.cycles:,}", "bold"),
-    )
+    counted = "not counted in a functional run" if run.cycles is None else plain(f"{run.cycles:,}", "bold")
+    yield "cycles", counted
     if run.marked_cycles is not None:
         yield "marked cycles", f"{run.marked_cycles:,}"
     if dumping := _dump_cycles(run):
@@ -41,20 +39,21 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
     yield from _gemmini_rows(run)
     causes = run.counters.get("warp_cycles", {})
     if total := sum(causes.values()):
-        main = sorted(causes, key=causes.get, reverse=True)[:_CAUSES_SHOWN]
-        yield (
-            "warp cycles",
-            ", ".join(f"{c} {causes[c] / total:.0%}" for c in main if causes[c] * 200 >= total),
-        )
+        yield "warp cycles", largest_shares(causes, total, most=_CAUSES_SHOWN)
     if busy := run.counters.get("utilisation"):
-        main = sorted(busy, key=busy.get, reverse=True)
-        yield (
-            "utilisation",
-            ", ".join(f"{part} {busy[part]:.0%}" for part in main if busy[part] >= 0.005) or "0%",
-        )
+        yield "utilisation", largest_shares(busy, 1) or "0%"
     if run.bottleneck:
         yield "bottleneck", run.bottleneck
     yield "engine time", f"{run.engine_seconds:.2f} s"
+
+
+def largest_shares(
+    amounts: Mapping[str, float], whole: float, *, most: int | None = None, least: float = 0.005
+) -> str:
+    shares = [
+        (name, amounts[name] / (whole or 1)) for name in sorted(amounts, key=lambda name: -amounts[name])
+    ]
+    return ", ".join(f"{name} {share:.0%}" for name, share in shares[:most] if share >= least)
 
 
 def _dump_cycles(run: Run) -> int:
@@ -85,9 +84,7 @@ def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:
 def distinct_tiles(run: Run) -> Iterator[tuple[str, TileRecord]]:
     """Each tile once, labelled with its debug slot if it has one."""
     slots = {tile.alias_of: f" ({tile.name})" for tile in run.tile_records.values() if tile.alias_of}
-    for tile in run.tile_records.values():
-        if not tile.alias_of:
-            yield tile.name + slots.get(tile.name, ""), tile
+    return ((name + slots.get(name, ""), tile) for name, tile in run.own_tiles.items())
 
 
 def say_tiles(run: Run) -> None:

@@ -56,6 +56,11 @@ def say_table(rows: Iterable[Sequence[str | Text]], *, right: Container[int] | b
         say(line)
 
 
+def first_few(items: Sequence[object], most: int, separator: str) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return separator.join(map(str, items[:most])) + more
+
+
 def verdict(passed: bool) -> Text:
     return plain("pass", "green") if passed else plain("FAIL", "bold red")
 

@@ -13,7 +13,6 @@ from simt.results.manifest import COUNTS, fingerprint
 from simt.results.run import Run
 from simt.results.tiles import TileRecord, reshaped
 from simt.support.errors import SimtError
-from simt.support.float_mode import ieee_arithmetic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,14 +77,8 @@ class GoldenChange:
     __repr__ = __str__
 
 
-def own_tiles(run: Run) -> dict[str, TileRecord]:
-    """The tiles, without the debug slots that only repeat one."""
-    return {name: tile for name, tile in run.tile_records.items() if not tile.alias_of}
-
-
-@ieee_arithmetic()
 def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowance) -> GoldenChange:
-    now, before = own_tiles(run), own_tiles(golden)
+    now, before = run.own_tiles, golden.own_tiles
     tiles, verdicts = {}, []
     for name in now | before:
         if name not in before:

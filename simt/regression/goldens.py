@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simt.launch.options import read_options
 from simt.regression.cases import CASES, naming_case, read_cases
-from simt.regression.change import Allowance, GoldenChange, compare_with_golden, own_tiles
+from simt.regression.change import Allowance, GoldenChange, compare_with_golden
 from simt.regression.store import complete_golden, open_golden, store_golden
 from simt.results.manifest import is_golden_folder
 from simt.results.run import Run
@@ -79,7 +79,7 @@ def hold(run: Run, folder: Path, allowance: Allowance, *, update: bool) -> Golde
         change = GoldenChange(folder=folder, status="damaged", run=run, details=[error.cause])
     else:
         if stored is None:
-            tiles = [f"tile '{name}': {tile.form}" for name, tile in own_tiles(run).items()]
+            tiles = [f"tile '{name}': {tile.form}" for name, tile in run.own_tiles.items()]
             change = GoldenChange(folder=folder, status="missing", run=run, details=tiles if update else ())
         else:
             change = compare_with_golden(run, stored, folder, allowance)

@@ -106,12 +106,10 @@ def _ending(result: Run) -> str:
 
 
 def _differences(result: Run, baseline: Run) -> list[Check]:
-    checks = [
-        result.check_tile(tile, 0.0, 0.0) for tile in baseline.tile_records.values() if not tile.alias_of
-    ]
+    checks = [result.check_tile(tile, 0.0, 0.0) for tile in baseline.own_tiles.values()]
     checks += [
         Check(tile=name, status="wrong", message="it is not written without jitter")
-        for name, tile in result.tile_records.items()
-        if name not in baseline.tile_records and not tile.alias_of
+        for name, tile in result.own_tiles.items()
+        if name not in baseline.tile_records
     ]
     return [check for check in checks if not check]

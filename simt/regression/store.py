@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from simt.regression.change import own_tiles
 from simt.results.folder import RECORD, is_run_folder, locked, read_record
 from simt.results.manifest import MANIFEST, manifest_text
 from simt.results.opening import open_run
@@ -65,7 +64,7 @@ def _bare(run: Run) -> Run:
         **{name: getattr(run, name) for name in kept.split()},
         program={**run.program, "sha256": None},
         tile_records={
-            name: replace(tile, expected=None, writers=None) for name, tile in own_tiles(run).items()
+            name: replace(tile, expected=None, writers=None) for name, tile in run.own_tiles.items()
         },
     )
 

@@ -48,7 +48,7 @@ def check(
     compared = {
         run.tile_records[each.tile].alias_of or each.tile for each in checks if each.tile in run.tile_records
     }
-    others = [name for name, tile in run.tile_records.items() if not tile.alias_of and name not in compared]
+    others = [name for name in run.own_tiles if name not in compared]
     return replace(run.comparison(checks, problems), unchecked=() if tiles else tuple(others))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +104,9 @@ def _restore_writers(file: Path, count: int) -> Array:
 
 
 def _restore_check(entry: dict[str, Any]) -> Check:
-    return Check(**entry | {"first": tuple(entry["first"]) if entry["first"] else None})
+    values = {each.name: entry[each.name] for each in fields(Check)}
+    values["first"] = tuple(entry["first"]) if entry["first"] else None
+    return Check(**values)
 
 
 def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> TileRecord:

@@ -62,6 +62,11 @@ class Run:
         return {name: tile.values for name, tile in self.tile_records.items()}
 
     @property
+    def own_tiles(self) -> dict[str, TileRecord]:
+        """Without the debug slots that only repeat a named tile."""
+        return {name: tile for name, tile in self.tile_records.items() if not tile.alias_of}
+
+    @property
     def ok(self) -> bool:
         """Whether the program finished and passed, with every check, and nothing was found."""
         return self.status == "ok" and not self.findings

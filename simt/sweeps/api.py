@@ -22,7 +22,7 @@ from simt.sweeps.plot import check_plot_file
 from simt.sweeps.result import Sweep, sweep_of
 from simt.sweeps.rows import SEAL, Row
 from simt.sweeps.table import open_table
-from simt.sweeps.work import Recipe
+from simt.sweeps.work import SweepPlan
 
 STORING_OPTIONS = ("dumps", "probes", "trace")
 """The options of a run that only add to its folder, which a point does not have."""
@@ -82,8 +82,8 @@ def sweep(
             check_plot_file(path_of("plot", plot))
         local = stack.enter_context(closing(LocalPool(size)))
         cluster = None if scheduler is None else stack.enter_context(closing(DaskPool(scheduler)))
-        recipe = Recipe(source, common, run_options)
-        reused = Driver(recipe, grid, table, local, cluster or local, report).run()
+        plan = SweepPlan(source, common, run_options)
+        reused = Driver(plan, grid, table, local, cluster or local, report).run()
     result = sweep_of(table.rows, reused)
     if plot is not None:
         result.plot(plot)

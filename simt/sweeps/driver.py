@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from simt.launch.job import Kernel
@@ -12,7 +12,7 @@ from simt.sweeps.grid import GridPoint, SweepGrid
 from simt.sweeps.pool import Pool, WorkerLost
 from simt.sweeps.rows import Row, failure, result_of, sealed
 from simt.sweeps.table import SweepTable
-from simt.sweeps.work import Built, Recipe, build, simulate
+from simt.sweeps.work import Built, SweepPlan, build, simulate
 
 OnProgress = Callable[[int, int, Row | None], None]
 
@@ -28,30 +28,25 @@ class _Task:
     attempt: int = 1
 
 
+@dataclass
 class Driver:
-    def __init__(
-        self,
-        recipe: Recipe,
-        grid: SweepGrid,
-        table: SweepTable,
-        builders: Pool,
-        simulators: Pool,
-        report: OnProgress,
-    ) -> None:
-        self._recipe, self._grid, self._table = recipe, grid, table
-        self._builders, self._simulators = builders, simulators
-        self._report = report
-        self._pending: dict[Future[Any], _Task] = {}
-        self._noted: set[str] = set()
+    plan: SweepPlan
+    grid: SweepGrid
+    table: SweepTable
+    builders: Pool
+    simulators: Pool
+    report: OnProgress
+    _pending: dict[Future[Any], _Task] = field(default_factory=dict)
+    _noted: set[str] = field(default_factory=set)
 
     def run(self) -> int:
         """Fill the table, and return how many of its rows were there already."""
-        self._report(0, len(self._grid), None)
+        self.report(0, len(self.grid), None)
         reused = self._survey()
-        self._table.start(reused)
+        self.table.start(reused)
         done = len(reused)
         try:
-            for task, outcome in self._outcomes(point for point in self._grid if point.index not in reused):
+            for task, outcome in self._outcomes(point for point in self.grid if point.index not in reused):
                 if isinstance(outcome, Built):
                     for note in sorted(set(outcome.notes) - self._noted):
                         logging.getLogger("simt").warning(note)
@@ -59,22 +54,22 @@ class Driver:
                     self._submit(_Task(task.point, outcome))
                     continue
                 row = _row(task, outcome)
-                self._table.add(task.point.index, row)
+                self.table.add(task.point.index, row)
                 done += 1
-                self._report(done, len(self._grid), row)
+                self.report(done, len(self.grid), row)
         finally:
-            self._table.save()
+            self.table.save()
         return len(reused)
 
     def _survey(self) -> dict[int, Row]:
         """The earlier rows that still hold. A sweep that cannot be built stops here, table intact."""
-        earlier, reused = self._table.earlier, {}
+        earlier, reused = self.table.earlier, {}
         unmatched = set(earlier)
         errors: dict[str, Exception] = {}
         any_built = False
 
         def points() -> Iterator[GridPoint]:
-            for point in self._grid:
+            for point in self.grid:
                 if not unmatched and (any_built or len(errors) > 1 or point.index >= _SAME_ERROR_POINTS):
                     return
                 yield point
@@ -89,8 +84,8 @@ class Driver:
             if row := earlier.get(outcome.fingerprint):
                 reused[task.point.index] = sealed(task.point.labels, result_of(row), outcome.fingerprint)
                 unmatched.discard(outcome.fingerprint)
-                self._report(len(reused), len(self._grid), None)
-        if not any_built and len(errors) == 1 and surveyed == len(self._grid):
+                self.report(len(reused), len(self.grid), None)
+        if not any_built and len(errors) == 1 and surveyed == len(self.grid):
             (error,) = errors.values()
             if isinstance(error, SimtError):
                 raise error
@@ -115,22 +110,22 @@ class Driver:
     def _has_room(self) -> bool:
         launches = [task.built.launch for task in self._pending.values() if task.built]
         return (
-            len(self._pending) < self._simulators.backlog()
-            and len(self._pending) - len(launches) < self._builders.backlog()
+            len(self._pending) < self.simulators.backlog()
+            and len(self._pending) - len(launches) < self.builders.backlog()
             and sum(map(len, launches)) < _MAX_WAITING_BYTES
         )
 
     def _submit(self, task: _Task) -> None:
         if task.built:
-            future = self._simulators.submit(simulate, task.built.simulator, task.built.launch)
-        elif isinstance(self._recipe.kernel, Kernel):
+            future = self.simulators.submit(simulate, task.built.simulator, task.built.launch)
+        elif isinstance(self.plan.kernel, Kernel):
             future = Future()  # a function, unlike a file, exists only in this process
             try:
-                future.set_result(build(self._recipe, task.point))
+                future.set_result(build(self.plan, task.point))
             except SimtError as error:
                 future.set_exception(error)
         else:
-            future = self._builders.submit(build, self._recipe, task.point)
+            future = self.builders.submit(build, self.plan, task.point)
         self._pending[future] = task
 
 

@@ -31,7 +31,7 @@ _ENGINE_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SweepPlan:
     """What all the points of a sweep have in common."""
 
     kernel: Kernel | str
@@ -46,14 +46,14 @@ class Built(NamedTuple):
     notes: list[str]  # on settings that have no effect, and so give equal rows
 
 
-def build(recipe: Recipe, point: GridPoint) -> Built:
-    wanted = replace(recipe.job_options, config=point.config, **point.options)
+def build(plan: SweepPlan, point: GridPoint) -> Built:
+    wanted = replace(plan.job_options, config=point.config, **point.options)
     # Inputs are among the loads, and no profile is kept.
-    job = replace(prepare(recipe.kernel, wanted), inputs={}, sources={}, seed=0)
+    job = replace(prepare(plan.kernel, wanted), inputs={}, sources={}, seed=0)
     fingerprint = hashlib.sha256()
-    for part in _contents([simulator_digest(), job, recipe.run_options]):
+    for part in _contents([simulator_digest(), job, plan.run_options]):
         fingerprint.update(b"%d:" % len(part) + part)
-    launch = pickle.dumps((job, recipe.run_options))
+    launch = pickle.dumps((job, plan.run_options))
     assert job.config is not None
     notes = [note["message"] for note in job.config.notes]
     return Built(fingerprint.hexdigest()[:20], simulator_digest(), launch, notes)

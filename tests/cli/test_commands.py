@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from simt.cli import main
+from simt.cli.terminal import say_table
 from tests.helpers.manual import page, write_files
 
 STORED = Path(__file__).parents[1] / "stored" / "mismatch"
@@ -135,3 +136,8 @@ def test_unusable_input_gets_a_message_and_status_2(cli, line, message):
     assert output.startswith("error: ")
     assert message in output
     assert "fix: " in output
+
+
+def test_a_table_keeps_long_lines_whole_and_aligns_wide_letters(capsys):
+    say_table([["名前", "1", "x" * 500], ["a", "100", ""]], right=[1])
+    assert capsys.readouterr().out == f"  名前    1  {'x' * 500}\n  a     100\n"

@@ -3,12 +3,12 @@ import io
 import pytest
 from rich.console import Console
 
-from simt.cli import progress
+from simt.cli import progress, terminal
 
 
-def shown(monkeypatch, *, terminal=True, quiet_seconds=0.0, timed=True):
+def shown(monkeypatch, *, is_terminal=True, quiet_seconds=0.0, timed=True):
     screen = io.StringIO()
-    console = Console(file=screen, force_terminal=terminal, width=100, _environ={"TERM": "xterm"})
+    console = Console(file=screen, force_terminal=is_terminal, width=100, _environ={"TERM": "xterm"})
     for module in (progress, terminal):
         monkeypatch.setattr(module, "console", lambda stderr=False: console)
     monkeypatch.setattr(progress, "_QUIET_SECONDS", quiet_seconds)
@@ -35,6 +35,6 @@ def test_a_functional_run_shows_no_cycles(monkeypatch):
     assert "cycles" not in text
 
 
-@pytest.mark.parametrize("options", [{"terminal": False}, {"quiet_seconds": 3600.0}])
+@pytest.mark.parametrize("options", [{"is_terminal": False}, {"quiet_seconds": 3600.0}])
 def test_there_is_no_bar_in_a_pipe_or_on_a_short_run(monkeypatch, options):
     assert shown(monkeypatch, **options) == "hello\n"

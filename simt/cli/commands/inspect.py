@@ -106,7 +106,8 @@ def _show_tile(run: simt.Run, tile: TileRecord, part: str | None) -> None:
     )
     if (check := run.checks.get(tile.alias_of or tile.name)) is not None:
         say(verdict(bool(check)), f": {check.message}")
-        debug_view.say_culprit(run, check)
+        if culprit := run.culprit(check):
+            say(culprit)
     say()
     tile_view.say_values(tile, axes if part else tile_view.corner(tile.values.shape))
     say()

@@ -6,7 +6,7 @@ import click
 
 import simt
 from simt.cli.options import run_options
-from simt.cli.terminal import complain, console, plain, say, say_table
+from simt.cli.terminal import complain, console, first_few, plain, say, say_table
 
 _SEEDS_SHOWN = 8
 
@@ -24,9 +24,7 @@ def command(kernel: str, runs: int, **options: Any) -> None:
 
         stability = simt.jitter(kernel, runs=runs, on_run=show_next, **options)
     baseline = stability.baseline
-    names = dict.fromkeys(
-        [*(t.name for t in baseline.tile_records.values() if not t.alias_of), *stability.changes]
-    )
+    names = dict.fromkeys([*baseline.own_tiles, *stability.changes])
     say_table(
         (plain("CHANGES", "bold red"), name, _list_seeds(list(stability.changes[name])))
         if name in stability.changes
@@ -46,5 +44,4 @@ def command(kernel: str, runs: int, **options: Any) -> None:
 
 
 def _list_seeds(seeds: list[int]) -> str:
-    more = f" and {len(seeds) - _SEEDS_SHOWN} more" if len(seeds) > _SEEDS_SHOWN else ""
-    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds[:_SEEDS_SHOWN]))}{more}"
+    return f"seed{'s' * (len(seeds) > 1)} {first_few(seeds, _SEEDS_SHOWN, ', ')}"

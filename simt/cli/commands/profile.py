@@ -1,15 +1,16 @@
 """simt profile"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import click
 
 import simt
-from simt.cli.summary import say_counts
+from simt.cli.summary import largest_shares, say_counts
 from simt.cli.terminal import plain, say, say_table
 
 _TABLES = {"stage": "stages", "line": "lines", "instruction": "instructions"}
-_SHARES_SHOWN = 3
+_shares = partial(largest_shares, most=3, least=0.05)
 
 
 @click.command("profile")
@@ -52,8 +53,3 @@ def _name(entry: simt.ProfileEntry) -> str:
         return entry.name
     *outer, inner = entry.name.split("/")
     return "  " * len(outer) + inner
-
-
-def _shares(amounts: Mapping[str, float], whole: float) -> str:
-    main = sorted(amounts, key=lambda name: -amounts[name])[:_SHARES_SHOWN]
-    return ", ".join(f"{name} {amounts[name] / whole:.0%}" for name in main if amounts[name] * 20 >= whole)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import simt
-from simt.cli.debug_view import say_culprit, say_registers, say_warps
+from simt.cli.debug_view import say_registers, say_warps
 from simt.cli.options import last_wins, repeated, run_options
 from simt.cli.progress import run_display
 from simt.cli.summary import say_counts, say_ending, say_tiles
@@ -38,7 +38,8 @@ def command(kernel: str, out: str | None, **options: Any) -> None:
     say_counts(run)
     say_tiles(run)
     say_ending(run)
-    say_culprit(run, run.own_failure)
+    if culprit := run.culprit(run.own_failure):
+        say(culprit)
     if run.stopped and run.warps:
         say_warps(run)
         say()

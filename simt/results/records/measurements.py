@@ -60,8 +60,8 @@ class Measurements:
             name: value for name, value in values.items() if isinstance(value, np.ndarray)
         }
         header = {name: value for name, value in values.items() if name not in arrays}
-        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        np.savez_compressed(packed := io.BytesIO(), **arrays | {_HEADER: text})
+        arrays[_HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        np.savez_compressed(packed := io.BytesIO(), **arrays)
         return packed.getvalue()
 
     @classmethod
@@ -69,12 +69,13 @@ class Measurements:
         """Raises ValueError, TypeError or KeyError if the file is damaged."""
         try:
             with np.lib.npyio.NpzFile(io.BytesIO(packed)) as archive:
+                assert archive.zip
                 if sum(member.file_size for member in archive.zip.infolist()) > _MAX_UNPACKED_BYTES:
                     raise ValueError("the profile is larger than any that simt writes")
                 values: dict[str, Any] = {**json.loads(bytes(archive[_HEADER])), **archive}
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise ValueError(f"the profile cannot be unpacked: {error}") from error
-        measurements = cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+        measurements = cls(**{each.name: values[each.name] for each in fields(cls)})
         if not measurements._is_consistent():
             raise ValueError("the profile's tables do not fit together")
         return measurements
