@@ -35,6 +35,7 @@ from simt.support.errors import SimtError, suggest
 from simt.support.interrupts import catching_interrupts
 from simt.target.config import Config
 from simt.target.isa import Op, isa_for
+from simt.target.isa.choices import VerdictRule
 from simt.target.isa.rules import load_rules
 
 DEFAULT_MAX_CYCLES = 500_000_000
@@ -267,7 +268,7 @@ class Session:
 
     def _find_exit(self) -> int:
         """The `tmc` with which `_exit` ends a core, leaving its status in gp."""
-        if self._rules.verdict == "gp" and (symbol := self._program.symbols.get("_exit")):
+        if self._rules.verdict is VerdictRule.GP and (symbol := self._program.symbols.get("_exit")):
             step = self._state.instruction_bytes
             for pc in range(symbol.address, min(symbol.address + _EXIT_INSTRUCTIONS * step, 1 << 32), step):
                 micro_op = self._decoder.micro_op_at(pc)

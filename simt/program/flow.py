@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from simt.target.addresses import ADDRESS_MASK
 from simt.target.isa import Op
+from simt.target.isa.ops import BRANCHES
 
 # The micro-op at an address: anything indexed by MICRO_OP's field names, or None where there is no code.
 Fetch = Callable[[int], Any]
@@ -87,7 +88,7 @@ class _Graph:
         target: int | None = (pc + imm) & ADDRESS_MASK
         if op in (Op.UNDECODED, Op.ILLEGAL, Op.EBREAK) or self._stops_warp(pc):
             return ()
-        if Op.BEQ <= op <= Op.BGEU:
+        if op in BRANCHES:
             return following, (pc + imm) & ADDRESS_MASK
         if op == Op.JAL and rd == 0:
             # This may be a tail call too. Following it finds the callee's returns, which are ours.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from simt.program.program import Program
 from simt.target.isa import Isa, Op
+from simt.target.isa.ops import BRANCHES
 
 _CHUNK_BYTES = 1 << 16
 
@@ -33,7 +34,7 @@ def disassemble(program: Program, isa: Isa) -> Iterator[str]:
             previous_word, is_first_line, skipping = word, False, False
 
             line = f"  {pc:08x}:  {word:0{2 * width}x}  {isa.disassemble(word, pc)}"
-            is_direct_jump = op == Op.JAL or Op.BEQ <= op <= Op.BGEU
+            is_direct_jump = op == Op.JAL or op in BRANCHES
             target = program.symbol_at(pc + offset) if is_direct_jump else None
             yield f"{line} <{target}>" if target else line
 

@@ -9,6 +9,7 @@ from simt.program.flow import Fetch
 from simt.program.program import Program
 from simt.target.addresses import ADDRESS_MASK
 from simt.target.isa import Op
+from simt.target.isa.ops import BRANCHES, LOADS, STORES
 
 _LONGEST_LOOP = 96
 _MOST_STEPS = 2000
@@ -32,11 +33,11 @@ class _Instruction(NamedTuple):
 
     @property
     def is_load(self) -> bool:
-        return Op.LB <= self.op <= Op.LHU
+        return self.op in LOADS
 
     @property
     def is_branch(self) -> bool:
-        return Op.BEQ <= self.op <= Op.BGEU
+        return self.op in BRANCHES
 
 
 class _Path(NamedTuple):
@@ -166,7 +167,7 @@ class PollFinder:
             if one.rd:
                 return [path._replace(pc=following, has_other_load=True)]
             return [path._replace(pc=path.pc + one.imm)] if one.op == Op.JAL else []
-        is_store = Op.SB <= one.op <= Op.SW
+        is_store = one.op in STORES
         if one.op in (Op.ILLEGAL, Op.BAR, Op.TMC) or (is_store and one.rs1 not in _FRAME_REGISTERS):
             return []  # a loop that does work is not waiting
         is_reload = one.is_load and one.rs1 in _FRAME_REGISTERS

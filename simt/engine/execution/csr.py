@@ -7,23 +7,25 @@ from simt.engine.semantics.basics import NO_LANE, deciding_lane, first_hart, rea
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
-from simt.engine.state.rules import CSR_COUNT
-from simt.target.isa.csr_roles import CsrRole
+from simt.target.isa.choices import CSR_COUNT, CsrOperand, CsrRole, FcsrScope, ReadOnlyWrite
 from simt.target.isa.ops import Op
 
 _UPPER_HALF = 0x80  # added to a counter's number
 _FLAG_BITS = 5
+_FLOAT_STATUS = frozenset({CsrRole.FFLAGS, CsrRole.FRM, CsrRole.FCSR})
+_KEPT = frozenset({CsrRole.INERT, CsrRole.STORED, CsrRole.CONSTANT})
+_COUNTERS = frozenset({CsrRole.CYCLES, CsrRole.INSTRUCTIONS, CsrRole.LANE_INSTRUCTIONS})
 
 
 @inlined
 def _first_sharer(machine: Machine, warp: Warp) -> int:
     """Each warp has a copy of fcsr. Where several share one, reads gather the copies and writes set all."""
-    return 0 if machine.rules.core_shares_fcsr else warp.index
+    return 0 if machine.rules.fcsr_scope == FcsrScope.CORE else warp.index
 
 
 @inlined
 def _last_sharer(machine: Machine, warp: Warp) -> int:
-    return machine.warp_count - 1 if machine.rules.core_shares_fcsr else warp.index
+    return machine.warp_count - 1 if machine.rules.fcsr_scope == FcsrScope.CORE else warp.index
 
 
 @inlined
@@ -59,11 +61,11 @@ def _counter(machine: Machine, core: Core, role: int) -> int:
 @outlined
 def _read(machine: Machine, core: Core, warp: Warp, number: int, role: int) -> int:
     """Lane 0's value."""
-    if role <= CsrRole.FCSR:
+    if role in _FLOAT_STATUS:
         return _read_float_status(machine, core, warp, role)
-    if role <= CsrRole.CONSTANT:
+    if role in _KEPT:
         return core.csr_values[number]
-    if role >= CsrRole.CYCLES:
+    if role in _COUNTERS:
         return _counter(machine, core, role) >> (32 if number & _UPPER_HALF else 0) & WORD_MASK
     if role == CsrRole.GEMMINI:
         return read_status(machine, core)
@@ -100,13 +102,13 @@ def _update(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, role: i
             return
         current = _read(machine, core, warp, number, role)
         value = current | value if micro_op.op == Op.CSRRS else current & ~value
-    if role <= CsrRole.FCSR:
+    if role in _FLOAT_STATUS:
         _write_float_status(machine, core, warp, role, value)
     elif role == CsrRole.STORED:
         core.csr_values[number] = value
     elif role == CsrRole.GEMMINI:
         send_word(machine, core, warp, value & WORD_MASK)
-    elif role != CsrRole.INERT and not machine.rules.ignores_read_only_writes:
+    elif role != CsrRole.INERT and machine.rules.read_only_write == ReadOnlyWrite.FAULT:
         stop(machine, core, warp, Stop.READ_ONLY_CSR, number, NO_LANE)
 
 
@@ -118,7 +120,7 @@ def execute_csr(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> 
         stop(machine, core, warp, Stop.UNKNOWN_CSR, number, NO_LANE)
         return
     old = _read(machine, core, warp, number, role)
-    if machine.rules.leader_writes_csr:
+    if machine.rules.csr_operand == CsrOperand.LEADER:
         _update(machine, core, warp, micro_op, role, deciding_lane(machine, warp))
     else:
         # The unit is narrower than a warp. Each part with an active lane writes its first lane's operand.

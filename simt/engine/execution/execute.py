@@ -19,7 +19,12 @@ from simt.engine.semantics.wgmma import execute_wgmma
 from simt.engine.state.codes import HostCall, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, Footprint, MicroOp
-from simt.target.isa.ops import Op
+from simt.target.isa.micro_op import Variant
+from simt.target.isa.ops import BRANCHES, LOADS, STORES, Group, Op
+
+_INTEGER, _DIVIDE, _JUMPS = Group.INTEGER.ops, Group.DIVIDE.ops, Group.JUMP.ops
+_ROUNDED, _UNROUNDED, _CONVERT = Group.ROUNDED.ops, Group.UNROUNDED.ops, Group.CONVERT.ops
+_WARP_CONTROL, _CSR = Group.WARP_CONTROL.ops, Group.CSR.ops
 
 
 @inlined
@@ -39,7 +44,7 @@ def fetch(machine: Machine, warp: Warp, pc: int) -> MicroOp:
 @outlined
 def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     op = micro_op.op
-    if Op.CSRRW <= op <= Op.CSRRC:
+    if op in _CSR:
         execute_csr(machine, core, warp, micro_op)
     elif op == Op.HMMA:
         execute_hmma(machine, core, warp, micro_op)
@@ -58,29 +63,29 @@ def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -
 @inlined
 def _carry_out(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
     op = micro_op.op
-    if Op.LUI <= op <= Op.MULHU:
+    if op in _INTEGER:
         execute_integer(machine, warp, micro_op)
-    elif Op.FADD <= op <= Op.FNEXP and micro_op.variant != 0:
+    elif micro_op.variant == Variant.BF16:
         execute_bf16(machine, core, warp, micro_op)
-    elif Op.FADD <= op <= Op.FSQRT:
+    elif op in _ROUNDED:
         execute_arithmetic(machine, core, warp, micro_op)
-    elif Op.LB <= op <= Op.LHU:
+    elif op in LOADS:
         if not execute_load(machine, core, warp, micro_op, footprint):
             access_registers(machine, core, warp, micro_op, footprint)
-    elif Op.SB <= op <= Op.SW:
+    elif op in STORES:
         if not execute_store(machine, core, warp, micro_op, footprint):
             access_registers(machine, core, warp, micro_op, footprint)
-    elif Op.BEQ <= op <= Op.BGEU:
+    elif op in BRANCHES:
         return execute_branch(machine, core, warp, micro_op)
-    elif Op.FSGNJ <= op <= Op.FMV:
+    elif op in _UNROUNDED:
         execute_unrounded(machine, warp, micro_op)
-    elif Op.FCVT_W <= op <= Op.FCVT_FROM_WU:
+    elif op in _CONVERT:
         execute_convert(machine, core, warp, micro_op)
-    elif Op.DIV <= op <= Op.REMU:
+    elif op in _DIVIDE:
         execute_divide(machine, warp, micro_op)
-    elif Op.JAL <= op <= Op.JALR:
+    elif op in _JUMPS:
         return execute_jump(machine, core, warp, micro_op)
-    elif Op.TMC <= op <= Op.PRED:
+    elif op in _WARP_CONTROL:
         execute_simt_control(machine, core, warp, micro_op)
         return True
     else:

@@ -6,7 +6,7 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.target.isa.ops import Kind, Op
+from simt.target.isa.ops import SFU_KINDS, Op
 
 
 @inlined
@@ -18,7 +18,7 @@ def _take_turn(machine: Machine, core: Core, warp: Warp) -> None:
         if micro_op.op == Op.WSPAWN and position > 0:
             return  # the warps to be spawned may be about to end
         execute(machine, core, warp, micro_op, machine.footprint)
-        if micro_op.kind >= Kind.CSR or machine.stop.reason != Stop.RUNNING:
+        if micro_op.kind in SFU_KINDS or machine.stop.reason != Stop.RUNNING:
             return
 
 

@@ -10,7 +10,7 @@ from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.debugging import MAX_CREDIT, Jitter
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
-from simt.target.isa.ops import Kind, Op
+from simt.target.isa.ops import ExecUnit, Op
 
 _SHORT_BITS = 5
 _RESPONSE_BITS = 8
@@ -47,7 +47,7 @@ def draw_nap(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> Non
     rarity = 10  # one chance in two to this power
     if not sleeper.has_run or micro_op.op == Op.BAR or micro_op.op == Op.WSPAWN:
         rarity = 1
-    elif Kind.LOAD <= micro_op.kind <= Kind.FENCE:
+    elif micro_op.unit == ExecUnit.LSU:
         rarity = 7
     sleeper.has_run = micro_op.op != Op.TMC or micro_op.rs1 != 0
     if _random_bits(jitter, rarity) == 0:

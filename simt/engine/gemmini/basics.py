@@ -4,7 +4,7 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.semantics.basics import NO_LANE, stop
 from simt.engine.state.codes import Stop
 from simt.engine.state.gemmini import Command, Gemmini
-from simt.engine.state.gemmini_codes import FIRST_FAULT
+from simt.engine.state.gemmini_codes import TOLERATED
 from simt.engine.state.machine import Machine
 
 # The flags of a local address.
@@ -50,7 +50,7 @@ def complain_of_operand(
         complaint.first = first
         complaint.last = last
         complaint.command = command
-    if problem >= FIRST_FAULT and machine.stop.reason == Stop.RUNNING:
+    if problem not in TOLERATED and machine.stop.reason == Stop.RUNNING:
         core = machine.cores[command.core]
         stop(machine, core, core.warps[command.warp], Stop.GEMMINI, problem, NO_LANE)
         machine.stop.pc = command.pc

@@ -25,6 +25,7 @@ _ROW_BITS = 26
 _CONFIG_EXECUTE = 0
 _CONFIG_LOAD = 1
 _CONFIG_STORE = 2
+_ARRAY_FUNCTS = frozenset({Funct.PRELOAD, Funct.COMPUTE_PRELOADED, Funct.COMPUTE_ACCUMULATED})
 
 
 @inlined
@@ -229,7 +230,7 @@ def decode(machine: Machine, unit: Gemmini, operation: GemminiOp) -> bool:
     elif operation.controller == Controller.STORE:
         operation.action = Action.STORE
         _decode_store(machine, unit, operation)
-    elif Funct.COMPUTE_PRELOADED <= funct <= Funct.PRELOAD:
+    elif funct in _ARRAY_FUNCTS:
         operation.action = Action.PRELOAD if funct == Funct.PRELOAD else Action.COMPUTE
         _decode_execute(machine, unit, operation)
     elif funct == Funct.FLUSH or funct == Funct.CLOCK_GATE or funct == Funct.LOOP_SPAD_C:

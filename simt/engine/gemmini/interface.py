@@ -61,8 +61,8 @@ def _write_register(machine: Machine, unit: Gemmini, offset: int, value: int) ->
         set_command(unit.sent[0], value >> 25, halves[1] << 32 | halves[0], halves[3] << 32 | halves[2])
         _send(machine, unit, 1)
         return True
-    if Register.RS1_LOW <= offset <= Register.RS2_HIGH:
-        halves[(offset - Register.RS1_LOW) >> 2] = value
+    if 0 <= offset - Register.ARGUMENTS < 16:
+        halves[(offset - Register.ARGUMENTS) >> 2] = value
         return True
     return False
 

@@ -16,7 +16,15 @@ from simt.engine.gemmini.decode import check_rows
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import LOOP_SLOTS, REQUEST_BYTES, Command, Gemmini, LoopSlot, Walk
-from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Funct, LoopStage, Misuse, Role, Space
+from simt.engine.state.gemmini_codes import (
+    LOAD_STAGES,
+    LOOP_STAGE_COUNT,
+    Funct,
+    LoopStage,
+    Misuse,
+    Role,
+    Space,
+)
 from simt.engine.state.machine import Machine
 
 # Axes, in the order of the bounds' fields; and matrices, in the order of their addresses.
@@ -27,11 +35,14 @@ _ACCUMULATES, _FULL_C, _LOW_D = range(3)
 _TRANSPOSE_A, _TRANSPOSE_B, _RESIDUAL, _SKIP_A, _SKIP_B, _SKIP_D, _SKIP_COMPUTE, _SKIP_STORE = range(8)
 _NEXT_HALF, _SCRATCHPAD_ONLY = 8, 9
 _SKIP_ALL = 0xF8
+_ADDRESSES = frozenset({Funct.LOOP_ADDRESSES_AB, Funct.LOOP_ADDRESSES_DC})
+_STRIDES = frozenset({Funct.LOOP_STRIDES_AB, Funct.LOOP_STRIDES_DC})
+_LOOP_FUNCTS = _ADDRESSES | _STRIDES | {Funct.LOOP, Funct.LOOP_BOUNDS, Funct.LOOP_ROWS}
 
 
 @inlined
 def is_for_loop_unit(command: Command) -> bool:
-    return Funct.LOOP <= command.funct <= Funct.LOOP_STRIDES_DC or command.funct == Funct.LOOP_ROWS
+    return command.funct in _LOOP_FUNCTS
 
 
 @inlined
@@ -76,7 +87,7 @@ def _plan(
 def _check_matrix(machine: Machine, unit: Gemmini, loop: LoopSlot, role: int, row: int) -> None:
     down = _K if role == Role.B else _I
     across = _K if role == Role.A else _J
-    space = Space.SCRATCHPAD if role <= Role.B else Space.ACCUMULATOR
+    space = Space.SCRATCHPAD if role == Role.A or role == Role.B else Space.ACCUMULATOR
     end = row + _blocks(loop, down) * _blocks(loop, across) * unit.dim
     check_rows(machine, unit, loop.command, role, space, row, end)
 
@@ -156,7 +167,9 @@ def _plan_store(machine: Machine, unit: Gemmini, loop: LoopSlot) -> None:
 @outlined
 def _check_fields(machine: Machine, unit: Gemmini, loop: LoopSlot, stage: int, addresses_funct: int) -> None:
     """A slot's addresses and strides have no value after reset. One row of blocks needs no stride."""
-    strides_funct = addresses_funct + Funct.LOOP_STRIDES_AB - Funct.LOOP_ADDRESSES_AB
+    strides_funct = (
+        Funct.LOOP_STRIDES_AB if addresses_funct == Funct.LOOP_ADDRESSES_AB else Funct.LOOP_STRIDES_DC
+    )
     walk = loop.walks[stage]
     if not flag(loop.functs_taken, addresses_funct):
         complain_of_operand(machine, unit, loop.command, Misuse.UNSET_LOOP_FIELD, 0, addresses_funct, 0)
@@ -206,9 +219,10 @@ def take_loop_command(machine: Machine, unit: Gemmini, command: Command) -> None
         loop.a_start = command.rs1 & WORD_MASK
         loop.b_end = command.rs2 & WORD_MASK
     else:
-        values = loop.addresses if funct <= Funct.LOOP_ADDRESSES_DC else loop.strides
-        values[2 * (funct & 1)] = command.rs1 & WORD_MASK
-        values[2 * (funct & 1) + 1] = command.rs2 & WORD_MASK
+        values = loop.addresses if funct in _ADDRESSES else loop.strides
+        first = 0 if funct == Funct.LOOP_ADDRESSES_AB or funct == Funct.LOOP_STRIDES_AB else 2
+        values[first] = command.rs1 & WORD_MASK
+        values[first + 1] = command.rs2 & WORD_MASK
 
 
 @inlined
@@ -311,7 +325,7 @@ def next_k(walk: Walk) -> int:
 @outlined
 def follows_its_inputs(loop: LoopSlot, stage: int) -> bool:
     """Whether the loop has generated all that a stage's next command depends on. Other loops do not count."""
-    if stage < LoopStage.COMPUTE:
+    if stage in LOAD_STAGES:
         return True
     if not is_done(loop.walks[LoopStage.LOAD_D]):
         return False

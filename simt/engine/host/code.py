@@ -3,55 +3,23 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simt.engine.host.memory import HostMemory, page_bytes
 from simt.engine.native.layout import as_numpy
 from simt.engine.state.codes import Meet
 from simt.engine.state.memory import PAGE_BYTES, PAGE_WORDS
 from simt.target.isa import MICRO_OP, Isa, Op
-from simt.target.isa.ops import ExecUnit, Kind
+from simt.target.isa.ops import Kind
 
 _BLOCK_BYTES = 4096
 # A marker is `slti x0, x1, IMMEDIATE`.
 _MARKERS = {-1047: Kind.BEGIN_MARKER, -499: Kind.END_MARKER}
-
-_ROUTES = [  # the first and last operation of a group, and where it goes
-    (Op.UNDECODED, Op.NOP, ExecUnit.ALU, Kind.BRANCH),
-    (Op.LUI, Op.AND, ExecUnit.ALU, Kind.INTEGER),
-    (Op.MUL, Op.REMU, ExecUnit.ALU, Kind.MULTIPLY),
-    (Op.JAL, Op.EBREAK, ExecUnit.ALU, Kind.BRANCH),
-    (Op.LB, Op.LHU, ExecUnit.LSU, Kind.LOAD),
-    (Op.SB, Op.SW, ExecUnit.LSU, Kind.STORE),
-    (Op.FENCE, Op.FENCE, ExecUnit.LSU, Kind.FENCE),
-    (Op.FADD, Op.FNMADD, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC),
-    (Op.FDIV, Op.FDIV, ExecUnit.FPU, Kind.FLOAT_DIVIDE),
-    (Op.FSQRT, Op.FSQRT, ExecUnit.FPU, Kind.FLOAT_ROOT),
-    (Op.FSGNJ, Op.FMV, ExecUnit.FPU, Kind.FLOAT_SIMPLE),
-    (Op.FCVT_W, Op.FWIDEN, ExecUnit.FPU, Kind.FLOAT_CONVERT),
-    (Op.FEXP, Op.FNEXP, ExecUnit.FPU, Kind.FLOAT_EXP),
-    (Op.CSRRW, Op.CSRRC, ExecUnit.SFU, Kind.CSR),
-    (Op.TMC, Op.PRED, ExecUnit.SFU, Kind.WARP_CONTROL),
-    (Op.JOIN, Op.JOIN, ExecUnit.SFU, Kind.JOIN),
-    (Op.BAR, Op.BAR, ExecUnit.SFU, Kind.BARRIER),
-    (Op.HMMA, Op.HMMA, ExecUnit.TENSOR, Kind.HMMA),
-    (Op.WGMMA, Op.WGMMA, ExecUnit.TENSOR, Kind.WGMMA),
-    (Op.WGMMA_WAIT, Op.WGMMA_WAIT, ExecUnit.TENSOR, Kind.WGMMA_WAIT),
-]
-
-
-def _route_table() -> NDArray[np.uint8]:
-    table = np.full((len(Op), 2), (ExecUnit.ALU, Kind.BRANCH), np.uint8)
-    for first, last, unit, kind in _ROUTES:
-        table[first : last + 1] = unit, kind
-    return table
 
 
 class Decoder:
     def __init__(self, isa: Isa, memory: HostMemory) -> None:
         self.isa = isa
         self._memory = memory
-        self._routes = _route_table()
 
     def _words(self, pc: int) -> slice:
         start = pc % PAGE_BYTES & -_BLOCK_BYTES
@@ -61,7 +29,6 @@ class Decoder:
         page = self._memory.code_page(pc)
         words = self._words(pc)
         micro_ops = self.isa.decode(page_bytes(page)[4 * words.start : 4 * words.stop])
-        micro_ops["unit"], micro_ops["kind"] = self._routes[micro_ops["op"]].T
         is_no_op = (micro_ops["op"] == Op.SLT) & (micro_ops["rd"] == 0) & (micro_ops["rs1"] == 1)
         for immediate, kind in _MARKERS.items():
             micro_ops["kind"][is_no_op & (micro_ops["imm"] == immediate)] = kind

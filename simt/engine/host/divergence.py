@@ -10,6 +10,7 @@ from simt.engine.state.machine import Machine, Warp
 from simt.program import Program
 from simt.program.flow import Meeting, reconvergence_point
 from simt.target.isa import Op
+from simt.target.isa.choices import BranchRule
 from simt.target.isa.rules import Rules
 
 
@@ -65,8 +66,8 @@ class Divergences:
 
     def reports(self) -> list[dict[str, Any]]:
         """One for each branch: findings in strict mode, notes otherwise."""
-        choice = f"followed its {self._rules.leader} lane"
-        if self._rules.branch == "any":
+        choice = f"followed its {self._rules.leader.name.lower()} lane"
+        if self._rules.branch is BranchRule.ANY:
             choice = f"took a branch that any lane wanted, or at a jump {choice}"
         consequence = (
             f"the warp {choice}, as the hardware does"

@@ -17,6 +17,7 @@ from typing import (
     cast,
     get_args,
     get_origin,
+    get_type_hints,
 )
 
 import numpy as np
@@ -132,7 +133,7 @@ else:
     class _StructType(type(ctypes.Structure)):
         def __init__(cls, *arguments: Any) -> None:
             super().__init__(*arguments)
-            annotations = cls.__annotations__
+            annotations = get_type_hints(cls, include_extras=True)
             if not annotations:
                 return
             slots = {

@@ -1,4 +1,4 @@
-"""Teaches numba the structs, arrays and vectors of `layout`."""
+"""Teaches numba the structs, arrays and vectors of `layout`, and `in` for a frozenset of enum members."""
 
 import ctypes
 import operator
@@ -13,6 +13,7 @@ from numba.extending import (
     lower_setattr_generic,
     models,
     register_model,
+    typeof_impl,
 )
 
 from simt.engine.native.layout import Array, Bytes, Struct, Words, c_type, is_part, is_reference
@@ -40,6 +41,16 @@ class VectorType(types.Type):
     def __init__(self, vector: ir.VectorType) -> None:
         self.vector = vector
         super().__init__(str(vector))
+
+
+class SetType(types.Dummy):
+    def __init__(self, members: frozenset[int]) -> None:
+        self.members = members
+        super().__init__(f"Set{sorted(map(int, members))}")
+
+
+register_model(SetType)(models.OpaqueModel)
+typeof_impl.register(frozenset)(lambda members, context: SetType(members))
 
 
 @register_model(StructType)
@@ -158,3 +169,23 @@ def _get_element(context: Any, builder: Any, signature: Any, arguments: Any) -> 
 def _set_element(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     address = _element_address(context, builder, signature, arguments)
     _store(builder, address, signature.args[0].element, arguments[2])
+
+
+@templates.infer_global(operator.contains)
+class _Membership(templates.AbstractTemplate):
+    def generic(self, arguments: Any, keywords: Any) -> Any:
+        return types.boolean(arguments[0], types.int64) if isinstance(arguments[0], SetType) else None
+
+
+@lower_builtin(operator.contains, SetType, types.int64)
+def _contains(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """One comparison if the members happen to be neighbours, and else the test of a bit as well."""
+    members = signature.args[0].members
+    low, span = int(min(members)), max(members) - min(members) + 1
+    offset = builder.sub(arguments[1], INT(low))
+    is_near = builder.icmp_unsigned("<", offset, INT(span))
+    if len(members) == span:
+        return is_near
+    bits = ir.IntType(max(span, 64))(sum(1 << member - low for member in members))
+    bit = builder.trunc(builder.lshr(bits, builder.zext(offset, bits.type)), is_near.type)
+    return builder.select(is_near, bit, is_near)

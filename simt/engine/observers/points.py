@@ -6,7 +6,7 @@ from simt.engine.state.codes import HostCall
 from simt.engine.state.debugging import Edge, Trail, WatchMark
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
-from simt.target.isa.ops import Op
+from simt.target.isa.micro_op import Variant
 
 
 @inlined
@@ -37,7 +37,7 @@ def watch_points(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) ->
     number = warp_number(machine, core, warp)
     trail = watch.trails[number]
     # Where the sides of a divergent branch meet, the warp passes once, when they all have arrived.
-    is_implied_join = micro_op.op == Op.JOIN and micro_op.variant != 0
+    is_implied_join = micro_op.variant == Variant.IMPLIED
     if watch.sieve >> (warp.pc >> 2 & 63) & 1 != 0 and not is_implied_join and not _is_repeat(warp, trail):
         for index in range(watch.mark_count):
             if watch.marks[index].address == warp.pc:

@@ -26,7 +26,8 @@ from simt.engine.state.profile import (
     Profiler,
     Site,
 )
-from simt.target.isa.ops import Kind
+from simt.target.isa.micro_op import Variant
+from simt.target.isa.ops import HOLDING_KINDS, Kind
 
 
 @inlined
@@ -108,7 +109,7 @@ def _note_hold(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> N
     if micro_op.kind == Kind.BARRIER:
         site.is_barrier = site.number != OVERFLOW_SITE
         record_change(machine, core, warp, Change.ARRIVAL, site.pc)
-    elif micro_op.variant != 0:  # the labels where the sides meet must wait for the last side
+    elif micro_op.variant == Variant.IMPLIED:  # the labels where the sides meet must wait for the last side
         _move(machine, core, warp, find_site(machine, site.outer_scope, warp.pc | IMPLIED_JOIN))
 
 
@@ -122,7 +123,7 @@ def note_issue(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, mask
     if not is_last:
         site.cycles[Cause.ISSUE] += 1
         return
-    if micro_op.kind < Kind.BRANCH:
+    if micro_op.kind not in HOLDING_KINDS:
         if site.next != 0:
             books.site = books.site + site.next
         else:

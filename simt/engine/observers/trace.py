@@ -5,7 +5,8 @@ from simt.engine.semantics.basics import ask_host, read_lane
 from simt.engine.state.codes import HostCall
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
-from simt.target.isa.ops import Kind, Op
+from simt.target.isa.micro_op import Variant
+from simt.target.isa.ops import ACCESS_KINDS, Kind
 
 
 @inlined
@@ -50,7 +51,7 @@ def trace_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) ->
         entry.scope = scope
         entry.core = core.index
         entry.warp = warp.index
-        entry.is_implied = micro_op.op == Op.JOIN and micro_op.variant != 0
+        entry.is_implied = micro_op.variant == Variant.IMPLIED
 
 
 @inlined
@@ -61,7 +62,7 @@ def trace_after(machine: Machine, warp: Warp, micro_op: MicroOp, footprint: Foot
     tracer.is_recording = False
     entry = tracer.instructions[tracer.instruction_count]
     entry.rd = micro_op.rd
-    entry.accessed = footprint.lanes if Kind.LOAD <= micro_op.kind <= Kind.STORE else 0
+    entry.accessed = footprint.lanes if micro_op.kind in ACCESS_KINDS else 0
     entry.stored = micro_op.kind == Kind.STORE
     for lane in range(machine.lanes):
         entry.values[lane] = read_lane(machine, warp, micro_op.rs2 if entry.stored else micro_op.rd, lane)

@@ -7,6 +7,7 @@ from simt.engine.native.vectors import load, prefetch_words, select, store
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
+from simt.target.isa.choices import Leader
 
 NO_LANE = -1
 VECTOR_MASK = 0xFF
@@ -48,7 +49,7 @@ def write_lane(machine: Machine, warp: Warp, register: int, lane: int, value: in
 @inlined
 def deciding_lane(machine: Machine, warp: Warp) -> int:
     """The lane whose operand counts when the warp can use only one."""
-    return lowest_bit(warp.mask) & 31 if machine.rules.lowest_lane_leads else highest_bit(warp.mask | 1)
+    return lowest_bit(warp.mask) & 31 if machine.rules.leader == Leader.LOWEST else highest_bit(warp.mask | 1)
 
 
 @inlined

@@ -26,6 +26,9 @@ from simt.engine.semantics.basics import (
     write_vector,
 )
 from simt.engine.semantics.floating import (
+    FROM_INTEGER,
+    FUSED,
+    SUMS,
     addend_sign,
     exact_result,
     nan_lanes,
@@ -35,11 +38,11 @@ from simt.engine.semantics.floating import (
     unrounded_result,
     zero_lanes,
 )
-from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNITUDE, SIGN, Mode
+from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNITUDE, SIGN, STATIC_MODES, Mode
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
-from simt.target.isa.ops import Op
+from simt.target.isa.ops import Group, Op
 
 _FRACTION = 7
 _SHIFT = 16
@@ -53,6 +56,8 @@ _TERMS = 18
 _SATURATED = 128.0  # e to this power, and its inverse, are out of range
 _NEGLIGIBLE = 2.0**-30  # any smaller power rounds as this one does
 _KNOWN = 1  # marks a remembered exponential
+_ROUNDED, _UNROUNDED = Group.ROUNDED.ops, Group.UNROUNDED.ops
+_GIVE_AN_OPERAND = frozenset({Op.FSGNJ, Op.FSGNJN, Op.FSGNJX, Op.FMIN, Op.FMAX})  # but for its sign
 
 
 @outlined
@@ -92,16 +97,16 @@ def _widened(machine: Machine, warp: Warp, register: int, lane: int) -> int:
 def _round_exactly(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, lanes: int) -> None:
     op = micro_op.op
     mode = rounding_mode(warp, micro_op)
-    if mode > Mode.NEAREST_AWAY:
+    if mode not in STATIC_MODES:
         stop(machine, core, warp, Stop.BAD_ROUNDING_MODE, mode, NO_LANE)
         return
-    takes_word = Op.FCVT_FROM_W <= op <= Op.FNARROW
+    takes_word = op in FROM_INTEGER or op == Op.FNARROW
     gives_word = op == Op.FCVT_W or op == Op.FCVT_WU or op == Op.FWIDEN
     for lane in set_bits(lanes):
         a = read_lane(machine, warp, micro_op.rs1, lane) << (0 if takes_word else _SHIFT) & WORD_MASK
-        if op >= Op.FEXP:
+        if op == Op.FEXP or op == Op.FNEXP:
             result = _remembered_exponential(machine, a ^ SIGN if op == Op.FNEXP else a, mode)
-        elif op >= Op.FNARROW:
+        elif op == Op.FNARROW or op == Op.FWIDEN:
             result = rounding.multiply(a, _ONE, mode, _FRACTION)
         else:
             b = _widened(machine, warp, micro_op.rs2, lane)
@@ -122,7 +127,7 @@ def _false_ties(op: int, a: Words, b: Words, c: Words, single: Words) -> int:
     No other operation needs this: fp32 has more than twice the digits, so rounding twice does no harm.
     """
     ties = equal(single & _LOW_HALF, splat(_TIE))
-    if ties == 0 or not Op.FMADD <= op <= Op.FNMADD:
+    if ties == 0 or op not in FUSED:
         return 0
     product = float_multiply(a ^ product_sign(op), b)
     addend = c ^ addend_sign(op)
@@ -141,7 +146,7 @@ def _execute_rounding(machine: Machine, core: Core, warp: Warp, micro_op: MicroO
     settled = 0
     if op == Op.FWIDEN:
         settled = ~nan_lanes(a)
-    elif (op <= Op.FSQRT or op == Op.FNARROW) and rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN:
+    elif (op in _ROUNDED or op == Op.FNARROW) and rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN:
         b = read_vector(machine, warp, micro_op.rs2, first) << _SHIFT
         c = read_vector(machine, warp, micro_op.rs3, first) << _SHIFT
         single = source if op == Op.FNARROW else nearest_even(op, a, b, c)
@@ -151,7 +156,7 @@ def _execute_rounding(machine: Machine, core: Core, warp: Warp, micro_op: MicroO
             above = (single & MAGNITUDE) - _FAR_FROM_UNDERFLOW
             settled = less_unsigned(above, splat(INFINITY - _TIE - _FAR_FROM_UNDERFLOW))
             settled &= ~_false_ties(op, a, b, c, single)
-        cannot_underflow = VECTOR_MASK if op <= Op.FSUB or op == Op.FNARROW else zero_lanes(a) | zero_lanes(b)
+        cannot_underflow = VECTOR_MASK if op in SUMS or op == Op.FNARROW else zero_lanes(a) | zero_lanes(b)
         settled |= zero_lanes(single) & cannot_underflow
     doubtful = warp.mask >> first & ~settled & VECTOR_MASK
     if doubtful != 0:
@@ -164,12 +169,16 @@ def _execute_rounding(machine: Machine, core: Core, warp: Warp, micro_op: MicroO
 def execute_bf16(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     op = micro_op.op
     for first in range(0, machine.lanes, VECTOR_LANES):
-        if Op.FSGNJ <= op <= Op.FMV:
+        if op in _UNROUNDED:
             a = read_vector(machine, warp, micro_op.rs1, first) << _SHIFT
             b = read_vector(machine, warp, micro_op.rs2, first) << _SHIFT
             result = unrounded_result(warp, op, a, b, warp.mask >> first)
             write_vector(
-                machine, warp, micro_op.rd, first, _sign_extended(result) if op <= Op.FMAX else result
+                machine,
+                warp,
+                micro_op.rd,
+                first,
+                _sign_extended(result) if op in _GIVE_AN_OPERAND else result,
             )
         else:
             _execute_rounding(machine, core, warp, micro_op, first)

@@ -16,9 +16,12 @@ from simt.engine.semantics.verdict import jump_to_self
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.choices import BranchRule
 from simt.target.isa.ops import Op
 
 _RA, _T0 = 1, 5  # the registers that mark calls and returns
+_EQUALITIES = frozenset({Op.BEQ, Op.BNE})
+_SIGNED = frozenset({Op.BLT, Op.BGE})
 
 
 @inlined
@@ -45,7 +48,7 @@ def _taking_lanes(machine: Machine, warp: Warp, micro_op: MicroOp) -> int:
         a = read_vector(machine, warp, micro_op.rs1, first)
         b = read_vector(machine, warp, micro_op.rs2, first)
         holds |= (
-            equal(a, b) if op <= Op.BNE else less(a, b) if op <= Op.BGE else less_unsigned(a, b)
+            equal(a, b) if op in _EQUALITIES else less(a, b) if op in _SIGNED else less_unsigned(a, b)
         ) << first
     return warp.mask & (~holds if op == Op.BNE or op == Op.BGE or op == Op.BGEU else holds)
 
@@ -56,7 +59,7 @@ def execute_branch(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) 
     if taking != 0 and taking != warp.mask:
         if diverge(machine, core, warp, taking):
             return False
-        if not machine.rules.any_lane_branches:
+        if machine.rules.branch == BranchRule.LEADER:
             taking &= 1 << deciding_lane(machine, warp)
     if taking != 0:
         _go_by(machine, core, warp, micro_op)

@@ -39,6 +39,7 @@ from simt.engine.semantics.rounding import (
     MAGNITUDE,
     SIGN,
     SINGLE_FRACTION,
+    STATIC_MODES,
     Mode,
 )
 from simt.engine.state.codes import WORD_MASK, Stop
@@ -50,6 +51,10 @@ _ONE = 0x3F800000
 _TWO_TO_31 = 0x4F000000
 _SMALLEST_NORMAL = 0x00800000
 _ABOVE_UNDERFLOW = 0x01000000
+SUMS = frozenset({Op.FADD, Op.FSUB})
+FUSED = frozenset({Op.FMADD, Op.FMSUB, Op.FNMSUB, Op.FNMADD})
+FROM_INTEGER = frozenset({Op.FCVT_FROM_W, Op.FCVT_FROM_WU})
+_HOST_MODES = frozenset({Mode.NEAREST_EVEN, Mode.TOWARD_ZERO})  # in which the host converts to an integer
 
 
 @inlined
@@ -98,7 +103,7 @@ def exact_result(op: int, a: int, b: int, c: int, mode: int, fraction: int) -> i
 def _round_exactly(
     machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, lanes: int, mode: int
 ) -> None:
-    if mode > Mode.NEAREST_AWAY:
+    if mode not in STATIC_MODES:
         stop(machine, core, warp, Stop.BAD_ROUNDING_MODE, mode, NO_LANE)
         return
     for lane in set_bits(lanes):
@@ -129,11 +134,11 @@ def _finish(
 
 @inlined
 def nearest_even(op: int, a: Words, b: Words, c: Words) -> Words:
-    if op <= Op.FSUB:
+    if op in SUMS:
         return float_add(a, b ^ addend_sign(op))
     if op == Op.FMUL:
         return float_multiply(a, b)
-    if op < Op.FDIV:
+    if op in FUSED:
         return float_fused(a ^ product_sign(op), b, c ^ addend_sign(op))
     return float_divide(a, b) if op == Op.FDIV else float_root(a)
 
@@ -152,7 +157,7 @@ def execute_arithmetic(machine: Machine, core: Core, warp: Warp, micro_op: Micro
                 above = (result & MAGNITUDE) - _ABOVE_UNDERFLOW
                 settled = less_unsigned(above, splat(INFINITY - _ABOVE_UNDERFLOW))
             if settled != VECTOR_MASK:
-                cannot_underflow = VECTOR_MASK if op <= Op.FSUB else zero_lanes(a) | zero_lanes(b)
+                cannot_underflow = VECTOR_MASK if op in SUMS else zero_lanes(a) | zero_lanes(b)
                 settled |= zero_lanes(result) & cannot_underflow
         _finish(machine, core, warp, micro_op, first, result, settled)
 
@@ -163,11 +168,11 @@ def execute_convert(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp)
     mode = rounding_mode(warp, micro_op)
     for first in range(0, machine.lanes, VECTOR_LANES):
         a = read_vector(machine, warp, micro_op.rs1, first)
-        if op >= Op.FCVT_FROM_W:
+        if op in FROM_INTEGER:
             settled = VECTOR_MASK if mode == Mode.NEAREST_EVEN else 0
             result = float_from_int(a)
         else:
-            settled = less(a & MAGNITUDE, splat(_TWO_TO_31)) if mode <= Mode.TOWARD_ZERO else 0
+            settled = less(a & MAGNITUDE, splat(_TWO_TO_31)) if mode in _HOST_MODES else 0
             in_range = select(settled, a, splat(0))
             result = float_to_int(float_to_integral(in_range) if mode == Mode.NEAREST_EVEN else in_range)
         if op == Op.FCVT_WU or op == Op.FCVT_FROM_WU:
@@ -201,11 +206,13 @@ def _compare(warp: Warp, op: int, a: Words, b: Words, active: int) -> Words:
     b_nan = nan_lanes(b)
     unordered = a_nan | b_nan
     if unordered & active != 0:
-        signalling = unordered if op >= Op.FLT else _signalling_lanes(a) | _signalling_lanes(b)
+        signalling = (
+            unordered if op == Op.FLT or op == Op.FLE else _signalling_lanes(a) | _signalling_lanes(b)
+        )
         if signalling & active != 0:
             warp.fflags |= INVALID
     below = less(_ordered(a), _ordered(b))
-    if op <= Op.FMAX:
+    if op == Op.FMIN or op == Op.FMAX:
         chosen = select(((below if op == Op.FMIN else ~below) | b_nan) & ~a_nan, a, b)
         return select(a_nan & b_nan, splat(CANONICAL_NAN), chosen)
     same = equal(a, b) | zero_lanes(a | b)

@@ -9,6 +9,8 @@ from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
 from simt.target.isa.ops import Op
 
+_QUOTIENTS = frozenset({Op.DIV, Op.DIVU})
+
 
 @inlined
 def ones_where(mask: int) -> Words:
@@ -84,4 +86,4 @@ def execute_divide(machine: Machine, warp: Warp, micro_op: MicroOp) -> None:
             a = signed_word(a)
             b = signed_word(b)
         quotient = _quotient(a, b)
-        write_lane(machine, warp, micro_op.rd, lane, quotient if op <= Op.DIVU else a - quotient * b)
+        write_lane(machine, warp, micro_op.rd, lane, quotient if op in _QUOTIENTS else a - quotient * b)

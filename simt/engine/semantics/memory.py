@@ -37,8 +37,10 @@ from simt.engine.state.memory import (
     Page,
     Pattern,
 )
-from simt.engine.state.rules import MAX_MATRIX_RANGES, AddressRange
+from simt.engine.state.rules import AddressRange
 from simt.target.addresses import CONSOLE_SLOTS, SHARED_BASE
+from simt.target.isa.choices import MAX_MATRIX_RANGES
+from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import Op
 
 
@@ -90,7 +92,7 @@ def _why_unusable(machine: Machine, micro_op: MicroOp, address: int) -> int:
     """The fault of an aligned access that reaches no memory. `address` is the program's own."""
     if not machine.rules.has_shared_space:
         return Stop.UNMAPPED_SHARED
-    if micro_op.variant == 0:
+    if micro_op.variant != Variant.SHARED_SPACE:
         return Stop.GLOBAL_IN_WINDOW
     for index in range(MAX_MATRIX_RANGES):
         if _lies_in(machine.rules.matrix_unit[index], address):
@@ -111,7 +113,7 @@ def _redirect(
             return False
         if is_gemmini_register(machine, address):
             return False
-        if micro_op.variant == 0 or not _lies_in(devices, address):
+        if micro_op.variant != Variant.SHARED_SPACE or not _lies_in(devices, address):
             stop(machine, core, warp, _why_unusable(machine, micro_op, address), address, lane)
             return False
         footprint.addresses[lane] = SHARED_BASE + machine.shared_bytes + address - devices.start
@@ -127,7 +129,8 @@ def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprin
 
     An address in a separate shared space becomes one in the window, so nothing else need know of two spaces.
     """
-    offset = micro_op.imm + micro_op.variant * SHARED_BASE
+    in_shared_space = micro_op.variant == Variant.SHARED_SPACE
+    offset = micro_op.imm + in_shared_space * SHARED_BASE
     leader = lowest_bit(warp.mask) & 31
     leading = (read_lane(machine, warp, micro_op.rs1, leader) + offset) & WORD_MASK
     size = access_bytes(micro_op.op)
@@ -156,7 +159,7 @@ def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprin
     footprint.shared_lanes = lanes & shared
     astray = ~aligned | shared & ~mapped
     if machine.rules.has_shared_space:
-        astray |= ~shared if micro_op.variant != 0 else shared
+        astray |= ~shared if in_shared_space else shared
     return warp.mask & astray == 0 or _redirect(machine, core, warp, micro_op, footprint, warp.mask & astray)
 
 
@@ -167,7 +170,7 @@ def _load_lane(machine: Machine, core: Core, op: int, address: int) -> int:
         return word
     unused = 32 - 8 * access_bytes(op)
     top = word >> 8 * (address & 3) << unused
-    return (signed_word(top) if op < Op.LW else top & WORD_MASK) >> unused
+    return (signed_word(top) if op == Op.LB or op == Op.LH else top & WORD_MASK) >> unused
 
 
 @inlined

@@ -20,6 +20,7 @@ class Mode(IntEnum):
     DYNAMIC = 7
 
 
+STATIC_MODES = frozenset(Mode) - {Mode.DYNAMIC}
 INEXACT, UNDERFLOW, OVERFLOW, DIVIDE_BY_ZERO, INVALID = (1 << bit for bit in range(5))
 FLAGS_SHIFT = 32
 

@@ -17,6 +17,8 @@ from simt.engine.semantics.verdict import give_verdict
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.choices import BarrierCount, SpawnRule, SplitRule
+from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import Op
 
 STATUS_REGISTER = 3  # gp
@@ -28,7 +30,7 @@ def _true_lanes(machine: Machine, warp: Warp, micro_op: MicroOp) -> int:
     lanes = 0
     for first in range(0, machine.lanes, VECTOR_LANES):
         lanes |= equal(read_vector(machine, warp, micro_op.rs1, first) & 1, splat(1)) << first
-    return warp.mask & (~lanes if micro_op.variant != 0 else lanes)
+    return warp.mask & (~lanes if micro_op.variant == Variant.NEGATED else lanes)
 
 
 @inlined
@@ -48,7 +50,8 @@ def _set_mask(machine: Machine, core: Core, warp: Warp, mask: int) -> None:
 @inlined
 def _spawn(machine: Machine, core: Core, warp: Warp, count: int, pc: int) -> None:
     count = min(count & (2 * machine.count_mask + 1), machine.warp_count)
-    targets = ((1 << count) - 1) & ~(core.active if machine.rules.spawn_skips_active else 1 << warp.index)
+    spared = core.active if machine.rules.spawn == SpawnRule.IDLE else 1 << warp.index
+    targets = ((1 << count) - 1) & ~spared
     if targets & core.active != 0:
         stop(machine, core, warp, Stop.SPAWN_OF_ACTIVE_WARP, lowest_bit(targets & core.active), NO_LANE)
     elif targets != 0 and pc & (machine.instruction_bytes - 1) != 0:
@@ -67,7 +70,7 @@ def _spawn(machine: Machine, core: Core, warp: Warp, count: int, pc: int) -> Non
 def _split(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     first_side = _true_lanes(machine, warp, micro_op)
     diverges = first_side != 0 and first_side != warp.mask
-    pushes = diverges or machine.rules.split_always_pushes
+    pushes = diverges or machine.rules.split == SplitRule.ALWAYS
     if pushes and warp.split_count == machine.split_limit:
         stop(machine, core, warp, Stop.STACK_OVERFLOW, machine.split_limit, NO_LANE)
         return
@@ -85,7 +88,7 @@ def _split(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
 
 @inlined
 def _join(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
-    if machine.rules.split_always_pushes or read_scalar(machine, warp, micro_op.rs1) & 1 != 0:
+    if machine.rules.split == SplitRule.ALWAYS or read_scalar(machine, warp, micro_op.rs1) & 1 != 0:
         if warp.split_count == 0:
             stop(machine, core, warp, Stop.STACK_UNDERFLOW, 0, NO_LANE)
             return
@@ -147,7 +150,7 @@ def _arrive(machine: Machine, core: Core, warp: Warp, barrier: int, count: int) 
     warp.barrier = barrier
     core.barriers[barrier] |= 1 << warp.index
     core.parked |= 1 << warp.index
-    if machine.rules.barrier_counts_cluster:
+    if machine.rules.barrier_count == BarrierCount.CLUSTER:
         is_complete = _count_in_cluster(machine, core, warp, barrier, count)
     else:
         is_complete = _count_in_each_core(machine, core, warp, barrier, count)
@@ -176,7 +179,7 @@ def execute_simt_control(machine: Machine, core: Core, warp: Warp, micro_op: Mic
     elif op == Op.TOHOST:
         give_verdict(machine, core, warp, first)
         _set_mask(machine, core, warp, 0)
-    elif micro_op.variant != 0:  # the join that fetch supplies
+    elif micro_op.variant == Variant.IMPLIED:
         end_side(machine, core, warp)
     else:
         _join(machine, core, warp, micro_op)

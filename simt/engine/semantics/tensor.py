@@ -10,6 +10,7 @@ from simt.engine.semantics.rounding import CANONICAL_NAN
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.target.isa.micro_op import Variant
 
 FRAGMENT_REGISTERS = 8
 FLOAT_REGISTERS = 32  # f0
@@ -20,7 +21,7 @@ ACCUMULATORS = B_REGISTERS + FRAGMENT_REGISTERS
 
 @inlined
 def accumulator_register(micro_op: MicroOp, index: int) -> int:
-    return ACCUMULATORS + FRAGMENT_REGISTERS * micro_op.variant + index
+    return ACCUMULATORS + FRAGMENT_REGISTERS * (micro_op.variant == Variant.OTHER_ACCUMULATORS) + index
 
 
 @inlined

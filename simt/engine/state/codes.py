@@ -16,7 +16,7 @@ class Cause(IntEnum):
     SHARED_LOAD = auto()
     GLOBAL_LOAD = auto()
     GEMMINI = auto()
-    LSU_BUSY = auto()  # these five follow `ExecUnit`
+    LSU_BUSY = auto()
     ALU_BUSY = auto()
     TENSOR_BUSY = auto()
     FPU_BUSY = auto()

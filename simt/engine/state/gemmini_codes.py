@@ -29,8 +29,7 @@ class Register(IntEnum):
     """Offsets in a unit's window."""
 
     COMMAND = 0x00
-    RS1_LOW = 0x10
-    RS2_HIGH = 0x1C
+    ARGUMENTS = 0x10  # four words: rs1 and rs2, each with its low half first
     BUSY = 0x20
     RUNNING_LOOPS = 0x28
 
@@ -84,18 +83,17 @@ class LoopStage(IntEnum):
 
 
 LOOP_STAGE_COUNT = len(LoopStage)
+LOAD_STAGES = frozenset({LoopStage.LOAD_D, LoopStage.LOAD_A, LoopStage.LOAD_B})
 
 
 class Misuse(IntEnum):
     """The comments say what a complaint's `first` and `last` are."""
 
-    # The run goes on after these.
     QUEUE_FULL = 0
     UNCOUNTED_LOOP = auto()
     ZERO_STORE_SCALE = auto()
     NO_SUCH_UNIT = auto()  # its number
     UNSET_LOOP_FIELD = auto()  # the funct that sets it
-    # These stop it.
     BAD_REGISTER = auto()  # the address
     UNSUPPORTED_FUNCT = auto()
     UNSUPPORTED_OPTION = auto()
@@ -117,4 +115,13 @@ class Misuse(IntEnum):
 
 
 PROBLEM_COUNT = len(Misuse)
-FIRST_FAULT = Misuse.BAD_REGISTER
+# The run goes on after these. Any other stops it.
+TOLERATED = frozenset(
+    {
+        Misuse.QUEUE_FULL,
+        Misuse.UNCOUNTED_LOOP,
+        Misuse.ZERO_STORE_SCALE,
+        Misuse.NO_SUCH_UNIT,
+        Misuse.UNSET_LOOP_FIELD,
+    }
+)

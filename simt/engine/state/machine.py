@@ -18,9 +18,9 @@ from simt.engine.state.sanitizer import Sanitizer
 from simt.engine.state.shared_banks import SharedBanks, SharedTiming
 from simt.engine.state.vortex import VortexCore, VortexTiming, VortexWarp
 from simt.engine.state.wgmma import WgmmaUnit
+from simt.target.isa.choices import MAX_SPLITS
 
 MAX_BARRIERS = 32
-MAX_SPLITS = 32
 EXPONENTIAL_ENTRIES = 5 << 16  # for each rounding mode and bf16
 NOT_DIVERGED = -(1 << 62)  # below any call depth
 

@@ -3,7 +3,8 @@
 from enum import IntEnum, auto
 from typing import Annotated
 
-from simt.engine.native.layout import I32, U8, U16, U32, Array, Ref, Struct
+from simt.engine.native.layout import U8, U32, Array, Ref, Struct
+from simt.target.isa.micro_op import MicroOpFields
 
 MAX_LANES = 32
 VECTOR_LANES = 8
@@ -15,21 +16,8 @@ PAGE_COUNT = 1 << (32 - PAGE_BITS)
 WHOLE_WORD = 0xF  # a word's `written` bits, one for each byte
 
 
-class MicroOp(Struct):
-    """One decoded instruction, laid out as the decoder's `MICRO_OP`."""
-
-    op: U8
-    rd: U8
-    rs1: U8
-    rs2: U8
-    rs3: U8
-    rm: U8
-    use_imm: U8
-    variant: U8
-    imm: I32
-    csr: U16
-    unit: U8
-    kind: U8
+class MicroOp(Struct, MicroOpFields):
+    """One decoded instruction."""
 
 
 class Code(Struct):

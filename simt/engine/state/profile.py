@@ -63,7 +63,7 @@ class Worker(IntEnum):
     """The kinds of part that work in the background."""
 
     WGMMA = 0
-    DMA_LOAD = auto()  # these three follow Gemmini's `Controller`
+    DMA_LOAD = auto()
     ARRAY = auto()
     DMA_STORE = auto()
 

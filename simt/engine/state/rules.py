@@ -3,9 +3,7 @@
 from typing import Annotated
 
 from simt.engine.native.layout import U8, Array, Struct
-
-CSR_COUNT = 1 << 12
-MAX_MATRIX_RANGES = 4
+from simt.target.isa.choices import MAX_MATRIX_RANGES
 
 
 class AddressRange(Struct):
@@ -15,14 +13,14 @@ class AddressRange(Struct):
 
 class RuleState(Struct):
     has_shared_space: bool
-    lowest_lane_leads: bool
-    any_lane_branches: bool
-    split_always_pushes: bool
-    spawn_skips_active: bool
-    barrier_counts_cluster: bool
-    core_shares_fcsr: bool
-    leader_writes_csr: bool
-    ignores_read_only_writes: bool
+    leader: U8
+    branch: U8
+    split: U8
+    spawn: U8
+    barrier_count: U8
+    fcsr_scope: U8
+    csr_operand: U8
+    read_only_write: U8
     physical_registers: int
     starting_mask: int
     turn_instructions: int

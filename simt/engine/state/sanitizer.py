@@ -91,6 +91,9 @@ class Zone(IntEnum):
     INPUT_MARGIN = auto()  # the same, but the program may keep data of its own here
 
 
+MARGINS = frozenset({Zone.MARGIN, Zone.INPUT_MARGIN})
+
+
 class ZoneRange(Struct):
     start: int
     end: int

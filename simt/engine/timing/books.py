@@ -9,6 +9,7 @@ from simt.engine.state.codes import Cause, HostCall
 from simt.engine.state.machine import Core, Machine, Warp
 
 _LONGEST_POLL = 6  # instructions in a loop that does nothing but wait
+_NOT_RUNNING = frozenset({Cause.BARRIER, Cause.INACTIVE})
 
 
 @rare
@@ -27,7 +28,7 @@ def note_poll(warp: Warp) -> int:
 def _true_cause(books: Books, cause: int) -> int:
     """Whatever holds up a loop that polls Gemmini, the warp would only poll again."""
     is_polling = books.cycles[Cause.ISSUE] < books.polls_until
-    return choose(is_polling & (cause < Cause.BARRIER), Cause.GEMMINI, cause)
+    return choose(is_polling & (cause not in _NOT_RUNNING), Cause.GEMMINI, cause)
 
 
 @inlined

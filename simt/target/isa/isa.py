@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from simt.support.errors import SimtError, suggest
 from simt.support.paths import data_dir
-from simt.target.isa.ops import MICRO_OP, Op
+from simt.target.isa.micro_op import MICRO_OP
+from simt.target.isa.ops import Op
 from simt.target.isa.rules import load_rules
 from simt.target.isa.table import OPERAND_NAME, Encodings, Operand, Row, read_table
 
 _ROUNDING_MODES = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: ""}
+_ROUTES = np.array([(op.unit, op.kind) for op in Op], np.uint8)
 _ADDRESS_MASK = 0xFFFF_FFFF
 
 
@@ -53,7 +55,7 @@ class Isa:
         for operand, used_by in self._uses.values():
             users = np.flatnonzero(used_by[row_of])
             values = operand.value(words[users].astype(np.int64))
-            micro_ops[operand.slot][users] = values
+            micro_ops[operand.slot][users] = (values != 0) * operand.variant if operand.variant else values
             if operand.use_imm:
                 micro_ops["use_imm"][users] = 1
             if operand.reserved:
@@ -61,6 +63,7 @@ class Isa:
         illegal = micro_ops["op"] == Op.ILLEGAL
         micro_ops[illegal] = 0
         micro_ops["op"][illegal] = Op.ILLEGAL
+        micro_ops["unit"], micro_ops["kind"] = _ROUTES[micro_ops["op"]].T
         return micro_ops
 
     def disassemble(self, word: int, pc: int) -> str:
@@ -78,6 +81,7 @@ class Isa:
         """The word of an instruction, whose operands are named and valued as in its micro-op.
 
         A float register may also be given by its own number. Operands left out are 0, but `rm` is dynamic.
+        An operand that chooses a variant is `variant`, and takes its field's value.
         """
         if mnemonic not in self._spellings:
             raise SimtError(f"unknown instruction '{mnemonic}'", cure=suggest(mnemonic, self._spellings))

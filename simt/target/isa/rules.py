@@ -4,19 +4,41 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from pathlib import Path
+from typing import Annotated
 
+from simt.support.errors import SimtError
 from simt.support.paths import data_dir
-from simt.target.isa.csr_roles import CsrRole
+from simt.target.isa.choices import (
+    CSR_COUNT,
+    MAX_MATRIX_RANGES,
+    MAX_SPLITS,
+    BarrierCount,
+    BranchRule,
+    CsrOperand,
+    CsrRole,
+    FcsrScope,
+    Leader,
+    ReadOnlyWrite,
+    SpawnRule,
+    SplitRule,
+    StartingLanes,
+    VerdictRule,
+)
+from simt.target.keys import Integer
+from simt.target.records import read_record
+
+_Word = Annotated[int, Integer(0, 2**32 - 1, "an address, a size or a register's value")]
+_Csr = Annotated[int, Integer(0, CSR_COUNT - 1, "a CSR's number")]
 
 
 @dataclass(frozen=True)
 class SharedSpace:
     """A separate address space that starts with shared memory, and has its own loads and stores."""
 
-    devices: int  # the address of the print buffer, which one block of registers for each core follows
-    device_bytes: int  # the size of each of these
-    matrix_unit: Sequence[Sequence[int]]  # the start and end of each range that belongs to it
+    devices: _Word  # the address of the print buffer, which one block of registers for each core follows
+    device_bytes: _Word  # the size of each of these
+    matrix_unit: Annotated[Sequence[tuple[_Word, _Word]], MAX_MATRIX_RANGES]  # each range's start and end
 
 
 @dataclass(frozen=True)
@@ -26,26 +48,34 @@ class Rules:
     extensions: Sequence[str]
     illegal_cure: str
 
-    reset_address: int  # for programs whose file gives no entry point
-    starting_lanes: Literal["first", "all"]  # of a warp at reset or after wspawn
-    leader: Literal["highest", "lowest"]  # the active lane that supplies a scalar operand
-    branch: Literal["leader", "any"]  # whose condition takes the warp
+    reset_address: _Word  # for programs whose file gives no entry point
+    starting_lanes: StartingLanes
+    leader: Leader
+    branch: BranchRule
     reconverges: bool  # simt may run both sides of a branch that has no split
-    split: Literal["token", "always"]  # push only if lanes part, and tell join so in a register; or always
-    split_depth: int  # 0 for one fewer than the lanes
-    spawn: Literal["others", "idle"]  # wspawn starts all warps but its own, or those that are not running
-    barrier_count: Literal["each-core", "cluster"]  # where a barrier's count of warps applies
-    verdict: Literal["gp", "tohost"]  # a program's status is in gp as `_exit` ends, or has an instruction
-    fcsr_scope: Literal["warp", "core"]
-    csr_operand: Literal["packet", "leader"]  # each group of `sfu.lanes` writes its first lane's, or not
-    read_only_write: Literal["fault", "ignored"]
-    physical_registers: int  # that a core's warps share, each taken by a first write; 0 for no limit
-    turn_instructions: int  # for which a warp runs at a time in a functional run
-    stack_top: int  # hart 0's, in the core's usual runtime
+    split: SplitRule
+    split_depth: Annotated[int, Integer(0, MAX_SPLITS, "0 for one fewer than the lanes")]
+    spawn: SpawnRule
+    barrier_count: BarrierCount
+    verdict: VerdictRule
+    fcsr_scope: FcsrScope
+    csr_operand: CsrOperand
+    read_only_write: ReadOnlyWrite
+    physical_registers: Annotated[int, Integer(0, 2**16, "shared by a core's warps; 0 for no limit")]
+    turn_instructions: Annotated[int, Integer(1, 2**16, "for which a warp runs at a time, if not timed")]
+    stack_top: _Word  # hart 0's, in the core's usual runtime
     has_vortex_defects: bool  # the sanitizer notes where they would change a result
-    csrs: Mapping[int, CsrRole]
-    csr_values: Mapping[int, int]  # at reset, where not 0
+    csrs: Mapping[CsrRole, Sequence[_Csr | tuple[_Csr, _Csr]]]  # numbers, or the first and last of a run
+    csr_values: Mapping[_Csr, _Word]  # at reset, where not 0
     shared_space: SharedSpace | None = None  # None: shared memory is a window in the one address space
+
+    def csr_roles(self) -> dict[int, CsrRole]:
+        return {
+            number: role
+            for role, entries in self.csrs.items()
+            for entry in entries
+            for number in (range(entry[0], entry[1] + 1) if isinstance(entry, tuple) else [entry])
+        }
 
 
 def isa_names() -> list[str]:
@@ -55,14 +85,12 @@ def isa_names() -> list[str]:
 @cache
 def load_rules(name: str) -> Rules:
     """The rules that a config's `isa` names."""
-    file = tomllib.loads((data_dir("isa") / "rules" / f"{name}.toml").read_text(encoding="utf-8"))
-    file["csrs"] = {
-        number: CsrRole[role.upper()]
-        for role, entries in file["csrs"].items()
-        for entry in entries
-        for number in (range(entry[0], entry[1] + 1) if isinstance(entry, list) else [entry])
-    }
-    file["csr_values"] = {int(number, 16): value for number, value in file["csr_values"].items()}
-    if "shared_space" in file:
-        file["shared_space"] = SharedSpace(**file["shared_space"])
-    return Rules(**file)
+    return read_rules(data_dir("isa") / "rules" / f"{name}.toml")
+
+
+def read_rules(path: Path) -> Rules:
+    try:
+        file = tomllib.loads(path.read_text(encoding="utf-8"))
+    except tomllib.TOMLDecodeError as error:
+        raise SimtError(f"the rules are not valid TOML: {error}", str(path), "correct that line") from None
+    return read_record(Rules, file, str(path))

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simt.support.errors import SimtError, suggest
+from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import Op
 
 Words = TypeVar("Words", int, NDArray[np.int64])
@@ -65,6 +66,7 @@ class Operand:
     reserved: Sequence[int] = ()
     default: int = 0
     equals: int | None = None  # makes the operand a flag: whether the field has this value
+    variant: Variant = Variant.PLAIN  # what any value but 0 stands for
 
     def value(self, words: Words) -> Words:
         raw = self.field.extract(words)
@@ -86,7 +88,7 @@ class Row:
     operands: tuple[Operand, ...]
     mask: int
     match: int
-    variant: int = 0
+    variant: Variant
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,8 @@ class _Layout:
 
     def _operand(self, name: str, entry: Mapping[str, Any]) -> Operand:
         operand = Operand(name, **{**entry, "field": self._field(entry["field"], name)})
+        if "variant" in entry:
+            return replace(operand, slot="variant", variant=_variant(entry, name))
         if operand.style != "register":
             return operand
         # The engine trusts register numbers, so one that the core lacks makes the word illegal.
@@ -153,7 +157,7 @@ class _Layout:
     def row(self, mnemonic: str, entry: Mapping[str, Any]) -> Row:
         op = _look_up(Op.__members__, entry["op"], "operation", mnemonic)
         return self._complete(
-            Row(mnemonic, op, "", (), 0, 0, entry.get("variant", 0)), {**self._fixed, **entry}
+            Row(mnemonic, op, "", (), 0, 0, _variant(entry, mnemonic)), {**self._fixed, **entry}
         )
 
     def alias(self, mnemonic: str, entry: Mapping[str, Any], original: Row) -> Row:
@@ -189,6 +193,11 @@ class _Layout:
 
     def _field(self, name: str, place: str) -> BitField:
         return _look_up(self.fields, name, "field", place)
+
+
+def _variant(entry: Mapping[str, Any], place: str) -> Variant:
+    variants = {variant.name.lower(): variant for variant in Variant}
+    return _look_up(variants, str(entry.get("variant", "plain")), "variant", place)
 
 
 def _refuse_clashes(rows: Sequence[Row]) -> None:

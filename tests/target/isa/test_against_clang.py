@@ -121,7 +121,8 @@ def test_every_row_is_sampled():
 def test_decoding(samples):
     cases, code = samples
     for (_, text, fields), micro_op in zip(cases, ISA.decode(code).tolist(), strict=True):
-        assert micro_op == tuple(fields.get(name, 0) for name in MICRO_OP.names), text
+        expected = fields | {"unit": fields["op"].unit, "kind": fields["op"].kind}
+        assert micro_op == tuple(expected.get(name, 0) for name in MICRO_OP.names), text
 
 
 def test_encoding(samples):

@@ -6,6 +6,8 @@ import pytest
 from simt.support.errors import SimtError
 from simt.support.paths import data_dir
 from simt.target.isa import MICRO_OP, Isa, Op, isa_for, load_isa
+from simt.target.isa.micro_op import Variant
+from simt.target.isa.ops import ExecUnit, Kind
 from simt.target.isa.table import read_table
 
 
@@ -32,7 +34,9 @@ def test_the_machine_decides_what_the_tensor_opcode_means(style, op):
 
 def test_only_rd_one_selects_the_second_accumulator_set():
     for rd in range(32):
-        assert decode(machine(), 0xFFFFF07B | rd << 7).item() == (Op.HMMA, *[0] * 6, rd == 1, 0, 0, 0, 0)
+        variant = Variant.OTHER_ACCUMULATORS if rd == 1 else Variant.PLAIN
+        expected = (Op.HMMA, *[0] * 6, variant, 0, 0, ExecUnit.TENSOR, Kind.HMMA)
+        assert decode(machine(), 0xFFFFF07B | rd << 7).item() == expected
 
 
 @pytest.mark.parametrize(
@@ -41,7 +45,7 @@ def test_only_rd_one_selects_the_second_accumulator_set():
     ids=["zeros", "ones", "rm 5", "rm 6", "fadd.d", "amoadd.w", "czero.eqz", "slli by 32", "simt 6"],
 )
 def test_illegal_words_have_no_operands(word):
-    assert decode(machine(), word).item() == (Op.ILLEGAL, *[0] * 11)
+    assert decode(machine(), word).item() == (Op.ILLEGAL, *[0] * 9, ExecUnit.ALU, Kind.BRANCH)
     assert machine().disassemble(word, 0) == f".word {word:#010x}"
 
 

@@ -7,6 +7,7 @@ from simt.support.errors import SimtError
 from simt.target.config import load_config
 from simt.target.config.schema import KEYS
 from simt.target.isa import Op, isa_for
+from simt.target.isa.micro_op import Variant
 from simt.target.isa.rules import isa_names
 from tests.helpers.muon_programs import ISA
 
@@ -25,15 +26,19 @@ def decode(word):
         (
             0x0FFFFC0FF1242883,
             "lw.shared s4, -64(s2)",
-            {"op": Op.LW, "rd": 20, "rs1": 18, "imm": -64, "variant": 1},
+            {"op": Op.LW, "rd": 20, "rs1": 18, "imm": -64, "variant": Variant.SHARED_SPACE},
         ),
         (0x0FFFEA06C093FE63, "bne s1, t19, 0x10000ea0", {"op": Op.BNE, "rs1": 9, "rs2": 108, "imm": -352}),
         (
             0x002005E1416E3243,
             "fmadd.h s9, s6, s4, s58",
-            {"op": Op.FMADD, "rd": 25, "rs1": 22, "rs2": 20, "rs3": 94, "variant": 1},
+            {"op": Op.FMADD, "rd": 25, "rs1": 22, "rs2": 20, "rs3": 94, "variant": Variant.BF16},
         ),
-        (0x02E00000222E4AFB, "fnexp.h a13, a10", {"op": Op.FNEXP, "rd": 37, "rs1": 34, "variant": 1}),
+        (
+            0x02E00000222E4AFB,
+            "fnexp.h a13, a10",
+            {"op": Op.FNEXP, "rd": 37, "rs1": 34, "variant": Variant.BF16},
+        ),
     ],
 )
 def test_published_words(word, text, fields):
@@ -63,8 +68,8 @@ def test_only_lui_shifts_its_immediate():
 
 def test_a_negation_is_any_value_in_its_field_and_names_no_register():
     split, pred = decode(0x0B | 2 << 17 | 200 << 28), decode(0x0B | 5 << 17 | 200 << 9)
-    assert (split["op"], split["rs2"], bool(split["variant"])) == (Op.SPLIT, 0, True)
-    assert (pred["op"], pred["rd"], bool(pred["variant"])) == (Op.PRED, 0, True)
+    assert (split["op"], split["rs2"], split["variant"]) == (Op.SPLIT, 0, Variant.NEGATED)
+    assert (pred["op"], pred["rd"], pred["variant"]) == (Op.PRED, 0, Variant.NEGATED)
 
 
 def test_no_word_names_a_register_that_the_core_lacks():

@@ -23,7 +23,7 @@ from simt.engine.state.memory import VECTOR_LANES
 from simt.target.addresses import GEMMINI_OFFSET
 from simt.target.config import Config
 from simt.target.gemmini import GemminiSpec
-from simt.target.isa.csr_roles import CsrRole
+from simt.target.isa.choices import CsrRole
 
 _CSR = 0xACC
 _LOCAL_FLAGS = 0b111 << 29

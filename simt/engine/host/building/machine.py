@@ -10,7 +10,7 @@ from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES
 from simt.target.config import Config
 from simt.target.isa import Op
-from simt.target.isa.ops import ExecUnit, Kind
+from simt.target.isa.micro_op import Variant
 from simt.target.target import target_for
 
 
@@ -39,7 +39,7 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.begin_marked_at = NEVER
     machine.end_marked_at = machine.exit_pc = -1
     join = machine.implied_join
-    join.op, join.variant, join.unit, join.kind = Op.JOIN, 1, ExecUnit.SFU, Kind.JOIN
+    join.op, join.variant, join.unit, join.kind = Op.JOIN, Variant.IMPLIED, Op.JOIN.unit, Op.JOIN.kind
     machine.cores = arena.array(Core, machine.core_count)
     machine.clusters = arena.array(Cluster, machine.cluster_count)
     for index in range(machine.core_count):

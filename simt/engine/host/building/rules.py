@@ -2,30 +2,30 @@
 
 from simt.engine.native.layout import U8, U32, Arena
 from simt.engine.state.machine import EXPONENTIAL_ENTRIES, Machine
-from simt.engine.state.rules import CSR_COUNT
+from simt.target.isa.choices import CSR_COUNT, StartingLanes
 from simt.target.isa.rules import Rules
 
 
 def build_rules(arena: Arena, machine: Machine, rules: Rules) -> None:
     """The machine's shape, address map and cores must be there already."""
     state = machine.rules
-    state.lowest_lane_leads = rules.leader == "lowest"
-    state.any_lane_branches = rules.branch == "any"
-    state.split_always_pushes = rules.split == "always"
-    state.spawn_skips_active = rules.spawn == "idle"
-    state.barrier_counts_cluster = rules.barrier_count == "cluster"
-    state.core_shares_fcsr = rules.fcsr_scope == "core"
-    state.leader_writes_csr = rules.csr_operand == "leader"
-    state.ignores_read_only_writes = rules.read_only_write == "ignored"
+    state.leader = rules.leader
+    state.branch = rules.branch
+    state.split = rules.split
+    state.spawn = rules.spawn
+    state.barrier_count = rules.barrier_count
+    state.fcsr_scope = rules.fcsr_scope
+    state.csr_operand = rules.csr_operand
+    state.read_only_write = rules.read_only_write
     state.physical_registers = rules.physical_registers
-    state.starting_mask = machine.all_lanes if rules.starting_lanes == "all" else 1
+    state.starting_mask = machine.all_lanes if rules.starting_lanes is StartingLanes.ALL else 1
     state.turn_instructions = rules.turn_instructions
     machine.split_limit = rules.split_depth or max(machine.lanes - 1, 1)
     machine.exponentials = arena.array(U32, EXPONENTIAL_ENTRIES)
     _map_shared_space(machine, rules)
 
     state.csr_roles = arena.array(U8, CSR_COUNT)
-    for number, role in rules.csrs.items():
+    for number, role in rules.csr_roles().items():
         state.csr_roles[number] = role
     for index in range(machine.core_count):
         core = machine.cores[index]

@@ -8,7 +8,8 @@ from simt.program import Program
 from simt.support.errors import SimtError
 from simt.target.addresses import DEBUG_END, STACK_STRIDE
 from simt.target.config import Config
-from simt.target.isa import Isa, Op
+from simt.target.isa import Isa
+from simt.target.isa.ops import Kind
 from simt.target.target import target_for
 
 _SHAPE = ("clusters", "cores", "warps", "lanes")
@@ -36,7 +37,7 @@ def _uses_stack(isa: Isa, program: Program) -> bool:
         if segment.executable:
             code = np.frombuffer(segment.data, np.uint8)
             micro_ops = isa.decode(code[: len(code) - len(code) % isa.instruction_bytes])
-            stores = micro_ops[(micro_ops["op"] >= Op.SB) & (micro_ops["op"] <= Op.SW)]
+            stores = micro_ops[micro_ops["kind"] == Kind.STORE]
             if (stores["rs1"] == _STACK_POINTER).any():
                 return True
     return False

@@ -13,6 +13,7 @@ from simt.program import Program
 from simt.support.errors import explain
 from simt.target.addresses import SHARED_BASE
 from simt.target.isa import Op
+from simt.target.isa.choices import BarrierCount, SplitRule
 from simt.target.isa.rules import Rules
 
 _LISTED_GROUPS = 12
@@ -103,12 +104,16 @@ FAULTS = {
     ),
 }
 _JOIN_CURES = {
-    "token": "pass join the value that its split returned, once",
-    "always": "give each split one join, and do not jump into the code between them",
+    SplitRule.TOKEN: "pass join the value that its split returned, once",
+    SplitRule.ALWAYS: "give each split one join, and do not jump into the code between them",
 }
 _BARRIER_CURES = {
-    "each-core": "every core of the cluster must reach a barrier, each with as many warps as its count",
-    "cluster": "a barrier's count is of warps in the whole cluster, and a warp that has ended never arrives",
+    BarrierCount.EACH_CORE: (
+        "every core of the cluster must reach a barrier, each with as many warps as its count"
+    ),
+    BarrierCount.CLUSTER: (
+        "a barrier's count is of warps in the whole cluster, and a warp that has ended never arrives"
+    ),
 }
 _UNIMP = 0xC0001073  # a write to a read-only CSR, which compilers use as a trap
 _TRAP = (
@@ -254,7 +259,7 @@ class Diagnosis:
     def _waiting(self, core: Core, warp: Warp) -> str:
         machine = self._machine
         place = describe_pc(self._program, warp.pc - machine.instruction_bytes)
-        if self._rules.barrier_count == "cluster":
+        if self._rules.barrier_count is BarrierCount.CLUSTER:
             cluster = [other for other in self._cores if other.cluster == core.cluster]
             arrived = sum(other.barriers[warp.barrier].bit_count() for other in cluster)
             tally = f"{arrived} of {warp.barrier_count} warps have arrived"

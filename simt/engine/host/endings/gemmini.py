@@ -13,7 +13,7 @@ from simt.engine.state.gemmini import (
     Gemmini,
     Traffic,
 )
-from simt.engine.state.gemmini_codes import FIRST_FAULT, Funct, Misuse, Role
+from simt.engine.state.gemmini_codes import TOLERATED, Funct, Misuse, Role
 from simt.engine.state.machine import Machine
 from simt.program import Program
 
@@ -164,7 +164,7 @@ def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
     values = {
         "first": complaint.first,
         "last": complaint.last,
-        "role": role.name if role >= Role.A else f"the {role.name.lower()}",
+        "role": f"the {role.name.lower()}" if role in (Role.SOURCE, Role.DESTINATION) else role.name,
         "bounds": _triple(complaint.first),
         "padding": _triple(complaint.last),
         "cisc_queue": 0 if unit.generation == 1 else CISC_QUEUE,
@@ -187,7 +187,7 @@ def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
 def gemmini_reports(machine: Machine, program: Program) -> list[dict[str, Any]]:
     """One for each kind of problem that did not stop the run."""
     reports = []
-    for problem in map(Misuse, range(FIRST_FAULT)):
+    for problem in sorted(TOLERATED):
         complaint = machine.gemmini_complaints[problem]
         if complaint.count:
             command = complaint.command

@@ -32,6 +32,7 @@ from simt.program import Program
 from simt.program.stages import StageMark, stage_marks
 from simt.results.records.measurements import Measurements
 from simt.target.isa import MICRO_OP
+from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import KIND_COUNT, ExecUnit, Kind
 
 _SFU_PACKET_CYCLES = 2
@@ -154,7 +155,7 @@ class Profiling:
         timing, executions = self._machine.vortex, sites["executions"]
         kinds = micro_ops["kind"]
         extra_passes = as_numpy(timing.extra_passes, np.uint8, 2 * KIND_COUNT).reshape(2, -1)
-        passes = executions + executions * extra_passes[np.minimum(micro_ops["variant"], 1), kinds]
+        passes = executions + executions * extra_passes[(micro_ops["variant"] == Variant.BF16) * 1, kinds]
         packets = np.maximum(executions, -(-sites["lanes"] // self._machine.sfu_lanes))
         return np.select(
             [

@@ -13,7 +13,7 @@ from simt.engine.semantics.memory import page_at, word_index
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp, Pattern
-from simt.engine.state.sanitizer import WRITE_MARK, Actor, Sanitizer, Topic, Zone, ZoneRange
+from simt.engine.state.sanitizer import MARGINS, WRITE_MARK, Actor, Sanitizer, Topic, Zone, ZoneRange
 from simt.target.addresses import STACK_STRIDE
 from simt.target.isa.ops import Op
 
@@ -28,6 +28,8 @@ _ANCHOR_LANES = ~WORD_MASK
 _SWITCH = 1
 # A sign is such a condition, unless it only rounds a signed quotient: it is then added, or shifted right.
 _SIGN = 2
+_RIGHT_SHIFTS = frozenset({Op.SRL, Op.SRA})
+_INDEXING = _RIGHT_SHIFTS | {Op.SLL, Op.SLT, Op.SLTU, Op.XOR, Op.OR, Op.AND, Op.MUL}
 
 
 @inlined
@@ -48,7 +50,7 @@ def _is_condition(micro_op: MicroOp) -> bool:
 def _anchor_of_index(actor: Actor, micro_op: MicroOp) -> int:
     """For the result of a shift, a comparison, a bit operation or a product."""
     first, second = actor.anchors[micro_op.rs1], actor.anchors[micro_op.rs2]
-    if Op.SRL <= micro_op.op <= Op.SRA:
+    if micro_op.op in _RIGHT_SHIFTS:
         if micro_op.imm == 31:
             return _SIGN
         if first == _SIGN:
@@ -78,7 +80,7 @@ def follow_anchor(
     elif op == Op.SUB:
         anchor = _SWITCH if actor.anchors[micro_op.rs2] != 0 else actor.anchors[micro_op.rs1]
         anchor &= warp.mask << _LANES_SHIFT | WORD_MASK
-    elif Op.SLL <= op <= Op.MUL:
+    elif op in _INDEXING:
         anchor = _anchor_of_index(actor, micro_op)
     elif op == Op.LUI or op == Op.AUIPC or (op == Op.LW and footprint.pattern == Pattern.SINGLE):
         anchor = _new_anchor(machine, warp, micro_op.rd)
@@ -150,7 +152,7 @@ def check_margins(machine: Machine, core: Core) -> bool:
     """False if the visit's address lies just outside an array."""
     visit = machine.sanitizer.visit
     region = _region_at(machine.sanitizer, visit.actor, visit.address)
-    if region.zone < Zone.MARGIN:
+    if region.zone not in MARGINS:
         return True
     if region.zone == Zone.INPUT_MARGIN:
         is_written = page_at(machine, core, visit.address).written[word_index(visit.address)] != 0

@@ -12,6 +12,8 @@ from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.sanitizer import KNOWN_LOOPS, Actor, Clock, GemminiWatch, Sanitizer
 from simt.target.isa.ops import Op
 
+_ORDERINGS = frozenset({Op.BLT, Op.BGE, Op.BLTU, Op.BGEU})
+
 
 @inlined
 def _value(machine: Machine, warp: Warp, register: int) -> int:
@@ -65,7 +67,7 @@ def follow_loop_count(machine: Machine, warp: Warp, actor: Actor, micro_op: Micr
         count.register = 0 if count.register == micro_op.rd else count.register
         return
     running = count.value
-    if Op.BLT <= micro_op.op <= Op.BGEU:
+    if micro_op.op in _ORDERINGS:
         is_left = count.register == micro_op.rs1
         bound = _value(machine, warp, micro_op.rs2) - 1 if is_left else _value(machine, warp, micro_op.rs1)
         running = max(running, bound)

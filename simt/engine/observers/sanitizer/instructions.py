@@ -24,8 +24,11 @@ from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.sanitizer import RUNTIME_MARK, Actor, Topic
-from simt.target.isa.csr_roles import CsrRole
-from simt.target.isa.ops import Kind, Op
+from simt.target.isa.choices import CsrRole, SplitRule
+from simt.target.isa.micro_op import Variant
+from simt.target.isa.ops import CONTROL_KINDS, SFU_KINDS, Kind, Op
+
+_RARE_KINDS = SFU_KINDS | {Kind.FENCE, Kind.HMMA, Kind.WGMMA, Kind.WGMMA_WAIT}
 
 
 @inlined
@@ -67,7 +70,7 @@ def _check_split(machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp, 
     entry = warp.splits[warp.split_count - 1]
     actor.first_arrivals[warp.split_count - 1].stamp = 0
     low_lanes = entry.mask & ((1 << machine.sfu_lanes) - 1)
-    is_used = micro_op.rd != 0 and not machine.rules.split_always_pushes
+    is_used = micro_op.rd != 0 and machine.rules.split == SplitRule.TOKEN
     if is_used and (warp.mask == low_lanes or entry.other_mask == low_lanes):
         _visit_instruction(machine, actor, pc, low_lanes)
         report(machine, Topic.HALF_WARP_SPLIT, 0)
@@ -94,8 +97,8 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     sanitizer = machine.sanitizer
     op = micro_op.op
     if op == Op.FENCE:
-        fence(machine, core, actor, micro_op.variant != 0)
-        if micro_op.variant != 0:
+        fence(machine, core, actor, micro_op.variant == Variant.FLUSHING)
+        if micro_op.variant == Variant.FLUSHING:
             forget_lines(sanitizer, sanitizer.cores[core.index])
         _visit_instruction(machine, actor, pc, warp.mask)
         actor.fence = sanitizer.visit.record
@@ -133,7 +136,7 @@ def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp)
         sanitizer.cores[core.index].runtime_mark = 0 if warp.pc == sanitizer.main_pc else RUNTIME_MARK
     if micro_op.kind == Kind.STORE:
         check_store(machine, core, warp, actor, micro_op)
-    elif micro_op.kind > Kind.CSR:
+    elif micro_op.kind in CONTROL_KINDS:
         sanitizer.splits_before = warp.split_count
         sanitizer.active_before = core.active
         if micro_op.op == Op.BAR:
@@ -152,7 +155,7 @@ def sanitize_after(
         read_register(machine, core, warp, actor, micro_op, footprint)
     elif kind == Kind.LOAD:
         check_load(machine, core, warp, actor, micro_op, pc, footprint)
-    elif kind > Kind.STORE and kind != Kind.BRANCH:
+    elif kind in _RARE_KINDS:
         _after_rare(machine, core, warp, actor, micro_op, pc)
     follow_anchor(machine, warp, actor, micro_op, footprint)
     if micro_op.rd == STACK_POINTER:

@@ -9,7 +9,7 @@ from simt.engine.observers.sanitizer.visits import actor_index, aim_visit, lane_
 from simt.engine.semantics.memory import page_at, window_offset, word_index
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import WHOLE_WORD, Footprint
-from simt.engine.state.sanitizer import BLOCK_BITS, BYTES_MASK, LANE_SHIFT, RUNTIME_MARK, Zone
+from simt.engine.state.sanitizer import BLOCK_BITS, BYTES_MASK, LANE_SHIFT, MARGINS, RUNTIME_MARK
 from simt.target.addresses import CONSOLE_SLOTS
 
 
@@ -69,7 +69,7 @@ def read_neighbours(machine: Machine, core: Core, footprint: Footprint, lanes: i
     visit = machine.sanitizer.visit
     region = visit.actor.region
     is_whole_word = visit.record.stamp & (BYTES_MASK | RUNTIME_MARK) == WHOLE_WORD
-    if not is_whole_word or region.zone >= Zone.MARGIN or visit.actor.overflowed_lanes != 0:
+    if not is_whole_word or region.zone in MARGINS or visit.actor.overflowed_lanes != 0:
         return lanes
     offset = window_offset(visit.address)
     size = 1 << (BLOCK_BITS if offset < machine.shared_bytes else machine.sanitizer.line_shift)

@@ -11,7 +11,7 @@ from simt.engine.timing.memory.shared_memory import request_row
 
 
 class User(IntEnum):
-    """Who reaches for a row. From LOAD on, they write."""
+    """Who reaches for a row."""
 
     INPUTS = 0
     WEIGHTS = auto()
@@ -19,6 +19,9 @@ class User(IntEnum):
     STORE_SOURCE = auto()
     LOAD = auto()
     STORE_TARGET = auto()
+
+
+_WRITERS = frozenset({User.LOAD, User.STORE_TARGET})
 
 
 @inlined
@@ -41,7 +44,7 @@ def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) 
         port.missing = (1 << (unit.row_bytes >> 2)) - 1
     port.first_word = lowest_bit(port.missing)
     offset = row * unit.row_bytes + 4 * port.first_word
-    if user < User.LOAD:
+    if user not in _WRITERS:
         bank = 1 << (offset >> machine.smem.bank_shift)
         if unit.banks_read & bank != 0:
             return
@@ -51,7 +54,7 @@ def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) 
     port.request = cluster.banks.row_count
     words = port.missing >> port.first_word << port.first_sub_bank & ((1 << machine.smem.row_words) - 1)
     member = 2 * unit.index + (user == User.STORE_TARGET)
-    request_row(machine, cluster.banks, member, offset, user >= User.LOAD, words)
+    request_row(machine, cluster.banks, member, offset, user in _WRITERS, words)
     unit.requesting |= 1 << user
     cluster.gemminis.requesting |= 1 << unit.index
 
@@ -66,7 +69,7 @@ def collect_grants(cluster: Cluster) -> None:
             port = unit.row_ports[user]
             granted = banks.rows[port.request].granted
             port.missing &= ~(granted >> port.first_sub_bank << port.first_word)
-            if user < User.LOAD:
+            if user not in _WRITERS:
                 banks.words_read += count_bits(granted)
             else:
                 banks.words_written += count_bits(granted)

@@ -107,10 +107,10 @@ def finish(machine: Machine, unit: Gemmini, operation: GemminiOp, now: int) -> N
     station = unit.stations[operation.controller]
     operation.is_finished = True
     if operation.action != Action.CONFIGURE:
-        worker, number = (
-            Worker.DMA_LOAD + operation.controller,
-            unit.cluster * machine.gemmini_count + unit.index,
-        )
+        worker = Worker.DMA_LOAD if operation.controller == Controller.LOAD else Worker.DMA_STORE
+        if operation.controller == Controller.EXECUTE:
+            worker = Worker.ARRAY
+        number = unit.cluster * machine.gemmini_count + unit.index
         note_work(machine, worker, number, operation.started_at, now, operation.command.pc)
     station.unfinished -= 1
     station.loop_commands -= operation.command.is_from_loop

@@ -13,7 +13,7 @@ from simt.engine.gemmini.loops import (
 )
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.gemmini import LOOP_SLOTS, Gemmini, LoopSlot
-from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Controller, LoopStage
+from simt.engine.state.gemmini_codes import LOAD_STAGES, LOOP_STAGE_COUNT, Controller, LoopStage
 from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.inbox import is_due, stay_awake
 from simt.engine.timing.gemmini.station import capacity
@@ -25,7 +25,7 @@ _NO_STAGE = -1
 
 @inlined
 def _controller(stage: int) -> int:
-    if stage < LoopStage.COMPUTE:
+    if stage in LOAD_STAGES:
         return Controller.LOAD
     return Controller.EXECUTE if stage == LoopStage.COMPUTE else Controller.STORE
 

@@ -19,6 +19,7 @@ _DEEPEST_FPU = 32  # stages, so that a result can always be planned
 _PAIR_QUEUE = 4
 _HORIZON = WHEEL_SLOTS - 16  # leaves room for a result to be held up at the commit stage
 _RING = MULTIPLY_RING - 1
+_DIVIDER_KINDS = frozenset({Kind.FLOAT_DIVIDE, Kind.FLOAT_ROOT})
 
 
 @outlined
@@ -89,7 +90,7 @@ def _reserve_fpu(machine: Machine, core: Core, ticket: Ticket, now: int) -> int:
     kind = ticket.kind
     extra_passes = timing.extra_passes[kind + KIND_COUNT * ticket.detail]
     start = now + 1
-    if kind >= Kind.FLOAT_DIVIDE:
+    if kind in _DIVIDER_KINDS:
         start = max(start, fpu.divider_free_at)
     outputs = fpu.outputs >> min(start - fpu.outputs_from, 63)
     if count_bits(outputs) >= timing.fpu_slots:
@@ -100,7 +101,7 @@ def _reserve_fpu(machine: Machine, core: Core, ticket: Ticket, now: int) -> int:
     delay += lowest_bit(~(outputs >> delay))
     if start + delay > now + _HORIZON:
         return NEVER
-    if kind >= Kind.FLOAT_DIVIDE:
+    if kind in _DIVIDER_KINDS:
         fpu.divider_free_at = start + timing.divide_interval * (1 + extra_passes)
         extra_passes = 0  # the divider takes them from its own buffer
     fpu.outputs = outputs | 1 << delay

@@ -22,7 +22,7 @@ from simt.engine.timing.memory.cache import (
     request_memory,
 )
 from simt.engine.timing.vortex.wheel import advance_pointer, buffer_entry, plan, step_pointer
-from simt.target.isa.ops import Kind
+from simt.target.isa.ops import HOLDING_KINDS
 
 _CACHE_DISTANCE = 2  # cycles from the scheduler to the instruction cache
 _FETCH_BUFFERS = 3  # requests that fit on that way
@@ -53,7 +53,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     entry.micro_op = micro_op = fetch(machine, warp, pc)
     if machine.vortex.prefetches:
         prefetch_registers(machine, warp, micro_op)
-    own.is_held = micro_op.kind >= Kind.BRANCH
+    own.is_held = micro_op.kind in HOLDING_KINDS
     own.fetch_pc = (pc + machine.instruction_bytes) & WORD_MASK
     own.fetched += 1
     cache = core.instruction_cache

@@ -16,8 +16,9 @@ from simt.engine.timing.vortex.lsu import next_access, open_access
 from simt.engine.timing.vortex.phantom_fence import note_queued
 from simt.engine.timing.vortex.wgmma import must_wait
 from simt.engine.timing.vortex.wheel import buffer_entry, plan
-from simt.target.isa.csr_roles import CsrRole
-from simt.target.isa.ops import ExecUnit, Kind
+from simt.target.isa.choices import CsrRole
+from simt.target.isa.micro_op import Variant
+from simt.target.isa.ops import HOLDING_KINDS, SFU_KINDS, ExecUnit, Kind
 
 _HMMA_STEPS = 32
 
@@ -56,7 +57,7 @@ def _mark(machine: Machine, entry: Fetched) -> None:
 def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticket: Ticket) -> int:
     """Execute an instruction. Returns the cause to give for waiting on its result."""
     kind = ticket.kind
-    if kind >= Kind.CSR:
+    if kind in SFU_KINDS:
         is_read = kind == Kind.CSR and ticket.rd != 0
         if is_read and machine.rules.csr_roles[entry.micro_op.csr] == CsrRole.GEMMINI:
             return note_poll(warp)
@@ -73,14 +74,14 @@ def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticke
             return note_poll(warp)
         is_shared = access.footprint.shared_lanes == access.footprint.lanes
         return choose(is_shared, Cause.SHARED_LOAD, Cause.GLOBAL_LOAD)
-    elif Kind.BEGIN_MARKER <= kind <= Kind.END_MARKER:
+    elif kind == Kind.BEGIN_MARKER or kind == Kind.END_MARKER:
         _mark(machine, entry)
     return choose(ticket.unit == ExecUnit.FPU, Cause.FPU_RESULT, Cause.ALU_RESULT)
 
 
 @inlined
 def _cause_after(warp: Warp, kind: int) -> int:
-    if kind >= Kind.BRANCH:
+    if kind in HOLDING_KINDS:
         return (
             Cause.BRANCH
             if kind == Kind.BRANCH
@@ -89,6 +90,17 @@ def _cause_after(warp: Warp, kind: int) -> int:
             else Cause.WARP_CONTROL
         )
     return choose(warp.vortex.is_missing, Cause.INSTRUCTION_MISS, Cause.FETCH)
+
+
+@inlined
+def _busy_cause(unit: int) -> int:
+    if unit == ExecUnit.LSU:
+        return Cause.LSU_BUSY
+    if unit == ExecUnit.ALU:
+        return Cause.ALU_BUSY
+    if unit == ExecUnit.TENSOR:
+        return Cause.TENSOR_BUSY
+    return Cause.FPU_BUSY if unit == ExecUnit.FPU else Cause.SFU_BUSY
 
 
 @inlined
@@ -101,7 +113,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     ticket.unit = micro_op.unit
     ticket.kind = micro_op.kind
     ticket.rd = micro_op.rd
-    ticket.detail = micro_op.variant
+    ticket.detail = micro_op.variant == Variant.BF16
     step = own.step
     if step == 0:
         log_event(machine, core, warp, PipeStage.ISSUE, own.issued, now)
@@ -141,10 +153,10 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
         blame(machine, warp, awaited, now)
     elif room_at(warp) == NEVER:
         pipeline.backed_up |= bit
-        blame(machine, warp, Cause.LSU_BUSY + oldest_operands(warp).unit, now)
+        blame(machine, warp, _busy_cause(oldest_operands(warp).unit), now)
     elif room_at(warp) > now or core.ports.free_count == 0:
         plan(core, max(now + 1, room_at(warp))).issuable |= bit
-        blame(machine, warp, Cause.LSU_BUSY + entry.micro_op.unit, now)
+        blame(machine, warp, _busy_cause(entry.micro_op.unit), now)
     else:
         _enter(machine, core, warp, entry, now)
         is_decoded = buffer_entry(machine, warp, own.issued).decoded_at <= now

@@ -14,16 +14,14 @@ from simt.target.isa.ops import Op
 _QUEUE_ENTRIES = 4
 _STAGE_DISTANCE = 2  # cycles from the queue's output to the execute stage
 _RING = HISTORY_RING - 1
-_LOOK_ALIKES = sum(
-    1 << op for op in (Op.AND, Op.OR, Op.XOR, Op.SLL, Op.FENCE, Op.FMADD, Op.FMSUB, Op.FNMSUB, Op.FNMADD)
-)
+_LOOK_ALIKES = frozenset({Op.AND, Op.OR, Op.XOR, Op.SLL, Op.FENCE, Op.FMADD, Op.FMSUB, Op.FNMSUB, Op.FNMADD})
 
 
 @inlined
 def note_queued(lsu: Lsu, position: int, op: int, cycle: int) -> None:
     """Warp 0's micro-op number `position` can be at the queue's output from `cycle` on."""
     entry = lsu.history[position & _RING]
-    entry.looks_like_fence = op < 64 and _LOOK_ALIKES >> op & 1 != 0
+    entry.looks_like_fence = op in _LOOK_ALIKES
     entry.arrives_at = cycle
     entry.leaves_at = NEVER
 
