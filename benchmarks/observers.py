@@ -15,9 +15,9 @@ import click
 
 import simt
 from benchmarks.speed import SGEMM, SGEMM_OPTIONS
-from simt.engine import machine
+from simt.engine import session
+from simt.engine.execution import execute
 from simt.engine.native import compiler, loader
-from simt.engine.semantics import execute
 
 RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "speed_sgemm, 4 cores": (SGEMM, {"settings": {"cores": 4}, **SGEMM_OPTIONS}),
@@ -58,7 +58,7 @@ def engine_time(engine: Callable[[int], None], kernel: Any, options: dict[str, A
         engine(state)
         spent.append(time.thread_time() - started)
 
-    with patch.object(machine, "load_engine", lambda: advance):
+    with patch.object(session, "load_engine", lambda: advance):
         run = simt.run(kernel, **options)
     run.assert_ok()
     return sum(spent), run.cycles
