@@ -34,9 +34,9 @@ from simt.program.points import Point
 from simt.support.errors import SimtError, suggest
 from simt.support.interrupts import catching_interrupts
 from simt.target.config import Config
-from simt.target.isa import Op, isa_for
+from simt.target.isa import Op
 from simt.target.isa.choices import VerdictRule
-from simt.target.isa.rules import load_rules
+from simt.target.target import target_for
 
 DEFAULT_MAX_CYCLES = 500_000_000
 _SLICE_SECONDS = 0.1
@@ -54,15 +54,13 @@ class Session:
     """
 
     def __init__(self, config: Config, program: Program, options: RunOptions) -> None:
-        isa = isa_for(config)
-        if program.entry % isa.instruction_bytes:
+        target = target_for(config)
+        if program.entry % target.isa.instruction_bytes:
             raise SimtError(
                 f"the entry point {program.entry:#x} is misaligned", program.name, "align `_start`"
             )
         check_stacks_fit(config, program)
         self._options = options
-        self._config = config
-        self._rules = load_rules(config["isa"])
         self._arena = Arena()
         self._state = state = build_machine(self._arena, config, program.entry)
         state.is_functional = options.functional
@@ -71,15 +69,16 @@ class Session:
         for segment in program.segments:
             self.memory.write(segment.address, segment.data)
         self._program = program
-        self._decoder = Decoder(isa, self.memory)
-        self._divergences = Divergences(state, program, self._decoder, self._rules, options.strict)
-        self._diagnosis = Diagnosis(state, program, self._decoder, self._rules)
+        self._decoder = Decoder(target.isa, self.memory)
+        self._profiling = Profiling(self._arena, state, program)
+        self._parts = parts = Parts(
+            self._arena, state, config, target.rules, program, self.memory, self._decoder, self._profiling
+        )
+        self._divergences = Divergences(parts, options.strict)
         self.console = Console()
         self.stop_at_cycle = NEVER
         if options.jitter is not None:
-            start_jitter(self._arena, state, program, options.jitter)
-        self._profiling = Profiling(self._arena, state, program)
-        self._parts = Parts(self._arena, state, config, program, self.memory, self._decoder, self._profiling)
+            start_jitter(parts, options.jitter)
         self._observers: list[Observer] = []
         self._servers: dict[int, Server] = {
             HostCall.PAGE: lambda address, _: self.memory.global_page(address) is not None,
@@ -253,7 +252,7 @@ class Session:
         if point == self._awaited and state.stop.reason == Stop.RUNNING:
             self.paused_at = passing
             state.pause_at = min(state.pause_at, state.cycle + 1)
-            getcurrent().parent.switch()  # type: ignore[union-attr]
+            getcurrent().parent.switch()  # type: ignore[union-attr, unused-ignore]
 
     def _resume_cycle(self) -> None:
         if self._suspended is None:
@@ -268,7 +267,7 @@ class Session:
 
     def _find_exit(self) -> int:
         """The `tmc` with which `_exit` ends a core, leaving its status in gp."""
-        if self._rules.verdict is VerdictRule.GP and (symbol := self._program.symbols.get("_exit")):
+        if self._parts.rules.verdict is VerdictRule.GP and (symbol := self._program.symbols.get("_exit")):
             step = self._state.instruction_bytes
             for pc in range(symbol.address, min(symbol.address + _EXIT_INSTRUCTIONS * step, 1 << 32), step):
                 micro_op = self._decoder.micro_op_at(pc)
@@ -295,7 +294,7 @@ class Session:
         if not state.is_functional:
             state.cycle = cycles
         is_stopped = is_stopped_as_asked(state, self.stop_at_cycle)
-        status, message = verdict(state, self._diagnosis, self._limit, is_stopped)
+        status, message = verdict(state, Diagnosis(self._parts), self._limit, is_stopped)
         marked = state.end_marked_at - state.begin_marked_at
         reports = self._divergences.reports() + gemmini_reports(state, self._program)
         findings, notes = (reports, []) if self._options.strict else ([], reports)
@@ -307,9 +306,11 @@ class Session:
             warp_instructions=self._instructions(),
             engine_seconds=self._engine_seconds,
             findings=findings,
-            notes=[*self._config.notes, *notes],
+            notes=[*self._parts.config.notes, *notes],
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self.console.finish(),
             stopped=is_stopped,
-            measurements=self._profiling.read(self.memory, cycles) if state.is_profiled else None,
+            measurements=self._profiling.read(self.memory, self._decoder, cycles)
+            if state.is_profiled
+            else None,
         )

@@ -12,7 +12,6 @@ from simt.results.run import Run
 from simt.support.arguments import path_of
 from simt.support.arrays import FilePath
 from simt.support.errors import SimtError
-from simt.support.interrupts import pass_on_ctrl_c
 
 _LONGEST = 60
 
@@ -44,8 +43,7 @@ class GoldenFixture:
         __tracebackhide__ = True
         if not isinstance(run, Run):
             raise SimtError(f"{reprlib.repr(run)} is not a run", cure="give what simt.run returns")
-        if run.status == "interrupted" and not run.stopped:
-            pass_on_ctrl_c()
+        run.pass_on_ctrl_c()
         allowance = Allowance(tolerance=tolerance, atol=atol, cycles=cycles)
         place = self._usual_folder(name) if folder is None else self._file.parent / path_of("folder", folder)
         if place in self._used:

@@ -9,9 +9,7 @@ from simt.launch.options import (
     JOB_OPTIONS,
     RUN_OPTIONS,
     ConfigSource,
-    JobOptions,
     Loads,
-    RunOptions,
     read_options,
 )
 from simt.results.export import write_file
@@ -57,7 +55,7 @@ def run(
     with its `status`, its `message` and the tiles written so far. A folder is written only if `out` is given.
     `on_progress` gets the cycles and warp instructions so far; `on_output` gets each console line.
     """
-    wanted, options = _options_among(locals())
+    wanted, options = read_options(**_options_among(locals()))
     try:
         return execute(prepare(kernel, wanted), options, on_progress, on_output)
     except Interrupted as interruption:
@@ -83,7 +81,7 @@ def build(
 
     `on_cpp` gets the C++ that a kernel in `simt.lang` becomes.
     """
-    wanted, _ = _options_among(locals())
+    wanted, _ = read_options(**_options_among(locals()))
     job = prepare(kernel, wanted)
     if job.compiler is None:
         raise SimtError("this program is already built", job.program.name, "give a .c, .cpp, .S or .py file")
@@ -113,11 +111,11 @@ def disassemble(
     from simt.program import listing
     from simt.target.isa import isa_for
 
-    wanted, _ = _options_among(locals())
+    wanted, _ = read_options(**_options_among(locals()))
     job = prepare(kernel, wanted)
     assert job.config is not None
     return "".join(f"{line}\n" for line in listing.disassemble(job.program, isa_for(job.config)))
 
 
-def _options_among(arguments: Mapping[str, Any]) -> tuple[JobOptions, RunOptions]:
-    return read_options(**{name: arguments[name] for name in JOB_OPTIONS + RUN_OPTIONS if name in arguments})
+def _options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: arguments[name] for name in JOB_OPTIONS + RUN_OPTIONS if name in arguments}

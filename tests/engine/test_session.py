@@ -126,6 +126,14 @@ def test_written_code_takes_effect(timed):
     assert sums(session) == [203 if timed else 302] * 2
 
 
+def test_a_write_beside_code_leaves_the_profile_of_what_has_run():
+    program, session = counting(True)
+    session.advance()
+    session.write(program.resolve("spare"), bytes(4))
+    written, whole = (asdict(each.finish().measurements) for each in (session, counting(True)[1]))
+    np.testing.assert_equal(written, whole)
+
+
 @both_modes
 def test_pause_ends_an_advance_and_not_the_run(timed):
     session, _ = load(assemble("li s0, 20000; 1: addi s0, s0, -1; bnez s0, 1b"), timed=timed)

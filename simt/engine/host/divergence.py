@@ -3,26 +3,20 @@
 from functools import cache
 from typing import Any
 
-from simt.engine.host.code import Decoder
+from simt.engine.host.observer import Parts
 from simt.engine.host.places import describe_moment, set_bits
 from simt.engine.state.codes import WORD_MASK, Meet
-from simt.engine.state.machine import Machine, Warp
-from simt.program import Program
+from simt.engine.state.machine import Warp
 from simt.program.flow import Meeting, reconvergence_point
 from simt.target.isa import Op
 from simt.target.isa.choices import BranchRule
-from simt.target.isa.rules import Rules
 
 
 class Divergences:
-    def __init__(
-        self, machine: Machine, program: Program, decoder: Decoder, rules: Rules, strict: bool
-    ) -> None:
-        self._machine = machine
-        self._program = program
-        self._decoder = decoder
-        self._rules = rules
-        self._goes_one_way = strict or not rules.reconverges
+    def __init__(self, parts: Parts, strict: bool) -> None:
+        self._machine, self._program = parts.machine, parts.program
+        self._decoder, self._rules = parts.decoder, parts.rules
+        self._goes_one_way = strict or not parts.rules.reconverges
         self._first_seen: dict[int, tuple[int | None, int, int]] = {}
         self._meet_of_jump = cache(self._find_meet)
 

@@ -13,6 +13,7 @@ from simt.engine.state.machine import Machine
 from simt.program import Program
 from simt.results.records.measurements import Measurements
 from simt.target.config import Config
+from simt.target.isa.rules import Rules
 
 Server = Callable[[int, int], int | None]  # from a request's two arguments to its answer, if it has one
 
@@ -22,6 +23,7 @@ class Parts:
     arena: Arena
     machine: Machine
     config: Config
+    rules: Rules
     program: Program
     memory: HostMemory
     decoder: Decoder

@@ -2,16 +2,15 @@
 
 import hashlib
 
-from simt.engine.native.layout import Arena
+from simt.engine.host.observer import Parts
 from simt.engine.state.debugging import MAX_CREDIT, Sleeper
-from simt.engine.state.machine import Machine
-from simt.program import Program
 
 # Seeds take turns: mild naps find races between near neighbours, and long ones between distant places.
 _LONGEST_NAP_BITS = (9, 15, 12, 15)
 
 
-def start_jitter(arena: Arena, machine: Machine, program: Program, seed: int) -> None:
+def start_jitter(parts: Parts, seed: int) -> None:
+    arena, machine, program = parts.arena, parts.machine, parts.program
     jitter = machine.jitter
     machine.is_observed = jitter.is_on = True
     jitter.random = int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:7], "little")

@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from simt.engine.host.code import Decoder
 from simt.engine.host.endings.gemmini import describe_problem
+from simt.engine.host.observer import Parts
 from simt.engine.host.places import describe_moment, describe_numbers, describe_pc, set_bits
 from simt.engine.state.codes import Stop
 from simt.engine.state.gemmini_codes import Misuse
-from simt.engine.state.machine import Core, Machine, Warp
-from simt.program import Program
+from simt.engine.state.machine import Core, Warp
 from simt.support.errors import explain
 from simt.target.addresses import SHARED_BASE
 from simt.target.isa import Op
 from simt.target.isa.choices import BarrierCount, SplitRule
-from simt.target.isa.rules import Rules
 
 _LISTED_GROUPS = 12
 _RA, _SP = 1, 2
@@ -127,11 +125,9 @@ _JUMP_INTO_WINDOW = (
 
 
 class Diagnosis:
-    def __init__(self, machine: Machine, program: Program, decoder: Decoder, rules: Rules) -> None:
-        self._rules = rules
-        self._machine = machine
-        self._program = program
-        self._decoder = decoder
+    def __init__(self, parts: Parts) -> None:
+        self._machine = machine = parts.machine
+        self._program, self._decoder, self._rules = parts.program, parts.decoder, parts.rules
         self._cores = [machine.cores[index] for index in range(machine.core_count)]
 
     def stop_place(self) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simt.engine.host.code import Decoder
 from simt.engine.host.memory import HostMemory, page_bytes
 from simt.engine.host.profile.counters import warp_cycles
 from simt.engine.native.layout import U32, Arena, as_numpy
@@ -31,7 +32,7 @@ from simt.engine.state.wgmma import STEPS as WGMMA_STEPS
 from simt.program import Program
 from simt.program.stages import StageMark, stage_marks
 from simt.results.records.measurements import Measurements
-from simt.target.isa import MICRO_OP
+from simt.target.isa import MICRO_OP, Op
 from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import KIND_COUNT, ExecUnit, Kind
 
@@ -104,7 +105,7 @@ class Profiling:
             parent = self._numbers[nest]
         return parent
 
-    def read(self, memory: HostMemory, cycles: int) -> Measurements:
+    def read(self, memory: HostMemory, decoder: Decoder, cycles: int) -> Measurements:
         profiler = self._machine.profiler
         sites = as_numpy(profiler.sites, Site, profiler.site_count).copy()
         for warp in self._warps:
@@ -115,7 +116,7 @@ class Profiling:
         sites = sites[sites["cycles"].any(axis=1)]
         is_join = sites["pc"] & IMPLIED_JOIN != 0
         pcs = sites["pc"] & ~np.uint32(IMPLIED_JOIN | AWAITED)
-        words, micro_ops = self._instructions_at(memory, pcs)
+        words, micro_ops = self._instructions_at(memory, decoder, pcs)
         units = np.where(is_join, np.uint8(ExecUnit.SFU), micro_ops["unit"])
         scopes = as_numpy(profiler.scopes, LabelScope, len(self.scopes))
         busy_until = as_numpy(profiler.busy_until, np.int64, self._units * WORKER_COUNT).reshape(
@@ -139,7 +140,9 @@ class Profiling:
             **self._timeline(cycles),
         )
 
-    def _instructions_at(self, memory: HostMemory, pcs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _instructions_at(
+        self, memory: HostMemory, decoder: Decoder, pcs: NDArray[Any]
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
         """The word at each PC, and its micro-op."""
         width = self._machine.instruction_bytes
         words, micro_ops = np.zeros(len(pcs), np.uint64), np.zeros(len(pcs), MICRO_OP)
@@ -148,6 +151,8 @@ class Profiling:
             offsets = pcs[here] % PAGE_BYTES
             words[here] = page_bytes(page)[:PAGE_BYTES].view(f"<u{width}")[offsets // width]
             micro_ops[here] = as_numpy(page.code.micro_ops, MICRO_OP, PAGE_WORDS)[offsets // 4]
+        for index in np.flatnonzero(micro_ops["op"] == Op.UNDECODED):  # written to since it ran
+            micro_ops[index] = decoder.micro_op_at(int(pcs[index]))
         return words, micro_ops
 
     def _unit_cycles(self, sites: NDArray[Any], units: NDArray[Any], micro_ops: NDArray[Any]) -> NDArray[Any]:

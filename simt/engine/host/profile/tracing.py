@@ -9,16 +9,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from simt.engine.host.code import Decoder
 from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.places import describe_pc
 from simt.engine.host.profile.perfetto import TraceEvents
-from simt.engine.host.profile.profiling import Profiling
 from simt.engine.native.layout import U32, as_numpy
 from simt.engine.state.codes import HostCall
-from simt.engine.state.machine import Machine
 from simt.engine.state.profile import NO_PC, NO_SCOPE, Change, InstructionEntry, TimelineEntry, Worker
-from simt.program import Program
 from simt.results.records.measurements import Measurements
 from simt.results.records.trace_filter import TraceFilter
 from simt.support.errors import SimtError
@@ -35,8 +31,8 @@ class Tracing(Observer):
         self._tracer = tracer = machine.tracer
         self._timeline_file, self._instruction_file = timeline, instructions
         self._events = TraceEvents()
-        self._timeline = _Timeline(self._events, machine, parts.program, profiling)
-        self._listing = _Listing(machine, parts.decoder, profiling)
+        self._timeline = _Timeline(self._events, parts)
+        self._listing = _Listing(parts)
         machine.is_observed = True
         tracer.capacity = _BUFFER_ENTRIES
         tracer.timeline = arena.array(TimelineEntry, _BUFFER_ENTRIES)
@@ -99,11 +95,11 @@ class _Work:
 
 
 class _Timeline:
-    def __init__(self, events: TraceEvents, machine: Machine, program: Program, profiling: Profiling) -> None:
+    def __init__(self, events: TraceEvents, parts: Parts) -> None:
         self._events = events
-        self._machine = machine
-        self._scopes = profiling.scopes
-        self._place = cache(partial(describe_pc, program))
+        self._machine = machine = parts.machine
+        self._scopes = parts.profiling.scopes
+        self._place = cache(partial(describe_pc, parts.program))
         self._work: dict[tuple[int, int], _Work] = {}
         events.group("machine")
         self._tracks = [
@@ -171,10 +167,10 @@ class _Timeline:
 
 
 class _Listing:
-    def __init__(self, machine: Machine, decoder: Decoder, profiling: Profiling) -> None:
-        self._lanes = machine.lanes
-        self._decoder = decoder
-        self._scopes = profiling.scopes
+    def __init__(self, parts: Parts) -> None:
+        self._lanes = parts.machine.lanes
+        self._decoder = parts.decoder
+        self._scopes = parts.profiling.scopes
 
     def lines(self, entries: NDArray[Any]) -> Iterator[str]:
         heads = entries[

@@ -1,8 +1,8 @@
 """The sanitizer's actors. Each cluster has its warps, then each warp's wgmmas, then its Gemmini units."""
 
-from simt.engine.native.layout import Arena, from_element
+from simt.engine.host.observer import Parts
+from simt.engine.native.layout import from_element
 from simt.engine.state.gemmini_codes import Controller
-from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import (
     ACTOR_MASK,
     ACTOR_SHIFT,
@@ -19,25 +19,23 @@ from simt.engine.state.sanitizer import (
     GemminiWatch,
     Record,
 )
-from simt.target.config import Config
-from simt.target.isa import isa_for
 
 _PARTS = {Controller.LOAD: "load", Controller.EXECUTE: "compute", Controller.STORE: "store"}
 
 
 class Actors:
-    def __init__(self, arena: Arena, machine: Machine, config: Config) -> None:
-        self._arena = arena
-        self._machine = machine
+    def __init__(self, parts: Parts) -> None:
+        self._arena = arena = parts.arena
+        self._machine = machine = parts.machine
         self._warps = machine.cores_per_cluster * machine.warp_count
-        self._first_gemmini = self._warps * (2 if config["tensor.style"] == "wgmma" else 1)
+        self._first_gemmini = self._warps * (2 if parts.config["tensor.style"] == "wgmma" else 1)
         self._per_cluster = self._first_gemmini + machine.gemmini_count
         state = machine.sanitizer
         state.reach = self._per_cluster
         state.actor_count = self._per_cluster * machine.cluster_count
         state.clock_count = CLOCK_COUNT if machine.rules.has_shared_space else Clock.GLOBAL
         state.global_completion = Clock.GLOBAL * state.actor_count if machine.rules.has_shared_space else 0
-        state.register_count = isa_for(config).register_count
+        state.register_count = parts.decoder.isa.register_count
         state.actors = arena.array(Actor, state.actor_count)
         self._clock_entries = state.clock_count * state.actor_count
         for index in range(state.actor_count):

@@ -6,12 +6,11 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from simt.engine.host.observer import Parts
 from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
 from simt.engine.state.sanitizer import Topic
-from simt.program import Program
 from simt.support.errors import explain
 from simt.target.addresses import SHARED_BASE, STACK_STRIDE
-from simt.target.isa.rules import Rules
 
 MOST_REPORTS = 200
 _NEAR_INSTRUCTIONS = 16
@@ -140,14 +139,11 @@ class SeenAccess:
 
 
 class Findings:
-    def __init__(
-        self, program: Program, arrays: ArrayMap, rules: Rules, shared_bytes: int, threads: int
-    ) -> None:
-        self._program = program
-        self._arrays = arrays
-        self._rules = rules
-        self._shared_bytes = shared_bytes
-        self._threads = threads
+    def __init__(self, parts: Parts, arrays: ArrayMap) -> None:
+        machine = parts.machine
+        self._program, self._rules, self._arrays = parts.program, parts.rules, arrays
+        self._shared_bytes = machine.shared_bytes
+        self._threads = machine.core_count * machine.warp_count * machine.lanes
         self._seen: set[object] = set()
         self._lines = cache(self._find_lines)
         self._function = cache(self._find_function)

@@ -32,7 +32,6 @@ from simt.program.polling import PollFinder
 from simt.support.errors import SimtError
 from simt.target.addresses import STACK_STRIDE
 from simt.target.config import Config
-from simt.target.isa.rules import load_rules
 
 MOST_WARPS = 1024
 SHADOW_BYTES = 1 << 30
@@ -54,39 +53,29 @@ class SanitizerHost(Observer):
         self, parts: Parts, arrays: Iterable[DeclaredArray] = (), marked: Program | None = None
     ) -> None:
         """`arrays` are those that no symbol declares. `marked` is the program with its blocks labelled."""
-        arena, machine, config, program, decoder = (
-            parts.arena,
-            parts.machine,
-            parts.config,
-            parts.program,
-            parts.decoder,
-        )
+        self._arena, self._machine = parts.arena, parts.machine
+        machine, program, decoder, rules = parts.machine, parts.program, parts.decoder, parts.rules
         self._warps = machine.core_count * machine.warp_count
         if self._warps > MOST_WARPS:
             cause = (
                 f"the sanitizer follows at most {MOST_WARPS:,} warps, and this machine has {self._warps:,}"
             )
             raise SimtError(cause, cure="use fewer clusters, cores or warps")
-        self._arena = arena
-        self._machine = machine
         self._arrays = ArrayMap(program, arrays)
         self._polls = PollFinder(decoder.micro_op_at, decoder.isa.instruction_bytes, program)
-        rules = load_rules(config["isa"])
-        self.reports = Findings(
-            program, self._arrays, rules, machine.shared_bytes, self._warps * machine.lanes
-        )
+        self.reports = Findings(parts, self._arrays)
         self._chunks: list[NDArray[Any]] = []
         self._chunks_in_use = 0
         self._tables: list[NDArray[Any]] = []
         self._inside: set[tuple[int, int]] = set()  # each PC and array, when the first has reached the second
         self._outside: dict[tuple[int, int], tuple[SeenAccess, int]] = {}
-        machine.sanitizer = self._state = arena.new(Sanitizer)
+        machine.sanitizer = self._state = self._arena.new(Sanitizer)
         machine.is_sanitized = machine.is_observed = True
         self._state.stack_top = rules.stack_top
         self._state.stack_bottom = rules.stack_top - STACK_STRIDE * self._warps * machine.lanes
         self._build_regions()
-        self._build_cores(config)
-        self._actors = Actors(arena, machine, config)
+        self._build_cores(parts.config)
+        self._actors = Actors(parts)
         self._find_runtime(program)
         self._provide_memory()
         if marked:
@@ -174,16 +163,6 @@ class SanitizerHost(Observer):
     def finish(self, outcome: Outcome) -> None:
         outcome.findings.extend(self.reports.findings)
         outcome.notes.extend(self.reports.notes)
-        self._release_shadow()
-
-    def _release_shadow(self) -> None:
-        """A machine lives until Python next collects cycles, which is too long to hold a gigabyte."""
-        for table in self._tables:
-            table[:] = 0
-        del self._chunks[1:]
-        self._chunks[0][:] = 0
-        self._chunks_in_use = 0
-        self._provide_memory()
 
     def _serve(self, topic: int, detail: int) -> int:
         visit = self._state.visit
