@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import simt
-from simt.engine.host import writers
+from simt.engine.host.probes import writers
 from tests.helpers.debugged import TABLE, line_of, run_assembly, run_rounds
 
 ALL_LANES = "li t0, -1\ntmc t0\ncsrr a0, mhartid\n"

@@ -56,8 +56,8 @@ class Tracing(Observer):
         _append(self._instruction_file, self._listing.lines(entries))
 
     def finish(self, outcome: Outcome) -> None:
-        assert outcome.cycles is not None
-        assert outcome.measurements is not None
+        if outcome.cycles is None or outcome.measurements is None:
+            raise ValueError("only a timed and profiled run can be traced")
         self._drain()
         self._timeline.finish(outcome.cycles, outcome.measurements)
         _append(self._timeline_file, self._events.take())
