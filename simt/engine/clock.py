@@ -6,10 +6,12 @@ from simt.engine.native.vectors import at_most
 from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.clock import tick_gemminis
+from simt.engine.timing.gemmini.local_bus import serve_devices
 from simt.engine.timing.gemmini.row_ports import collect_grants
-from simt.engine.timing.memory.bus import grant_bus
-from simt.engine.timing.memory.shared_memory import arbitrate
-from simt.engine.timing.vortex.core import tick_core
+from simt.engine.timing.memory.memory_port import grant_memory_port
+from simt.engine.timing.memory.shared_memory import arbitrate, has_requests
+from simt.engine.timing.memory.system_bus import tick_system_bus
+from simt.engine.timing.vortex.core import last_busy_cycle, tick_core
 
 _GROUP = 64  # cores that one mask can name
 
@@ -29,8 +31,19 @@ def _tick_cores(machine: Machine, now: int) -> None:
 
 
 @outlined
+def _last_busy_cycle(machine: Machine) -> int:
+    """The last stores may still have been on their way through the L2 then."""
+    cycle = 0
+    for index in range(machine.core_count):
+        cycle = max(cycle, last_busy_cycle(machine, machine.cores[index]))
+    for number in range(machine.cluster_count):
+        cycle = max(cycle, machine.clusters[number].gemminis.ticked_at)
+    return cycle
+
+
+@outlined
 def run_timed(machine: Machine) -> None:
-    bus = machine.bus
+    memory, bus = machine.memory_port, machine.system_bus
     while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
         now = machine.cycle = machine.next_cycle
         machine.next_cycle = NEVER
@@ -42,13 +55,21 @@ def run_timed(machine: Machine) -> None:
         _tick_cores(machine, now)
         for number in range(machine.cluster_count):
             cluster = machine.clusters[number]
-            if cluster.banks.requesting | cluster.banks.row_count != 0:
+            if has_requests(cluster.banks):
                 arbitrate(machine, cluster)
+                if cluster.banks.using_devices != 0:
+                    serve_devices(machine, cluster, now)
                 if cluster.gemminis.requesting != 0:
                     collect_grants(cluster)
-        if bus.joined != bus.served and bus.free_at <= now:
-            grant_bus(machine, now)
-        if bus.joined != bus.served:
-            machine.next_cycle = min(machine.next_cycle, bus.free_at)
+        if bus.wake_at <= now:
+            tick_system_bus(machine, now)
+        machine.next_cycle = min(machine.next_cycle, bus.wake_at)
+        if memory.joined != memory.served:
+            if memory.free_at <= now:
+                grant_memory_port(machine, now)
+            if memory.joined != memory.served:
+                machine.next_cycle = min(machine.next_cycle, memory.free_at)
     if machine.next_cycle == NEVER and machine.stop.reason == Stop.RUNNING:
         machine.stop.reason = Stop.IDLE
+        if machine.has_l2:
+            machine.cycle = _last_busy_cycle(machine)

@@ -1,21 +1,26 @@
-"""Timing state of the global memory path: L1 caches, the bus, L2 and DRAM. They hold tags, never data."""
+"""Timing state of the L1 caches, and of a port on the bus. Caches hold tags, never data."""
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U32, Array, Ref, Struct
+from simt.engine.native.layout import U8, U16, U32, Array, Struct
 
 MAX_MISSES = 32  # for each bank
 BANK_QUEUE = 8
+ACK_QUEUE = 16
 PORT_QUEUE = 32
 
 
 class Transfer(Struct):
-    """A request to, or a response from, the memory behind the bus."""
+    """A request to the memory behind the bus, or one beat of its answer."""
 
     cycle: int  # when it can move on
     address: U32
-    size: U8
+    size: U8  # of the whole request
     is_write: bool
+    is_partial: bool  # a write that leaves out some of its bytes
+    is_last: bool  # of its request's beats
+    tile: U16  # that asked, in the machine
+    bank: U8  # that asked: 0 for the instruction cache or the DMA, and the data cache's from 1
     tag: U8  # for the port's owner
 
 
@@ -24,10 +29,10 @@ class Port(Struct):
 
     wake_at: int  # when its owner next has work; the bus brings this forward
     owner_wake_at: Array[int]  # the same for the core or unit around it
+    tile: int
     depth: int
-    cluster_cache: int  # the number, from 1, of the one that its reads try first; 0 for none
     extra_cycles: int  # of pipeline registers on the way there and back
-    answers_writes: bool
+    is_dma: bool  # it sees every beat of an answer, and the answers to its writes
     sent: int
     granted: int
     has_turn: bool
@@ -41,7 +46,7 @@ class Port(Struct):
 
 
 class LineRequest(Struct):
-    """Some lanes of one access that want one line. For a fetch, `access` is the warp."""
+    """Some lanes that want one line. `access` is their access, the coalescer's entry, or a fetching warp."""
 
     cycle: int
     line: U32
@@ -53,20 +58,28 @@ class LineRequest(Struct):
 class Bank(Struct):
     accepted_at: int
     accepted_before: int
+    stalls: int  # cycles for which its pipeline has stood
+    written_at: int
+    written_line: int
+    hazard_at: int  # when a read right behind a write to its line stalls the pipeline
     replay_at: int
     replay_line: int
     miss_count: int
+    unanswered: int  # requests on the bus
+    last_port: int  # that its arbiter served
     responses_in: int
     responses_out: int
     transfers_in: int
     transfers_out: int
+    acks_in: int
+    acks_out: int
     responses: Annotated[Array[LineRequest], BANK_QUEUE]
     transfers: Annotated[Array[Transfer], BANK_QUEUE]
+    acks: Annotated[Array[LineRequest], ACK_QUEUE]
     misses: Annotated[Array[LineRequest], MAX_MISSES]  # oldest first
 
 
 class Cache(Struct):
-    port: Port
     line_shift: int
     bank_mask: int
     set_shift: int
@@ -77,51 +90,15 @@ class Cache(Struct):
     banks: Array[Bank]
     # One bit for each bank.
     responding: int
+    acknowledging: int
     requesting: int
     replaying: int
+    deaf: int  # that can take no answer from the bus in the cycle `deaf_at`
+    deaf_at: int
+    awaits_bus: bool  # a request was turned down, so the bus must wake the cache when it makes room
     request_pointer: int
     waiting_misses: int
     reads: int
     read_misses: int
     writes: int
-
-
-class L2Line(Struct):
-    filled_at: int
-    tag: U32  # line + 1, or 0
-    is_dirty: bool
-
-
-class L2(Struct):
-    ways: int  # 0 if the machine has no L2
-    line_shift: int
-    set_mask: int
-    hit_cycles: int
-    lines: Array[L2Line]
-    victim: int
-    miss_entries: int
-    miss_done_at: Array[int]  # a ring
-    accesses: int
-    misses: int
-
-
-class Dram(Struct):
-    latency: int
-    line_cycles: int
-    channels: int
-    free_at: Array[int]
-    reads: int
-    writes: int
-
-
-class Bus(Struct):
-    free_at: int
-    beat_shift: int
-    joined: int
-    served: int
-    head_was_served: bool
-    turn_mask: int
-    turns: Array[Ref[Port]]  # a ring of the ports with requests, each once
-    cluster_caches: Array[L2]
-    l2: L2
-    dram: Dram
+    port: Port

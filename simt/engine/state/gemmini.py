@@ -302,5 +302,6 @@ class Gemminis(Struct):
     """A cluster's units."""
 
     wake_at: Annotated[Array[int], 1]
+    ticked_at: int
     requesting: int  # units
     units: Array[Gemmini]

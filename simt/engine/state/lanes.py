@@ -4,11 +4,11 @@ from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Bytes, Struct
 from simt.engine.state.caches import Cache
+from simt.engine.state.coalescer import Coalescer, LaneQueues
 from simt.engine.state.memory import MAX_LANES, Footprint
 from simt.engine.state.profile import Site
 
 ACCESS_COUNT = 256  # an access is named by one byte
-LANE_QUEUE_LEVELS = 48
 RETURN_SLOTS = 64
 
 
@@ -17,29 +17,25 @@ class LaneAccess(Struct):
 
     pending: U32  # lanes
     aligned: U32  # lanes with direct wires to their shared-memory sub-banks
-    order: int  # in which it entered the request queue
+    devices: U32  # lanes in the rest of the window
     site: Array[Site]  # in the profile
     serial: U32
     warp: U8
     rd: U8
     is_write: bool
     is_fence: bool
+    is_word: bool
     banks: Annotated[Array[U8], MAX_LANES]  # of the L1; negative for a lane in the shared window
     footprint: Footprint
     wiring: Annotated[Array[U8], MAX_LANES]  # sub-bank less lane: equal for lanes that reach one row together
 
 
-class LaneQueues(Struct):
-    """A short queue of accesses for each lane, stored level by level so that all lanes move at once."""
-
-    filled: Annotated[Array[U32], LANE_QUEUE_LEVELS]  # the lanes with an entry at this level
-    accesses: Annotated[Array[Bytes], LANE_QUEUE_LEVELS]
-
-
 class LanePorts(Struct):
     has_moved: bool  # in this cycle, so that something else may in the next
     offered: int  # lanes whose request shared memory can take in this cycle
-    merged_loads: int
+    acks: int  # lanes to which shared memory has a store's acknowledgement to give
+    more_acks: int  # and a second one
+    had_ack: int  # lanes whose last answer from there was one
     free_count: int
     returning: int  # occupied slots of `return_lanes`
     head_banks: Bytes  # `LaneAccess.banks` of the request at the head of each lane
@@ -52,12 +48,14 @@ class LanePorts(Struct):
     return_lanes: Annotated[Array[U32], RETURN_SLOTS]  # by cycle
     return_accesses: Annotated[Array[Bytes], RETURN_SLOTS]
     free: Annotated[Array[U8], ACCESS_COUNT]
+    coalescer: Coalescer
 
 
 class GlobalTiming(Struct):
     """The config's values for the way from the lane ports to the L1 and back."""
 
-    merged_limit: int
-    cycles: int  # from a bank's response to the lane port
-    merged_cycles: int  # the same for a merged request
+    cycles: (
+        int  # from a bank's response to the lane port; behind a coalescer, those that it does not account for
+    )
+    merge_cycles: int  # more for a merged request
     responses: int  # that can be on that way, for each lane

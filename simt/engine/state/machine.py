@@ -7,9 +7,12 @@ from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Part, Ref, Struct
 from simt.engine.state.books import Books, EventLog
-from simt.engine.state.caches import Bus, Cache
+from simt.engine.state.buses import MemoryPort, SystemBus
+from simt.engine.state.caches import Cache
 from simt.engine.state.debugging import Jitter, Watch
+from simt.engine.state.dram import Dram
 from simt.engine.state.gemmini import Complaint, Gemminis
+from simt.engine.state.l2 import L2
 from simt.engine.state.lanes import GlobalTiming, LanePorts
 from simt.engine.state.memory import MAX_LANES, REGISTER_NAMES, Footprint, MicroOp, Page
 from simt.engine.state.profile import Profiler, Tracer
@@ -118,6 +121,7 @@ class Machine(Struct):
     is_profiled: bool
     is_sanitized: bool
     has_coalescer: bool
+    has_l2: bool
     barrier_spans_cluster: bool
     lanes: int
     all_lanes: int
@@ -164,6 +168,9 @@ class Machine(Struct):
     vortex: VortexTiming
     smem: SharedTiming
     gmem: GlobalTiming
-    bus: Bus
+    memory_port: MemoryPort
+    system_bus: SystemBus
+    l2: L2
+    dram: Dram
     implied_join: MicroOp
     footprint: Footprint  # of the functional run's current access

@@ -47,14 +47,19 @@ class SharedBanks(Struct):
     """The arbiters in front of a cluster's shared memory."""
 
     requesting: int  # cores
+    holding: int  # cores that leave some read's data waiting
     row_count: int
     rows: Array[RowRequest]
-    ports_used: int
-    unaligned_pointers: Annotated[Array[int], 2]  # read, write
+    ports_busy: int
+    last_unaligned: Annotated[Array[int], 2]  # read, write
+    last_device: int
+    device_free_at: int
     busy: Annotated[Array[U32], 2 * MAX_SHARED_BANKS]  # sub-banks, by port
-    pointers: Annotated[Array[U8], 2 * MAX_SHARED_BANKS]
+    last_members: Annotated[Array[U8], 2 * MAX_SHARED_BANKS]
     picks: Annotated[Array[U8], 2 * MAX_SHARED_BANKS]
     unaligned: Annotated[Array[U32], 64]  # lanes, by twice the core, plus one for writes
+    devices: Annotated[Array[U32], 32]  # lanes, by core
+    using_devices: int  # cores
     words_read: int
     words_written: int
     conflicts: int  # cycles for which a lane's request was turned down

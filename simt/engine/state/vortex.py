@@ -12,6 +12,7 @@ WHEEL_MASK = WHEEL_SLOTS - 1
 OPERAND_RING = 8
 MULTIPLY_RING = 64
 FETCH_RING = 8
+DIVISION_RING = 32
 STORE_RESULTS = 2
 HISTORY_RING = 64
 
@@ -121,6 +122,11 @@ class Alu(Struct):
     multipliers: Array[Multiplier]
 
 
+class Division(Struct):
+    warp: int
+    ticket: Ticket
+
+
 class Fpu(Struct):
     waiting: int
     pointer: int
@@ -128,6 +134,9 @@ class Fpu(Struct):
     divider_free_at: int
     outputs: int  # bit n: a result leaves n cycles after `outputs_from`
     outputs_from: int
+    divisions_in: int
+    divisions_out: int
+    divisions: Annotated[Array[Division], DIVISION_RING]  # that wait for the divider
 
 
 class Sfu(Struct):
@@ -176,7 +185,9 @@ class Lsu(Struct):
     pointer: int
     current: int  # the access in the execute stage, or -1
     idle_since: int  # of that stage
+    echo_at: int  # when that stage, if idle, shows warp 0's last fence again; 0 for never
     is_fencing: bool
+    is_storing: bool  # a store was unanswered at a lane port when the cycle began
     queued: int
     dequeued: int
     unsent: int  # lanes of the queue's head

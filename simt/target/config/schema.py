@@ -21,6 +21,7 @@ KEYS: dict[str, Key] = {
     "cores": Integer(1, 16, "Cores in each cluster"),
     "warps": Integer(1, 32, "Warps in each core"),
     "lanes": Integer(1, 32, "Lanes in each warp"),
+    "clock_mhz": Integer(10, 10_000, "The clock of the cores and buses, which matters only against DRAM's"),
     "fetch.buffer": Integer(1, 64, "Instructions by which a warp's fetch can run ahead of its issue"),
     "alu.blocks": Integer(1, 32, "ALUs, each serving every nth warp", power_of_two=True),
     "alu.multiply_stages": Integer(1, 40, "Pipeline depth of multiply and divide"),
@@ -58,8 +59,8 @@ KEYS: dict[str, Key] = {
     ),
     "smem.arbiter": Choice(("priority", "round-robin"), "How a bank chooses among aligned requests"),
     "smem.latency_cycles": Integer(1, 16, "From a bank taking a read until the LSU has the word"),
-    "smem.response_queue": Integer(1, 20, "Words that can be on their way to each lane"),
-    "smem.device_cycles": Integer(1, 24, "The same latency for the rest of the window"),
+    "smem.response_queue": Integer(1, 32, "Words that can be on their way to each lane"),
+    "smem.device_cycles": Integer(1, 24, "The same for Gemmini's registers; the print buffer takes 2 more"),
     "gemmini.units": Integer(
         0, 4, "Matrix units in each cluster, if the window has room for their registers"
     ),
@@ -80,7 +81,7 @@ KEYS: dict[str, Key] = {
     **_cache_keys("l1d", "data"),
     "l1d.banks": Integer(1, 32, "Banks, interleaved by line", power_of_two=True),
     "l1d.sets_overlap_banks": Flag("The bank bits are also set bits, so each bank reaches few of its sets"),
-    "l1d.response_cycles": Integer(0, 16, "From a bank's response until the LSU has it"),
+    "l1d.response_cycles": Integer(0, 16, "From a bank's response until the LSU has it; 2 of a coalescer's"),
     "l1d.response_queue": Integer(1, 20, "Words that can be on their way to each lane"),
     "bus.width_bytes": Integer(4, 128, "Bytes that the system bus moves in a cycle", power_of_two=True),
     "bus.arbiter_cycles": Integer(0, 1000, "Extra latency when several cores share the bus"),
@@ -91,14 +92,26 @@ KEYS: dict[str, Key] = {
     "l2.size_kib": Integer(0, 65536, "The L2 that all clusters share; 0 for none"),
     "l2.line_bytes": Integer(16, 128, "Line size", power_of_two=True),
     "l2.ways": Integer(1, 32, "Associativity", power_of_two=True),
-    "l2.hit_cycles": Integer(1, 1000, "From the bus taking a read that hits until it has the data"),
-    "l2.miss_entries": Integer(1, 1024, "Lines that can be on their way from DRAM"),
-    "dram.model": Choice(
-        ("unlimited", "channels"), "What limits memory's bandwidth: nothing, or its channels"
+    "l2.hit_cycles": Integer(
+        1, 1000, "From its accepting a read that hits to the answer; at least 4 are taken"
     ),
-    "dram.latency_cycles": Integer(1, 100_000, "Latency of a read"),
+    "l2.miss_entries": Integer(1, 1024, "Entries, each serving one set's hits and misses"),
+    "dram.model": Choice(
+        ("unlimited", "channels", "free-writes", "ddr3"),
+        "A fixed latency alone, with channels, or with channels that only reads use; or a DDR3 part",
+    ),
+    "dram.latency_cycles": Integer(1, 100_000, "From a read's request to its first beat, on an idle memory"),
     "dram.channels": Integer(1, 64, "Channels, interleaved by the L2's line"),
     "dram.line_cycles": Integer(1, 1000, "Time for which a line occupies its channel"),
+    "dram.clock_mhz": Integer(100, 10_000, "The DDR3 part's clock, in which the times below are counted"),
+    "dram.banks": Integer(1, 32, "Banks of each channel, interleaved by 64 bytes", power_of_two=True),
+    "dram.row_kib": Integer(1, 64, "Size of a bank's row", power_of_two=True),
+    "dram.row_accesses": Integer(1, 1024, "Accesses after which the controller closes a row"),
+    "dram.t_rcd_clocks": Integer(1, 1000, "From opening a row to reading it"),
+    "dram.t_rp_clocks": Integer(1, 1000, "From closing a row to opening the next"),
+    "dram.t_ras_clocks": Integer(1, 1000, "Least time for which a row is open"),
+    "dram.t_refi_clocks": Integer(2000, 1_000_000, "Time between refreshes"),
+    "dram.t_rfc_clocks": Integer(0, 1000, "Time that a refresh takes"),
 }
 
 

@@ -41,6 +41,21 @@ UNUSED = [
     Unused(("l1d.sets_overlap_banks",), lambda v: v["l1d.banks"] == 1, "l1d.banks is 1"),
     Unused(("bus.arbiter_cycles",), lambda v: v["clusters"] * v["cores"] == 1, "there is only one core"),
     Unused(("cluster_cache.*",), lambda v: not v["cluster_cache.size_kib"], "cluster_cache.size_kib is 0"),
+    Unused(
+        ("cluster_cache.*", "cluster_cache.size_kib"),
+        lambda v: not v["l2.size_kib"],
+        "it needs an L2 behind it",
+    ),
+    Unused(
+        ("l1i.port_queue",),
+        lambda v: v["l2.size_kib"] > 0,
+        "with an L2, a core's caches share l1d.port_queue",
+    ),
+    Unused(
+        ("clock_mhz", "dram.clock_mhz", "dram.banks", "dram.row_*", "dram.t_*"),
+        lambda v: v["dram.model"] != "ddr3",
+        "dram.model is not ddr3",
+    ),
     Unused(("l2.*",), lambda v: not v["l2.size_kib"], "l2.size_kib is 0"),
     Unused(
         ("dram.channels", "dram.line_cycles"),

@@ -82,6 +82,7 @@ def _add_queues(arena: Arena, unit: Gemmini, gemminis: Gemminis) -> None:
     for controller in Controller:
         unit.stations[controller].operations = arena.array(GemminiOp, STATION_RING)
     unit.passes.results = arena.array(ResultRow, RESULT_RING)
-    build_port(arena, unit.port, gemminis.wake_at, _PORT_QUEUE, 2 * unit.request_limit)
-    unit.port.answers_writes = True
+    build_port(arena, unit.port, gemminis.wake_at, (2 + REQUEST_BYTES // 4) * unit.request_limit)
+    unit.port.depth = _PORT_QUEUE
+    unit.port.is_dma = True
     unit.port.extra_cycles = _PORT_CYCLES

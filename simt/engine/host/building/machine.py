@@ -1,5 +1,6 @@
 """Builds a machine's state, as it is at reset, from its config."""
 
+from simt.engine.host.building.buses import build_buses
 from simt.engine.host.building.gemmini import build_gemminis
 from simt.engine.host.building.memory_parts import build_memory_parts
 from simt.engine.host.building.rules import build_rules
@@ -51,6 +52,7 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     build_memory_parts(arena, machine, config)
     build_vortex(arena, machine, config)
     build_gemminis(arena, machine, config, target.gemmini)
+    build_buses(arena, machine, config)
     return machine
 
 

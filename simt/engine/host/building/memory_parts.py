@@ -1,7 +1,9 @@
-"""Builds the timing state of caches, buses and shared memory from the config."""
+"""Builds the timing state of the lane ports, the L1 caches and shared memory from the config."""
 
-from simt.engine.native.layout import U32, Arena, Array, Ref, from_element
-from simt.engine.state.caches import L2, Bank, Bus, Cache, L2Line, Port, Transfer
+import ctypes
+
+from simt.engine.native.layout import U32, Arena, Array, from_element
+from simt.engine.state.caches import Bank, Cache, Port, Transfer
 from simt.engine.state.codes import NEVER
 from simt.engine.state.lanes import ACCESS_COUNT, LaneAccess
 from simt.engine.state.machine import Core, Machine
@@ -9,6 +11,7 @@ from simt.engine.state.shared_banks import MAX_SHARED_ROWS, RowRequest, Unaligne
 from simt.target.config import Config
 
 _LONG_AGO = -100
+_COALESCER_CYCLES = 2  # a stage each way
 
 
 def log2(number: int) -> int:
@@ -26,7 +29,6 @@ def count_sets(config: Config, cache: str, banks: int) -> int:
 
 def build_memory_parts(arena: Arena, machine: Machine, config: Config) -> None:
     _set_values(machine, config)
-    _build_bus(arena, machine.bus, config, ports=4 * machine.core_count + 4 * machine.cluster_count)
     for index in range(machine.core_count):
         _build_core(arena, machine, machine.cores[index], config)
     for index in range(machine.cluster_count):
@@ -34,9 +36,8 @@ def build_memory_parts(arena: Arena, machine: Machine, config: Config) -> None:
 
 
 def _set_values(machine: Machine, config: Config) -> None:
-    machine.gmem.merged_limit = config["coalescer.merged_loads"]
-    machine.gmem.cycles = config["l1d.response_cycles"]
-    machine.gmem.merged_cycles = machine.gmem.cycles + config["coalescer.merge_cycles"]
+    machine.gmem.cycles = config["l1d.response_cycles"] - _COALESCER_CYCLES * machine.has_coalescer
+    machine.gmem.merge_cycles = config["coalescer.merge_cycles"]
     machine.gmem.responses = config["l1d.response_queue"]
     machine.smem.cycles = config["smem.latency_cycles"]
     machine.smem.responses = config["smem.response_queue"]
@@ -49,39 +50,10 @@ def _set_values(machine: Machine, config: Config) -> None:
     machine.smem.aligned_lanes = min(machine.smem.row_words, 1 << log2(config["lanes"]))
 
 
-def _build_tags(arena: Arena, cache: L2, name: str, config: Config) -> None:
-    cache.ways = config[f"{name}.ways"]
-    cache.line_shift = log2(config[f"{name}.line_bytes"])
-    cache.set_mask = count_sets(config, name, 1) - 1
-    cache.hit_cycles = config[f"{name}.hit_cycles"]
-    cache.lines = arena.array(L2Line, (cache.set_mask + 1) * cache.ways)
-
-
-def _build_bus(arena: Arena, bus: Bus, config: Config, ports: int) -> None:
-    bus.beat_shift = log2(config["bus.width_bytes"])
-    bus.turn_mask = (1 << log2(ports)) - 1
-    bus.turns = arena.array(Ref[Port], bus.turn_mask + 1)
-    bus.dram.latency = config["dram.latency_cycles"]
-    bus.dram.line_cycles = config["dram.line_cycles"] * (config["dram.model"] != "unlimited")
-    bus.l2.line_shift = log2(config["l2.line_bytes"])  # it interleaves the channels, with or without an L2
-    bus.dram.channels = config["dram.channels"]
-    bus.dram.free_at = arena.array(int, bus.dram.channels)
-    if config["cluster_cache.size_kib"]:
-        bus.cluster_caches = arena.array(L2, config["clusters"])
-        for index in range(config["clusters"]):
-            _build_tags(arena, bus.cluster_caches[index], "cluster_cache", config)
-    if config["l2.size_kib"]:
-        l2 = bus.l2
-        _build_tags(arena, l2, "l2", config)
-        l2.miss_entries = config["l2.miss_entries"]
-        l2.miss_done_at = arena.array(int, l2.miss_entries)
-
-
-def build_port(arena: Arena, port: Port, owner_wake_at: Array[int], depth: int, reads_in_flight: int) -> None:
+def build_port(arena: Arena, port: Port, owner_wake_at: Array[int], answers_in_flight: int) -> None:
     port.wake_at = NEVER
     port.owner_wake_at = owner_wake_at
-    port.depth = depth
-    port.response_mask = (1 << log2(reads_in_flight)) - 1
+    port.response_mask = (1 << log2(answers_in_flight)) - 1
     port.responses = arena.array(Transfer, port.response_mask + 1)
 
 
@@ -98,10 +70,11 @@ def _build_cache(arena: Arena, machine: Machine, core: Core, cache: Cache, name:
     cache.banks = arena.array(Bank, banks)
     for index in range(banks):
         cache.banks[index].accepted_at = cache.banks[index].accepted_before = _LONG_AGO
-    wake_at = from_element(machine.wake_at, core.index)
-    build_port(arena, cache.port, wake_at, config[f"{name}.port_queue"], banks * cache.miss_entries)
-    cache.port.cluster_cache = core.cluster + 1 if config["cluster_cache.size_kib"] else 0
-    cache.port.extra_cycles = config[f"{name}.port_cycles"] + config["bus.arbiter_cycles"] * (
+        cache.banks[index].written_at = cache.banks[index].hazard_at = _LONG_AGO
+    port = cache.port
+    build_port(arena, port, from_element(machine.wake_at, core.index), banks * cache.miss_entries)
+    port.depth = config[f"{name}.port_queue"]
+    port.extra_cycles = config[f"{name}.port_cycles"] + config["bus.arbiter_cycles"] * (
         machine.core_count > 1
     )
 
@@ -109,6 +82,8 @@ def _build_cache(arena: Arena, machine: Machine, core: Core, cache: Cache, name:
 def _build_core(arena: Arena, machine: Machine, core: Core, config: Config) -> None:
     ports = core.ports
     ports.accesses = arena.array(LaneAccess, ACCESS_COUNT)
+    ports.coalescer.free_entries = ctypes.c_int64((1 << config["coalescer.merged_loads"]) - 1).value
+    ports.coalescer.answer_pointer = 1
     ports.free_count = ACCESS_COUNT
     for number in range(ACCESS_COUNT):
         ports.free[number] = ACCESS_COUNT - 1 - number

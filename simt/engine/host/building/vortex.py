@@ -8,6 +8,7 @@ from simt.target.config import Config
 from simt.target.isa.ops import KIND_COUNT, Kind
 
 _CORES_IN_HOST_CACHE = 8
+_LATE_RESET_CYCLES = 12  # by which a cluster's cores, and so `mcycle`, start after their caches
 _STAGE_KEYS = {
     Kind.MULTIPLY: "alu.multiply_stages",
     Kind.FLOAT_SIMPLE: "fpu.simple_stages",
@@ -39,6 +40,8 @@ def _set_values(timing: VortexTiming, config: Config) -> None:
     timing.buffer_depth = config["fetch.buffer"]
     timing.buffer_mask = (1 << log2(timing.buffer_depth)) - 1
     timing.fetch_starts_at = count_sets(config, "l1i", 1) + 1  # the cache clears one set a cycle after reset
+    if config["l2.size_kib"]:
+        timing.fetch_starts_at -= _LATE_RESET_CYCLES
     timing.prefetches = config["clusters"] * config["cores"] > _CORES_IN_HOST_CACHE
     timing.has_tensor_unit = config["tensor.style"] != "none"
     timing.has_wgmma = config["tensor.style"] == "wgmma"

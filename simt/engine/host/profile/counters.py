@@ -36,11 +36,10 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
         [warp_cycles(core.warps[index], cycles) for index in range(machine.warp_count)] for core in cores
     ]
     banks = [machine.clusters[index].banks for index in range(machine.cluster_count)]
-    bus = machine.bus
-    if machine.cores[0].ports.cache.port.cluster_cache:
-        caches = [bus.cluster_caches[index] for index in range(machine.cluster_count)]
+    if machine.has_l2 and machine.system_bus.clusters[0].cache.ways:
+        caches = [machine.system_bus.clusters[index].cache for index in range(machine.cluster_count)]
         counters["cluster_cache"] = {
-            "reads": sum(cache.accesses for cache in caches),
+            "reads": sum(cache.reads for cache in caches),
             "read_misses": sum(cache.misses for cache in caches),
         }
     return counters | {
@@ -57,6 +56,6 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
         },
         "l1i": _cache_counts([core.instruction_cache for core in cores]),
         "l1d": _cache_counts([core.ports.cache for core in cores]),
-        "l2": {"accesses": bus.l2.accesses, "misses": bus.l2.misses},
-        "dram": {"reads": bus.dram.reads, "writes": bus.dram.writes},
+        "l2": {"accesses": machine.l2.accesses, "misses": machine.l2.misses},
+        "dram": {"reads": machine.dram.reads, "writes": machine.dram.writes},
     }

@@ -35,6 +35,7 @@ def _tick(machine: Machine, unit: Gemmini, now: int) -> None:
 def tick_gemminis(machine: Machine, gemminis: Gemminis, now: int) -> None:
     """Before the cluster's cores, whose rows come after the units' at the banks."""
     soonest = NEVER
+    gemminis.ticked_at = now
     for index in range(machine.gemmini_count):
         unit = gemminis.units[index]
         if unit.port.wake_at <= now:

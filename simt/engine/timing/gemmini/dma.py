@@ -13,7 +13,7 @@ from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.inbox import is_due, stay_awake
 from simt.engine.timing.gemmini.row_ports import User, ask_for_row, take_row
 from simt.engine.timing.gemmini.station import can_issue, finish, issue
-from simt.engine.timing.memory.bus import has_room, next_response, next_response_at, send
+from simt.engine.timing.memory.ports import has_room, next_response, next_response_at, send
 
 _WRITE_QUEUE = 4
 _BETWEEN_STORES_CYCLES = 3
@@ -31,10 +31,11 @@ def _request(machine: Machine, unit: Gemmini, address: int, end: int, is_write: 
     half = REQUEST_BYTES // 2
     rest = min(end, (address | REQUEST_BYTES - 1) + 1)
     size = half if (address ^ rest - 1) < half else REQUEST_BYTES
-    transfer = send(machine.bus, unit.port)
+    transfer = send(machine, unit.port)
     transfer.address = address & -size
     transfer.size = size
     transfer.is_write = is_write
+    transfer.is_partial = rest - address < size
     transfer.tag = tag
     stay_awake(unit, machine.cycle)
     return rest
@@ -65,6 +66,8 @@ def take_response(unit: Gemmini, now: int) -> None:
     loader = unit.loader
     if response.is_write:
         unit.storer.in_flight -= 1
+    elif not response.is_last:
+        pass
     elif _can_arrive(unit):
         row = loader.slots[response.tag]
         loader.in_flight -= 1

@@ -3,8 +3,16 @@
 from simt.engine.native.compiler import inlined
 from simt.engine.native.layout import Bytes
 from simt.engine.native.scalars import count_bits, lowest_bit
-from simt.engine.native.vectors import byte_at, bytes_equal, load_bytes, select_bytes, splat_byte
-from simt.engine.state.lanes import RETURN_SLOTS, LanePorts, LaneQueues
+from simt.engine.native.vectors import (
+    add_to_bytes,
+    byte_at,
+    bytes_equal,
+    load_bytes,
+    select_bytes,
+    splat_byte,
+)
+from simt.engine.state.coalescer import LaneQueues
+from simt.engine.state.lanes import RETURN_SLOTS, LaneAccess, LanePorts
 
 
 @inlined
@@ -92,3 +100,38 @@ def send_back(ports: LanePorts, access: int, lanes: int, cycle: int) -> None:
     ports.return_lanes[slot] |= lanes
     ports.return_accesses[slot] = select_bytes(lanes, splat_byte(access), ports.return_accesses[slot])
     ports.returning |= 1 << slot
+
+
+@inlined
+def arrive(ports: LanePorts, now: int) -> None:
+    """Queue the responses that were sent back for this cycle."""
+    slot = now & (RETURN_SLOTS - 1)
+    if ports.returning >> slot & 1 != 0:
+        push(ports.responses, ports.return_lanes[slot], ports.return_accesses[slot])
+        ports.return_lanes[slot] = 0
+        ports.returning ^= 1 << slot
+
+
+@inlined
+def take_responses(ports: LanePorts, access: LaneAccess, lanes: int) -> None:
+    pop(ports.responses, lanes)
+    ports.had_ack &= ~lanes
+    ports.shared_owed = add_to_bytes(ports.shared_owed, lanes & access.footprint.shared_lanes, -1)
+    ports.global_owed = add_to_bytes(ports.global_owed, lanes & ~access.footprint.shared_lanes, -1)
+
+
+@inlined
+def owe_acks(ports: LanePorts, lanes: int) -> None:
+    ports.more_acks |= ports.acks & lanes
+    ports.acks |= lanes
+
+
+@inlined
+def pass_acks(ports: LanePorts) -> int:
+    """A lane takes one answer a cycle: data and acknowledgements in turn. Returns the lanes with data."""
+    data = ports.responses.filled[0]
+    passing = ports.acks & ~(data & ports.had_ack)
+    ports.had_ack |= passing
+    ports.acks = ports.acks & ~passing | ports.more_acks
+    ports.more_acks &= ~passing
+    return data & ~passing

@@ -6,7 +6,7 @@ of single-ported banks behind a crossbar, for each core.
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
+from simt.engine.native.scalars import choose, count_bits, highest_bit, lowest_bit, set_bits
 from simt.engine.native.vectors import (
     add_to_bytes,
     byte_at,
@@ -25,66 +25,72 @@ from simt.engine.state.lanes import LaneAccess, LanePorts
 from simt.engine.state.machine import Cluster, Machine
 from simt.engine.state.memory import VECTOR_LANES, Pattern
 from simt.engine.state.shared_banks import RowRequest, SharedBanks, Unaligned
-from simt.engine.timing.gemmini.inbox import takes_store
 from simt.engine.timing.memory.lanes import (
     first_access,
     lanes_of,
     note_conflicts,
+    owe_acks,
     pop_requests,
     retire_lanes,
     send_back,
 )
+from simt.engine.timing.memory.links import next_downwards
 from simt.target.addresses import SHARED_BASE
 
 FIRST_CORE_MEMBER = 40  # the members with whole-row ports come before the cores
 _MEMBERS = 64
+_CORE_BITS = 4  # of a lane's number on the path that all unaligned lanes share
 
 
 @inlined
 def wire_lanes(machine: Machine, access: LaneAccess) -> None:
     """Work out which of an access's lanes are aligned, and to which sub-banks."""
-    aligned = 0
+    aligned = devices = 0
     for first in range(0, machine.lanes, VECTOR_LANES):
         lanes = lane_numbers() + first
         offsets = load(access.footprint.addresses + first) - SHARED_BASE
         words = offsets >> 2
         inside = less_unsigned(offsets, splat(machine.shared_bytes))
         aligned |= (inside & equal((words ^ lanes) & (machine.smem.aligned_lanes - 1), splat(0))) << first
+        devices |= (inside ^ 0xFF) << first
         sub_banks = (offsets >> machine.smem.bank_shift) * machine.smem.row_words + (
             words & (machine.smem.row_words - 1)
         )
         store_low_bytes(access.wiring + first, sub_banks - lanes)
     access.aligned = aligned
+    access.devices = devices
 
 
 @inlined
-def _serve(machine: Machine, banks: SharedBanks, ports: LanePorts, lanes: int, is_device: bool) -> None:
-    """These lanes' requests have been granted. A device's registers are in no bank, so are not counted."""
-    latency = machine.smem.device_cycles if is_device else machine.smem.cycles
-    remaining = lanes
+def grant(machine: Machine, ports: LanePorts, lanes: int, latency: int) -> int:
+    """The requests at the head of these lanes have been taken. Returns the lanes that write."""
+    remaining, writes = lanes, 0
     while remaining != 0:
         access = first_access(ports.requests, remaining)
         together = lanes_of(ports.requests, access, remaining)
         remaining ^= together
-        words = 0 if is_device else count_bits(together)
         if ports.accesses[access].is_write:
-            banks.words_written += words
+            writes |= together
             retire_lanes(ports, access, together)
         else:
-            banks.words_read += words
             ports.shared_owed = add_to_bytes(ports.shared_owed, together, 1)
             send_back(ports, access, together, machine.cycle + latency)
+    if not machine.smem.is_crossbar:
+        owe_acks(ports, writes)
     pop_requests(ports, lanes)
     ports.offered &= ~lanes
-
-
-@outlined
-def _serve_device(machine: Machine, banks: SharedBanks, ports: LanePorts, lane: int) -> None:
-    _serve(machine, banks, ports, 1 << lane, True)
+    return writes
 
 
 @inlined
-def _head_offset(ports: LanePorts, lane: int) -> int:
+def _serve(machine: Machine, banks: SharedBanks, ports: LanePorts, lanes: int) -> None:
+    writes = grant(machine, ports, lanes, machine.smem.cycles)
+    banks.words_written += count_bits(writes)
+    banks.words_read += count_bits(lanes ^ writes)
+
+
+@inlined
+def head_offset(ports: LanePorts, lane: int) -> int:
     return window_offset(ports.accesses[byte_at(ports.requests.accesses[0], lane)].footprint.addresses[lane])
 
 
@@ -102,7 +108,7 @@ def _count_conflicts(machine: Machine, banks: SharedBanks, ports: LanePorts) -> 
 
 @inlined
 def with_room(machine: Machine, ports: LanePorts, lanes: int) -> int:
-    return lanes & bytes_below(ports.shared_owed, machine.smem.responses)
+    return lanes & ~ports.more_acks & bytes_below(ports.shared_owed, machine.smem.responses)
 
 
 @inlined
@@ -117,10 +123,10 @@ def serve_crossbar(machine: Machine, banks: SharedBanks, ports: LanePorts) -> No
     if not is_row or lanes_of(ports.requests, number, lanes) != lanes:
         busy = 0
         for lane in set_bits(ports.offered):
-            bank = _sub_bank(machine, _head_offset(ports, lane))
+            bank = _sub_bank(machine, head_offset(ports, lane))
             lanes ^= (busy >> bank & 1) << lane
             busy |= 1 << bank
-    _serve(machine, banks, ports, lanes, False)
+    _serve(machine, banks, ports, lanes)
     _count_conflicts(machine, banks, ports)
 
 
@@ -152,6 +158,10 @@ def _gather(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -
         access = ports.accesses[number]
         lanes = lanes_of(ports.requests, number, remaining)
         remaining ^= lanes
+        if lanes & access.devices != 0:
+            banks.devices[core] |= lanes & access.devices
+            banks.using_devices |= 1 << core
+            lanes &= ~access.devices
         aligned = lanes & access.aligned
         banks.unaligned[2 * core + access.is_write] |= lanes ^ aligned
         directions |= (lanes != aligned) << 32 * access.is_write
@@ -177,71 +187,109 @@ def _claim(banks: SharedBanks, row: RowRequest) -> None:
 
 
 @inlined
+def _rank(machine: Machine, banks: SharedBanks, row: RowRequest) -> int:
+    """Its member's place in the turn, which counts down from the last one served."""
+    turn = (banks.last_members[row.port] - 1 - row.member) & (_MEMBERS - 1)
+    return choose(machine.smem.is_round_robin, turn, row.member)
+
+
+@inlined
 def _arbitrate_rows(machine: Machine, banks: SharedBanks) -> None:
-    """Each port's round-robin pick has its words; the others take what is left, in order."""
+    """Each port's pick has its words; the others take what is left, in order."""
+    ports_used = 0
     for index in range(banks.row_count):
         row = banks.rows[index]
         row.granted = 0
-        pointer = banks.pointers[row.port]
-        pick = banks.rows[banks.picks[row.port]]
-        is_first = banks.ports_used >> row.port & 1 == 0
-        if is_first or (row.member - pointer) % _MEMBERS < (pick.member - pointer) % _MEMBERS:
+        is_first = ports_used >> row.port & 1 == 0
+        if is_first or _rank(machine, banks, row) < _rank(machine, banks, banks.rows[banks.picks[row.port]]):
             banks.picks[row.port] = index
-        banks.ports_used |= 1 << row.port
-    for port in set_bits(banks.ports_used):
+        ports_used |= 1 << row.port
+    for port in set_bits(ports_used):
         pick = banks.rows[banks.picks[port]]
         _claim(banks, pick)
-        if machine.smem.is_round_robin:
-            banks.pointers[port] = pick.member + 1
-    if banks.row_count != count_bits(banks.ports_used):
+        if pick.granted != 0:
+            banks.last_members[port] = pick.member
+    if banks.row_count != count_bits(ports_used):
         for index in range(banks.row_count):
             _claim(banks, banks.rows[index])
+    banks.ports_busy |= ports_used
 
 
 @inlined
 def _serve_unaligned(
-    machine: Machine, cluster: Cluster, ports: LanePorts, lanes: int, direction: int
-) -> None:
-    """Serve those of these lanes whose sub-banks are free, lowest lane first."""
-    banks = cluster.banks
+    machine: Machine, banks: SharedBanks, ports: LanePorts, lanes: int, direction: int
+) -> bool:
+    """Serve those of these lanes whose sub-banks are free, lowest lane first. False if there is none."""
     granted = 0
     for lane in set_bits(lanes):
-        offset = _head_offset(ports, lane)
-        if offset >= machine.shared_bytes:  # the rest of the window is on the cluster's local bus
-            if direction == 0 or takes_store(machine, cluster, offset):
-                _serve_device(machine, banks, ports, lane)
-            break
+        offset = head_offset(ports, lane)
         port = 2 * (offset >> machine.smem.bank_shift) + direction
         word = 1 << _sub_bank(machine, offset)
         granted |= (banks.busy[port] & word == 0) << lane
         banks.busy[port] |= word
-        banks.ports_used |= 1 << port
-    _serve(machine, banks, ports, granted, False)
+        banks.ports_busy |= 1 << port
+    _serve(machine, banks, ports, granted)
+    return granted != 0
+
+
+@inlined
+def _next_unaligned_lane(banks: SharedBanks, cores: int, direction: int) -> int:
+    """The turn counts down through all cores' lanes of one number, then through those of the next."""
+    last, below, highest = banks.last_unaligned[direction], -1, -1
+    for core in set_bits(cores):
+        lanes = banks.unaligned[2 * core + direction]
+        earlier = lanes & ((1 << ((last - 1 - core >> _CORE_BITS) + 1)) - 1)
+        highest = max(highest, highest_bit(lanes) << _CORE_BITS | core)
+        below = max(below, highest_bit(earlier) << _CORE_BITS | core)
+    return choose(below >= 0, below, highest)
 
 
 @inlined
 def _arbitrate_unaligned(machine: Machine, cluster: Cluster, cores: int, direction: int) -> None:
     banks = cluster.banks
-    mode = machine.smem.unaligned
-    pointer = banks.unaligned_pointers[direction]  # 64 times the core, plus the lane
-    core = pointer >> 6
-    if banks.unaligned[2 * core + direction] >> (pointer & 63) == 0 or cores >> core & 1 == 0:
-        core = next_in_turn(cores, core + 1)
-        pointer = core << 6
-    lanes = -1
-    banks.unaligned_pointers[direction] = core << 6 | 63
-    if mode == Unaligned.ONE_WORD:
-        lane = next_in_turn(banks.unaligned[2 * core + direction], pointer & 63)
-        banks.unaligned_pointers[direction] = core << 6 | lane + 1
-        lanes = 1 << lane
-    for served in set_bits(cores if mode == Unaligned.CROSSBAR else 1 << core):
-        wanting = banks.unaligned[2 * served + direction] & lanes
-        _serve_unaligned(machine, cluster, cluster.cores[served].ports, wanting, direction)
+    turn, lanes = 0, -1
+    if machine.smem.unaligned == Unaligned.ONE_CORE:
+        turn = next_downwards(cores, banks.last_unaligned[direction])
+        cores = 1 << turn
+    elif machine.smem.unaligned == Unaligned.ONE_WORD:
+        turn = _next_unaligned_lane(banks, cores, direction)
+        cores, lanes = 1 << (turn & ((1 << _CORE_BITS) - 1)), 1 << (turn >> _CORE_BITS)
+    for core in set_bits(cores):
+        wanting = banks.unaligned[2 * core + direction] & lanes
+        if _serve_unaligned(machine, banks, cluster.cores[core].ports, wanting, direction):
+            banks.last_unaligned[direction] = turn
+
+
+@outlined
+def _hold_sub_banks(machine: Machine, cluster: Cluster) -> None:
+    """A sub-bank whose data waits for its lane takes no read from anyone."""
+    banks = cluster.banks
+    for core in set_bits(banks.holding):
+        ports = cluster.cores[core].ports
+        level = 0
+        while ports.responses.filled[level] != 0:
+            for lane in set_bits(ports.responses.filled[level]):
+                access = ports.accesses[byte_at(ports.responses.accesses[level], lane)]
+                offset = window_offset(access.footprint.addresses[lane])
+                if offset < machine.shared_bytes:
+                    port = 2 * (offset >> machine.smem.bank_shift)
+                    banks.busy[port] |= 1 << _sub_bank(machine, offset)
+                    banks.ports_busy |= 1 << port
+            level += 1
+    banks.holding = 0
+
+
+@inlined
+def has_requests(banks: SharedBanks) -> bool:
+    return banks.requesting | banks.row_count | banks.holding != 0
 
 
 @outlined
 def arbitrate(machine: Machine, cluster: Cluster) -> None:
+    """Lanes that want a device are left in `devices`."""
     banks = cluster.banks
+    if banks.holding != 0:
+        _hold_sub_banks(machine, cluster)
     unaligned = 0
     for core in set_bits(banks.requesting):
         unaligned |= _gather(machine, banks, cluster.cores[core].ports, core) << core
@@ -250,13 +298,15 @@ def arbitrate(machine: Machine, cluster: Cluster) -> None:
         row = banks.rows[index]
         if row.core >= 0 and row.granted != 0:
             lanes = row.granted << row.lane_shift if row.lane_shift >= 0 else row.granted >> -row.lane_shift
-            _serve(machine, banks, cluster.cores[row.core].ports, lanes, False)
+            _serve(machine, banks, cluster.cores[row.core].ports, lanes)
     for direction in range(2):
         cores = unaligned >> 32 * direction & 0xFFFFFFFF
         if cores != 0:
             _arbitrate_unaligned(machine, cluster, cores, direction)
     for core in set_bits(banks.requesting):
-        _count_conflicts(machine, banks, cluster.cores[core].ports)
-    for port in set_bits(banks.ports_used):
+        ports = cluster.cores[core].ports
+        ports.offered &= ~banks.devices[core]
+        _count_conflicts(machine, banks, ports)
+    for port in set_bits(banks.ports_busy):
         banks.busy[port] = 0
-    banks.requesting = banks.row_count = banks.ports_used = 0
+    banks.requesting = banks.row_count = banks.ports_busy = 0

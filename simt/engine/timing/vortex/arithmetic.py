@@ -4,10 +4,10 @@ Each takes the first waiting warp at or after a pointer that moves on in every c
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import count_bits, lowest_bit, next_in_turn, set_bits
+from simt.engine.native.scalars import choose, count_bits, lowest_bit, next_in_turn, set_bits
 from simt.engine.state.codes import NEVER
-from simt.engine.state.machine import Core, Machine
-from simt.engine.state.vortex import MULTIPLY_RING, WHEEL_SLOTS, Ticket
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.vortex import DIVISION_RING, MULTIPLY_RING, WHEEL_SLOTS, Fpu, Ticket
 from simt.engine.timing.vortex.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.wheel import plan, step_pointer
@@ -80,34 +80,70 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
 
 
 @inlined
-def _reserve_fpu(machine: Machine, core: Core, ticket: Ticket, now: int) -> int:
-    """Book a slot and the output port for an operation taken now. Returns when its result leaves.
+def _extra_passes(machine: Machine, ticket: Ticket) -> int:
+    return machine.vortex.extra_passes[ticket.kind + KIND_COUNT * ticket.detail]
 
-    Returns NEVER, having booked nothing, if that is too far ahead to plan.
-    """
-    fpu = core.vortex.fpu
-    timing = machine.vortex
-    kind = ticket.kind
-    extra_passes = timing.extra_passes[kind + KIND_COUNT * ticket.detail]
-    start = now + 1
-    if kind in _DIVIDER_KINDS:
-        start = max(start, fpu.divider_free_at)
-    outputs = fpu.outputs >> min(start - fpu.outputs_from, 63)
-    if count_bits(outputs) >= timing.fpu_slots:
-        wait = lowest_bit(outputs) + 1
-        start += wait
-        outputs >>= wait
-    delay = min(timing.stages[kind] + extra_passes, _DEEPEST_FPU) + 1
+
+@inlined
+def _book_output(machine: Machine, core: Core, warp: Warp, ticket: Ticket, start: int, now: int) -> bool:
+    """Book the output port for an operation that starts then. False if that is too far ahead to plan."""
+    fpu, timing = core.vortex.fpu, machine.vortex
+    origin = max(start, fpu.outputs_from)
+    outputs = fpu.outputs >> min(origin - fpu.outputs_from, 63)
+    delay = min(timing.stages[ticket.kind] + _extra_passes(machine, ticket), _DEEPEST_FPU) + 1
+    delay = max(start + delay - origin, 0)
     delay += lowest_bit(~(outputs >> delay))
-    if start + delay > now + _HORIZON:
-        return NEVER
-    if kind in _DIVIDER_KINDS:
-        fpu.divider_free_at = start + timing.divide_interval * (1 + extra_passes)
-        extra_passes = 0  # the divider takes them from its own buffer
+    if origin + delay > now + _HORIZON:
+        return False
     fpu.outputs = outputs | 1 << delay
-    fpu.outputs_from = start
-    fpu.free_at = start + extra_passes
-    return start + delay
+    fpu.outputs_from = origin
+    if ticket.kind in _DIVIDER_KINDS:
+        fpu.divider_free_at = start + timing.divide_interval * (1 + _extra_passes(machine, ticket))
+    offer_result(
+        machine, core, warp, ExecUnit.FPU, ticket.rd, ticket.serial, origin + delay + _RESULT_TO_COMMIT
+    )
+    return True
+
+
+@inlined
+def _first_free_slot(machine: Machine, fpu: Fpu, cycle: int) -> int:
+    """When, from `cycle` on, the FPU has a slot for one more operation; NEVER if that is not known yet."""
+    outputs = fpu.outputs >> min(cycle - fpu.outputs_from, 63)
+    if count_bits(outputs) + fpu.divisions_in - fpu.divisions_out < machine.vortex.fpu_slots:
+        return cycle
+    return cycle + lowest_bit(outputs) + 1 if outputs != 0 else NEVER
+
+
+@outlined
+def tick_divider(machine: Machine, core: Core, now: int) -> None:
+    """An operation that waits here holds its slot and nothing else, so later ones overtake it."""
+    fpu = core.vortex.fpu
+    division = fpu.divisions[fpu.divisions_out & (DIVISION_RING - 1)]
+    if max(fpu.divider_free_at, division.ticket.cycle) <= now + 1:
+        fpu.divisions_out += _book_output(
+            machine, core, core.warps[division.warp], division.ticket, now + 1, now
+        )
+
+
+@inlined
+def _enter_fpu(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
+    fpu = core.vortex.fpu
+    ticket = warp.vortex.buffered[ExecUnit.FPU]
+    start = _first_free_slot(machine, fpu, now + 1)
+    is_division = ticket.kind in _DIVIDER_KINDS
+    if start == NEVER:
+        return False
+    if is_division and (fpu.divider_free_at > start or fpu.divisions_in != fpu.divisions_out):
+        division = fpu.divisions[fpu.divisions_in & (DIVISION_RING - 1)]
+        fpu.divisions_in += 1
+        division.warp = warp.index
+        division.ticket = ticket
+        division.ticket.cycle = start
+    elif not _book_output(machine, core, warp, ticket, start, now):
+        return False
+    # The divider takes further passes from its own buffer.
+    fpu.free_at = start + choose(is_division, 0, _extra_passes(machine, ticket))
+    return True
 
 
 @inlined
@@ -115,12 +151,7 @@ def tick_fpu(machine: Machine, core: Core, now: int) -> None:
     fpu = core.vortex.fpu
     warp = core.warps[next_in_turn(fpu.waiting, fpu.pointer)]
     fpu.pointer = step_pointer(fpu.pointer, machine.warp_count)
-    if now >= fpu.free_at:
-        ticket = warp.vortex.buffered[ExecUnit.FPU]
-        cycle = _reserve_fpu(machine, core, ticket, now)
-        if cycle == NEVER:
-            return
-        offer_result(machine, core, warp, ExecUnit.FPU, ticket.rd, ticket.serial, cycle + _RESULT_TO_COMMIT)
+    if now >= fpu.free_at and _enter_fpu(machine, core, warp, now):
         fpu.waiting &= ~(1 << warp.index)
         vacate(machine, core, warp, ExecUnit.FPU, now)
 

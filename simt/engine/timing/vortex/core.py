@@ -5,7 +5,7 @@ from simt.engine.native.scalars import choose, lowest_bit, rotate_right, set_bit
 from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import WHEEL_MASK, Slot
-from simt.engine.timing.vortex.arithmetic import tick_alu, tick_fpu, tick_tensor
+from simt.engine.timing.vortex.arithmetic import tick_alu, tick_divider, tick_fpu, tick_tensor
 from simt.engine.timing.vortex.commit import commit
 from simt.engine.timing.vortex.frontend import schedule, tick_instruction_cache
 from simt.engine.timing.vortex.issue import issue
@@ -13,6 +13,8 @@ from simt.engine.timing.vortex.lsu import tick_lsu
 from simt.engine.timing.vortex.sfu import tick_sfu
 from simt.engine.timing.vortex.wgmma import tick_wgmma
 from simt.target.isa.ops import ExecUnit
+
+_IDLE_CYCLES = 4  # for its busy signal to show the last commit
 
 
 @inlined
@@ -39,6 +41,8 @@ def _tick_units(machine: Machine, core: Core, slot: Slot, now: int) -> None:
     if pipeline.alu.waiting | pipeline.alu.multiplying != 0:
         tick_alu(machine, core, now)
     pipeline.fpu.waiting |= slot.arriving[ExecUnit.FPU]
+    if pipeline.fpu.divisions_in != pipeline.fpu.divisions_out:
+        tick_divider(machine, core, now)
     if pipeline.fpu.waiting != 0:
         tick_fpu(machine, core, now)
     if slot.arriving[ExecUnit.TENSOR] | slot.arriving[ExecUnit.SFU] | pipeline.tensor_or_sfu != 0:
@@ -51,6 +55,7 @@ def _tick_units(machine: Machine, core: Core, slot: Slot, now: int) -> None:
 def _next_tick(core: Core, now: int) -> int:
     pipeline = core.vortex
     busy = pipeline.alu.waiting | pipeline.alu.multiplying | pipeline.fpu.waiting | pipeline.issuable
+    busy |= pipeline.fpu.divisions_in - pipeline.fpu.divisions_out
     busy |= choose(pipeline.overfull_warp < 0, pipeline.schedulable, 0)
     planned = rotate_right(pipeline.planned, now + 1) | (busy != 0)
     caches_at = min(core.instruction_cache.port.wake_at, core.ports.cache.port.wake_at)
@@ -80,3 +85,12 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
     pipeline.planned &= ~(1 << (now & WHEEL_MASK))
     machine.wake_at[core.index] = wake_at = _next_tick(core, now)
     machine.next_cycle = min(machine.next_cycle, wake_at)
+
+
+@inlined
+def last_busy_cycle(machine: Machine, core: Core) -> int:
+    """Of a core that has finished."""
+    committed_at = 0
+    for index in range(machine.warp_count):
+        committed_at = max(committed_at, core.warps[index].vortex.committed_at)
+    return committed_at + _IDLE_CYCLES

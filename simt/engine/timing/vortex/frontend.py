@@ -16,6 +16,7 @@ from simt.engine.timing.memory.cache import (
     can_accept,
     fill_and_replay,
     holds,
+    must_request,
     next_cache_event,
     oldest_response,
     pop_response,
@@ -124,7 +125,7 @@ def tick_instruction_cache(machine: Machine, core: Core, now: int) -> None:
             core.warps[index].vortex.last_line = -1
     elif pipeline.accepted != pipeline.requested and request.cycle <= now and can_accept(cache, bank, now):
         pipeline.accepted += 1
-        if accept(cache, request.pc >> cache.line_shift, request.warp, 1, False, now):
+        if accept(machine, cache, request.pc >> cache.line_shift, request.warp, 1, False, False, now):
             warp = core.warps[request.warp]
             warp.vortex.is_missing = True
             if warp.books.cause == Cause.FETCH:
@@ -134,6 +135,8 @@ def tick_instruction_cache(machine: Machine, core: Core, now: int) -> None:
         pop_response(cache, 0)
         warp.vortex.is_missing = False
         _decode(machine, core, warp, now)
-    if cache.requesting != 0:
-        request_memory(machine.bus, cache, now)
-    cache.port.wake_at = now + 1 if pipeline.accepted != pipeline.requested else next_cache_event(cache, now)
+    if must_request(machine, cache):
+        request_memory(machine, cache, now)
+    cache.port.wake_at = (
+        now + 1 if pipeline.accepted != pipeline.requested else next_cache_event(machine, cache, now)
+    )

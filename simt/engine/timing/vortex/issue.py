@@ -68,7 +68,7 @@ def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticke
         ticket.kind = Kind.IMPLIED_SPLIT
         ticket.rd = 0
     elif ticket.unit == ExecUnit.LSU:
-        ticket.detail = open_access(machine, core.ports, warp, ticket)
+        ticket.detail = open_access(machine, core.ports, warp, ticket, entry.micro_op.op)
         address = access.footprint.addresses[lowest_bit(access.footprint.lanes) & 31]
         if kind == Kind.LOAD and is_gemmini_register(machine, address):
             return note_poll(warp)

@@ -2,21 +2,30 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right
-from simt.engine.native.vectors import add_to_bytes, bytes_below, prefetch_bytes, prefetch_words
-from simt.engine.state.codes import NEVER
-from simt.engine.state.lanes import ACCESS_COUNT, RETURN_SLOTS, LaneAccess, LanePorts
+from simt.engine.native.vectors import bytes_below, prefetch_bytes, prefetch_words
+from simt.engine.state.codes import NEVER, WORD_MASK
+from simt.engine.state.lanes import ACCESS_COUNT, LaneAccess, LanePorts
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Pattern
 from simt.engine.state.vortex import STORE_RESULTS, Lsu, Ticket
 from simt.engine.timing.memory.cache import next_cache_event
-from simt.engine.timing.memory.data_cache import find_banks, tick_data_cache
-from simt.engine.timing.memory.lanes import first_access, lanes_of, pop, push, push_requests, retire_lanes
+from simt.engine.timing.memory.data_cache import find_banks, has_global_work, tick_data_cache
+from simt.engine.timing.memory.lanes import (
+    arrive,
+    first_access,
+    lanes_of,
+    pass_acks,
+    push_requests,
+    retire_lanes,
+    take_responses,
+)
 from simt.engine.timing.memory.shared_memory import serve_crossbar, wire_lanes, with_room
+from simt.engine.timing.memory.uncoalescer import choose_answers, take_answers
 from simt.engine.timing.vortex.commit import PARTIAL, UNIT_TO_COMMIT, is_offering, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.phantom_fence import saw_fence
 from simt.engine.timing.vortex.wheel import advance_pointer, step_pointer
-from simt.target.isa.ops import ExecUnit, Kind
+from simt.target.isa.ops import ExecUnit, Kind, Op
 
 _RESULT_BACKLOG = 4  # results that fit between the collector and a warp's commit stage
 
@@ -28,7 +37,7 @@ def next_access(ports: LanePorts) -> LaneAccess:
 
 
 @inlined
-def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket) -> int:
+def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket, op: int) -> int:
     access = next_access(ports)
     ports.free_count -= 1
     footprint = access.footprint
@@ -38,6 +47,7 @@ def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket) 
         footprint.lanes = 1
         footprint.shared_lanes = footprint.addresses[0] = 0
     access.is_write = ticket.kind != Kind.LOAD
+    access.is_word = op == Op.SW
     access.pending = footprint.lanes
     access.warp = warp.index
     access.site = warp.books.site
@@ -58,25 +68,49 @@ def _prefetch(machine: Machine, access: LaneAccess) -> None:
 
 
 @inlined
-def _collect(machine: Machine, core: Core, now: int) -> None:
-    """Take the lowest lane's response, with those of the same load that are at the head of other lanes."""
+def _collect(machine: Machine, core: Core, from_coalescer: int, from_queues: int, now: int) -> None:
+    """Take the lowest lane's response, with those of the same load that are on offer in other lanes."""
     lsu, ports = core.vortex.lsu, core.ports
-    number = first_access(ports.responses, ports.responses.filled[0])
+    lowest = 1 << lowest_bit(from_coalescer | from_queues)
+    number = first_access(
+        ports.coalescer.answers if lowest & from_coalescer != 0 else ports.responses, lowest
+    )
     access = ports.accesses[number]
     warp = core.warps[access.warp]
-    if is_offering(warp, ExecUnit.LSU, now + UNIT_TO_COMMIT + _RESULT_BACKLOG):
+    cycle = now + choose(lowest & from_coalescer != 0, machine.gmem.cycles, 0)
+    if is_offering(warp, ExecUnit.LSU, cycle + UNIT_TO_COMMIT + _RESULT_BACKLOG):
         return
-    lanes = lanes_of(ports.responses, number, ports.responses.filled[0])
-    pop(ports.responses, lanes)
-    ports.shared_owed = add_to_bytes(ports.shared_owed, lanes & access.footprint.shared_lanes, -1)
-    ports.global_owed = add_to_bytes(ports.global_owed, lanes & ~access.footprint.shared_lanes, -1)
+    lanes = lanes_of(ports.responses, number, from_queues)
+    if lanes != 0:
+        take_responses(ports, access, lanes)
+    if from_coalescer != 0 and first_access(ports.coalescer.answers, from_coalescer) == number:
+        take_answers(ports.coalescer, from_coalescer)
+        lanes |= from_coalescer
     lsu.collected_at = now
     serial = PARTIAL
     if retire_lanes(ports, number, lanes):
         serial = access.serial
         lsu.loads -= 1
         lsu.drained_at = now + 2
-    offer_result(machine, core, warp, ExecUnit.LSU, access.rd, serial, now + UNIT_TO_COMMIT)
+    offer_result(machine, core, warp, ExecUnit.LSU, access.rd, serial, cycle + UNIT_TO_COMMIT)
+
+
+@inlined
+def _take_answers(machine: Machine, core: Core, global_answers: int, now: int) -> None:
+    """In each lane, global memory's answer goes before shared memory's."""
+    ports = core.ports
+    arrive(ports, now)
+    from_queues = ports.responses.filled[0]
+    if from_queues | ports.acks | global_answers == 0:
+        return
+    ports.has_moved = True
+    if ports.acks != 0:
+        from_queues = pass_acks(ports)
+    from_coalescer = choose_answers(ports, global_answers) if global_answers != 0 else 0
+    if from_coalescer | from_queues != 0:
+        _collect(machine, core, from_coalescer, from_queues & ~from_coalescer, now)
+    if ports.responses.filled[0] != 0 and not machine.smem.is_crossbar:
+        machine.clusters[core.cluster].banks.holding |= 1 << core.index_in_cluster
 
 
 @inlined
@@ -97,14 +131,14 @@ def _send(machine: Machine, lsu: Lsu, ports: LanePorts, room: int, now: int) -> 
 
 
 @inlined
-def _is_busy(machine: Machine, lsu: Lsu, ports: LanePorts) -> bool:
-    waits_for_store = machine.vortex.fence_waits_for_stores and ports.requests.filled[0] != 0
-    return lsu.queued != lsu.dequeued or lsu.loads != 0 or waits_for_store
+def _is_busy(lsu: Lsu) -> bool:
+    """A store that has left the queue but not its lane's buffer is not seen."""
+    return (lsu.queued != lsu.dequeued) | (lsu.loads != 0) | lsu.is_storing
 
 
 @inlined
-def _fence_has_passed(machine: Machine, lsu: Lsu, ports: LanePorts, now: int) -> bool:
-    is_busy = _is_busy(machine, lsu, ports)
+def _fence_has_passed(lsu: Lsu, ports: LanePorts, now: int) -> bool:
+    is_busy = _is_busy(lsu)
     if is_busy or now < lsu.drained_at:
         lsu.is_fencing = True
     elif lsu.is_fencing:
@@ -118,9 +152,7 @@ def _fence_has_passed(machine: Machine, lsu: Lsu, ports: LanePorts, now: int) ->
 @inlined
 def _enqueue(machine: Machine, lsu: Lsu, ports: LanePorts, queue_is_full: bool, now: int) -> None:
     access = ports.accesses[lsu.current]
-    if (
-        (access.is_fence or lsu.is_fencing) and not _fence_has_passed(machine, lsu, ports, now)
-    ) or queue_is_full:
+    if ((access.is_fence or lsu.is_fencing) and not _fence_has_passed(lsu, ports, now)) or queue_is_full:
         return
     if access.is_write:
         if lsu.store_count == STORE_RESULTS:
@@ -132,10 +164,10 @@ def _enqueue(machine: Machine, lsu: Lsu, ports: LanePorts, queue_is_full: bool, 
         return
     else:
         lsu.loads += 1
-    access.order = lsu.queued
     lsu.queue[lsu.queued & (ACCESS_COUNT - 1)] = lsu.current
     lsu.queued += 1
     lsu.current = -1
+    lsu.echo_at *= lsu.echo_at > now
     lsu.idle_since = max(now + 1, lsu.idle_since)
     ports.has_moved = True
 
@@ -160,11 +192,13 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
     warp = core.warps[next_in_turn(lsu.waiting, lsu.pointer)]
     lsu.pointer = step_pointer(lsu.pointer, machine.warp_count)
     if lsu.current < 0:
-        if machine.vortex.has_phantom_fences and (_is_busy(machine, lsu, ports) or now < lsu.drained_at):
+        if machine.vortex.has_phantom_fences and (_is_busy(lsu) or now < lsu.drained_at):
             lsu.is_fencing = saw_fence(lsu, core.warps[0].vortex.queued, now)
+        lsu.current = warp.vortex.buffered[ExecUnit.LSU].detail
+        lsu.echo_at = 0
         if warp.index == 0:  # its buffer shows this access for one more cycle
             lsu.idle_since = now + 3
-        lsu.current = warp.vortex.buffered[ExecUnit.LSU].detail
+            lsu.echo_at = (now + 2) * ports.accesses[lsu.current].is_fence
         _prefetch(machine, ports.accesses[lsu.current])
         lsu.waiting &= ~(1 << warp.index)
         ports.has_moved = True
@@ -174,9 +208,8 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
 @inlined
 def _offer_requests(machine: Machine, core: Core, heads: int, now: int) -> None:
     ports = core.ports
-    cache = ports.cache
     shared = heads & bytes_below(ports.head_banks, 0)
-    if heads != shared or cache.responding | cache.requesting | cache.waiting_misses != 0:
+    if heads != shared or has_global_work(machine, ports):
         tick_data_cache(machine, ports, heads ^ shared, now)
     if shared != 0:
         ports.has_moved = True
@@ -190,7 +223,8 @@ def _offer_requests(machine: Machine, core: Core, heads: int, now: int) -> None:
 
 @inlined
 def _is_empty(lsu: Lsu, ports: LanePorts) -> bool:
-    held_lanes = ports.requests.filled[0] | ports.responses.filled[0]
+    held_lanes = ports.requests.filled[0] | ports.responses.filled[0] | ports.acks
+    held_lanes |= ~bytes_below(ports.coalescer.unanswered, 1) & WORD_MASK
     return (held_lanes == 0) & (lsu.queued == lsu.dequeued) & (lsu.store_count == 0) & (lsu.current < 0)
 
 
@@ -205,6 +239,11 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     lsu.ticked_at = now
     lsu.waiting |= arriving
     ports.has_moved = False
+    lsu.is_storing = timing.fence_waits_for_stores & (ports.acks | ports.coalescer.unanswered_writes != 0)
+    if not _is_busy(lsu) and now >= lsu.drained_at:  # any phantom fence so far has ended
+        lsu.idle_since = max(lsu.idle_since, now + 1)
+        lsu.echo_at *= lsu.echo_at > now
+    global_answers = ports.coalescer.answers.filled[0]
     room = ~ports.requests.filled[timing.lane_buffer - 1]
     queue_is_full = lsu.queued - lsu.dequeued == timing.lsu_queue
     _offer_requests(machine, core, ports.requests.filled[0], now)
@@ -216,16 +255,9 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
         _commit_store(machine, core, now)
     if lsu.waiting != 0:
         _take_warp(machine, core, now)
-    slot = now & (RETURN_SLOTS - 1)
-    if ports.returning >> slot & 1 != 0:
-        push(ports.responses, ports.return_lanes[slot], ports.return_accesses[slot])
-        ports.return_lanes[slot] = 0
-        ports.returning ^= 1 << slot
-    if ports.responses.filled[0] != 0:
-        _collect(machine, core, now)
-        ports.has_moved = True
+    _take_answers(machine, core, global_answers, now)
     wake_at = now + 1
     if not ports.has_moved or _is_empty(lsu, ports):
         returns_at = now + lowest_bit(rotate_right(ports.returning, now)) if ports.returning != 0 else NEVER
-        wake_at = min(returns_at, next_cache_event(ports.cache, now))
+        wake_at = min(returns_at, next_cache_event(machine, ports.cache, now))
     ports.cache.port.wake_at = wake_at

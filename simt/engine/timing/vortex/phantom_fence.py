@@ -34,6 +34,8 @@ def note_dispatched(lsu: Lsu, position: int, cycle: int) -> None:
 @inlined
 def saw_fence(lsu: Lsu, queued: int, now: int) -> bool:
     """Whether the execute stage has shown a look-alike since it was last valid."""
+    if 0 < lsu.echo_at <= now:
+        return True
     first = lsu.idle_since - _STAGE_DISTANCE
     last = now - _STAGE_DISTANCE
     for position in range(queued, max(0, queued - HISTORY_RING + _QUEUE_ENTRIES), -1):

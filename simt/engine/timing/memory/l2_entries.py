@@ -1,0 +1,75 @@
+"""The L2's entries (MSHRs) and its directory: what a request needs done, and which of that is possible."""
+
+from simt.engine.native.compiler import inlined
+from simt.engine.state.l2 import L2, NONE, Awaited, Entry, Step
+
+_VICTIM_BITS = 10
+_FILL = Awaited.FIRST_BEAT | Awaited.OWN_BEAT | Awaited.LAST_BEAT
+_ENDS_WAITING = Awaited.EVICTED | Awaited.LAST_BEAT
+
+
+@inlined
+def set_of(l2: L2, address: int) -> int:
+    return address >> l2.line_shift & l2.set_mask
+
+
+@inlined
+def takes_last_step(entry: Entry) -> bool:
+    return entry.awaited & _ENDS_WAITING == 0
+
+
+@inlined
+def _possible_steps(entry: Entry) -> int:
+    if entry.steps & Step.EVICT != 0:
+        return Step.EVICT | Step.WRITE_DIRECTORY
+    possible = Step.FETCH | Step.ANSWER * (entry.awaited & Awaited.OWN_BEAT == 0)
+    possible |= Step.ACKNOWLEDGE * (entry.awaited & Awaited.FIRST_BEAT == 0)
+    return entry.steps & (possible | Step.WRITE_DIRECTORY * takes_last_step(entry))
+
+
+@inlined
+def review(l2: L2, number: int) -> None:
+    """From the next cycle on, the entry asks for its turn if it can do anything."""
+    entry = l2.entries[number]
+    possible = _possible_steps(entry)
+    if entry.possible == 0 and possible != 0:
+        l2.ready[l2.ready_count] = number
+        l2.ready_count += 1
+    entry.possible = possible
+
+
+@inlined
+def plan_hit(l2: L2, entry: Entry) -> None:
+    """The first write to a clean line also writes the directory."""
+    is_first_write = entry.request.is_write and not l2.dirty[entry.slot]
+    entry.steps = Step.ANSWER | Step.WRITE_DIRECTORY * is_first_write
+    l2.dirty[entry.slot] |= is_first_write
+
+
+@inlined
+def _plan_miss(l2: L2, entry: Entry, line: int) -> None:
+    """The victim is random, even if the set has an empty way."""
+    way = (l2.victims & ((1 << _VICTIM_BITS) - 1)) * l2.ways >> _VICTIM_BITS
+    entry.slot = slot = (line & l2.set_mask) * l2.ways + way
+    evicts = l2.tags[slot] != 0
+    entry.steps = Step.EVICT * evicts | Step.FETCH | Step.ANSWER | Step.ACKNOWLEDGE | Step.WRITE_DIRECTORY
+    entry.awaited = Awaited.EVICTED * evicts | _FILL
+    entry.victim = l2.tags[slot] - 1 if l2.dirty[slot] else NONE
+    l2.tags[slot] = line + 1
+    l2.dirty[slot] = entry.request.is_write
+    l2.misses += 1
+
+
+@inlined
+def read_directory(l2: L2, entry: Entry) -> None:
+    """The tags change at once, which no one can tell, as the entry has the set to itself."""
+    bits = l2.victims
+    l2.victims = (bits << 1 | (bits >> 15 ^ bits >> 13 ^ bits >> 12 ^ bits >> 10) & 1) & 0xFFFF
+    line = entry.request.address >> l2.line_shift
+    first = (line & l2.set_mask) * l2.ways
+    for slot in range(first, first + l2.ways):
+        if l2.tags[slot] == line + 1:
+            entry.slot = slot
+            plan_hit(l2, entry)
+            return
+    _plan_miss(l2, entry, line)
