@@ -64,8 +64,7 @@ def rounded(number, mode, zero=0, fraction=23):
     if number == 0:
         return zero, 0
     sign = SIGN * (number < 0)
-    exponent = number.numerator.bit_length() - number.denominator.bit_length()
-    exponent -= abs(number) < _two_to(exponent)
+    exponent = _exponent(number)
     unit = 2 ** (23 - fraction)
     unbounded_exponent = exponent + (abs(_whole(number, exponent - fraction, mode)[0]) * unit == 2**24)
     if unbounded_exponent > 127:
@@ -113,6 +112,32 @@ def _root(a, mode):
     root = isqrt(scaled)
     # An inexact root is put halfway to the next integer: no rounding boundary lies between the two.
     return rounded(Fraction(2 * root + (root * root != scaled), 2**151), mode)
+
+
+def _exponent(number):
+    exponent = number.numerator.bit_length() - number.denominator.bit_length()
+    return exponent - (abs(number) < _two_to(exponent))
+
+
+def fpnew(name, *operands, mode, fraction=23):
+    """A divide or a root as FPnew's unit does it, in integers. The flags are IEEE's."""
+    ieee, flags = ROUNDING[name][1](*operands, mode)
+    if is_nan(ieee) or any(is_zero(bits) or is_infinite(bits) for bits in operands):
+        return ieee, flags
+    places, seen = (26, 52) if fraction == 23 else (11, 22)
+    sizes = [abs(value(bits)) for bits in operands]
+    if len(sizes) == 2:
+        step = _two_to(_exponent(sizes[0]) - _exponent(sizes[1]) - places)
+        size = sizes[0] / sizes[1] // step * step
+    else:
+        step = _two_to(_exponent(sizes[0]) // 2 - places)
+        size = isqrt(sizes[0] // step**2) * step
+    sign = ieee & SIGN
+    if size >= 2**128:
+        return sign | INFINITY, flags
+    size -= size % _two_to(-126 - seen)
+    taken = {"rdn": "rup", "rup": "rdn", "rmm": "rtz"}.get(mode, mode)
+    return rounded(-size if sign else size, taken, sign, fraction=fraction)[0], flags
 
 
 def _to_integer(a, mode, lowest, highest):

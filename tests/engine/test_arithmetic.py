@@ -106,16 +106,15 @@ def _rows(name, last, mode, cases, answers, lanes, rng):
     return passes
 
 
-def _check(name, groups):
+def _check(name, groups, divider="ieee"):
     """`groups` holds (last operand, rounding mode, cases, the answer to each case)."""
     rng = np.random.default_rng(1)
     groups = [(last, mode, np.array(cases), np.array(answers)) for last, mode, cases, answers in groups]
     for lanes, timed in SHAPES:
         passes = [rows for group in groups for rows in _rows(name, *group, lanes, rng)]
         table, expected = (np.vstack(part).astype(np.uint32) for part in zip(*passes, strict=True))
-        result = run_program(
-            _program()[0], settings={"lanes": lanes}, loads={INPUT: table}, timed=timed, limit=10**8
-        )
+        settings = {"lanes": lanes, "fpu.divider": divider}
+        result = run_program(_program()[0], settings=settings, loads={INPUT: table}, timed=timed, limit=10**8)
         after = result.words(INPUT, table.size).reshape(table.shape)
         actual = np.column_stack([after[:, 3 : 3 + lanes], after[:, -1]])
         for row in np.flatnonzero((actual != expected).any(axis=1))[:1]:
@@ -183,6 +182,20 @@ def test_rounding_instructions(name):
         answers = [exact.ROUNDING[name][1](*case, mode) for case in cases]
         groups += [(last, mode, cases, answers) for last in (mode, "dyn")]
     _check(name, groups)
+
+
+@pytest.mark.parametrize("name", ["fdiv.s", "fsqrt.s"])
+def test_fpnew_s_divider(name):
+    rng = random.Random(name)
+    cases = _cases(name) + [tuple(rng.getrandbits(32) for _ in FILES[name][1:]) for _ in range(400)]
+    groups = [(mode, mode, cases, [exact.fpnew(name, *case, mode=mode) for case in cases]) for mode in MODES]
+    _check(name, groups, "fpnew")
+
+
+@pytest.mark.parametrize(("config", "third"), [("radiance", 0x3EAAAAAA), ("vortex", 0x3EAAAAAB)])
+def test_a_third_is_each_rtl_s(config, third):
+    body = f"li a0, {ONE}; fmv.w.x f0, a0; li a0, 3; fcvt.s.w f1, a0; fdiv.s f0, f0, f1; fmv.x.w a0, f0"
+    assert run_assembly(body + "; record a0", config=config).recorded()[0] == third
 
 
 @pytest.mark.parametrize("name", exact.UNROUNDED)

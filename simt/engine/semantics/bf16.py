@@ -5,7 +5,7 @@ Moved to the upper half, a bf16 is the fp32 of the same value, so the fp32 code 
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
-from simt.engine.native.scalars import double_value, set_bits, signed_word, single_value
+from simt.engine.native.scalars import set_bits, signed_word
 from simt.engine.native.vectors import (
     equal,
     float_add,
@@ -25,6 +25,7 @@ from simt.engine.semantics.basics import (
     write_lane,
     write_vector,
 )
+from simt.engine.semantics.exponential import exponential
 from simt.engine.semantics.floating import (
     FROM_INTEGER,
     FUSED,
@@ -35,10 +36,11 @@ from simt.engine.semantics.floating import (
     nearest_even,
     product_sign,
     rounding_mode,
+    rounds_as_host,
     unrounded_result,
     zero_lanes,
 )
-from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNITUDE, SIGN, STATIC_MODES, Mode
+from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNITUDE, SIGN, STATIC_MODES
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
@@ -51,41 +53,8 @@ _TIE = 0x8000
 _ONE = 0x3F800000
 _FAR_FROM_UNDERFLOW = 0x10000000  # even a product's last bit is then a normal fp32
 
-_LN_2 = 0.6931471805599453
-_TERMS = 18
-_SATURATED = 128.0  # e to this power, and its inverse, are out of range
-_NEGLIGIBLE = 2.0**-30  # any smaller power rounds as this one does
-_KNOWN = 1  # marks a remembered exponential
 _ROUNDED, _UNROUNDED = Group.ROUNDED.ops, Group.UNROUNDED.ops
 _GIVE_AN_OPERAND = frozenset({Op.FSGNJ, Op.FSGNJN, Op.FSGNJX, Op.FMIN, Op.FMAX})  # but for its sign
-
-
-@outlined
-def _exponential(a: int, mode: int) -> int:
-    """e to the power a, correctly rounded."""
-    if rounding.is_nan(a):
-        return rounding.CANONICAL_NAN
-    if a & MAGNITUDE == 0:
-        return _ONE
-    if a & MAGNITUDE == INFINITY:
-        return INFINITY if a == INFINITY else 0
-    size = min(max(single_value(a & MAGNITUDE), _NEGLIGIBLE), _SATURATED)
-    power = -size if a & SIGN != 0 else size
-    doublings = int(power / _LN_2)
-    rest = power - doublings * _LN_2
-    series = 1.0
-    for term in range(_TERMS, 0, -1):
-        series = 1.0 + series * rest / term
-    return rounding.narrow(series * double_value((doublings + 1023) << 52), mode, _FRACTION)
-
-
-@inlined
-def _remembered_exponential(machine: Machine, a: int, mode: int) -> int:
-    """The unit raises no flags."""
-    index = mode << _SHIFT | a >> _SHIFT
-    if machine.exponentials[index] == 0:
-        machine.exponentials[index] = _exponential(a, mode) | _KNOWN
-    return machine.exponentials[index] ^ _KNOWN
 
 
 @inlined
@@ -105,12 +74,13 @@ def _round_exactly(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, 
     for lane in set_bits(lanes):
         a = read_lane(machine, warp, micro_op.rs1, lane) << (0 if takes_word else _SHIFT) & WORD_MASK
         if op == Op.FEXP or op == Op.FNEXP:
-            result = _remembered_exponential(machine, a ^ SIGN if op == Op.FNEXP else a, mode)
+            result = exponential(machine.powers_of_two, a ^ SIGN if op == Op.FNEXP else a, mode, _FRACTION)
         elif op == Op.FNARROW or op == Op.FWIDEN:
             result = rounding.multiply(a, _ONE, mode, _FRACTION)
         else:
             b = _widened(machine, warp, micro_op.rs2, lane)
-            result = exact_result(op, a, b, _widened(machine, warp, micro_op.rs3, lane), mode, _FRACTION)
+            c = _widened(machine, warp, micro_op.rs3, lane)
+            result = exact_result(machine, op, a, b, c, mode, _FRACTION)
         write_lane(machine, warp, micro_op.rd, lane, result if gives_word else signed_word(result) >> _SHIFT)
         warp.fflags |= result >> FLAGS_SHIFT
 
@@ -146,7 +116,7 @@ def _execute_rounding(machine: Machine, core: Core, warp: Warp, micro_op: MicroO
     settled = 0
     if op == Op.FWIDEN:
         settled = ~nan_lanes(a)
-    elif (op in _ROUNDED or op == Op.FNARROW) and rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN:
+    elif (op in _ROUNDED or op == Op.FNARROW) and rounds_as_host(machine, warp, micro_op):
         b = read_vector(machine, warp, micro_op.rs2, first) << _SHIFT
         c = read_vector(machine, warp, micro_op.rs3, first) << _SHIFT
         single = source if op == Op.FNARROW else nearest_even(op, a, b, c)

@@ -29,6 +29,7 @@ from simt.engine.semantics.basics import (
     write_lane,
     write_vector,
 )
+from simt.engine.semantics.divider import fpnew_quotient, fpnew_root
 from simt.engine.semantics.integer import ones_where
 from simt.engine.semantics.rounding import (
     CANONICAL_NAN,
@@ -54,6 +55,7 @@ _ABOVE_UNDERFLOW = 0x01000000
 SUMS = frozenset({Op.FADD, Op.FSUB})
 FUSED = frozenset({Op.FMADD, Op.FMSUB, Op.FNMSUB, Op.FNMADD})
 FROM_INTEGER = frozenset({Op.FCVT_FROM_W, Op.FCVT_FROM_WU})
+_DIVIDING = frozenset({Op.FDIV, Op.FSQRT})
 _HOST_MODES = frozenset({Mode.NEAREST_EVEN, Mode.TOWARD_ZERO})  # in which the host converts to an integer
 
 
@@ -78,16 +80,18 @@ def addend_sign(op: int) -> int:
 
 
 @outlined
-def exact_result(op: int, a: int, b: int, c: int, mode: int, fraction: int) -> int:
+def exact_result(machine: Machine, op: int, a: int, b: int, c: int, mode: int, fraction: int) -> int:
     """One lane's result and flags, for any instruction that rounds."""
     if op == Op.FADD or op == Op.FSUB:
         return rounding.fused(a, _ONE, b ^ addend_sign(op), mode, fraction)
     if op == Op.FMUL:
         return rounding.multiply(a, b, mode, fraction)
     if op == Op.FDIV:
-        return rounding.divide(a, b, mode, fraction)
+        ieee = rounding.divide(a, b, mode, fraction)
+        return fpnew_quotient(a, b, mode, fraction, ieee) if machine.has_fpnew_divider else ieee
     if op == Op.FSQRT:
-        return rounding.root(a, mode, fraction)
+        ieee = rounding.root(a, mode, fraction)
+        return fpnew_root(a, mode, fraction, ieee) if machine.has_fpnew_divider else ieee
     if op == Op.FCVT_W:
         return rounding.to_integer(a, mode, -SIGN, MAGNITUDE)
     if op == Op.FCVT_WU:
@@ -110,7 +114,7 @@ def _round_exactly(
         a = read_lane(machine, warp, micro_op.rs1, lane)
         b = read_lane(machine, warp, micro_op.rs2, lane)
         c = read_lane(machine, warp, micro_op.rs3, lane)
-        result = exact_result(micro_op.op, a, b, c, mode, SINGLE_FRACTION)
+        result = exact_result(machine, micro_op.op, a, b, c, mode, SINGLE_FRACTION)
         write_lane(machine, warp, micro_op.rd, lane, result)
         warp.fflags |= result >> FLAGS_SHIFT
 
@@ -133,6 +137,13 @@ def _finish(
 
 
 @inlined
+def rounds_as_host(machine: Machine, warp: Warp, micro_op: MicroOp) -> bool:
+    if micro_op.op in _DIVIDING and machine.has_fpnew_divider:
+        return False
+    return rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN
+
+
+@inlined
 def nearest_even(op: int, a: Words, b: Words, c: Words) -> Words:
     if op in SUMS:
         return float_add(a, b ^ addend_sign(op))
@@ -151,7 +162,7 @@ def execute_arithmetic(machine: Machine, core: Core, warp: Warp, micro_op: Micro
         b = read_vector(machine, warp, micro_op.rs2, first)
         result = nearest_even(op, a, b, read_vector(machine, warp, micro_op.rs3, first))
         settled = 0
-        if rounding_mode(warp, micro_op) == Mode.NEAREST_EVEN:
+        if rounds_as_host(machine, warp, micro_op):
             # A result well inside the normal range can only be inexact, and that flag is nearly always set.
             if warp.fflags & INEXACT != 0:
                 above = (result & MAGNITUDE) - _ABOVE_UNDERFLOW

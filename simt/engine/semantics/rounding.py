@@ -31,7 +31,7 @@ CANONICAL_NAN = 0x7FC00000
 SINGLE_FRACTION = 23  # bits; the narrower formats with the same exponent differ only in this
 
 _INVALID_RESULT = CANONICAL_NAN | INVALID << FLAGS_SHIFT
-_DOUBLE_FRACTION = 52
+DOUBLE_FRACTION = 52
 _MIN_EXPONENT = -126
 
 
@@ -72,12 +72,12 @@ def _shift_rounding(significand: int, shift: int, is_negative: bool, mode: int) 
 
 @inlined
 def _exponent(bits: int) -> int:
-    return (bits >> _DOUBLE_FRACTION & 0x7FF) - 1023
+    return (bits >> DOUBLE_FRACTION & 0x7FF) - 1023
 
 
 @inlined
-def _significand(bits: int) -> int:
-    return bits & ((1 << _DOUBLE_FRACTION) - 1) | 1 << _DOUBLE_FRACTION
+def significand_of(bits: int) -> int:
+    return bits & ((1 << DOUBLE_FRACTION) - 1) | 1 << DOUBLE_FRACTION
 
 
 @outlined
@@ -91,13 +91,13 @@ def narrow(value: float, mode: int, fraction: int) -> int:
         return sign
     if exponent == 1024:
         return sign | INFINITY
-    shift = _DOUBLE_FRACTION - fraction
+    shift = DOUBLE_FRACTION - fraction
     denormalising = max(0, _MIN_EXPONENT - exponent)
-    rounded = _shift_rounding(_significand(bits), shift + denormalising, is_negative, mode)
+    rounded = _shift_rounding(significand_of(bits), shift + denormalising, is_negative, mode)
     flags = INEXACT * (rounded & 1)
     if flags != 0 and denormalising > 0:
         # RISC-V judges tininess after rounding, as if the exponent had no lower limit.
-        unbounded = _shift_rounding(_significand(bits), shift, is_negative, mode) >> 1
+        unbounded = _shift_rounding(significand_of(bits), shift, is_negative, mode) >> 1
         if exponent + highest_bit(unbounded) - fraction < _MIN_EXPONENT:
             flags |= UNDERFLOW
     # The hidden bit, and any carry out of the fraction, add to the exponent field.
@@ -163,7 +163,7 @@ def to_integer(a: int, mode: int, lowest: int, highest: int) -> int:
     is_negative = a >= SIGN and not is_nan(a)
     bits = double_bits(single_value(a))
     if _exponent(bits) < 32:
-        rounded = _shift_rounding(_significand(bits), _DOUBLE_FRACTION - _exponent(bits), is_negative, mode)
+        rounded = _shift_rounding(significand_of(bits), DOUBLE_FRACTION - _exponent(bits), is_negative, mode)
         value = -(rounded >> 1) if is_negative else rounded >> 1
         if lowest <= value <= highest:
             return value & WORD_MASK | INEXACT * (rounded & 1) << FLAGS_SHIFT

@@ -24,7 +24,7 @@ from simt.engine.state.wgmma import WgmmaUnit
 from simt.target.isa.choices import MAX_SPLITS
 
 MAX_BARRIERS = 32
-EXPONENTIAL_ENTRIES = 5 << 16  # for each rounding mode and bf16
+POWER_STEP_BITS, POWER_PLACES = 5, 16  # of the table in Muon's exponential
 NOT_DIVERGED = -(1 << 62)  # below any call depth
 
 
@@ -122,6 +122,7 @@ class Machine(Struct):
     is_sanitized: bool
     has_coalescer: bool
     has_l2: bool
+    has_fpnew_divider: bool
     barrier_spans_cluster: bool
     lanes: int
     all_lanes: int
@@ -153,7 +154,7 @@ class Machine(Struct):
     tensor_macs: int
     sanitizer: Ref[Sanitizer]
     passes: int  # passing verdicts
-    exponentials: Array[U32]  # those computed so far
+    powers_of_two: Array[U32]  # from 1 to 2, in fixed point
     rules: RuleState
     writer_shift: int  # a page's writers are one for each two to this power of bytes
     watch: Watch

@@ -33,6 +33,9 @@ KEYS: dict[str, Key] = {
     "fpu.simple_stages": Integer(1, 32, "Depth of min, max, compare, sign and move"),
     "fpu.arithmetic_stages": Integer(1, 32, "Depth of add, multiply and fused multiply-add"),
     "fpu.convert_stages": Integer(1, 32, "Depth of conversions"),
+    "fpu.divider": Choice(
+        ("ieee", "fpnew"), "Quotients and roots: correctly rounded, or as FPnew's"
+    ),
     "fpu.divide_stages": Integer(1, 32, "Depth of divide"),
     "fpu.sqrt_stages": Integer(1, 32, "Depth of square root"),
     "fpu.divide_interval_cycles": Integer(1, 16, "Least time between two divides or square roots"),

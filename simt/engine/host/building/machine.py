@@ -32,6 +32,7 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.barrier_spans_cluster = config["barrier.scope"] == "cluster"
     machine.count_mask = (1 << (machine.warp_count - 1).bit_length()) - 1
     machine.has_coalescer = config["coalescer.merged_loads"] > 0
+    machine.has_fpnew_divider = config["fpu.divider"] == "fpnew"
     machine.shared_bytes = target.shared_bytes
     machine.window_bytes = target.window_bytes
     machine.mapped_bytes = target.mapped_bytes

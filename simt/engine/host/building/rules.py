@@ -1,7 +1,7 @@
 """Puts an instruction set's rules into the machine's state."""
 
 from simt.engine.native.layout import U8, U32, Arena
-from simt.engine.state.machine import EXPONENTIAL_ENTRIES, Machine
+from simt.engine.state.machine import POWER_PLACES, POWER_STEP_BITS, Machine
 from simt.target.isa.choices import CSR_COUNT, StartingLanes
 from simt.target.isa.rules import Rules
 
@@ -21,7 +21,7 @@ def build_rules(arena: Arena, machine: Machine, rules: Rules) -> None:
     state.starting_mask = machine.all_lanes if rules.starting_lanes is StartingLanes.ALL else 1
     state.turn_instructions = rules.turn_instructions
     machine.split_limit = rules.split_depth or max(machine.lanes - 1, 1)
-    machine.exponentials = arena.array(U32, EXPONENTIAL_ENTRIES)
+    _build_powers_of_two(arena, machine)
     _map_shared_space(machine, rules)
 
     state.csr_roles = arena.array(U8, CSR_COUNT)
@@ -33,6 +33,13 @@ def build_rules(arena: Arena, machine: Machine, rules: Rules) -> None:
         core.csr_values = arena.array(U32, CSR_COUNT)
         for number, value in rules.csr_values.items():
             core.csr_values[number] = value
+
+
+def _build_powers_of_two(arena: Arena, machine: Machine) -> None:
+    steps, one = 1 << POWER_STEP_BITS, 1 << POWER_PLACES
+    machine.powers_of_two = arena.array(U32, steps + 1)
+    for step in range(steps + 1):
+        machine.powers_of_two[step] = min(round(2 ** (step / steps) * one), 2 * one - 1)
 
 
 def _map_shared_space(machine: Machine, rules: Rules) -> None:
