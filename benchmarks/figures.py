@@ -85,10 +85,15 @@ SLOW: Figures = {
 
 
 def against_rtl(folder: Path) -> Figures:
+    def mean_error(suite: accuracy.Suite) -> Callable[[], str]:
+        return lambda: f"{accuracy.mean_error(accuracy.measure(folder, suite)):.2f} %"
+
     return {
         "accuracy": lambda: accuracy.table(folder),
-        "mean-error": lambda: f"{accuracy.mean_error(accuracy.measure(folder)):.2f} %",
-        "simx-error": lambda: f"{accuracy.simx_error(accuracy.measure(folder)):.0f} %",
+        "mean-error": mean_error(accuracy.VORTEX),
+        "virgo-error": mean_error(accuracy.VIRGO),
+        "virgo-kernel-error": mean_error(accuracy.VIRGO_KERNELS),
+        "simx-error": lambda: f"{accuracy.simx_error(accuracy.measure(folder, accuracy.VORTEX)):.0f} %",
     }
 
 
@@ -109,8 +114,8 @@ def refreshed(text: str, figures: Figures) -> str:
 @click.option(
     "--measured",
     type=click.Path(file_okay=False, path_type=Path),
-    default=ROOT.parent / "shared" / "timing",
-    help="The programs that were measured on the RTL. Default: ../shared/timing.",
+    default=ROOT.parent / "shared",
+    help="The programs that were measured on the RTL. Default: ../shared.",
 )
 def main(names: tuple[str, ...], check: bool, quick: bool, measured: Path) -> None:
     figures = {**QUICK, **SLOW, **against_rtl(measured)}
