@@ -33,9 +33,7 @@ KEYS: dict[str, Key] = {
     "fpu.simple_stages": Integer(1, 32, "Depth of min, max, compare, sign and move"),
     "fpu.arithmetic_stages": Integer(1, 32, "Depth of add, multiply and fused multiply-add"),
     "fpu.convert_stages": Integer(1, 32, "Depth of conversions"),
-    "fpu.divider": Choice(
-        ("ieee", "fpnew"), "Quotients and roots: correctly rounded, or as FPnew's"
-    ),
+    "fpu.divider": Choice(("ieee", "fpnew"), "Quotients and roots: correctly rounded, or as FPnew's"),
     "fpu.divide_stages": Integer(1, 32, "Depth of divide"),
     "fpu.sqrt_stages": Integer(1, 32, "Depth of square root"),
     "fpu.divide_interval_cycles": Integer(1, 16, "Least time between two divides or square roots"),
@@ -84,7 +82,7 @@ KEYS: dict[str, Key] = {
     **_cache_keys("l1d", "data"),
     "l1d.banks": Integer(1, 32, "Banks, interleaved by line", power_of_two=True),
     "l1d.sets_overlap_banks": Flag("The bank bits are also set bits, so each bank reaches few of its sets"),
-    "l1d.response_cycles": Integer(0, 16, "From a bank's response until the LSU has it; 2 of a coalescer's"),
+    "l1d.response_cycles": Integer(0, 16, "From a bank's answer to the LSU; the coalescer's are 2 of them"),
     "l1d.response_queue": Integer(1, 20, "Words that can be on their way to each lane"),
     "bus.width_bytes": Integer(4, 128, "Bytes that the system bus moves in a cycle", power_of_two=True),
     "bus.arbiter_cycles": Integer(0, 1000, "Extra latency when several cores share the bus"),
@@ -95,9 +93,7 @@ KEYS: dict[str, Key] = {
     "l2.size_kib": Integer(0, 65536, "The L2 that all clusters share; 0 for none"),
     "l2.line_bytes": Integer(16, 128, "Line size", power_of_two=True),
     "l2.ways": Integer(1, 32, "Associativity", power_of_two=True),
-    "l2.hit_cycles": Integer(
-        1, 1000, "From its accepting a read that hits to the answer; at least 4 are taken"
-    ),
+    "l2.hit_cycles": Integer(1, 1000, "From its accepting a read that hits to the answer; 4 at least"),
     "l2.miss_entries": Integer(1, 1024, "Entries, each serving one set's hits and misses"),
     "dram.model": Choice(
         ("unlimited", "channels", "free-writes", "ddr3"),

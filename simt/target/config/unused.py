@@ -18,6 +18,11 @@ class Unused(NamedTuple):
 
 
 _KEPT = ("tensor.style", "gemmini.units", "cluster_cache.size_kib", "l2.size_kib", "l2.line_bytes")
+_QUEUES = "the queues on the way to the L2 and back take 2 cycles at least"
+
+
+def _is_below_the_queues(values: Values, cache: str) -> bool:
+    return bool(values["l2.size_kib"] and values[f"{cache}.port_cycles"] + values["bus.arbiter_cycles"] < 2)
 
 
 # The first row that applies gives the reason.
@@ -57,6 +62,14 @@ UNUSED = [
         "dram.model is not ddr3",
     ),
     Unused(("l2.*",), lambda v: not v["l2.size_kib"], "l2.size_kib is 0"),
+    Unused(("l2.hit_cycles",), lambda v: v["l2.hit_cycles"] < 4, "the L2's pipeline takes 4 cycles at least"),
+    Unused(("l1i.port_cycles",), lambda v: _is_below_the_queues(v, "l1i"), _QUEUES),
+    Unused(("l1d.port_cycles",), lambda v: _is_below_the_queues(v, "l1d"), _QUEUES),
+    Unused(
+        ("l2.line_bytes",),
+        lambda v: not v["l2.size_kib"] and v["dram.model"] == "unlimited",
+        "there is no L2, and no channel to interleave",
+    ),
     Unused(
         ("dram.channels", "dram.line_cycles"),
         lambda v: v["dram.model"] == "unlimited",

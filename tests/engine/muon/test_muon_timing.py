@@ -35,4 +35,4 @@ def test_the_clusters_cache_serves_a_second_core_and_what_a_cores_own_has_lost()
     assert without - with_it == pytest.approx(2 * (20 - 6), abs=1)
     one, two = (run_muon(body, timed=True, settings={"cores": cores}).outcome.counters for cores in (1, 2))
     assert two["cluster_cache"]["reads"] == 2 * one["cluster_cache"]["reads"]
-    assert two["cluster_cache"]["read_misses"] == one["cluster_cache"]["read_misses"] == two["l2"]["accesses"]
+    assert two["cluster_cache"]["read_misses"] == one["cluster_cache"]["read_misses"] == two["l2"]["misses"]

@@ -28,7 +28,7 @@ def test_a_key_is_noted_only_where_it_has_no_effect():
 
 
 def test_a_files_own_keys_are_noted_through_what_extends_it(tmp_path):
-    (tmp_path / "base.toml").write_text('extends = "vortex"\nl2.ways = 2\nl2.hit_cycles = 30')
+    (tmp_path / "base.toml").write_text('extends = "vortex"\nl2.ways = 2\nl2.hit_cycles = 4')
     (tmp_path / "mine.toml").write_text('extends = "base.toml"\nwarps = 2')
     assert _noted(tmp_path / "mine.toml") == _noted(load_config(tmp_path / "mine.toml")) == ["l2.ways"]
     assert _noted(tmp_path / "mine.toml", {"l2.size_kib": 64}) == []
@@ -39,6 +39,8 @@ def test_a_files_own_keys_are_noted_through_what_extends_it(tmp_path):
     [
         ("vortex", {"smem.banks": 8, "smem.unaligned": "crossbar", "smem.arbiter": "round-robin"}),
         ("vortex", {"l2.hit_cycles": 900, "bus.arbiter_cycles": 50, "coalescer.merge_cycles": 8}),
+        ("vortex", {"l2.line_bytes": 16, "dram.line_cycles": 500, "dram.banks": 1, "clock_mhz": 10}),
+        ("radiance", {"l2.hit_cycles": 1, "l1i.port_cycles": 0, "l1d.port_cycles": 1, "l1i.port_queue": 1}),
         ("radiance", {"cluster_cache.hit_cycles": 900, "fpu.exp_stages": 30, "tensor.fp16_rounding": "fp32"}),
     ],
 )

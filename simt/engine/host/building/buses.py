@@ -42,7 +42,7 @@ def _build_dram(arena: Arena, dram: Dram, config: Config) -> None:
     dram.model = DramModel[config["dram.model"].upper().replace("-", "_")]
     dram.line_cycles = config["dram.line_cycles"] * (dram.model != DramModel.UNLIMITED)
     dram.line_shift = log2(config["l2.line_bytes"])
-    dram.channel_count = config["dram.channels"]
+    dram.channel_count = 1 if dram.model == DramModel.UNLIMITED else config["dram.channels"]
     dram.channels = arena.array(Channel, dram.channel_count)
     part = dram.part
     part.core_mhz, part.mhz = config["clock_mhz"], config["dram.clock_mhz"]
@@ -101,9 +101,8 @@ def _build_cluster(arena: Arena, machine: Machine, number: int, config: Config) 
             ports = [tile.dma]
         for port in ports:
             port.tile = number << bus.tile_shift | index
-            port.extra_cycles = max(
-                port.extra_cycles - 1, 1
-            )  # the way out takes one; the rest is on the way back
+            # The way out takes one; the rest is on the way back.
+            port.extra_cycles = max(port.extra_cycles - 1, 1)
         _build_link(arena, tile.requests, ports[-1].depth)
         _build_link(arena, tile.answers, max(port.extra_cycles for port in ports) + 1)
     if config["cluster_cache.size_kib"]:

@@ -131,6 +131,13 @@ def _send(machine: Machine, lsu: Lsu, ports: LanePorts, room: int, now: int) -> 
 
 
 @inlined
+def _has_open_stores(machine: Machine, ports: LanePorts) -> bool:
+    """With no coalescer nothing acknowledges a global store, which is done once it leaves its lane."""
+    unsent = choose(machine.has_coalescer, 0, ports.requests.filled[0])
+    return ports.acks | ports.coalescer.unanswered_writes | unsent != 0
+
+
+@inlined
 def _is_busy(lsu: Lsu) -> bool:
     """A store that has left the queue but not its lane's buffer is not seen."""
     return (lsu.queued != lsu.dequeued) | (lsu.loads != 0) | lsu.is_storing
@@ -239,7 +246,7 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     lsu.ticked_at = now
     lsu.waiting |= arriving
     ports.has_moved = False
-    lsu.is_storing = timing.fence_waits_for_stores & (ports.acks | ports.coalescer.unanswered_writes != 0)
+    lsu.is_storing = timing.fence_waits_for_stores & _has_open_stores(machine, ports)
     if not _is_busy(lsu) and now >= lsu.drained_at:  # any phantom fence so far has ended
         lsu.idle_since = max(lsu.idle_since, now + 1)
         lsu.echo_at *= lsu.echo_at > now
