@@ -7,12 +7,17 @@ from simt.engine.state.gemmini import (
     COMMAND_QUEUE,
     INBOX_RING,
     NO_WORD,
+    STATION_RING,
     Command,
     CommandQueue,
     Gemmini,
+    GemminiOp,
+    Station,
 )
-from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Misuse
+from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Action, Controller, Misuse
 from simt.engine.state.machine import Machine
+
+_SEQUENCER_CYCLES = 2  # from a write of the CSR to its first command
 
 
 @inlined
@@ -33,19 +38,46 @@ def append(queue: CommandQueue, command: Command, ready_at: int) -> None:
 
 
 @inlined
+def entry(station: Station, number: int) -> GemminiOp:
+    return station.operations[number & (STATION_RING - 1)]
+
+
+@inlined
+def next_operation(unit: Gemmini, controller: int) -> GemminiOp:
+    return entry(unit.stations[controller], unit.stations[controller].started)
+
+
+@inlined
 def wake(machine: Machine, unit: Gemmini) -> None:
     cycle = machine.cycle + 1
     unit.port.wake_at = unit.port.owner_wake_at[0] = cycle
     machine.next_cycle = min(machine.next_cycle, cycle)
 
 
+@inlined
+def is_writing(unit: Gemmini) -> bool:
+    """Whether a part that a store has read has yet to be acknowledged."""
+    storer = unit.storer
+    on_the_way = storer.read - storer.taken + storer.made - storer.sent
+    unanswered = storer.requests.taken - storer.requests.returned
+    return on_the_way + unanswered != 0 or storer.is_holding or storer.is_draining
+
+
+@inlined
+def _has_lone_preload(unit: Gemmini) -> bool:
+    station = unit.stations[Controller.EXECUTE]
+    is_last = station.unfinished == 1 and station.entered - station.started == 1
+    return is_last and next_operation(unit, Controller.EXECUTE).action == Action.PRELOAD
+
+
 @outlined
 def is_busy(unit: Gemmini) -> bool:
+    """A preload that waits for its compute does not count."""
     work = length(unit.inbox) + length(unit.queue) + length(unit.unrolled)
     work += unit.loops_started - unit.loops_retired
     for controller in range(CONTROLLER_COUNT):
         work += unit.stations[controller].unfinished
-    return work + unit.storer.in_flight != 0 or unit.storer.address < unit.storer.end
+    return work - _has_lone_preload(unit) != 0 or is_writing(unit)
 
 
 @outlined
@@ -60,5 +92,5 @@ def post(machine: Machine, unit: Gemmini, command: Command) -> None:
     if length(inbox) == INBOX_RING:
         complain(machine, unit, command, Misuse.SENDERS_OVERFLOW)
     else:
-        append(inbox, command, machine.cycle + 1)
+        append(inbox, command, machine.cycle + _SEQUENCER_CYCLES)
         wake(machine, unit)

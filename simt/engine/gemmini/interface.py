@@ -46,7 +46,7 @@ def _send(machine: Machine, unit: Gemmini, count: int) -> None:
 
 
 @inlined
-def _read_register(unit: Gemmini, offset: int) -> int:
+def register_value(unit: Gemmini, offset: int) -> int:
     if offset == Register.BUSY:
         return 1 if is_busy(unit) else 0
     if offset == Register.RUNNING_LOOPS and unit.generation == 3:
@@ -73,6 +73,7 @@ def access_registers(
 ) -> None:
     """Carry out a load or store that did not find memory. Unless it has faulted, it is for the registers."""
     units = machine.clusters[core.cluster].gemminis.units
+    footprint.active_lanes = warp.mask
     for lane in set_bits(warp.mask if micro_op.op == Op.LW else footprint.lanes):
         if not is_running(machine):
             return
@@ -86,7 +87,7 @@ def access_registers(
         if is_word and micro_op.op == Op.SW:
             is_done = _write_register(machine, unit, offset, read_lane(machine, warp, micro_op.rs2, lane))
         elif is_word and micro_op.op == Op.LW:
-            value = _read_register(unit, offset)
+            value = register_value(unit, offset)
             write_lane(machine, warp, micro_op.rd, lane, value)
             is_done = value != _NO_REGISTER
         if not is_done:
@@ -95,10 +96,11 @@ def access_registers(
 
 @outlined
 def read_status(machine: Machine, core: Core) -> int:
+    """The CSR shows it a cycle late."""
     units = machine.clusters[core.cluster].gemminis.units
     status = 0
     for index in range(machine.gemmini_count):
-        status |= is_busy(units[index])
+        status |= is_busy(units[index]) or units[index].busy_at >= machine.cycle - 1
     return status
 
 

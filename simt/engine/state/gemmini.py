@@ -11,6 +11,7 @@ MAX_DIM = 32
 REQUEST_BYTES = 64  # the most that the DMA asks for at a time
 REGISTER_BITS = 8  # of an offset in a unit's window
 NO_WORD = -1
+NO_ROW = -1
 CISC_COMMANDS = 3  # that one word can stand for
 LOAD_STATES = 3
 LOOP_SLOTS = 2
@@ -21,7 +22,8 @@ INBOX_RING = 1024
 QUEUE_RING = 8
 STATION_RING = 32
 RESULT_RING = 256
-ARRIVAL_RING = 16
+ARRIVAL_RING = 32
+WRITE_RING = 8
 MAX_REQUESTS = 64
 
 
@@ -88,7 +90,8 @@ class GemminiOp(Struct):
     is_finished: bool
     guards_sources: bool
     started_at: int
-    parts_left: int
+    writes_left: int
+    is_awaited: bool  # by a command of another controller
     waits_for: Annotated[Array[int], CONTROLLER_COUNT]  # how many of each controller's must have finished
 
 
@@ -145,6 +148,7 @@ class LoopSlot(Struct):
     a_row: int
     b_row: int
     c_row: int
+    generated_at: int  # its latest command
     walks: Annotated[Array[Walk], LOOP_STAGE_COUNT]
 
 
@@ -160,6 +164,7 @@ class Station(Struct):
 
     entered: int
     issued: int
+    started: int  # by the controller
     retired: int  # all before this one have finished
     unfinished: int
     loop_commands: int  # generated and unfinished
@@ -193,6 +198,10 @@ class Passes(Struct):
     preload: Ref[GemminiOp]
     started_at: int
     length: int
+    step: int
+    is_transposing: bool  # the weights have yet to leave the transposer
+    has_second_entry: bool  # the next compute holds its preload's entry in the station too
+    is_second_from_loop: bool
     produced: int
     delivered: int
     delivered_at: int
@@ -200,10 +209,32 @@ class Passes(Struct):
     results: Array[ResultRow]
 
 
-class LoadRow(Struct):
+class Places(Struct):
+    """Places that are taken one by one, and come free some cycles after they are returned."""
+
+    count: int
+    taken: int
+    returned: int
+    free_at: Annotated[Array[int], MAX_REQUESTS]
+
+
+class Read(Struct):
+    """A request of the stream reader."""
+
     operation: Ref[GemminiOp]
     y: int
-    requests_left: int
+    address: int  # these two bound the bytes that are wanted and not yet passed on
+    end: int
+    received_to: int
+
+
+class Arrival(Struct):
+    """What one request has for one block of a row."""
+
+    operation: Ref[GemminiOp]
+    y: int
+    block: int
+    ends_part: bool
     ready_at: int
 
 
@@ -213,28 +244,40 @@ class Loader(Struct):
     y: int
     address: int  # these two bound what is left to ask for of the row
     end: int
-    slot: int
-    used_slots: int
-    in_flight: int
-    open_commands: int
+    used_reads: int
     arrived: int
     written: int
-    block: int  # of the row that is being written
-    waiting_blocks: int
-    slots: Annotated[Array[LoadRow], MAX_REQUESTS]
-    arrivals: Annotated[Array[LoadRow], ARRIVAL_RING]
+    commands: Places
+    requests: Places
+    reads: Annotated[Array[Read], MAX_REQUESTS]
+    arrivals: Annotated[Array[Arrival], ARRIVAL_RING]
+
+
+class StoredPart(Struct):
+    ready_at: int
+    row: int  # of the scratchpad, or NO_ROW
+    address: int  # these two bound a row in global memory, if this is its last part
+    end: int
 
 
 class Storer(Struct):
     is_active: bool
-    has_source: bool
+    has_read: bool  # the accumulator, in the last cycle
+    is_holding: bool
+    is_draining: bool  # an acknowledgement is on its way to a writer
     operation: Ref[GemminiOp]
     y: int
     block: int
-    free_at: int
-    address: int  # these two bound what is left to send of the row
-    end: int
-    in_flight: int
+    read: int  # these two count `parts`
+    taken: int
+    made: int  # and these `writes`
+    sent: int
+    last_beat_at: int
+    drained_at: int
+    held: StoredPart
+    requests: Places
+    parts: Annotated[Array[StoredPart], WRITE_RING]
+    writes: Annotated[Array[StoredPart], WRITE_RING]
 
 
 class Traffic(Struct):
@@ -261,7 +304,7 @@ class Gemmini(Struct):
     accumulator_rows: int
     nowhere_bits: int  # a local address with all of these set names nothing
     request_blocks: int
-    request_limit: int
+    scale_cycles: int  # of the multipliers that loads and stores pass
     generation: int
     tile_i: int
     tile_j: int
@@ -287,6 +330,7 @@ class Gemmini(Struct):
     port: Port
     inbox: CommandQueue  # sent by a core, in program order, and not yet taken
     waiting_words: int
+    busy_at: int  # the latest cycle in which it is known to have been busy
     queue: CommandQueue
     unrolled: CommandQueue  # between the loop unit and the reservation station
     stations: Annotated[Array[Station], CONTROLLER_COUNT]

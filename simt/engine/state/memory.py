@@ -59,3 +59,4 @@ class Footprint(Struct):
     shared_lanes: int  # those inside the shared-memory window
     pattern: int
     addresses: Annotated[Array[U32], MAX_LANES]
+    active_lanes: int  # with those merged into lane 0; kept only for Gemmini's registers

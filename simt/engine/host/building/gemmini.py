@@ -28,7 +28,8 @@ from simt.target.isa.choices import CsrRole
 _CSR = 0xACC
 _LOCAL_FLAGS = 0b111 << 29
 _PORT_QUEUE = 2
-_PORT_CYCLES = 4  # from a controller to the bus
+_PORT_CYCLES = 2  # a queue on the way to the bus, and one on the way back
+_SCALE_CYCLES = {2: 1, 4: 4}  # by the bytes of an element
 
 
 def build_gemminis(arena: Arena, machine: Machine, config: Config, spec: GemminiSpec) -> None:
@@ -61,7 +62,10 @@ def _set_shape(unit: Gemmini, config: Config, spec: GemminiSpec) -> None:
     row_bits = (max(unit.scratchpad_rows, unit.accumulator_rows) - 1).bit_length()
     unit.nowhere_bits = _LOCAL_FLAGS | (2 << row_bits) - 1
     unit.request_blocks = max(1, REQUEST_BYTES // unit.row_bytes)
-    unit.request_limit = config["gemmini.dma_requests"]
+    unit.scale_cycles = _SCALE_CYCLES[unit.element_bytes]
+    unit.loader.requests.count = unit.storer.requests.count = config["gemmini.dma_requests"]
+    unit.loader.commands.count = config["gemmini.dma_requests"] // dim + 1
+    unit.busy_at = -NEVER
     unit.generation = config["gemmini.cisc_generation"]
     unit.tile_i, unit.tile_j, unit.tile_k = (-(-config[f"gemmini.tile_{axis}"] // dim) for axis in "mnk")
     for slot in range(LOOP_SLOTS):
@@ -82,7 +86,7 @@ def _add_queues(arena: Arena, unit: Gemmini, gemminis: Gemminis) -> None:
     for controller in Controller:
         unit.stations[controller].operations = arena.array(GemminiOp, STATION_RING)
     unit.passes.results = arena.array(ResultRow, RESULT_RING)
-    build_port(arena, unit.port, gemminis.wake_at, (2 + REQUEST_BYTES // 4) * unit.request_limit)
+    build_port(arena, unit.port, gemminis.wake_at, (2 + REQUEST_BYTES // 4) * unit.loader.requests.count)
     unit.port.depth = _PORT_QUEUE
     unit.port.is_dma = True
     unit.port.extra_cycles = _PORT_CYCLES

@@ -59,6 +59,17 @@ def read_register(
 
 
 @outlined
+def sample_register(machine: Machine, core: Core, actor: Actor, place: int, rd: int, value: int) -> None:
+    """In a timed run, a load brings back the value of the cycle in which it reaches the unit."""
+    watch = machine.sanitizer.cores[core.index].gemminis[place >> REGISTER_BITS]
+    if place & ((1 << REGISTER_BITS) - 1) == Register.BUSY:
+        if value == 0:
+            _see_ended(machine.sanitizer, actor, watch, _last_sent(machine.sanitizer, actor, watch))
+    elif actor.loop_count.register == rd:
+        actor.loop_count.value = value
+
+
+@outlined
 def follow_loop_count(machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp) -> None:
     """The count may be low by luck, so what holds is the bound that a branch then compares it with."""
     sanitizer = machine.sanitizer

@@ -35,15 +35,16 @@ def is_due(unit: Gemmini, cycle: int, now: int) -> bool:
 
 
 @inlined
-def _take(unit: Gemmini, now: int) -> None:
+def _take(unit: Gemmini, accepted_at: int) -> None:
     unit.waiting_words -= head(unit.inbox).ends_word
-    append(unit.queue, head(unit.inbox), now + _QUEUE_CYCLES)
+    append(unit.queue, head(unit.inbox), accepted_at + _QUEUE_CYCLES)
     unit.inbox.left += 1
 
 
 @inlined
 def tick_sequencer(unit: Gemmini, now: int) -> None:
-    if head(unit.inbox).word != NO_WORD and length(unit.queue) < COMMAND_QUEUE:
+    command = head(unit.inbox)
+    if command.word != NO_WORD and length(unit.queue) < COMMAND_QUEUE and is_due(unit, command.ready_at, now):
         _take(unit, now)
         stay_awake(unit, now)
 
@@ -64,6 +65,6 @@ def takes_store(machine: Machine, cluster: Cluster, offset: int) -> bool:
             complain(machine, unit, command, Misuse.QUEUE_FULL)
         command.has_waited = True
         return False
-    _take(unit, machine.cycle)
+    _take(unit, machine.cycle + 1)
     wake(machine, unit)
     return True

@@ -1,23 +1,25 @@
-"""The execute controller. A compute and the preload after it share one pass of rows through the array."""
+"""The execute controller. A compute and the preload after it share one pass of rows through the array.
+
+The operands go in step: none asks for its next row until all have been granted this one.
+"""
 
 from simt.engine.gemmini.arithmetic import accumulate, begin_compute, begin_preload, feed_row, multiply_row
+from simt.engine.gemmini.inbox import entry, next_operation
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import U32, Array
 from simt.engine.state.gemmini import RESULT_RING, Gemmini, GemminiOp, GemminiOperand
-from simt.engine.state.gemmini_codes import Action, Controller
+from simt.engine.state.gemmini_codes import Action, Controller, Funct
 from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.inbox import is_due, stay_awake
-from simt.engine.timing.gemmini.row_ports import User, ask_for_row, take_row
-from simt.engine.timing.gemmini.station import can_issue, finish, issue, next_operation
+from simt.engine.timing.gemmini.row_ports import User, ask_for_row, read_cycles, take_row
+from simt.engine.timing.gemmini.station import can_start, end_work, finish, free_entry, start
 
 _SHORTEST_PASS = 4
-_PORT_CYCLES = 2  # added to a bank's own latency
-_ACCUMULATOR_CYCLES = 3
 
 
 @inlined
 def _deliver(machine: Machine, unit: Gemmini, now: int) -> None:
-    """A row of results reaches the accumulator."""
+    """A row of results leaves the array for the accumulator."""
     passes = unit.passes
     result = passes.results[passes.delivered & (RESULT_RING - 1)]
     if not is_due(unit, result.due_at, now):
@@ -42,37 +44,95 @@ def _receive(
     operand: GemminiOperand,
     block: Array[U32],
 ) -> bool:
-    """Take the row granted in the last cycle. True if the operand is then complete."""
+    """Take the row granted in the last cycle. True if the operand has no more to give in this step."""
     port = unit.row_ports[user]
     if take_row(unit, user):
         feed_row(machine, unit, operation.command, operand, port.rows_done, block)
         port.rows_done += 1
-    return port.rows_done == operand.rows
+    return port.rows_done >= min(operand.rows, unit.passes.step + 1)
 
 
 @inlined
 def _ask(machine: Machine, unit: Gemmini, user: int, operand: GemminiOperand, now: int) -> None:
     y = unit.row_ports[user].rows_done
-    if y < operand.rows:
+    if y < min(operand.rows, unit.passes.step + 1):
         ask_for_row(machine, unit, user, operand.row + y * operand.step, now)
 
 
 @inlined
-def _end_compute(machine: Machine, unit: Gemmini, operation: GemminiOp, now: int) -> None:
-    """All of A is in, and its first result is still some way from the bottom of the array."""
+def _produce(machine: Machine, unit: Gemmini, now: int) -> None:
+    """The rows of this step were asked for in the last cycle. A transposed A has its rows only at the end."""
     passes = unit.passes
-    latency = machine.smem.cycles + _PORT_CYCLES + 2 * unit.dim + 1 + _ACCUMULATOR_CYCLES
-    latency += unit.dim * operation.source.is_transposed
-    operation.guards_sources = False
-    for y in range(operation.target.rows):
+    compute = passes.compute
+    first = passes.step
+    if compute.source.is_transposed:
+        if passes.step != passes.length - 1:
+            return
+        first = 0
+    for y in range(first, min(passes.step + 1, compute.target.rows)):
         result = passes.results[passes.produced & (RESULT_RING - 1)]
         passes.produced += 1
-        result.due_at = now - passes.length + y + latency
-        result.operation = operation
+        result.due_at = now - 1 - (passes.step - y) + read_cycles(machine) + 2 * unit.dim + 1
+        result.operation = compute
         result.y = y
-        multiply_row(unit, operation, y, result.values)
-    if operation.target.rows == 0:
-        finish(machine, unit, operation, now)
+        multiply_row(unit, compute, y, result.values)
+
+
+@inlined
+def _begin_steps(unit: Gemmini, now: int) -> None:
+    unit.passes.started_at = now
+    unit.passes.step = 0
+    unit.row_ports[User.INPUTS].rows_done = unit.row_ports[User.BIASES].rows_done = 0
+    unit.row_ports[User.WEIGHTS].rows_done = 0
+
+
+@inlined
+def _join_preload(unit: Gemmini, now: int) -> None:
+    passes = unit.passes
+    if can_start(unit, Controller.EXECUTE, now) and _next_action(unit) == Action.PRELOAD:
+        passes.preload = start(unit, Controller.EXECUTE, now)
+        passes.preloads = True
+        if passes.preload.source.rows != 0:
+            passes.length = unit.dim
+        begin_preload(unit)
+
+
+@inlined
+def _end_preload(machine: Machine, unit: Gemmini, now: int) -> None:
+    """In the RTL a preload keeps its entry until its results are out, and a compute gives its own up early.
+
+    Here the compute has the results, so the two swap entries.
+    """
+    passes = unit.passes
+    station = unit.stations[Controller.EXECUTE]
+    preload = passes.preload
+    passes.is_transposing = preload.source.is_transposed and preload.source.rows != 0
+    end_work(machine, unit, preload, now)
+    if station.started != station.entered and _next_action(unit) == Action.COMPUTE:
+        passes.has_second_entry = True
+        passes.is_second_from_loop = preload.command.is_from_loop
+    else:
+        free_entry(station, preload.command.is_from_loop)
+
+
+@inlined
+def _end_pass(machine: Machine, unit: Gemmini, now: int) -> None:
+    passes = unit.passes
+    unit.traffic.mesh_cycles += passes.length
+    unit.traffic.mesh_stall_cycles += now - passes.started_at - passes.length
+    if passes.is_transposing and passes.computes:
+        passes.is_transposing = False
+        _begin_steps(unit, now)
+        _join_preload(unit, now)
+        return
+    if passes.computes and passes.has_second_entry:
+        passes.has_second_entry = False
+        free_entry(unit.stations[Controller.EXECUTE], passes.is_second_from_loop)
+    if passes.computes and passes.compute.target.rows == 0:
+        finish(machine, unit, passes.compute, now)
+    if passes.preloads:
+        _end_preload(machine, unit, now)
+    passes.computes = passes.preloads = False
 
 
 @inlined
@@ -86,49 +146,57 @@ def _continue_pass(machine: Machine, unit: Gemmini, now: int) -> None:
         is_fed &= _receive(machine, unit, User.BIASES, compute, compute.bias, unit.biases)
     if passes.preloads:
         is_fed &= _receive(machine, unit, User.WEIGHTS, preload, preload.source, unit.idle_weights)
-    if not is_fed or not is_due(unit, passes.started_at + passes.length, now):
-        return
-    unit.traffic.mesh_cycles += passes.length
-    unit.traffic.mesh_stall_cycles += now - passes.started_at - passes.length
-    if passes.computes:
-        _end_compute(machine, unit, compute, now)
-    if passes.preloads:
-        finish(machine, unit, preload, now)
-    passes.computes = passes.preloads = False
     stay_awake(unit, now)
+    if not is_fed:
+        return
+    if passes.computes and not passes.is_transposing:
+        _produce(machine, unit, now)
+    passes.step += 1
+    if passes.step == passes.length:
+        if passes.computes and not passes.is_transposing:
+            compute.guards_sources = False
+        _end_pass(machine, unit, now)
 
 
 @inlined
-def _is_next(unit: Gemmini, action: int, now: int) -> bool:
-    return (
-        can_issue(unit, Controller.EXECUTE, now) and next_operation(unit, Controller.EXECUTE).action == action
-    )
+def _next_action(unit: Gemmini) -> int:
+    return next_operation(unit, Controller.EXECUTE).action
+
+
+@inlined
+def _preload_can_begin(unit: Gemmini, now: int) -> bool:
+    """It waits for the command after it, unless another controller needs its rows."""
+    station = unit.stations[Controller.EXECUTE]
+    if station.issued == station.started + 1:
+        return next_operation(unit, Controller.EXECUTE).is_awaited
+    unroller_cycles = next_operation(unit, Controller.EXECUTE).source.is_transposed
+    return is_due(unit, entry(station, station.started + 1).command.ready_at + unroller_cycles, now)
 
 
 @inlined
 def _begin_pass(machine: Machine, unit: Gemmini, now: int) -> None:
     passes = unit.passes
-    if _is_next(unit, Action.CONFIGURE, now):
+    action = _next_action(unit)
+    if action == Action.CONFIGURE:
         if passes.produced == passes.delivered:
-            finish(machine, unit, issue(unit, Controller.EXECUTE, now), now)
+            finish(machine, unit, start(unit, Controller.EXECUTE, now), now)
         return
-    passes.started_at = now
+    if action == Action.PRELOAD and not _preload_can_begin(unit, now):
+        return
+    _begin_steps(unit, now)
     passes.length = _SHORTEST_PASS
-    if _is_next(unit, Action.COMPUTE, now):
-        compute = issue(unit, Controller.EXECUTE, now)
+    if action == Action.COMPUTE:
+        compute = start(unit, Controller.EXECUTE, now)
         passes.compute = compute
         passes.computes = True
+        # Transposed weights go from the transposer to the array in a pass that has no product.
+        passes.is_transposing &= compute.command.funct == Funct.COMPUTE_PRELOADED
         rows = max(compute.source.rows, max(compute.bias.rows, compute.target.rows))
-        passes.length = unit.dim if compute.source.is_transposed else max(rows, _SHORTEST_PASS)
-        unit.row_ports[User.INPUTS].rows_done = unit.row_ports[User.BIASES].rows_done = 0
+        uses_transposer = compute.source.is_transposed or passes.is_transposing
+        passes.length = unit.dim if uses_transposer else max(rows, _SHORTEST_PASS)
         begin_compute(unit, compute)
-    if _is_next(unit, Action.PRELOAD, now):
-        passes.preload = issue(unit, Controller.EXECUTE, now)
-        passes.preloads = True
-        if passes.preload.source.rows != 0:
-            passes.length = unit.dim
-        unit.row_ports[User.WEIGHTS].rows_done = 0
-        begin_preload(unit)
+    if not (passes.computes and passes.is_transposing):
+        _join_preload(unit, now)
 
 
 @outlined
@@ -138,7 +206,7 @@ def tick_array(machine: Machine, unit: Gemmini, now: int) -> None:
         _deliver(machine, unit, now)
     if passes.computes or passes.preloads:
         _continue_pass(machine, unit, now)
-    if not (passes.computes or passes.preloads):
+    if not (passes.computes or passes.preloads) and can_start(unit, Controller.EXECUTE, now):
         _begin_pass(machine, unit, now)
     if passes.computes:
         _ask(machine, unit, User.INPUTS, passes.compute.source, now)

@@ -22,6 +22,13 @@ class User(IntEnum):
 
 
 _WRITERS = frozenset({User.LOAD, User.STORE_TARGET})
+_PORT_CYCLES = 2
+
+
+@inlined
+def read_cycles(machine: Machine) -> int:
+    """From the grant of a row to its use."""
+    return machine.smem.cycles + _PORT_CYCLES
 
 
 @inlined

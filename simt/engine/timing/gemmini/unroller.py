@@ -20,6 +20,7 @@ from simt.engine.timing.gemmini.station import capacity
 
 _UNROLLED_QUEUE = 2
 _START_CYCLES = 2  # for a generator to take up a loop
+_RETIRE_CYCLES = 2  # after its last command was generated
 _NO_STAGE = -1
 
 
@@ -74,15 +75,19 @@ def _run_loops(machine: Machine, unit: Gemmini, now: int) -> None:
     unrolled = unit.unrolled
     stage = _choose_stage(unit, now) if length(unrolled) < _UNROLLED_QUEUE else _NO_STAGE
     if stage != _NO_STAGE:
-        generate(unit, _served_loop(unit, stage), stage, unrolled.commands[unrolled.entered & unrolled.mask])
+        loop = _served_loop(unit, stage)
+        loop.generated_at = now
+        generate(unit, loop, stage, unrolled.commands[unrolled.entered & unrolled.mask])
         unrolled.entered += 1
         unit.stations[_controller(stage)].loop_commands += 1
         stay_awake(unit, now)
+    oldest = loop_number(unit, unit.loops_retired)
     for each in range(LOOP_STAGE_COUNT):
-        if not is_done(loop_number(unit, unit.loops_retired).walks[each]):
+        if not is_done(oldest.walks[each]):
             return
-    retire_loop(machine, unit)  # though its last commands have yet to run
-    stay_awake(unit, now)
+    if is_due(unit, oldest.generated_at + _RETIRE_CYCLES, now):
+        retire_loop(machine, unit)  # though its last commands have yet to run
+        stay_awake(unit, now)
 
 
 @outlined
