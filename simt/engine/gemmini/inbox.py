@@ -17,7 +17,7 @@ from simt.engine.state.gemmini import (
 from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Action, Controller, Misuse
 from simt.engine.state.machine import Machine
 
-_SEQUENCER_CYCLES = 2  # from a write of the CSR to its first command
+_SEQUENCER_CYCLES = 1  # from the CSR unit's write to the first command
 
 
 @inlined

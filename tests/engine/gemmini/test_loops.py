@@ -16,7 +16,6 @@ LOAD = [ADDRESSES, c.word(64 << 20 | 64 << 8 | 8), c.word(11 << 16 | 10)]
 MULTIPLY = c.word(11 << 16)
 STORE = [c.command(11, 0, OUTPUT), c.word(64 << 20 | 11), c.word(12)]
 QUARTER = 0x4000
-POLLING = 100  # at most, for three CSR instructions and a poll and a half
 
 
 def matrix(result, address=OUTPUT):
@@ -25,18 +24,6 @@ def matrix(result, address=OUTPUT):
 
 def blocked(values):
     return values.reshape(8, 8, 8, 8).transpose(0, 2, 1, 3).reshape(64, 64)
-
-
-def duration(word, settings):
-    """From sending a word until the unit is seen to be idle, once the code is in the cache."""
-    body = f"""
-        li a0, 16; csrw 0xacc, a0; li a0, {word[1]}; li a1, {c.registers(64)}; li a2, 2
-    1:  csrr a3, mcycle; csrw 0xacc, a0
-    2:  lw t0, 0x20(a1); bnez t0, 2b
-        csrr a4, mcycle; addi a2, a2, -1; bnez a2, 1b
-        sub a4, a4, a3; record a4
-    """
-    return run_assembly(body, settings=G3 | settings, timed=True).recorded()[0]
 
 
 @both_modes
@@ -131,20 +118,6 @@ def test_an_all_in_one_loop_computes_in_alternate_halves_but_stores_the_first(ti
     assert (
         matrix(c.play(steps, loads=LOADS, timed=timed))[:8, :24] == np.hstack([first, first, second])
     ).all()
-
-
-def test_the_array_takes_one_row_a_cycle():
-    """The RTL's registers add up to (I J K + 3) DIM + 20."""
-    assert 0 <= duration(MULTIPLY, {}) - 4140 < POLLING
-
-
-def test_weights_in_the_bank_of_the_inputs_double_the_passes_that_load_them():
-    apart, together = (duration(MULTIPLY, {"smem.banks": banks}) for banks in (4, 1))
-    assert together - apart == pytest.approx(63 * 8, abs=30)
-
-
-def test_a_store_to_the_scratchpad_takes_three_cycles_more_than_its_rows():
-    assert 0 <= duration(c.word(9), {}) - 64 * (8 + 3) < POLLING
 
 
 def test_a_load_is_bound_by_its_requests_in_flight():

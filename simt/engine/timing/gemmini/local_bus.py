@@ -35,11 +35,10 @@ def _next_lane(banks: SharedBanks) -> int:
 
 
 @inlined
-def _sample(
-    machine: Machine, cluster: Cluster, core: Core, access: LaneAccess, lane: int, place: int
-) -> None:
+def _sample(machine: Machine, core: Core, access: LaneAccess, lane: int, place: int) -> None:
     """A load got a value when it issued, but nothing can have used that yet. This is the one that counts."""
-    value = register_value(cluster.gemminis.units[place >> REGISTER_BITS], field(place, 0, REGISTER_BITS))
+    unit = machine.clusters[core.cluster].gemminis.units[place >> REGISTER_BITS]
+    value = register_value(unit, field(place, 0, REGISTER_BITS))
     footprint = access.footprint
     lanes = footprint.active_lanes if footprint.lanes == 1 << lane else 1 << lane
     for each in set_bits(lanes):
@@ -64,7 +63,7 @@ def serve_devices(machine: Machine, cluster: Cluster, now: int) -> None:
     if access.is_write and not takes_store(machine, cluster, offset):
         return
     if is_register and not access.is_write:
-        _sample(machine, cluster, core, access, lane, offset - machine.gemmini_offset)
+        _sample(machine, core, access, lane, offset - machine.gemmini_offset)
     if is_register:
         banks.device_free_at = now + _REGISTER_INTERVAL
     grant(machine, ports, 1 << lane, machine.smem.device_cycles + _PRINT_BUFFER_CYCLES * (not is_register))
