@@ -42,7 +42,7 @@ def tracing(session: "Session", wanted: TraceFilter | None, out: Path) -> Iterat
     if wanted is None:
         yield {}
         return
-    from simt.engine.host.profile.tracing import Tracing
+    from simt.engine.host.trace.tracing import Tracing
 
     with writing(out):
         temporary = tempfile.TemporaryDirectory(dir=out, prefix=".simt-")

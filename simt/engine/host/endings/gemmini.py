@@ -10,8 +10,6 @@ from simt.engine.state.gemmini import (
     NO_WORD,
     Command,
     Complaint,
-    Gemmini,
-    Traffic,
 )
 from simt.engine.state.gemmini_codes import TOLERATED, Funct, Misuse, Role
 from simt.engine.state.machine import Machine
@@ -198,17 +196,3 @@ def gemmini_reports(machine: Machine, program: Program) -> list[dict[str, Any]]:
             message = f"{cause} ({place}{others}): {cure}"
             reports.append({"kind": _NOTE_KINDS[problem], "pc": command.pc, "message": message})
     return reports
-
-
-def gemmini_counters(machine: Machine) -> dict[str, Any]:
-    """Totals over the units that were sent anything; nothing if none was."""
-    units: list[Gemmini] = [
-        machine.clusters[cluster].gemminis.units[index]
-        for cluster in range(machine.cluster_count)
-        for index in range(machine.gemmini_count)
-    ]
-    if not (used := [unit for unit in units if unit.traffic.commands]):
-        return {}
-    names = [name for name in Traffic.layout if not (machine.is_functional and name.endswith("cycles"))]
-    totals = {name: sum(getattr(unit.traffic, name) for unit in used) for name in names}
-    return {"gemmini": totals | {"peak_macs_per_cycle": sum(unit.dim**2 for unit in used)}}

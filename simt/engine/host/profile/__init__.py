@@ -1,1 +1,1 @@
-"""Counters, the profile and the traces, read from the engine."""
+"""Counters and the profile, read from the engine."""

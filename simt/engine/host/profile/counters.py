@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from simt.engine.host.endings.gemmini import gemmini_counters
 from simt.engine.state.caches import Cache
 from simt.engine.state.codes import Cause
+from simt.engine.state.gemmini import Gemmini, Traffic
 from simt.engine.state.machine import Machine, Warp
 
 
@@ -21,12 +21,26 @@ def _cache_counts(caches: list[Cache]) -> dict[str, int]:
     }
 
 
+def _gemmini_counters(machine: Machine) -> dict[str, Any]:
+    """Totals over the units that were sent anything; nothing if none was."""
+    units: list[Gemmini] = [
+        machine.clusters[cluster].gemminis.units[index]
+        for cluster in range(machine.cluster_count)
+        for index in range(machine.gemmini_count)
+    ]
+    if not (used := [unit for unit in units if unit.traffic.commands]):
+        return {}
+    names = [name for name in Traffic.layout if not (machine.is_functional and name.endswith("cycles"))]
+    totals = {name: sum(getattr(unit.traffic, name) for unit in used) for name in names}
+    return {"gemmini": totals | {"peak_macs_per_cycle": sum(unit.dim**2 for unit in used)}}
+
+
 def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     cores = [machine.cores[index] for index in range(machine.core_count)]
     counters: dict[str, Any] = {
         "lane_instructions": sum(core.lane_instructions for core in cores),
         "tensor_macs": machine.tensor_macs,
-        **gemmini_counters(machine),
+        **_gemmini_counters(machine),
     }
     if machine.passes:
         counters["passing_verdicts"] = machine.passes

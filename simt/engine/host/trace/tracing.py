@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.places import describe_pc
-from simt.engine.host.profile.perfetto import TraceEvents
+from simt.engine.host.trace.perfetto import TraceEvents
 from simt.engine.native.layout import U32, as_numpy
 from simt.engine.state.codes import HostCall
 from simt.engine.state.profile import NO_PC, NO_SCOPE, Change, InstructionEntry, TimelineEntry, Worker

@@ -1,0 +1,1 @@
+"""Streams a timed run to a timeline and a list of instructions."""
