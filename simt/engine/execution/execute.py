@@ -20,11 +20,11 @@ from simt.engine.state.codes import HostCall, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, Footprint, MicroOp
 from simt.target.isa.micro_op import Variant
-from simt.target.isa.ops import BRANCHES, LOADS, STORES, Group, Op
+from simt.target.isa.ops import BRANCHES, LOADS, STORES, Op, OpGroup
 
-_INTEGER, _DIVIDE, _JUMPS = Group.INTEGER.ops, Group.DIVIDE.ops, Group.JUMP.ops
-_ROUNDED, _UNROUNDED, _CONVERT = Group.ROUNDED.ops, Group.UNROUNDED.ops, Group.CONVERT.ops
-_WARP_CONTROL, _CSR = Group.WARP_CONTROL.ops, Group.CSR.ops
+_INTEGER, _DIVIDE, _JUMPS = OpGroup.INTEGER.ops, OpGroup.DIVIDE.ops, OpGroup.JUMP.ops
+_ROUNDED, _UNROUNDED, _CONVERT = OpGroup.ROUNDED.ops, OpGroup.UNROUNDED.ops, OpGroup.CONVERT.ops
+_WARP_CONTROL, _CSR = OpGroup.WARP_CONTROL.ops, OpGroup.CSR.ops
 
 
 @inlined

@@ -42,7 +42,7 @@ from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNI
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
-from simt.target.isa.ops import Group, Op
+from simt.target.isa.ops import Op, OpGroup
 
 _FRACTION = 7
 _SHIFT = 16
@@ -56,7 +56,7 @@ _TERMS = 18
 _SATURATED = 128.0  # e to this power, and its inverse, are out of range
 _NEGLIGIBLE = 2.0**-30  # any smaller power rounds as this one does
 _KNOWN = 1  # marks a remembered exponential
-_ROUNDED, _UNROUNDED = Group.ROUNDED.ops, Group.UNROUNDED.ops
+_ROUNDED, _UNROUNDED = OpGroup.ROUNDED.ops, OpGroup.UNROUNDED.ops
 _GIVE_AN_OPERAND = frozenset({Op.FSGNJ, Op.FSGNJN, Op.FSGNJX, Op.FMIN, Op.FMAX})  # but for its sign
 
 

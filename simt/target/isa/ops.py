@@ -51,7 +51,7 @@ SFU_KINDS = CONTROL_KINDS | {Kind.CSR}  # they take effect in their unit, not at
 HOLDING_KINDS = SFU_KINDS | {Kind.BRANCH, Kind.IMPLIED_SPLIT}  # their warp fetches nothing until they do
 
 
-class Group(Enum):
+class OpGroup(Enum):
     """Which part of the semantics carries an operation out."""
 
     INTEGER = auto()
@@ -76,104 +76,104 @@ class Group(Enum):
 class Op(IntEnum):
     """The operations, numbered as they come. One whose row is incomplete fails this module's import."""
 
-    group: Group
+    group: OpGroup
     unit: ExecUnit
     kind: Kind
 
-    def __new__(cls, group: Group, unit: ExecUnit, kind: Kind) -> Self:
+    def __new__(cls, group: OpGroup, unit: ExecUnit, kind: Kind) -> Self:
         op = int.__new__(cls, len(cls.__members__))
-        op._value_, op.group, op.unit, op.kind = int(op), Group(group), ExecUnit(unit), Kind(kind)
+        op._value_, op.group, op.unit, op.kind = int(op), OpGroup(group), ExecUnit(unit), Kind(kind)
         return op
 
-    UNDECODED = Group.OTHER, ExecUnit.ALU, Kind.BRANCH  # first, so that zeroed memory is not decoded yet
-    ILLEGAL = Group.OTHER, ExecUnit.ALU, Kind.BRANCH
-    NOP = Group.OTHER, ExecUnit.ALU, Kind.BRANCH
+    UNDECODED = OpGroup.OTHER, ExecUnit.ALU, Kind.BRANCH  # first, so that zeroed memory is not decoded yet
+    ILLEGAL = OpGroup.OTHER, ExecUnit.ALU, Kind.BRANCH
+    NOP = OpGroup.OTHER, ExecUnit.ALU, Kind.BRANCH
 
-    LUI = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    AUIPC = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    ADD = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    SUB = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    SLL = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    SLT = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    SLTU = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    XOR = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    SRL = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    SRA = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    OR = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    AND = Group.INTEGER, ExecUnit.ALU, Kind.INTEGER
-    MUL = Group.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
-    MULH = Group.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
-    MULHSU = Group.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
-    MULHU = Group.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
-    DIV = Group.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
-    DIVU = Group.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
-    REM = Group.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
-    REMU = Group.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
+    LUI = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    AUIPC = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    ADD = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    SUB = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    SLL = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    SLT = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    SLTU = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    XOR = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    SRL = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    SRA = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    OR = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    AND = OpGroup.INTEGER, ExecUnit.ALU, Kind.INTEGER
+    MUL = OpGroup.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
+    MULH = OpGroup.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
+    MULHSU = OpGroup.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
+    MULHU = OpGroup.INTEGER, ExecUnit.ALU, Kind.MULTIPLY
+    DIV = OpGroup.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
+    DIVU = OpGroup.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
+    REM = OpGroup.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
+    REMU = OpGroup.DIVIDE, ExecUnit.ALU, Kind.MULTIPLY
 
-    JAL = Group.JUMP, ExecUnit.ALU, Kind.BRANCH
-    JALR = Group.JUMP, ExecUnit.ALU, Kind.BRANCH
-    BEQ = Group.BRANCH, ExecUnit.ALU, Kind.BRANCH
-    BNE = Group.BRANCH, ExecUnit.ALU, Kind.BRANCH
-    BLT = Group.BRANCH, ExecUnit.ALU, Kind.BRANCH
-    BGE = Group.BRANCH, ExecUnit.ALU, Kind.BRANCH
-    BLTU = Group.BRANCH, ExecUnit.ALU, Kind.BRANCH
-    BGEU = Group.BRANCH, ExecUnit.ALU, Kind.BRANCH
-    ECALL = Group.OTHER, ExecUnit.ALU, Kind.BRANCH
-    EBREAK = Group.OTHER, ExecUnit.ALU, Kind.BRANCH
+    JAL = OpGroup.JUMP, ExecUnit.ALU, Kind.BRANCH
+    JALR = OpGroup.JUMP, ExecUnit.ALU, Kind.BRANCH
+    BEQ = OpGroup.BRANCH, ExecUnit.ALU, Kind.BRANCH
+    BNE = OpGroup.BRANCH, ExecUnit.ALU, Kind.BRANCH
+    BLT = OpGroup.BRANCH, ExecUnit.ALU, Kind.BRANCH
+    BGE = OpGroup.BRANCH, ExecUnit.ALU, Kind.BRANCH
+    BLTU = OpGroup.BRANCH, ExecUnit.ALU, Kind.BRANCH
+    BGEU = OpGroup.BRANCH, ExecUnit.ALU, Kind.BRANCH
+    ECALL = OpGroup.OTHER, ExecUnit.ALU, Kind.BRANCH
+    EBREAK = OpGroup.OTHER, ExecUnit.ALU, Kind.BRANCH
 
-    LB = Group.LOAD, ExecUnit.LSU, Kind.LOAD
-    LH = Group.LOAD, ExecUnit.LSU, Kind.LOAD
-    LW = Group.LOAD, ExecUnit.LSU, Kind.LOAD
-    LBU = Group.LOAD, ExecUnit.LSU, Kind.LOAD
-    LHU = Group.LOAD, ExecUnit.LSU, Kind.LOAD
-    SB = Group.STORE, ExecUnit.LSU, Kind.STORE
-    SH = Group.STORE, ExecUnit.LSU, Kind.STORE
-    SW = Group.STORE, ExecUnit.LSU, Kind.STORE
-    FENCE = Group.OTHER, ExecUnit.LSU, Kind.FENCE
+    LB = OpGroup.LOAD, ExecUnit.LSU, Kind.LOAD
+    LH = OpGroup.LOAD, ExecUnit.LSU, Kind.LOAD
+    LW = OpGroup.LOAD, ExecUnit.LSU, Kind.LOAD
+    LBU = OpGroup.LOAD, ExecUnit.LSU, Kind.LOAD
+    LHU = OpGroup.LOAD, ExecUnit.LSU, Kind.LOAD
+    SB = OpGroup.STORE, ExecUnit.LSU, Kind.STORE
+    SH = OpGroup.STORE, ExecUnit.LSU, Kind.STORE
+    SW = OpGroup.STORE, ExecUnit.LSU, Kind.STORE
+    FENCE = OpGroup.OTHER, ExecUnit.LSU, Kind.FENCE
 
-    FADD = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
-    FSUB = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
-    FMUL = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
-    FMADD = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
-    FMSUB = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
-    FNMSUB = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
-    FNMADD = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
-    FDIV = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_DIVIDE
-    FSQRT = Group.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ROOT
-    FSGNJ = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FSGNJN = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FSGNJX = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FMIN = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FMAX = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FEQ = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FLT = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FLE = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FCLASS = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FMV = Group.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
-    FCVT_W = Group.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
-    FCVT_WU = Group.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
-    FCVT_FROM_W = Group.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
-    FCVT_FROM_WU = Group.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
-    FNARROW = Group.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_CONVERT
-    FWIDEN = Group.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_CONVERT
-    FEXP = Group.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_EXP
-    FNEXP = Group.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_EXP
+    FADD = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
+    FSUB = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
+    FMUL = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
+    FMADD = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
+    FMSUB = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
+    FNMSUB = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
+    FNMADD = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ARITHMETIC
+    FDIV = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_DIVIDE
+    FSQRT = OpGroup.ROUNDED, ExecUnit.FPU, Kind.FLOAT_ROOT
+    FSGNJ = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FSGNJN = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FSGNJX = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FMIN = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FMAX = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FEQ = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FLT = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FLE = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FCLASS = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FMV = OpGroup.UNROUNDED, ExecUnit.FPU, Kind.FLOAT_SIMPLE
+    FCVT_W = OpGroup.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
+    FCVT_WU = OpGroup.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
+    FCVT_FROM_W = OpGroup.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
+    FCVT_FROM_WU = OpGroup.CONVERT, ExecUnit.FPU, Kind.FLOAT_CONVERT
+    FNARROW = OpGroup.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_CONVERT
+    FWIDEN = OpGroup.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_CONVERT
+    FEXP = OpGroup.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_EXP
+    FNEXP = OpGroup.BF16_ONLY, ExecUnit.FPU, Kind.FLOAT_EXP
 
-    CSRRW = Group.CSR, ExecUnit.SFU, Kind.CSR
-    CSRRS = Group.CSR, ExecUnit.SFU, Kind.CSR
-    CSRRC = Group.CSR, ExecUnit.SFU, Kind.CSR
+    CSRRW = OpGroup.CSR, ExecUnit.SFU, Kind.CSR
+    CSRRS = OpGroup.CSR, ExecUnit.SFU, Kind.CSR
+    CSRRC = OpGroup.CSR, ExecUnit.SFU, Kind.CSR
 
-    TMC = Group.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
-    WSPAWN = Group.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
-    SPLIT = Group.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
-    JOIN = Group.WARP_CONTROL, ExecUnit.SFU, Kind.JOIN
-    BAR = Group.WARP_CONTROL, ExecUnit.SFU, Kind.BARRIER
-    TOHOST = Group.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
-    PRED = Group.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
+    TMC = OpGroup.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
+    WSPAWN = OpGroup.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
+    SPLIT = OpGroup.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
+    JOIN = OpGroup.WARP_CONTROL, ExecUnit.SFU, Kind.JOIN
+    BAR = OpGroup.WARP_CONTROL, ExecUnit.SFU, Kind.BARRIER
+    TOHOST = OpGroup.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
+    PRED = OpGroup.WARP_CONTROL, ExecUnit.SFU, Kind.WARP_CONTROL
 
-    HMMA = Group.OTHER, ExecUnit.TENSOR, Kind.HMMA
-    WGMMA = Group.OTHER, ExecUnit.TENSOR, Kind.WGMMA
-    WGMMA_WAIT = Group.OTHER, ExecUnit.TENSOR, Kind.WGMMA_WAIT
+    HMMA = OpGroup.OTHER, ExecUnit.TENSOR, Kind.HMMA
+    WGMMA = OpGroup.OTHER, ExecUnit.TENSOR, Kind.WGMMA
+    WGMMA_WAIT = OpGroup.OTHER, ExecUnit.TENSOR, Kind.WGMMA_WAIT
 
 
-LOADS, STORES, BRANCHES = Group.LOAD.ops, Group.STORE.ops, Group.BRANCH.ops
+LOADS, STORES, BRANCHES = OpGroup.LOAD.ops, OpGroup.STORE.ops, OpGroup.BRANCH.ops

@@ -10,7 +10,7 @@ from simt.target.isa import ops
 MEMBER = re.compile(r"[A-Z]\w*[a-z]\w*\.[A-Z][A-Z0-9_]*")
 
 
-@pytest.mark.parametrize("row", ["200", "Group.OTHER, ExecUnit.ALU"])
+@pytest.mark.parametrize("row", ["200", "OpGroup.OTHER, ExecUnit.ALU"])
 def test_an_operation_with_an_incomplete_row_fails_the_import(row):
     source = (
         Path(ops.__file__).read_text(encoding="utf-8").replace("    NOP =", f"    NEW = {row}\n    NOP =")

@@ -13,7 +13,7 @@ import numpy as np
 from simt.engine.state.sanitizer import BlockEdge
 from simt.program import Program
 from simt.target.isa import Isa, Op
-from simt.target.isa.ops import BRANCHES, ExecUnit, Group
+from simt.target.isa.ops import BRANCHES, ExecUnit, OpGroup
 
 _LABEL = re.compile(r"simt_(enter|leave|grid_barrier)_(\d+)_on_(\d+)_(\d+)")
 _STACK_POINTER = 2
@@ -59,7 +59,7 @@ def _anchors(program: Program, name: str, isa: Isa) -> dict[int, bool]:
     segment = next(each for each in program.segments if function.address in each)
     code = np.frombuffer(segment.data, np.uint8)[function.address - segment.address :][: function.size]
     micro_ops = isa.decode(code)
-    jumps = np.isin(micro_ops["op"], [*Group.JUMP.ops, *BRANCHES, Op.ECALL, Op.EBREAK])
+    jumps = np.isin(micro_ops["op"], [*OpGroup.JUMP.ops, *BRANCHES, Op.ECALL, Op.EBREAK])
     accesses = (micro_ops["unit"] == ExecUnit.LSU) & (micro_ops["rs1"] != _STACK_POINTER)
     return {
         function.address + index * isa.instruction_bytes: bool(jumps[index])
