@@ -97,7 +97,7 @@ def _restore_warp(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _restore_writers(file: Path, count: int) -> Array:
-    writers = load_npy(read_input(file, "file of this run", limit_mib=1024), file)
+    writers = load_npy(read_input(file, "file of this run", limit_mib=1024), file, "run the kernel again")
     if (writers.dtype, writers.shape) != (WRITER, (count,)):
         raise ValueError(f"writers/{file.name} does not have the size in {RECORD}")
     return writers

@@ -133,15 +133,14 @@ def read_file(path: FilePath, limit_mib: int = MAX_BYTES >> 20) -> Array | bytes
     return content
 
 
-def load_npy(content: bytes, file: Path) -> Array:
+def load_npy(content: bytes, file: Path, cure: str = "save it again with numpy.save") -> Array:
     """The array as it was saved, of any type but objects."""
     stream = io.BytesIO(content)
     try:
         array: Array = np.lib.format.read_array(stream, allow_pickle=False)
     except Exception as error:  # a damaged header surfaces as any of several parser errors
-        raise SimtError(
-            f"not a whole .npy file of numbers ({error})", str(file), "save it again with numpy.save"
-        ) from error
+        cause = f"this is damaged, or not a whole .npy file of numbers ({error})"
+        raise SimtError(cause, str(file), cure) from error
     if stream.read(len(_NPY_MAGIC)) == _NPY_MAGIC:
         raise SimtError("the .npy file holds several arrays", str(file), "save each in a file of its own")
     return array

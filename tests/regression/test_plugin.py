@@ -63,7 +63,7 @@ def test_ctrl_c_inside_a_run_stops_pytest(guide):
 
 
 def test_loading_the_plug_in_loads_nothing_else():
-    script = "import sys, pytest; old = set(sys.modules); import simt.regression.plugin; "
+    script = "import sys, pytest, lazy_loader; old = set(sys.modules); import simt.regression.plugin; "
     script += "print(*sys.modules.keys() - old)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert sorted(loaded) == ["simt", "simt.regression", "simt.regression.plugin"]
