@@ -25,7 +25,7 @@ from simt.launch.parameters import declared_parameters, evaluated, parse_paramet
 from simt.launch.placement import add_tile
 from simt.launch.tile_spec import Expected, TileSpec, Tolerance
 from simt.results.elements import relative_tolerance
-from simt.results.scale import scale_of
+from simt.results.scale import scales_of
 from simt.support.arrays import Array, by_value, check_size, dtype_name, dtype_of, is_float, shape_text
 from simt.support.errors import SimtError, suggest
 from simt.target.addresses import ARRAYS_BASE, DEBUG_BASE, SLOT_BYTES
@@ -212,7 +212,7 @@ class PythonKernel(Kernel):
 def _shortfall(trips: Any, trip: int) -> float:
     """How far a trip's magnitude is below the tile's usual one: P all but vanishes beside a huge logit."""
     arrays = (np.asarray(by_value(each, "a reference"), np.float64) for each in trips if each is not None)
-    largest = [scale_of(each[np.isfinite(each)]) for each in arrays]
+    largest = [float(scales_of(np.append(each[np.isfinite(each)], 0.0))[-1]) for each in arrays]
     return max(0.0, min(1.0, max(largest)) - largest[trip]) if len(largest) == len(trips) else 0.0
 
 

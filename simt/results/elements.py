@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simt.launch.tile_spec import Tolerance
-from simt.results.scale import scale_of
+from simt.results.scale import scales_of
 from simt.results.tiles import TileRecord, reshaped
 from simt.support.arrays import Array, Mask, dtype_name, is_float
 from simt.support.float_mode import ieee_arithmetic
@@ -65,16 +65,13 @@ def compare_elements(got: TileRecord, want: TileRecord, tolerance: Tolerance) ->
     return Elements(got, want, difference, allowed, wrong)
 
 
-def _scales(got: TileRecord, want: TileRecord) -> Array | float:
-    """What each element's tolerance is relative to. A mask has its own magnitude."""
-    expected = np.where(want.written, want.values.astype(np.float64), 0.0)
-    expected[~np.isfinite(expected)] = 0.0
-    scale = scale_of(expected.ravel())
-    if scale and got.typed:  # under the smallest normal number, rounding errors shrink no further
-        kin = want if want.values.itemsize < 8 else got
-        scale = max(scale, _SMALLEST_NORMAL.get(dtype_name(kin.values.dtype), 0.0))
-    magnitudes = np.abs(expected)
-    return np.maximum(magnitudes, scale) if magnitudes.max(initial=0.0) > scale else scale
+def _scales(got: TileRecord, want: TileRecord) -> Array:
+    expected = want.values.astype(np.float64)
+    scales = scales_of(np.where(want.written & np.isfinite(expected), expected, 0.0))
+    # Under the smallest normal number, rounding errors shrink no further.
+    kin = want if want.values.itemsize < 8 else got
+    least = _SMALLEST_NORMAL.get(dtype_name(kin.values.dtype), 0.0) if got.typed else 0.0
+    return np.where(scales > 0, np.maximum(scales, least), 0.0)
 
 
 def _same_bits(actual: Array, expected: Array) -> Mask:

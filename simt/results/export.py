@@ -49,7 +49,11 @@ def export_tile(tile: TileRecord, file: Path) -> None:
 
 def write_file(file: Path, content: bytes) -> None:
     """Write a file that the user named."""
+    from simt.results.manifest import is_golden_folder  # it needs Run, which needs this module
+
     try:
+        if any(map(is_golden_folder, file.resolve().parents[:2])):
+            raise SimtError("a file here would change a golden", str(file), "choose another folder")
         if file.exists() and not file.is_file():
             raise SimtError("this is not a regular file", str(file), "name a file")
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,52 +1,62 @@
-"""The magnitude that a tile's tolerance is relative to: its largest, leaving out masks."""
+"""The magnitude that each element's tolerance is relative to.
+
+A result's error follows the largest results, since a small one may come of cancelling. A mask says nothing
+of the error of other elements. Results spread evenly down to zero, while masks stand apart.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from simt.support.arrays import Array
 
-_LEAST_MASK = 2.0**13  # under 1e4, to leave room for rounding, and for a score that was added to the mask
-_SENTINEL_GAP, _ALIKE = 100, 0.01
-_CHANCE, _CROWD = 1e-3, 16
+_LARGE = 2.0**13  # under 1e4, to leave room for rounding, and for a score that was added to the mask
+_NEIGHBOURS, _HANDFUL, _LEAST_GAP, _REACH = 16, 4, 1.1, 100
+_UNLIKELY, _FREAK = 2e-3, 1e-6
 
 
-def scale_of(values: Array) -> float:
-    """`values` are flat, finite and f64."""
-    largest = float(np.abs(values).max(initial=0.0))
-    if largest < _LEAST_MASK:
-        return largest
-    ordinary = _without_sentinels(np.sort(np.abs(values[values > -_LEAST_MASK])))
-    return _end_of_spread(np.sort(np.abs(values[values != 0])), ordinary)
+def scales_of(values: Array) -> Array:
+    """`values` are finite and f64."""
+    magnitudes = np.abs(values)
+    small = magnitudes.max(initial=0.0, where=magnitudes < _LARGE)
+    if small == magnitudes.max(initial=0.0):
+        return np.broadcast_to(small, values.shape)
+    order = np.argsort(magnitudes, axis=None)[np.count_nonzero(values == 0) :]
+    scales = np.zeros(values.size)
+    for group in _groups(values.ravel()[order]):
+        members = values.ravel()[order[group]]
+        own, top = np.abs(members), abs(members[-1])
+        held_apart = np.where(own < _LARGE, small, np.minimum(own, top / _REACH) * _REACH)
+        scales[order[group]] = top if _are_results(members) else held_apart
+    scales[values.ravel() == 0] = scales[order[0]] if small else 0.0
+    return scales.reshape(values.shape)
 
 
-def _without_sentinels(magnitudes: Array) -> float:
-    """The largest, but for large values that stand alone far above the rest, as the start of a minimum."""
-    while magnitudes.size and (top := magnitudes[-1]) >= _LEAST_MASK:
-        rest = magnitudes[: np.searchsorted(magnitudes, top * (1 - _ALIKE))]
-        if rest.size and rest[-1] > top / _SENTINEL_GAP:
-            break
-        magnitudes = rest
-    return float(magnitudes.max(initial=0.0))
+def _groups(ascending: Array) -> Iterator[slice]:
+    """Cut under each large value whose gap is too wide for chance, by the spacing on either side of it."""
+    own, start = np.abs(ascending), 0
+    for at in np.flatnonzero((own[1:] >= _LARGE) & (own[1:] / _LEAST_GAP > own[:-1])) + 1:
+        gap, count, above = own[at] - own[at - 1], at - start, own[at + 1 :][:_NEIGHBOURS]
+        # Of evenly spread values, n in a row fit in a span s beside a gap g with a chance of (s / (s + g))^n.
+        spans = above - own[at]
+        crowded = ((spans / (spans + gap)) ** np.arange(1, above.size + 1)).min(initial=1.0)
+        # Less proof is needed where it looks like a mask: small values, then large ones of one sign.
+        is_suspect = own[at - 1] < _LARGE and not _has_both_signs(ascending[at:][:_NEIGHBOURS])
+        huddled = (own[at - 1] / own[at]) ** count
+        if crowded * count**2 < _FREAK or huddled * count**2 < (_UNLIKELY if is_suspect else _FREAK):
+            yield slice(start, at)
+            start = at
+    yield slice(start, None)
 
 
-def _end_of_spread(magnitudes: Array, start: float) -> float:
-    """How far the magnitudes go on from `start` with no break.
-
-    Large negative results spread down to the small ones, which then come of cancelling and share their error.
-    Masks stand apart: the gap under them is wider than chance leaves, or they crowd together above it.
-    """
-    if not start:
-        # Only zeros are small. Unless the rest reaches down towards them, it is a mask or needs no scale.
-        return _end_of_spread(magnitudes, magnitudes[0]) if _reaches_zero(magnitudes) else 0.0
-    counts = np.arange(np.searchsorted(magnitudes, start, "right"), magnitudes.size - _CROWD)
-    below, above = magnitudes[counts - 1], magnitudes[counts]
-    # Of evenly spread values, the lowest k all lie under 1/r of the next with a chance of r^-k.
-    is_break = counts * (np.log(below) - np.log(above)) < np.log(_CHANCE) - 2 * np.log(counts)
-    is_break |= above - below > magnitudes[counts + _CROWD] - above
-    is_break |= (above / 2 > below) & (magnitudes[counts + 2] - above < _ALIKE * above)
-    spread = above[: is_break.argmax()] if is_break.any() else above
-    return float(spread[-1]) if spread.size > _CROWD else start
+def _are_results(ascending: Array) -> bool:
+    """A handful of large values of one sign may be masks, as may values that spread over many decades."""
+    own, rank = np.abs(ascending), min(_NEIGHBOURS, -(-ascending.size // 4))
+    large = ascending[own >= _LARGE]
+    is_mixed = _has_both_signs(large)
+    is_even = own[-1] / (_REACH**2 if is_mixed else _REACH) / own.size <= own[rank - 1] / rank
+    return bool(is_even and (is_mixed or large.size > _HANDFUL))
 
 
-def _reaches_zero(magnitudes: Array) -> bool:
-    lowest = magnitudes[: _CROWD + 1]
-    return bool(np.unique(lowest).size > _CROWD // 2 and lowest[0] < lowest[-1] / 2)
+def _has_both_signs(values: Array) -> bool:
+    return bool((values < 0).any() and (values > 0).any())

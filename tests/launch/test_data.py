@@ -7,6 +7,7 @@ import lzma
 import pickle
 import struct
 import tarfile
+import zlib
 
 import ml_dtypes
 import numpy as np
@@ -30,6 +31,17 @@ def zipped():
 
 FOREIGN = {
     **{code: (TABLE.encode(code), "text") for code in ("ascii", "utf-8-sig", "utf-16", "utf-32")},
+    **{code: ((TABLE * 2).encode(code), "text") for code in ("utf-16-le", "utf-16-be", "utf-32-le")},
+    "json": (b'{"a": [0.0, 1.0, 2.0, 3.0]}', "text"),
+    "initialiser": (b"{1.0f, 2.0f}", "text"),
+    "repr": (repr(np.arange(8.0)).encode(), "text"),
+    "hex line": (np.arange(4.0).tobytes().hex().encode(), "text"),
+    "bare number": (b"1.25", "text"),
+    "one number many times": (b"1.0\n" * 64, "text"),
+    "zlib": (zlib.compress(bytes(16)), "zlib"),
+    "lzma": (lzma.compress(bytes(16), lzma.FORMAT_ALONE), "lzma"),
+    "ar": (b"!<arch>\n" + bytes(60), "ar"),
+    "old pickle": (pickle.dumps([1.0], 3), "pickle"),
     "one line": (b"1 2 3 4 ", "text"),
     "one number": (b"1.5\n", "text"),
     "list": (b"[1.0, 2.0]", "text"),
@@ -52,7 +64,7 @@ FOREIGN = {
 def test_text_and_archives_are_refused_under_any_name(tmp_path, name, form):
     content, kind = FOREIGN[form]
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(simt.SimtError, match=f"is a {kind}"):
+    with pytest.raises(simt.SimtError, match=rf"is an? (archive \()?{kind}"):
         read_file(tmp_path / name)
 
 
@@ -65,14 +77,24 @@ def test_a_name_can_give_the_format(tmp_path, name, kind):
 
 def test_raw_files_stay_raw(tmp_path):
     rng = np.random.default_rng(0)
-    contents = [b"", b"AAAA" * 64, b"\n" * 64, b"0123", b"MZ\0\0", b"\xff\xfe\xff\xff", b"\x1f\x9d\x80?"]
+    contents = [b"", b"AAAA" * 64, b"\n" * 64, b"MZ\0\0", b"\xff\xfe\xff\xff", b"\x1f\x9d\x80?"]
     contents += [np.array([49, 10, 50, 32], dtype).tobytes() for dtype in ("i2", "i4")]
-    contents += [rng.integers(32, 127, 256, np.uint8).tobytes()]
+    for dtype in ("f4", "f2", ml_dtypes.bfloat16):
+        contents += [np.full(64, fill, dtype).tobytes() for fill in (0.02, 0.11, 0.54, 0.55, 0.9, 1.01, 138)]
     for dtype in ("f4", "f2", ml_dtypes.bfloat16, "i4", "u1"):
         contents += [rng.uniform(0, 100, size).astype(dtype).tobytes() for size in (1, 2, 8, 64) * 10]
     for content in contents:
         (tmp_path / "x.dat").write_bytes(content)
         assert read_file(tmp_path / "x.dat") == content
+
+
+def test_printable_bytes_are_raw_in_a_bin_file_and_elsewhere_the_refusal_gives_a_way_through(tmp_path):
+    pixels = np.random.default_rng(0).integers(32, 127, 256, np.uint8)
+    for name in ("x.bin", "x.dat"):
+        pixels.tofile(tmp_path / name)
+    assert read_file(tmp_path / "x.bin") == pixels.tobytes()
+    with pytest.raises(simt.SimtError, match=r"numpy\.fromfile"):
+        read_file(tmp_path / "x.dat")
 
 
 def test_big_endian_bf16_is_read_by_value(tmp_path):

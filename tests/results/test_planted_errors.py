@@ -16,6 +16,8 @@ MASKS = {
     "all different": lambda rng, n, limit: -np.exp(rng.uniform(np.log(1e4), np.log(limit / 2), n)),
     "added to scores": lambda rng, n, limit: rng.normal(-1e4, 30, n),
     "positive": lambda rng, n, limit: np.full(n, rng.choice([6e4, limit])),
+    "positive levels": lambda rng, n, limit: min(1e9, limit / 2) * rng.choice([1, 2], n),
+    "either sign": lambda rng, n, limit: rng.choice([-1, 1], n) * min(1e30, limit),
 }
 
 
@@ -98,6 +100,25 @@ def test_right_products_pass_and_wrong_ones_fail_at_any_size(size, finish):
         assert simt.check(run_of(got), {"d0": want})
         got[7] += max(3e-5 * np.abs(want).max(), 3e-43)
         assert simt.check(run_of(got), {"d0": want}).first_failure.first == (7,)
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_masks_that_spread_like_results_do_not_loosen_the_check_of_zeros_or_scores(sign):
+    rng = np.random.default_rng(5)
+    for masks in (1e9 * np.abs(rng.normal(size=200)), 1e9 * np.arange(1, 33), 1e4 * np.arange(1, 64)):
+        for scores in (np.zeros(32), rng.normal(size=1), rng.normal(0, 100, 8)):
+            want = np.append(scores, sign * masks).astype(np.float32)
+            got = want.copy()
+            got[0] += 3e-5 * np.abs(scores).max() + 1e-9
+            assert_caught(got, want, 0)
+
+
+def test_small_tiles_of_huge_results_of_one_sign_pass():
+    rng = np.random.default_rng(6)
+    for side in (4, 8) * 30:
+        a, b = rng.normal(0, 2**13, (2, side, 64)).astype(np.float32)
+        got, want = np.minimum(a @ b.T, 0), np.minimum(a.astype(float) @ b.T.astype(float), 0)
+        assert simt.check(run_of(got), {"d0": want})
 
 
 def test_integers_in_a_slot_are_not_taken_for_equal_nans():
