@@ -35,7 +35,7 @@ def scales_of(values: Array) -> Array:
 def _groups(ascending: Array) -> Iterator[slice]:
     """Cut under each large value whose gap is too wide for chance, by the spacing on either side of it."""
     own, start = np.abs(ascending), 0
-    for at in np.flatnonzero((own[1:] >= _LARGE) & (own[1:] / _LEAST_GAP > own[:-1])) + 1:
+    for at in (np.flatnonzero((own[1:] >= _LARGE) & (own[1:] / _LEAST_GAP > own[:-1])) + 1).tolist():
         gap, count, above = own[at] - own[at - 1], at - start, own[at + 1 :][:_NEIGHBOURS]
         # Of evenly spread values, n in a row fit in a span s beside a gap g with a chance of (s / (s + g))^n.
         spans = above - own[at]
