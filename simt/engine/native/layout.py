@@ -29,6 +29,7 @@ U8 = Annotated[int, ctypes.c_uint8]
 U16 = Annotated[int, ctypes.c_uint16]
 U32 = Annotated[int, ctypes.c_uint32]
 I32 = Annotated[int, ctypes.c_int32]
+Fixed = Annotated[int, ctypes.c_int64, "fixed"]  # set before the run, so compiled code need not read it again
 Ref = Annotated[T, "reference"]  # a field that points at a struct kept elsewhere
 Part = Annotated[T, "part"]  # the same, but set once by the host, so compiled code reads it only once
 
@@ -84,7 +85,7 @@ def c_type(annotation: Any) -> Any:
     if get_origin(annotation) is Array or is_reference(annotation):
         return ctypes.c_void_p
     if get_origin(annotation) is Annotated:
-        base, detail = get_args(annotation)
+        base, detail = get_args(annotation)[:2]
         return c_type(get_args(base)[0]) * int(detail) if get_origin(base) is Array else detail
     plain = {int: ctypes.c_int64, bool: ctypes.c_bool, Bytes: ctypes.c_uint8 * 32}
     return plain.get(annotation, annotation)

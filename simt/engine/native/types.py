@@ -16,7 +16,7 @@ from numba.extending import (
     typeof_impl,
 )
 
-from simt.engine.native.layout import Array, Bytes, Struct, Words, c_type, is_part, is_reference
+from simt.engine.native.layout import Array, Bytes, Fixed, Struct, Words, c_type, is_part, is_reference
 
 INT = ir.IntType(64)
 BYTE = ir.IntType(8)
@@ -100,7 +100,7 @@ def _load(builder: Any, address: Any, annotation: Any) -> Any:
     if stored is None:
         return address
     value = builder.load(builder.bitcast(address, stored.as_pointer()), align=1)
-    if is_part(annotation):
+    if is_part(annotation) or annotation == Fixed:
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
     if annotation is bool:
         return builder.trunc(value, ir.IntType(1))

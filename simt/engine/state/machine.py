@@ -5,7 +5,7 @@ A warp or a core refers to its pipeline's state, which only that pipeline's fold
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U32, Array, Part, Ref, Struct
+from simt.engine.native.layout import U8, U32, Array, Fixed, Part, Ref, Struct
 from simt.engine.state.books import Books, EventLog
 from simt.engine.state.caches import Bus, Cache
 from simt.engine.state.debugging import Jitter, Watch
@@ -119,23 +119,23 @@ class Machine(Struct):
     is_sanitized: bool
     has_coalescer: bool
     barrier_spans_cluster: bool
-    lanes: int
-    all_lanes: int
-    stride: int
+    lanes: Fixed
+    all_lanes: Fixed
+    stride: Fixed
     sfu_lanes: int
-    warp_count: int
+    warp_count: Fixed
     cores_per_cluster: int
-    core_count: int
-    cluster_count: int
-    instruction_bytes: int
+    core_count: Fixed
+    cluster_count: Fixed
+    instruction_bytes: Fixed
     split_limit: int
     barrier_mask: int
     count_mask: int  # the bits of a warp count that the hardware keeps
     shared_bytes: int
-    direct_bytes: int  # how much of the window a program's addresses reach as they are
+    direct_bytes: Fixed  # how much of the window a program's addresses reach as they are
     printing_end: int
     mapped_bytes: int
-    window_bytes: int
+    window_bytes: Fixed
     exit_pc: int
     pages: Array[Ref[Page]]
     cores: Array[Core]
@@ -154,8 +154,8 @@ class Machine(Struct):
     writer_shift: int  # a page's writers are one for each two to this power of bytes
     watch: Watch
     jitter: Jitter
-    gemmini_count: int  # in each cluster
-    gemmini_offset: int  # of the first unit's registers, in the window
+    gemmini_count: Fixed  # in each cluster
+    gemmini_offset: Fixed  # of the first unit's registers, in the window
     gemmini_complaints: Array[Complaint]  # one for each `Problem`
     stop: StopRecord
     log: EventLog
