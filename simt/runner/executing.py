@@ -49,21 +49,24 @@ def execute(
     from simt.engine.host.sanitizer.serving import SanitizerHost
     from simt.engine.native.loader import load_engine
     from simt.engine.session import Session
+    from simt.runner.block_races import add_block_races
     from simt.runner.debugger import Debugger
 
     options = replace(options, profile=options.profile or bool(options.trace))
+    marked = job.build_marked() if options.sanitize and job.build_marked else None
     session = Session(job.config, job.program, options)
     with closing(session):
         for load in job.loads:
             session.memory.write(load.address, load.data)
         if options.sanitize:
-            marked = job.build_marked() if job.build_marked else None
             session.attach(SanitizerHost, launched_arrays(job.loads, declared_tiles(job)), marked)
         session.console.on_line = on_output
         debugger = Debugger(session, job, probed, stop)
         load_engine()  # it may have to be compiled, which Ctrl-C must be able to end
         with catching_interrupts() as signals, tracing(session, traced, out or Path()) as drafts:
             outcome = session.finish(on_progress)
+            if marked:
+                add_block_races(outcome, job, marked, options)
             result = debugger.completed(run_of(job, options, outcome, debugger.tiles()), outcome)
             if out is not None:
                 result = save_run(result, out, drafts)

@@ -64,6 +64,22 @@ def test_a_race_between_blocks_is_found_on_any_machine(case, races, clusters):
 
 
 @kernel
+def chained(x: In("f32[8]"), y: Out("f32[2, 8]"), *, races: bool = True):
+    for b in blocks(2):
+        if b == 0:
+            y[0] = x
+        else:
+            y[1] = (y[0] if races else x) + 1
+
+
+@pytest.mark.parametrize("clusters", [1, 2])
+@pytest.mark.parametrize("races", [True, False])
+def test_blocks_whose_code_the_compiler_merges_are_told_apart(clusters, races):
+    run = simt.run(chained, params={"races": races}, settings={"clusters": clusters}, sanitize=True)
+    assert [each["kind"] for each in (*run.findings, *run.notes)] == ["race"] * races
+
+
+@kernel
 def copies(x: In("f32[2, 8, 8]"), y: Out("f32[2, 8, 8]"), *, step: int = 1):
     tile = shared((8, 8))
     for b in blocks(2):

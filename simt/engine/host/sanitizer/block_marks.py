@@ -1,7 +1,7 @@
 """Where the blocks of a Python kernel begin and end, for the sanitizer.
 
 A label can move the arithmetic around it, and so change the cycles. The labels are therefore in a second
-build, which never runs, and each is carried over to the same access or jump of the program that does.
+build, and each is carried over to the same access or jump of the program that is timed.
 """
 
 import re
@@ -15,6 +15,7 @@ from simt.program import Program
 from simt.target.isa import Isa, Op
 from simt.target.isa.ops import BRANCHES, ExecUnit, OpGroup
 
+NOT_TOLD_APART = "blocks that run in turn could not be told apart: add clusters to find their races"
 _LABEL = re.compile(r"simt_(enter|leave|grid_barrier)_(\d+)_on_(\d+)_(\d+)")
 _STACK_POINTER = 2
 

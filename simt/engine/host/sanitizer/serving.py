@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.sanitizer.actors import Actors
-from simt.engine.host.sanitizer.block_marks import BlockLabel, block_marks
+from simt.engine.host.sanitizer.block_marks import NOT_TOLD_APART, BlockLabel, block_marks
 from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
 from simt.engine.host.sanitizer.findings import Findings, SeenAccess
 from simt.engine.native.layout import U32, as_numpy
@@ -86,8 +86,7 @@ class SanitizerHost(Observer):
 
     def _follow_blocks(self, marks: list[BlockLabel] | None) -> None:
         if marks is None:
-            message = "blocks that run in turn could not be told apart: add clusters to find their races"
-            self.reports.add_note("limit", message)
+            self.reports.add_note("limit", NOT_TOLD_APART)
             return
         self._state.block_mark_count = len(marks)
         self._state.block_marks = self._arena.array(BlockMark, len(marks) + 1)
