@@ -12,11 +12,11 @@ from typing import Any
 from simt.launch.finding import builtin_names
 from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, RunOptions, read_options
 from simt.regression.change import Allowance
+from simt.results.manifest import CASES
 from simt.support.errors import SimtError, suggest
 from simt.support.reading import decode_text, read_input
 from simt.target.config import config_names
 
-CASES = "cases.toml"
 _NAME = re.compile(r"\w[\w.-]{0,199}")
 _FOR_A_RUN_FOLDER = ("out", "trace")
 _KEYS = {"kernel", "allow", *JOB_OPTIONS, *RUN_OPTIONS}.difference(_FOR_A_RUN_FOLDER)

@@ -15,7 +15,7 @@ import numpy as np
 from simt.results import folder as layout
 from simt.results.export import npy_bytes
 from simt.results.folder import FORMAT, RECORD, is_report, is_run_folder, locked, read_record
-from simt.results.manifest import is_golden_folder
+from simt.results.manifest import is_golden_folder, is_kept_for_goldens
 from simt.results.opening import origin_of
 from simt.results.run import Run
 from simt.support.arrays import Array, dtype_name
@@ -66,6 +66,8 @@ def _refuse_reference(folder: Path) -> None:
 def _refuse_part_of_a_reference(folder: Path) -> None:
     """A check looks for a reference's arrays in its `tiles` folder first, so no run may make one."""
     path = folder.resolve()
+    if is_kept_for_goldens(path):
+        raise SimtError("a run here would be taken for a golden", str(folder), _ELSEWHERE)
     for part in (path, *path.parents):
         if part.name.lower() == "tiles" and part.parent.is_dir() and (part == path or not part.exists()):
             _refuse_reference(part.parent)

@@ -88,6 +88,14 @@ def test_a_run_does_not_hide_golden_files(tmp_path, file, below):
     assert [each.name for each in tmp_path.iterdir()] == [file]
 
 
+def test_a_run_does_not_take_the_place_of_a_golden_to_come(tmp_path):
+    (tmp_path / "cases.toml").write_text('new = { kernel = "vector_add" }')
+    for folder in (tmp_path, tmp_path / "new"):
+        with pytest.raises(simt.SimtError, match="golden"):
+            save_run(run_of(c=np.ones(2)), folder)
+    save_run(run_of(c=np.ones(2)), tmp_path / "other")
+
+
 @pytest.mark.parametrize("below", ["", "tiles"])
 def test_a_run_does_not_replace_a_released_golden(tmp_path, below):
     shutil.copytree(Path(__file__).parents[1] / "stored/golden", tmp_path / "golden")
