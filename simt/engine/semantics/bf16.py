@@ -44,7 +44,7 @@ from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNI
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
-from simt.target.isa.ops import Group, Op
+from simt.target.isa.ops import Op, OpGroup
 
 _FRACTION = 7
 _SHIFT = 16
@@ -53,7 +53,7 @@ _TIE = 0x8000
 _ONE = 0x3F800000
 _FAR_FROM_UNDERFLOW = 0x10000000  # even a product's last bit is then a normal fp32
 
-_ROUNDED, _UNROUNDED = Group.ROUNDED.ops, Group.UNROUNDED.ops
+_ROUNDED, _UNROUNDED = OpGroup.ROUNDED.ops, OpGroup.UNROUNDED.ops
 _GIVE_AN_OPERAND = frozenset({Op.FSGNJ, Op.FSGNJN, Op.FSGNJX, Op.FMIN, Op.FMAX})  # but for its sign
 
 
