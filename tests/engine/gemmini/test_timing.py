@@ -12,6 +12,7 @@ from simt.target.target import target_for
 from simt.toolchain import compile_text
 from tests.engine.gemmini import commands as c
 from tests.engine.timing.timeline import EventRecorder
+from tests.helpers.programs import run_assembly
 
 A, B, C = 0x9100_1000, 0x9200_8000, 0x9300_C000
 BANK_ROWS = 1024
@@ -140,7 +141,7 @@ def test_a_load_from_the_l2_writes_a_row_a_cycle(size, blocks):
 
 
 def test_a_preload_waits_for_its_compute_and_leaves_the_unit_idle():
-    """From the compute's issue on, they go as a loop's pair does, whose compute is issued 3 cycles later."""
+    """From the compute's issue on, they go as a loop's pair does, whose compute is issued at 8, not 5."""
     preload = c.command(6, c.block(BANK_ROWS, 8, 8), c.block(c.ACC, 8, 8))
     compute = c.command(4, c.block(0, 8, 8), c.block(c.NOWHERE, 8, 8))
     assert idle_after([*ready(), preload, c.WAIT, compute]) == 47 - 3
@@ -149,3 +150,13 @@ def test_a_preload_waits_for_its_compute_and_leaves_the_unit_idle():
 def test_the_larger_array_follows_the_same_rules():
     """By the RTL's source, a product takes (I J K + 3) DIM + 15 cycles."""
     assert idle_after(ready(dim=16) + loop(c.COMPUTE, 8, 4, 8, dim=16), FP16) == 4159
+
+
+@pytest.mark.parametrize(("funct", "is_busy"), [(9, 0), (0, 1)], ids=["idle after 4", "idle after 8"])
+def test_a_read_sees_the_unit_as_it_is_on_arrival(funct, is_busy):
+    """The load follows the command by 6 cycles, and issues before the unit has even accepted that."""
+    body = f"""
+        lanes 0xff; li a1, {c.registers(64)}; li a2, {funct << 25}; j 1f; .balign 32
+    1:  sw a2, 0(a1); lw a0, 0x20(a1); record a0
+    """
+    assert list(run_assembly(body, timed=True).recorded()[:8]) == [is_busy] * 8
