@@ -12,7 +12,7 @@ from typing import Any
 from simt.launch.finding import builtin_names
 from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, RunOptions, read_options
 from simt.regression.change import Allowance
-from simt.results.manifest import CASES
+from simt.results.folder import CASES
 from simt.support.errors import SimtError, suggest
 from simt.support.reading import decode_text, read_input
 from simt.target.config import config_names

@@ -8,7 +8,7 @@ from simt.launch.options import read_options
 from simt.regression.cases import naming_case, read_cases
 from simt.regression.change import Allowance, GoldenChange, compare_with_golden
 from simt.regression.store import complete_golden, open_golden, store_golden
-from simt.results.manifest import CASES, is_golden_folder
+from simt.results.folder import CASES, is_golden_folder
 from simt.results.run import Run
 from simt.runner.executing import execute
 from simt.runner.preparing import prepare

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from simt.results.folder import RECORD, is_run_folder, locked, read_record
-from simt.results.manifest import MANIFEST, manifest_text
+from simt.results.folder import MANIFEST, RECORD, is_run_folder, locked, read_record
+from simt.results.manifest import manifest_text
 from simt.results.opening import open_run
 from simt.results.run import Run
 from simt.results.saving import save_run

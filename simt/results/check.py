@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from simt.results.compare import Comparison
-from simt.results.folder import is_run_folder
-from simt.results.manifest import is_golden_folder
+from simt.results.folder import is_golden_folder, is_run_folder
 from simt.results.opening import open_run
 from simt.results.run import Run
 from simt.results.tiles import TileRecord

@@ -53,6 +53,10 @@ class Comparison:
     def first_failure(self) -> Check | None:
         return next((check for check in self.checks.values() if not check), None)
 
+    def status_after(self, ending: str) -> str:
+        """A run's status, given how its program ended. A bad ending explains more than a wrong tile."""
+        return "mismatch" if ending == "ok" and self.first_failure is not None else ending
+
     def __bool__(self) -> bool:
         return not self.problems and self.first_failure is None
 

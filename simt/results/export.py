@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from simt.results.folder import is_golden_folder
 from simt.results.tiles import TileRecord
 from simt.support.arrays import Array
 from simt.support.errors import SimtError
@@ -49,8 +50,6 @@ def export_tile(tile: TileRecord, file: Path) -> None:
 
 def write_file(file: Path, content: bytes) -> None:
     """Write a file that the user named."""
-    from simt.results.manifest import is_golden_folder  # it needs Run, which needs this module
-
     try:
         if any(map(is_golden_folder, file.resolve().parents[:2])):
             raise SimtError("a file here would change a golden", str(file), "choose another folder")

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ INSTRUCTION_TRACE = "trace.txt"
 REPORT = "report.html"
 REPORT_START = b'<!doctype html><meta charset="utf-8"><meta name="generator" content="simt report">'
 WARPS = "warps.json"
+CASES, MANIFEST = "cases.toml", "golden.toml"
 OWN_FILES = (CONSOLE, WARPS, *PROGRAMS, PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
 ARRAY_FOLDERS = ("tiles", "written", "expected", "writers")
 PLAIN_KEYS = {
@@ -90,3 +92,22 @@ def is_report(file: Path) -> bool:
         return False
     with file.open("rb") as page:
         return page.read(len(REPORT_START)) == REPORT_START
+
+
+def is_golden_folder(folder: Path) -> bool:
+    """A golden that has no manifest is known by its record, which alone lacks the program's hash."""
+    if os.path.lexists(folder / MANIFEST):
+        return True
+    try:
+        return read_record(folder)["program"]["sha256"] is None
+    except (SimtError, KeyError, TypeError):
+        return False
+
+
+def is_kept_for_goldens(folder: Path) -> bool:
+    """It holds a list of cases, or is the folder of a case in one."""
+    try:
+        names = tomllib.loads(decode_text(read_input(folder.parent / CASES, "list of cases", limit_mib=1)))
+    except (SimtError, ValueError, RecursionError):
+        names = {}
+    return os.path.lexists(folder / CASES) or folder.name.casefold() in map(str.casefold, names)

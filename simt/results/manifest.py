@@ -5,27 +5,16 @@ import os
 import tomllib
 from pathlib import Path
 
-from simt.results.folder import read_record
+from simt.results.folder import MANIFEST
 from simt.results.run import Run
 from simt.results.tiles import TileRecord
 from simt.support.errors import SimtError
 from simt.support.reading import decode_text, read_input
 
-CASES, MANIFEST = "cases.toml", "golden.toml"
 COUNTS = ("cycles", "marked_cycles", "warp_instructions")
 _RESTORE = (
     "restore the golden from version control, or update it with `simt golden` or `pytest --simt-update`"
 )
-
-
-def is_golden_folder(folder: Path) -> bool:
-    """A golden that has no manifest is known by its record, which alone lacks the program's hash."""
-    if os.path.lexists(folder / MANIFEST):
-        return True
-    try:
-        return read_record(folder)["program"]["sha256"] is None
-    except (SimtError, KeyError, TypeError):
-        return False
 
 
 def fingerprint(tile: TileRecord) -> str:
@@ -60,12 +49,3 @@ def verify_manifest(folder: Path, run: Run) -> None:
         if listed.get(name) != getattr(run, name):
             cause = f"{name} is {listed.get(name)} here, but {getattr(run, name)} in the golden's run.json"
             raise SimtError(cause, str(file), _RESTORE)
-
-
-def is_kept_for_goldens(folder: Path) -> bool:
-    """It holds a list of cases, or is the folder of a case in one."""
-    try:
-        names = tomllib.loads(decode_text(read_input(folder.parent / CASES, "list of cases", limit_mib=1)))
-    except (SimtError, ValueError, RecursionError):
-        names = {}
-    return os.path.lexists(folder / CASES) or folder.name.casefold() in map(str.casefold, names)

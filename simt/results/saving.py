@@ -14,8 +14,16 @@ import numpy as np
 
 from simt.results import folder as layout
 from simt.results.export import npy_bytes
-from simt.results.folder import FORMAT, RECORD, is_report, is_run_folder, locked, read_record
-from simt.results.manifest import is_golden_folder, is_kept_for_goldens
+from simt.results.folder import (
+    FORMAT,
+    RECORD,
+    is_golden_folder,
+    is_kept_for_goldens,
+    is_report,
+    is_run_folder,
+    locked,
+    read_record,
+)
 from simt.results.opening import origin_of
 from simt.results.run import Run
 from simt.support.arrays import Array, dtype_name

@@ -24,9 +24,7 @@ _RECORDED = ("functional", "strict", "max_cycles", "jitter", "profile", "sanitiz
 def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str, TileRecord]) -> Run:
     assert job.config is not None
     comparison = check_own_references(tiles)
-    status, message = outcome.status, outcome.message
-    if status == "ok" and not comparison:
-        status, message = "mismatch", str(comparison)
+    status = comparison.status_after(outcome.status)
     program = job.program
     is_raw = program.name.lower().endswith(".bin")
     kind = "elf" if program.image.startswith(b"\x7fELF") else "bin" if is_raw else "hex"
@@ -34,7 +32,7 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
     result = Run(
         kernel=job.kernel,
         status=status,
-        message=message,
+        message=str(comparison) if status == "mismatch" else outcome.message,
         cycles=outcome.cycles,
         marked_cycles=outcome.marked_cycles,
         warp_instructions=outcome.warp_instructions,

@@ -38,7 +38,8 @@ def cached_bytes(
             if (content := _unsealed(path)) is None:
                 content = make()
                 if is_current():
-                    write_atomically(path, content + _seal(name, content))
+                    with _writing(path):
+                        write_atomically(path, content + _seal(name, content))
     return content
 
 
@@ -46,7 +47,7 @@ def cached_copy(kind: str, name: str, content: bytes) -> Path:
     """A file in the cache that holds just `content`, for another program to read."""
     path = _cache_folder(kind) / name
     if _read(path) != content:
-        with _locked(path):
+        with _locked(path), _writing(path):
             if _read(path) != content:
                 write_atomically(path, content)
     return path
@@ -77,10 +78,17 @@ def _cache_folder(kind: str) -> Path:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    try:
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"):
-            yield
+        lock = FileLock(f"{path}.lock").acquire()
+    with lock:
+        yield
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise unwritable(error, "the cache", str(path.parent), "SIMT_CACHE_DIR") from error
 

@@ -141,3 +141,8 @@ def test_the_compilers_full_disk_is_named(tmp_path):
     clang.chmod(0o755)
     with pytest.raises(SimtError, match="the disk is full"):
         compile_text(MAIN, ".c", MACHINE, clang=str(clang))
+
+
+def test_a_failure_of_the_build_is_not_blamed_on_the_cache(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        cached_bytes("build", "never-made", (tmp_path / "absent").read_bytes)

@@ -51,10 +51,8 @@ def judge(
 
 
 def _word(run: Run, comparison: Comparison) -> str:
-    if run.status != "ok" and not run.stopped:
-        return run.status
-    if comparison.first_failure is not None:
-        return "mismatch"
+    if (status := comparison.status_after("ok" if run.stopped else run.status)) != "ok":
+        return status
     if count := len(run.findings):
         return f"{count:,} finding{'s' * (count > 1)}"
     return "stopped" if run.stopped else "ok"
