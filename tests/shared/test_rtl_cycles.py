@@ -78,6 +78,7 @@ def test_every_instruction_has_the_rtl_s_times(name):
         "gmem_store_cold.c1.w8",
         "load_dram_4.c4.w2",
         "matmul_to_shared_4.c4.w8",
+        "store_4.c4.w8",
     ],
 )
 def test_every_instruction_of_virgo_s_cluster_has_the_rtl_s_times(name):
