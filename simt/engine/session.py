@@ -15,6 +15,7 @@ from simt.engine.host.building.machine import build_machine
 from simt.engine.host.building.stacks import check_stacks_fit
 from simt.engine.host.code import Decoder
 from simt.engine.host.console import Console
+from simt.engine.host.defects import DefectHost
 from simt.engine.host.divergence import Divergences
 from simt.engine.host.endings.diagnosis import Diagnosis
 from simt.engine.host.endings.gemmini import gemmini_reports
@@ -25,6 +26,7 @@ from simt.engine.host.probes.points import Pass, Points
 from simt.engine.host.probes.warps import read_warps, warp_registers
 from simt.engine.host.profile.counters import read_counters
 from simt.engine.host.profile.profiling import Profiling
+from simt.engine.host.sanitizer.findings import Findings
 from simt.engine.native.layout import Arena, address_of
 from simt.engine.native.loader import load_engine
 from simt.engine.state.codes import NEVER, HostCall, Stop
@@ -72,7 +74,15 @@ class Session:
         self._decoder = Decoder(target.isa, self.memory)
         self._profiling = Profiling(self._arena, state, program)
         self._parts = parts = Parts(
-            self._arena, state, config, target.rules, program, self.memory, self._decoder, self._profiling
+            self._arena,
+            state,
+            config,
+            target.rules,
+            program,
+            self.memory,
+            self._decoder,
+            self._profiling,
+            Findings(state, program, target.rules),
         )
         self._divergences = Divergences(parts, options.strict)
         self.console = Console()
@@ -88,6 +98,7 @@ class Session:
             HostCall.SCOPE: self._profiling.scope_after,
         }
         self.points = self.attach(Points)
+        self.attach(DefectHost)
         self._callback = _HOST_FUNCTION(self._serve)
         state.host = ctypes.c_void_p.from_buffer(self._callback).value or 0  # a cast would make a cycle
         self._engine_seconds = 0.0
@@ -305,8 +316,8 @@ class Session:
             marked_cycles=marked if marked >= 0 else None,
             warp_instructions=self._instructions(),
             engine_seconds=self._engine_seconds,
-            findings=findings,
-            notes=[*self._parts.config.notes, *notes],
+            findings=[*findings, *self._parts.reports.findings],
+            notes=[*self._parts.config.notes, *notes, *self._parts.reports.notes],
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self.console.finish(),
             stopped=is_stopped,

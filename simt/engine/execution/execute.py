@@ -5,13 +5,14 @@ from simt.engine.execution.hooks import after_instruction, before_instruction
 from simt.engine.gemmini.interface import access_registers, any_is_busy
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import count_bits
+from simt.engine.observers.defects.accesses import watch_load, watch_store
 from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
 from simt.engine.semantics.bf16 import execute_bf16
 from simt.engine.semantics.branches import execute_branch, execute_jump
 from simt.engine.semantics.divergence import has_reached_meet
 from simt.engine.semantics.floating import execute_arithmetic, execute_convert, execute_unrounded
 from simt.engine.semantics.integer import execute_divide, execute_integer
-from simt.engine.semantics.memory import execute_load, execute_store, word_index
+from simt.engine.semantics.memory import execute_load, execute_store, locate, word_index
 from simt.engine.semantics.renaming import claim_register
 from simt.engine.semantics.simt_control import STATUS_REGISTER, execute_simt_control
 from simt.engine.semantics.tensor import execute_hmma
@@ -70,10 +71,17 @@ def _carry_out(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foot
     elif op in _ROUNDED:
         execute_arithmetic(machine, core, warp, micro_op)
     elif op in LOADS:
-        if not execute_load(machine, core, warp, micro_op, footprint):
+        if locate(machine, core, warp, micro_op, footprint):
+            watch_load(machine, core, warp, micro_op, footprint)
+            execute_load(machine, core, warp, micro_op, footprint)
+        else:
             access_registers(machine, core, warp, micro_op, footprint)
     elif op in STORES:
-        if not execute_store(machine, core, warp, micro_op, footprint):
+        if locate(machine, core, warp, micro_op, footprint):
+            watch_store(machine, core, warp, micro_op, footprint)
+            execute_store(machine, core, warp, micro_op, footprint)
+        else:
+            footprint.changed = 0
             access_registers(machine, core, warp, micro_op, footprint)
     elif op in BRANCHES:
         return execute_branch(machine, core, warp, micro_op)

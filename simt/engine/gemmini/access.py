@@ -1,13 +1,19 @@
 """The unit's only way to shared and global memory. Elements pass through `unit.row`, as they are stored."""
 
+from simt.engine.gemmini.decode import controller_of
 from simt.engine.gemmini.sanitizing import check_elements
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat, store
-from simt.engine.semantics.memory import page_at, prepare_store, word_index, write_bytes
+from simt.engine.observers.defects.accesses import watch_dma_store
+from simt.engine.observers.defects.late import pass_late_accesses
+from simt.engine.observers.defects.queued import check_dma_read
+from simt.engine.observers.defects.reports import sight_command
+from simt.engine.semantics.memory import page_at, prepare_store, window_offset, word_index, write_bytes
 from simt.engine.semantics.writers import note_gemmini
 from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
+from simt.engine.state.sanitizer import NO_CORE
 from simt.target.addresses import SHARED_BASE
 
 
@@ -15,6 +21,22 @@ from simt.target.addresses import SHARED_BASE
 def clear_row(unit: Gemmini) -> None:
     for first in range(0, unit.dim, VECTOR_LANES):
         store(unit.row + first, splat(0))
+
+
+@inlined
+def _watch(
+    machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int, is_write: bool
+) -> None:
+    watch, cluster = machine.defects, machine.clusters[unit.cluster]
+    if window_offset(address) < machine.shared_bytes:
+        if cluster.has_late_accesses:
+            sight_command(watch.later, machine, unit, command, controller_of(command), is_write)
+            pass_late_accesses(machine, cluster, NO_CORE, address, address + count * size)
+    elif is_write:
+        if watch.has.stale_line:
+            watch_dma_store(machine, unit, command, address, count, size)
+    elif machine.cycle < watch.missed_until:
+        check_dma_read(machine, unit, command, address, address + count * size)
 
 
 @outlined
@@ -26,6 +48,7 @@ def read_elements(
     mask = (1 << 8 * size) - 1
     if machine.is_sanitized:
         check_elements(machine, unit, command, address, count, size, False)
+    _watch(machine, unit, command, address, count, size, False)
     clear_row(unit)
     for x in range(count):
         place = address + x * size
@@ -39,6 +62,7 @@ def write_elements(
     core = machine.cores[command.core]
     if machine.is_sanitized:
         check_elements(machine, unit, command, address, count, size, True)
+    _watch(machine, unit, command, address, count, size, True)
     for x in range(count):
         place = address + x * size
         is_plain = page_at(machine, core, place).is_plain

@@ -6,8 +6,9 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Array
 from simt.engine.observers.sanitizer.accesses import changed_bytes, read_word, write_word
 from simt.engine.observers.sanitizer.bounds import check_margins, check_transfer
-from simt.engine.observers.sanitizer.ordering import clock_entry, copy_clocks, is_ordered, warp_actor
-from simt.engine.observers.sanitizer.visits import aim_visit, lane_of, report_pair
+from simt.engine.observers.sanitizer.handover import end_fences, end_flush
+from simt.engine.observers.sanitizer.ordering import copy_clocks, is_ordered, warp_actor
+from simt.engine.observers.sanitizer.visits import aim_visit, clock_entry, lane_of, report_pair
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import Command, Gemmini, GemminiOp, GemminiOperand
@@ -48,6 +49,8 @@ def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
     place = core.index_in_cluster * machine.warp_count + command.warp
     sanitizer.serial = ((sanitizer.serial >> SENDER_BITS) + 1) << SENDER_BITS | place
     sender.clocks[clock_entry(sanitizer, Clock.QUEUED, watch.actor.index)] = sanitizer.serial
+    if sender.flushing != 0:
+        end_flush(machine, sender, True)
     if watch.last_sender != sender.index or watch.last_lessons != sender.lessons:
         watch.last_sender = sender.index
         watch.last_lessons = sender.lessons
@@ -55,6 +58,7 @@ def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
         copy_clocks(sanitizer, sender, _view(sanitizer, watch, watch.view_count), sender.clocks)
     view = _view(sanitizer, watch, watch.view_count)
     view[clock_entry(sanitizer, Clock.ISSUED, sender.index)] = sanitizer.serial
+    end_fences(machine, sender.core, sender.clocks, view)  # a command waits for them, by either way
     command.order.serial = sanitizer.serial
     command.order.view_number = watch.view_count
     command.order.open_loop = 0

@@ -174,10 +174,8 @@ def _load_lane(machine: Machine, core: Core, op: int, address: int) -> int:
 
 
 @inlined
-def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
-    """False, with nothing done, if some lane finds no memory."""
-    if not locate(machine, core, warp, micro_op, footprint):
-        return False
+def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+    """`locate` has filled in the footprint."""
     if footprint.pattern == Pattern.SINGLE:
         value = splat(_load_lane(machine, core, micro_op.op, footprint.addresses[0]))
         for first in range(0, machine.lanes, VECTOR_LANES):
@@ -192,7 +190,6 @@ def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
         for lane in set_bits(warp.mask):
             word = _load_lane(machine, core, micro_op.op, footprint.addresses[lane])
             write_lane(machine, warp, micro_op.rd, lane, word)
-    return True
 
 
 @outlined
@@ -228,15 +225,33 @@ def write_bytes(page: Page, address: int, value: int, size: int) -> None:
     page.written[index] |= ((1 << size) - 1) << (address & 3)
 
 
+@inlined
+def _aligned_lanes(machine: Machine, footprint: Footprint) -> int:
+    """The lanes with a wire of their own to their word of the cluster's shared memory."""
+    if machine.smem.is_crossbar or machine.rules.has_shared_space:
+        return 0
+    aligned = 0
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        words = load(footprint.addresses + first) >> 2
+        aligned |= (
+            equal((words ^ lane_numbers() + first) & (machine.smem.aligned_lanes - 1), splat(0)) << first
+        )
+    return aligned & footprint.shared_lanes
+
+
 @outlined
 def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
     size = access_bytes(micro_op.op)
     remaining = footprint.lanes
     # Of several lanes that store to one place, the coalescer keeps the lowest; a bank, the last served.
+    # A bank serves an aligned lane first, and then the others from the lowest up.
+    aligned = _aligned_lanes(machine, footprint)
     coalesced = ~footprint.shared_lanes if machine.has_coalescer else 0
     may_print = 0
     while remaining != 0:
-        lane = highest_bit(remaining & coalesced) if remaining & coalesced != 0 else lowest_bit(remaining)
+        lane = lowest_bit(remaining & aligned if remaining & aligned != 0 else remaining)
+        if remaining & coalesced != 0:
+            lane = highest_bit(remaining & coalesced)
         remaining ^= 1 << lane
         address = footprint.addresses[lane]
         value = read_lane(machine, warp, micro_op.rs2, lane)
@@ -245,7 +260,9 @@ def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
                 return
             may_print |= 1 << lane
         page = page_at(machine, core, address)
+        old = page.words[word_index(address)]
         write_bytes(page, address, value, size)
+        footprint.changed |= (page.words[word_index(address)] != old) << lane
         if page.has_writers:
             note_lane(machine, core, warp, page, address, size, lane)
     for lane in set_bits(may_print):
@@ -254,26 +271,25 @@ def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
 
 
 @inlined
-def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> bool:
-    """False, with nothing done, if some lane finds no memory."""
-    if not locate(machine, core, warp, micro_op, footprint):
-        return False
+def execute_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+    """`locate` has filled in the footprint."""
+    footprint.changed = 0
     leader = lowest_bit(warp.mask) & 31
     address = footprint.addresses[leader]
     page = page_at(machine, core, address)
     if footprint.pattern != Pattern.CONSECUTIVE or not page.is_plain:
         _store_lanes(machine, core, warp, micro_op, footprint)
-        return True
+        return
     if page.has_writers:
         note_row(machine, core, warp, page, address - 4 * leader)
     for first in range(0, machine.lanes, VECTOR_LANES):
         index = word_index(address) - leader + first
         active = warp.mask >> first & VECTOR_MASK
         value = read_vector(machine, warp, micro_op.rs2, first)
+        footprint.changed |= (active & ~equal(value, load(page.words + index))) << first
         store(page.words + index, select(active, value, load(page.words + index)))
         if active == VECTOR_MASK:
             store_low_bytes(page.written + index, splat(WHOLE_WORD))
         else:
             for lane in set_bits(active):
                 page.written[index + lane] = WHOLE_WORD
-    return True

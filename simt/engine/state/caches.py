@@ -53,6 +53,7 @@ class LineRequest(Struct):
     lanes: U32
     access: U8
     is_write: bool
+    queued_store: U8  # where the watch for defects keeps a store that waits for a fill
 
 
 class Bank(Struct):

@@ -78,6 +78,7 @@ class HostCall(IntEnum):
     PASS = auto()  # a watched point, the warp's number in the machine
     SCOPE = auto()  # a scope, and the PC of some stage labels; the answer is the scope after them
     DRAIN_TRACE = auto()
+    DEFECT = auto()  # a `Topic`; the answer is a `Poll`
 
 
 class Meet(IntEnum):

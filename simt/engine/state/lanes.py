@@ -20,6 +20,11 @@ class LaneAccess(Struct):
     devices: U32  # lanes in the rest of the window
     site: Array[Site]  # in the profile
     serial: U32
+    unserved: U32  # lanes that have yet to reach shared memory or, for a store, the L1
+    issued_at: int
+    late_at: int  # when a barrier first let its warp go on without it, or 0
+    pc: U32
+    size: U8  # of a lane's access
     warp: U8
     rd: U8
     is_write: bool
@@ -31,6 +36,7 @@ class LaneAccess(Struct):
 
 
 class LanePorts(Struct):
+    core: int  # in the machine
     has_moved: bool  # in this cycle, so that something else may in the next
     offered: int  # lanes whose request shared memory can take in this cycle
     acks: int  # lanes to which shared memory has a store's acknowledgement to give

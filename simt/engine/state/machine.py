@@ -10,6 +10,7 @@ from simt.engine.state.books import Books, EventLog
 from simt.engine.state.buses import MemoryPort, SystemBus
 from simt.engine.state.caches import Cache
 from simt.engine.state.debugging import Jitter, Watch
+from simt.engine.state.defects import DefectWatch
 from simt.engine.state.dram import Dram
 from simt.engine.state.gemmini import Complaint, Gemminis
 from simt.engine.state.l2 import L2
@@ -96,6 +97,7 @@ class Core(Struct):
 class Cluster(Struct):
     cores: Array[Core]
     has_woken: bool
+    has_late_accesses: bool  # perhaps: some that were still in an LSU when a barrier was released
     reported: Annotated[Array[U32], MAX_BARRIERS]  # the cores that have reached each barrier
     wanted: Annotated[Array[U32], MAX_BARRIERS]  # the first arrival's count, where that is the cluster's
     gemminis: Gemminis
@@ -159,6 +161,7 @@ class Machine(Struct):
     writer_shift: int  # a page's writers are one for each two to this power of bytes
     watch: Watch
     jitter: Jitter
+    defects: DefectWatch
     gemmini_count: Fixed  # in each cluster
     gemmini_offset: Fixed  # of the first unit's registers, in the window
     gemmini_complaints: Array[Complaint]  # one for each `Problem`

@@ -58,5 +58,6 @@ class Footprint(Struct):
     lanes: int
     shared_lanes: int  # those inside the shared-memory window
     pattern: int
+    changed: int  # the lanes of a store that gave some byte a new value
     addresses: Annotated[Array[U32], MAX_LANES]
     active_lanes: int  # with those merged into lane 0; kept only for Gemmini's registers

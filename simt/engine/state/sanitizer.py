@@ -7,15 +7,16 @@ from simt.engine.native.layout import U32, Array, Ref, Struct
 from simt.engine.state.memory import MAX_LANES, Footprint
 
 # A stamp packs an access into one integer. From the lowest bit: the bytes of the word that it touched,
-# four marks, its lane, its actor, and a serial number that counts the accesses of the whole machine.
+# five marks, its lane, its actor, and a serial number that counts the accesses of the whole machine.
 BYTES_MASK = 0xF
 WRITE_MARK = 1 << 4
 TWIN_MARK = 1 << 5  # an unordered store wrote the same value
 FLAG_MARK = 1 << 6  # a polling load has seen this store
 RUNTIME_MARK = 1 << 7  # made before `main` or after it, by a runtime that is known to race there
-LANE_SHIFT = 8
-ACTOR_SHIFT = 13
-SERIAL_SHIFT = 26
+SILENT_MARK = 1 << 8  # a store that changed nothing, and so need not be seen
+LANE_SHIFT = 9
+ACTOR_SHIFT = 14
+SERIAL_SHIFT = 27
 ACTOR_MASK = (1 << (SERIAL_SHIFT - ACTOR_SHIFT)) - 1
 
 BLOCK_BITS = 8
@@ -44,13 +45,15 @@ class Clock(IntEnum):
     )  # ...its accesses are in its core's LSU, which keeps their order; or Gemmini has its commands
     ISSUED = auto()  # ...it had come: enough for the loads whose values it had used
     GLOBAL = auto()  # ...its global accesses have been answered, on a core with a fence for shared ones alone
+    DRAINED = auto()  # ...a fence after its accesses is known to have ended, and not only to have begun
+    LANDED = auto()  # ...its global stores are known to be in the L2
 
 
 CLOCK_COUNT = len(Clock)
 
 
 class Topic(IntEnum):
-    """What the sanitizer tells or asks the host."""
+    """What the sanitizer, or the watch for defects, tells or asks the host."""
 
     MORE_MEMORY = 0
     IS_POLL = auto()  # the answer is a `Poll`
@@ -74,8 +77,11 @@ class Topic(IntEnum):
     HALF_WARP_SPLIT = auto()
     LOAD_TO_ZERO = auto()
     REPEATED_COMMAND = auto()
-    OVERTAKEN_FENCE = auto()
     WGMMA_ACCUMULATORS = auto()
+    FENCE_THEN_BAR = auto()
+    STORE_IN_FLIGHT = auto()
+    STORE_BEHIND_MISS = auto()
+    PRODUCT_BEFORE_LOADS = auto()
 
 
 class Poll(IntEnum):
@@ -171,8 +177,22 @@ class Actor(Struct):
     published_at: int
     global_at: int
     late_at: int
-    has_open_fence: bool
-    fence: Record
+    arrived_at: int  # at its last barrier
+    has_open_fence: bool  # one that it has heard of, and that may not have ended
+    has_own_fence: bool  # that is so for one of its own
+    fenced_at: int
+    burst: int  # its requests to write global memory since its last barrier, stacks aside
+    burst_from: int
+    backlog_from: int  # these two bound the stores that can have backed up in the L1
+    backlog_until: int
+    jammed_at: int  # its last store among many that share sets of the L2
+    pause: int  # its instructions since its last access or barrier
+    written_banks: int  # of the L1, with no miss since
+    written_at: int
+    landed_at: int
+    flushing: int  # the warps of its core whose stores its loads from `flush_from` on have followed
+    flush_from: int
+    flush_until: int
     stacked_lanes: int  # those whose stack is where the runtimes put it
     overflowed_lanes: int
     region: Ref[ZoneRange]  # the last one looked up
@@ -188,6 +208,9 @@ class LineCopy(Struct):
 
     load: Record
     unordered_words: int  # those that it may have fetched before another core's store
+    exposed_words: int  # those that its own core may have stored while it was under way
+    exposed_store: Record  # the last of these
+    has_rival: bool  # another fetch of its bank may have been under way beside it
 
 
 class CommandOrder(Struct):
@@ -221,6 +244,11 @@ class CoreWatch(Struct):
     lines: Array[U32]  # for each set of the L1, a ring of line numbers plus 1
     copies: Array[LineCopy]
     fills: Array[int]
+    exposed_copies: int
+    last_fetches: Array[int]  # for each bank, the place of its newest copy plus 1
+    write_requests: int
+    l2_lines: Array[int]  # for each set of the L2, that count above the last line that it wrote
+    set_conflicts: int  # since the last barrier
 
 
 class Visit(Struct):
@@ -248,6 +276,11 @@ class Sanitizer(Struct):
     reach: int  # how many actors one can have heard of: its cluster's, until a flag has passed between two
     clock_count: int  # those in use
     global_completion: int  # the `completion` of a visit to global memory
+    follows_handovers: bool  # the last two clocks are in use
+    settled: int  # where the clock starts up to which no access to shared memory needs a closer look
+    checks_staleness: bool
+    awaits_loads: bool  # a product waits for another loop's loads
+    l2_set_mask: int
     register_count: int
     stack_top: int
     stack_bottom: int

@@ -1,5 +1,6 @@
 """Every config key, and the rules that tie keys together. `configs/radiance.toml` sets them all."""
 
+from simt.target.defects import DEFECTS
 from simt.target.formats import FORMATS
 from simt.target.keys import Choice, Flag, Integer, Key, Rule
 
@@ -111,6 +112,7 @@ KEYS: dict[str, Key] = {
     "dram.t_ras_clocks": Integer(1, 1000, "Least time for which a row is open"),
     "dram.t_refi_clocks": Integer(2000, 1_000_000, "Time between refreshes"),
     "dram.t_rfc_clocks": Integer(0, 1000, "Time that a refresh takes"),
+    **{f"defects.{name}": Flag(defect.doc) for name, defect in DEFECTS.items()},
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from simt.target.defects import DEFECTS
 from simt.target.gemmini import gemmini_of
 
 Values = Mapping[str, Any]
@@ -74,6 +75,10 @@ UNUSED = [
         ("dram.channels", "dram.line_cycles"),
         lambda v: v["dram.model"] == "unlimited",
         "dram.model is unlimited",
+    ),
+    *(
+        Unused((f"defects.{name}",), defect.is_impossible, f"it needs isa = {defect.isa}, and {defect.part}")
+        for name, defect in DEFECTS.items()
     ),
 ]
 

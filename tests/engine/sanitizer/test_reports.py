@@ -57,19 +57,16 @@ def test_an_elf_is_checked_like_its_source_and_only_on_request(tmp_path):
 BY_LANE = "lanes 255\ncsrr a0, 0xcc0\nslli a1, a0, 2\nli s0, OUTPUT\nli s1, SHARED\n"
 UNFENCED = "add a2, s1, a1\nsw a0, 0(a2)\n{}\nxori a2, a2, 4\nlw a3, 0(a2)"
 DEFECTS = {  # code that meets each, and similar code that does not
-    "lost-bytes": ("add a2, s0, a0\nsb a0, 0(a2)", "add a2, s1, a0\nsb a0, 0(a2)"),
     "lane-conflict": ("sw a0, 0(s1)", "sw s0, 0(s1)"),
     "half-warp-split": ("slti a2, a0, 4\nsplit a3, a2\njoin a3", "slti a2, a0, 3\nsplit a3, a2\njoin a3"),
     "load-to-x0": ("lw zero, 0(s0)", "lw a2, 0(s0)"),
-    "overtaken-fence": ("fence\nbarrier 0, 1", "fence\ncsrr a2, 0xcc0\nbarrier 0, 1"),
     "lane-order": ("lw a4, 0(s0)\n" + UNFENCED.format(""), "lw a4, 0(s0)\n" + UNFENCED.format("fence")),
 }
 
 
 @pytest.mark.parametrize("kind", DEFECTS)
 def test_code_that_meets_an_rtl_defect_gets_a_note(kind):
-    settings = {"cores": 2 if kind == "overtaken-fence" else 1}
-    meets, avoids = (check_assembly(BY_LANE + body, settings=settings) for body in DEFECTS[kind])
+    meets, avoids = (check_assembly(BY_LANE + body) for body in DEFECTS[kind])
     assert (meets.status, meets.findings, kinds(meets.notes)) == ("ok", [], [kind])
     assert (avoids.status, avoids.findings, avoids.notes) == ("ok", [], [])
 

@@ -82,6 +82,7 @@ def _build_cache(arena: Arena, machine: Machine, core: Core, cache: Cache, name:
 def _build_core(arena: Arena, machine: Machine, core: Core, config: Config) -> None:
     ports = core.ports
     ports.accesses = arena.array(LaneAccess, ACCESS_COUNT)
+    ports.core = core.index
     ports.coalescer.free_entries = ctypes.c_int64((1 << config["coalescer.merged_loads"]) - 1).value
     ports.coalescer.answer_pointer = 1
     ports.free_count = ACCESS_COUNT

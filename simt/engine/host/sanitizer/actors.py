@@ -23,6 +23,10 @@ from simt.engine.state.sanitizer import (
 _PARTS = {Controller.LOAD: "load", Controller.EXECUTE: "compute", Controller.STORE: "store"}
 
 
+def gemmini_part(unit: int, controller: int) -> str:
+    return f"Gemmini {unit} ({_PARTS[Controller(controller)]})"
+
+
 class Actors:
     def __init__(self, parts: Parts) -> None:
         self._arena = arena = parts.arena
@@ -33,7 +37,11 @@ class Actors:
         state = machine.sanitizer
         state.reach = self._per_cluster
         state.actor_count = self._per_cluster * machine.cluster_count
-        state.clock_count = CLOCK_COUNT if machine.rules.has_shared_space else Clock.GLOBAL
+        has = machine.defects.has
+        state.follows_handovers = has.fence_then_bar or has.store_in_flight
+        usual = Clock.DRAINED if machine.rules.has_shared_space else Clock.GLOBAL
+        state.clock_count = CLOCK_COUNT if state.follows_handovers else usual
+        state.settled = Clock.DRAINED * state.actor_count if has.fence_then_bar else 0
         state.global_completion = Clock.GLOBAL * state.actor_count if machine.rules.has_shared_space else 0
         state.register_count = parts.decoder.isa.register_count
         state.actors = arena.array(Actor, state.actor_count)
@@ -80,7 +88,7 @@ class Actors:
         lane = stamp >> LANE_SHIFT & 31
         unit = None
         if place >= self._first_gemmini:
-            unit = f"Gemmini {place - self._first_gemmini} ({_PARTS[Controller(lane)]})"
+            unit = gemmini_part(place - self._first_gemmini, lane)
             place = (stamp >> SERIAL_SHIFT) % (1 << SENDER_BITS)
         elif place >= self._warps:
             unit, place = "wgmma", place - self._warps

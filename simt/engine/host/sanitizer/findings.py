@@ -1,16 +1,18 @@
-"""Puts the sanitizer's reports into words and data, once for each pair of places."""
+"""Puts reports of the sanitizer and the watch for defects into words, once for each pair of places."""
 
 import re
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from simt.engine.host.observer import Parts
 from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
+from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import Topic
+from simt.program import Program
 from simt.support.errors import explain
 from simt.target.addresses import SHARED_BASE, STACK_STRIDE
+from simt.target.isa.rules import Rules
 
 MOST_REPORTS = 200
 _NEAR_INSTRUCTIONS = 16
@@ -55,6 +57,31 @@ _FINDINGS = {
         "this loop polls {where} in its core's L1, which a write from outside the core never reaches",
         "keep the flag in shared memory, or evict its line on each trip",
     ),
+    Topic.LOST_BYTES: Wording(
+        "lost-bytes",
+        "lanes store different bytes of the word at {where}; the coalescer keeps only the lowest lane's",
+        "pack the word in one lane, or store to shared memory",
+    ),
+    Topic.FENCE_THEN_BAR: Wording(
+        "fence-then-bar",
+        "a barrier does not wait for its warp's LSU, so this {access} of {where} can overtake the {earlier}",
+        "before the barrier, put a fence and then a read of any CSR, as simt_barrier() does",
+    ),
+    Topic.STORE_IN_FLIGHT: Wording(
+        "store-in-flight",
+        "a store can still be queued in its L1 after a fence, so this {access} of {where} can overtake it",
+        "after the fence, wait for a load that misses in each L1 bank that was written, or use shared memory",
+    ),
+    Topic.STORE_BEHIND_MISS: Wording(
+        "store-behind-miss",
+        "{where} is stored while its line is being fetched, so the L1 can hold other bytes for this read",
+        "put a fence between the first load and the store, or use that load's value before the store",
+    ),
+    Topic.PRODUCT_BEFORE_LOADS: Wording(
+        "product-before-loads",
+        "a product does not wait for another loop's loads, and reads {where} before it is loaded",
+        "wait until Gemmini is idle between the two loops",
+    ),
     Topic.BESIDE_ARRAY: _OUT_OF_BOUNDS,
     Topic.OUTSIDE_ARRAY: _OUT_OF_BOUNDS,
     Topic.STACK_OVERFLOW: Wording(
@@ -79,11 +106,6 @@ _NOTES = {
         "every core runs this runtime's start-up and exit code, with no barrier: they race on {where}",
         "it works while the cores stay nearly in step; simt's own runtime has no such race",
     ),
-    Topic.LOST_BYTES: Wording(
-        "lost-bytes",
-        "lanes store different bytes of the word at {where}; the RTL keeps only the lowest lane's",
-        "pack the word in one lane, or store to shared memory",
-    ),
     Topic.LANE_CONFLICT: Wording(
         "lane-conflict",
         "lanes of one store write different values to {where}; which stays depends on the memory's path",
@@ -107,11 +129,6 @@ _NOTES = {
         "this CSR write sends its command once for each part of the warp that has an active lane",
         "write it from one lane",
     ),
-    Topic.OVERTAKEN_FENCE: Wording(
-        "overtaken-fence",
-        "on the RTL a fence does not hold its warp, so this barrier can release other cores before it ends",
-        "read any CSR between the two, as simt_barrier() does",
-    ),
     Topic.WGMMA_ACCUMULATORS: Wording(
         "wgmma-accumulators",
         "the RTL reads this wgmma's accumulators from warp 0, and simt from the warp that issues it",
@@ -120,6 +137,13 @@ _NOTES = {
 }
 
 _VORTEX_DEFECTS = _NOTES.keys() - {Topic.LANE_CONFLICT}
+
+# The reports that begin with the load that brought a line into the L1, and what they call it.
+FETCHES = {
+    Topic.STALE_READ: "read that caches the line",
+    Topic.STORE_BEHIND_MISS: "read that fetches the line",
+}
+_ORDERING_DEFECTS = ("stale", "fence-then-bar", "store-in-flight", "product-before-loads")
 
 # The accesses whose places make a report new, where those are not the last two.
 _BLAMED = {Topic.RUNTIME_RACE: slice(0), Topic.LANE_ORDER: slice(1)}
@@ -139,10 +163,9 @@ class SeenAccess:
 
 
 class Findings:
-    def __init__(self, parts: Parts, arrays: ArrayMap) -> None:
-        machine = parts.machine
-        self._program, self._rules, self._arrays = parts.program, parts.rules, arrays
-        self._shared_bytes = machine.shared_bytes
+    def __init__(self, machine: Machine, program: Program, rules: Rules) -> None:
+        self._program, self._rules = program, rules
+        self.shared_range = range(SHARED_BASE, SHARED_BASE + machine.shared_bytes)
         self._threads = machine.core_count * machine.warp_count * machine.lanes
         self._seen: set[object] = set()
         self._lines = cache(self._find_lines)
@@ -150,9 +173,18 @@ class Findings:
         self._findings: list[dict[str, Any]] = []
         self.notes: list[dict[str, Any]] = []
 
+    @cached_property
+    def arrays(self) -> ArrayMap:
+        """Those by which addresses are named. The sanitizer knows of more."""
+        return ArrayMap(self._program, ())
+
     @property
     def findings(self) -> list[dict[str, Any]]:
-        """A read that races with its word's first write finds it unwritten only by luck: that is one bug."""
+        """A read that races with its word's first write finds it unwritten only by luck: that is one bug.
+
+        So is a race at which a defect shows.
+        """
+        races = {self._pair(finding) for finding in self._findings if finding["kind"] == "race"}
         racing = {
             self._place(access["pc"])
             for finding in self._findings
@@ -163,7 +195,11 @@ class Findings:
             finding
             for finding in self._findings
             if finding["kind"] != "uninitialized" or self._place(finding["accesses"][0]["pc"]) not in racing
+            if finding["kind"] not in _ORDERING_DEFECTS or self._pair(finding) not in races
         ]
+
+    def _pair(self, finding: dict[str, Any]) -> frozenset[object]:
+        return frozenset(self._place(access["pc"]) for access in finding["accesses"][-2:])
 
     def _place(self, pc: int) -> object:
         """With no lines, a function is one place: unrolling makes many PCs of one mistake."""
@@ -181,7 +217,7 @@ class Findings:
         wording = _FINDINGS.get(topic) or _NOTES[topic]
         reports = self._findings if topic in _FINDINGS else self.notes
         if len(reports) >= MOST_REPORTS:
-            self.add_note("limit", f"the sanitizer lists only its first {MOST_REPORTS} findings and notes")
+            self.add_note("limit", f"a run lists only its first {MOST_REPORTS} findings and notes")
             return
         blamed = accesses[_BLAMED.get(topic, slice(-2, None))]
         if not self._is_new((wording.kind, frozenset(self._place(each.pc) for each in blamed))):
@@ -245,12 +281,12 @@ class Findings:
             size = left.end - left.start
             side = "past the end" if address >= left.end else "before the start"
             place = f"{side} of {left.name} (byte {address - left.start:,} of {size:,})"
-            if entered := self._arrays.at(address):
+            if entered := self.arrays.at(address):
                 place += f" and in {entered.name}: one instruction reaches both"
             return f"{address:#010x}, {place}"
-        if array := self._arrays.at(address):
+        if array := self.arrays.at(address):
             return f"{address:#010x} ({array.name}+{address - array.start:#x})"
-        if 0 <= address - SHARED_BASE < self._shared_bytes:
+        if address in self.shared_range:
             return f"{address:#010x} (shared memory)"
         thread = (self._rules.stack_top - 1 - address) // STACK_STRIDE
         return f"{address:#010x}" + (

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simt.engine.host.observer import Observer, Outcome, Parts, Server
+from simt.engine.host.observer import Observer, Parts, Server
 from simt.engine.host.sanitizer.actors import Actors
 from simt.engine.host.sanitizer.block_marks import NOT_TOLD_APART, BlockLabel, block_marks
 from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
-from simt.engine.host.sanitizer.findings import Findings, SeenAccess
+from simt.engine.host.sanitizer.findings import FETCHES, SeenAccess
 from simt.engine.native.layout import U32, as_numpy
 from simt.engine.state.codes import WORD_MASK, HostCall
 from simt.engine.state.memory import PAGE_COUNT
@@ -41,7 +41,6 @@ _LONGEST_RING = 64
 _STEPS = {
     Topic.BARRIER_TWICE: ("first arrival", "second arrival"),
     Topic.BARRIER_IN_BRANCH: ("arrival",),
-    Topic.OVERTAKEN_FENCE: ("fence", "barrier"),
     Topic.HALF_WARP_SPLIT: ("split",),
     Topic.REPEATED_COMMAND: ("command",),
     Topic.WGMMA_ACCUMULATORS: ("wgmma",),
@@ -63,7 +62,8 @@ class SanitizerHost(Observer):
             raise SimtError(cause, cure="use fewer clusters, cores or warps")
         self._arrays = ArrayMap(program, arrays)
         self._polls = PollFinder(decoder.micro_op_at, decoder.isa.instruction_bytes, program)
-        self.reports = Findings(parts, self._arrays)
+        self.reports = parts.reports
+        self.reports.arrays = self._arrays
         self._chunks: list[NDArray[Any]] = []
         self._chunks_in_use = 0
         self._tables: list[NDArray[Any]] = []
@@ -111,6 +111,12 @@ class SanitizerHost(Observer):
         state.set_mask = sets - 1
         state.ring_size = min(_REFILLS << (ways - 1).bit_length(), _LONGEST_RING)
         state.ways = min(ways, state.ring_size)
+        has = machine.defects.has
+        # Only Virgo's L1 can be mended: those of plain Vortex and of Muon are not meant to be coherent.
+        state.checks_staleness = has.stale_line or config["isa"] == "muon" or config["smem.scope"] == "core"
+        state.awaits_loads = not has.product_before_loads
+        l2_sets = max(1, config["l2.size_kib"] * 1024 // (config["l2.line_bytes"] * config["l2.ways"]))
+        state.l2_set_mask = l2_sets - 1
         state.global_tables = self._new_table(PAGE_COUNT)
         state.cores = self._arena.array(CoreWatch, machine.core_count)
         for index in range(machine.core_count):
@@ -120,6 +126,8 @@ class SanitizerHost(Observer):
             watch.shared_blocks = shared_blocks
             watch.lines = self._arena.array(U32, sets * state.ring_size)
             watch.copies = self._arena.array(LineCopy, sets * state.ring_size)
+            watch.last_fetches = self._arena.array(int, banks)
+            watch.l2_lines = self._arena.array(int, l2_sets)
             watch.fills = self._arena.array(int, sets)
 
     def _new_table(self, count: int) -> Any:
@@ -159,10 +167,6 @@ class SanitizerHost(Observer):
             return False
         return True
 
-    def finish(self, outcome: Outcome) -> None:
-        outcome.findings.extend(self.reports.findings)
-        outcome.notes.extend(self.reports.notes)
-
     def _serve(self, topic: int, detail: int) -> int:
         visit = self._state.visit
         match topic:
@@ -197,8 +201,8 @@ class SanitizerHost(Observer):
             self.reports.add(topic, steps, None, None)
             return
         accesses = [self._access(record) for record in records]
-        if topic == Topic.STALE_READ:
-            accesses.insert(0, self._access(state.caching_load, "read that caches the line"))
+        if topic in FETCHES:
+            accesses.insert(0, self._access(state.caching_load, FETCHES[topic]))
         array = self._arrays.margin_owners[detail] if topic == Topic.BESIDE_ARRAY else None
         self.reports.add(topic, accesses, state.visit.address, array)
 

@@ -5,10 +5,11 @@ from simt.engine.native.scalars import lowest_bit, set_bits
 from simt.engine.observers.sanitizer.blocks import check_turn_of_read, check_turn_of_write, is_watched
 from simt.engine.observers.sanitizer.bounds import check_anchor, check_margins, check_stack
 from simt.engine.observers.sanitizer.gemmini_senders import check_register_store
+from simt.engine.observers.sanitizer.handover import count_stores, end_flush
 from simt.engine.observers.sanitizer.neighbours import read_neighbours
 from simt.engine.observers.sanitizer.races import check_read, check_write
 from simt.engine.observers.sanitizer.shadow import global_block, reserve, shared_block
-from simt.engine.observers.sanitizer.stale import cache_line, forget_lines
+from simt.engine.observers.sanitizer.stale import cache_line, forget_lines, write_through
 from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report
 from simt.engine.semantics.basics import read_lane
 from simt.engine.semantics.memory import access_bytes, locate, page_at, window_offset, word_index
@@ -37,7 +38,7 @@ def read_word(machine: Machine, core: Core) -> None:
             check_turn_of_read(machine, block)
         check_read(machine, block, False)
         if visit.actor.core != NO_CORE:
-            cache_line(sanitizer, watch, block)
+            cache_line(machine, watch, block)
 
 
 @outlined
@@ -61,6 +62,8 @@ def write_word(machine: Machine, core: Core, changed: int) -> None:
         if is_watched(sanitizer):
             check_turn_of_write(machine, block, changed)
         check_write(machine, block, changed, False)
+        if machine.defects.has.store_behind_miss and sanitizer.visit.actor.core != NO_CORE:
+            write_through(sanitizer, sanitizer.cores[core.index])
     elif machine.rules.has_shared_space and machine.printing_end <= offset < machine.mapped_bytes:
         _flush(machine, core, offset - machine.printing_end)
 
@@ -118,20 +121,17 @@ def changed_bytes(machine: Machine, core: Core, address: int, value: int, size: 
 
 @outlined
 def _compare_lanes(machine: Machine, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
-    """Note lanes of one store that meet in a word."""
+    """Note lanes of one store that write different values to one address."""
     size = access_bytes(micro_op.op)
     for lane in set_bits(warp.mask):
         address = footprint.addresses[lane]
         for lower in set_bits(warp.mask & ((1 << lane) - 1)):
-            if footprint.addresses[lower] >> 2 != address >> 2:
+            if footprint.addresses[lower] != address:
                 continue
             aim_visit(machine.sanitizer, lane, address, size)
             difference = read_lane(machine, warp, micro_op.rs2, lane)
             difference ^= read_lane(machine, warp, micro_op.rs2, lower)
-            if footprint.addresses[lower] != address:
-                if machine.has_coalescer and footprint.shared_lanes >> lane & 1 == 0:
-                    report(machine, Topic.LOST_BYTES, 0)
-            elif difference & ((1 << 8 * size) - 1) != 0:
+            if difference & ((1 << 8 * size) - 1) != 0:
                 report(machine, Topic.LANE_CONFLICT, 0)
             break
 
@@ -145,6 +145,10 @@ def check_store(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
         check_register_store(machine, core, warp, actor)
         return
     begin_visit(machine, actor, warp.pc, WRITE_MARK | sanitizer.cores[core.index].runtime_mark)
+    if actor.flushing != 0:
+        end_flush(machine, actor, True)
+    if machine.defects.has.store_in_flight:
+        count_stores(machine, actor, footprint)
     actor.stored_at = sanitizer.serial
     _begin(machine, actor, micro_op, footprint)
     size = access_bytes(micro_op.op)

@@ -2,7 +2,8 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit
-from simt.engine.observers.sanitizer.ordering import clock_entry, prepare_to_learn
+from simt.engine.observers.sanitizer.ordering import prepare_to_learn
+from simt.engine.observers.sanitizer.visits import clock_entry
 from simt.engine.semantics.basics import read_lane
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.gemmini import REGISTER_BITS
@@ -49,7 +50,6 @@ def read_register(
     place = window_offset(footprint.addresses[lowest_bit(warp.mask) & 31]) - machine.gemmini_offset
     watch = sanitizer.cores[core.index].gemminis[place >> REGISTER_BITS]
     value = _value(machine, warp, micro_op.rd)
-    actor.has_open_fence = False
     if place & ((1 << REGISTER_BITS) - 1) == Register.RUNNING_LOOPS:
         actor.loop_count.register = micro_op.rd
         actor.loop_count.unit = place >> REGISTER_BITS

@@ -6,6 +6,7 @@ from simt.engine.observers.sanitizer.accesses import check_load, check_store
 from simt.engine.observers.sanitizer.blocks import follow_blocks
 from simt.engine.observers.sanitizer.bounds import STACK_POINTER, follow_anchor, follow_stack_pointer
 from simt.engine.observers.sanitizer.gemmini_waits import follow_loop_count, read_register, read_status
+from simt.engine.observers.sanitizer.handover import PAUSE_INSTRUCTIONS, end_fences, outlast_backlogs
 from simt.engine.observers.sanitizer.ordering import (
     arrive,
     end_warp,
@@ -16,7 +17,7 @@ from simt.engine.observers.sanitizer.ordering import (
     warp_actor,
 )
 from simt.engine.observers.sanitizer.stale import forget_lines
-from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report, report_pair, serial_of
+from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report, report_pair
 from simt.engine.observers.sanitizer.wgmma import check_wgmma, wait_for_wgmma
 from simt.engine.semantics.memory import is_gemmini_register
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
@@ -26,7 +27,7 @@ from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.sanitizer import RUNTIME_MARK, Actor, Topic
 from simt.target.isa.choices import CsrRole, SplitRule
 from simt.target.isa.micro_op import Variant
-from simt.target.isa.ops import CONTROL_KINDS, SFU_KINDS, Kind, Op
+from simt.target.isa.ops import CONTROL_KINDS, SFU_KINDS, ExecUnit, Kind, Op
 
 _RARE_KINDS = SFU_KINDS | {Kind.FENCE, Kind.HMMA, Kind.WGMMA, Kind.WGMMA_WAIT}
 
@@ -38,14 +39,21 @@ def _visit_instruction(machine: Machine, actor: Actor, pc: int, lanes: int) -> N
 
 
 @inlined
-def _use_operands(actor: Actor, micro_op: MicroOp) -> None:
+def _see_fences_end(machine: Machine, actor: Actor) -> None:
+    actor.has_open_fence = actor.has_own_fence = False
+    end_fences(machine, actor.core, actor.clocks, actor.clocks)
+
+
+@inlined
+def _use_operands(machine: Machine, actor: Actor, micro_op: MicroOp) -> None:
     """The scoreboard has waited for these registers: their loads are complete, as is any fence before one."""
     loading = actor.loading
     first, second, third, result = micro_op.rs1, micro_op.rs2, micro_op.rs3, micro_op.rd
     if actor.has_open_fence:
         loading[0] = 0
         newest = max(max(loading[first], loading[second]), max(loading[third], loading[result]))
-        actor.has_open_fence = newest < serial_of(actor.fence.stamp)
+        if newest > actor.fenced_at:
+            _see_fences_end(machine, actor)
     loading[first] = loading[second] = loading[third] = loading[result] = 0
 
 
@@ -59,9 +67,6 @@ def _reach_barrier(machine: Machine, core: Core, warp: Warp, actor: Actor) -> No
             actor.first_arrivals[depth] = machine.sanitizer.visit.record
         elif actor.first_arrivals[depth].stamp != 0:
             report_pair(machine, Topic.BARRIER_TWICE, actor.first_arrivals[depth])
-    if actor.has_open_fence and machine.barrier_spans_cluster and machine.cores_per_cluster > 1:
-        report_pair(machine, Topic.OVERTAKEN_FENCE, actor.fence)
-    actor.has_open_fence = False
     arrive(machine, core, warp.index)
 
 
@@ -79,7 +84,8 @@ def _check_split(machine: Machine, warp: Warp, actor: Actor, micro_op: MicroOp, 
 @outlined
 def _access_csr(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op: MicroOp, pc: int) -> None:
     """A CSR access waits for all that its warp has in flight."""
-    actor.has_open_fence = False
+    if actor.has_own_fence:
+        _see_fences_end(machine, actor)
     for register in range(machine.sanitizer.register_count):
         actor.loading[register] = 0
     if machine.rules.csr_roles[micro_op.csr] == CsrRole.WARP_MASK:
@@ -100,9 +106,8 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
         fence(machine, core, actor, micro_op.variant == Variant.FLUSHING)
         if micro_op.variant == Variant.FLUSHING:
             forget_lines(sanitizer, sanitizer.cores[core.index])
-        _visit_instruction(machine, actor, pc, warp.mask)
-        actor.fence = sanitizer.visit.record
-        actor.has_open_fence = True
+        actor.fenced_at = sanitizer.serial
+        actor.has_open_fence = actor.has_own_fence = True
     elif op == Op.HMMA:
         for index in range(8):
             actor.loading[A_REGISTERS + index] = actor.loading[B_REGISTERS + index] = 0
@@ -127,7 +132,11 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
 def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     sanitizer = machine.sanitizer
     actor = warp_actor(machine, core, warp.index)
-    _use_operands(actor, micro_op)
+    _use_operands(machine, actor, micro_op)
+    actor.pause = 0 if micro_op.unit == ExecUnit.LSU or micro_op.op == Op.BAR else actor.pause + 1
+    if actor.pause == PAUSE_INSTRUCTIONS and sanitizer.follows_handovers:
+        _see_fences_end(machine, actor)
+        outlast_backlogs(machine, actor)
     if sanitizer.block_mark_count != 0:
         follow_blocks(sanitizer, actor, warp.pc)
     if actor.loop_count.register != 0:

@@ -22,7 +22,7 @@ def _in_shared(machine: Machine, core: Core, footprint: Footprint, lanes: int, l
         return lanes
     writes, reads = row_at(block.writes), row_at(block.reads[visit.actor.row])
     written = page_at(machine, core, visit.address).written
-    clocks, row_bit = visit.clocks, 1 << (visit.actor.row & 63)
+    clocks, row_bit = visit.clocks + sanitizer.settled, 1 << (visit.actor.row & 63)
     pc, cycle = visit.record.pc, visit.record.cycle
     stamp = visit.record.stamp - (lane_of(visit.record.stamp) << LANE_SHIFT)
     judged = writes[word_in_block(visit.address)].stamp - (lane_of(visit.record.stamp) << LANE_SHIFT)
@@ -77,6 +77,7 @@ def read_neighbours(machine: Machine, core: Core, footprint: Footprint, lanes: i
     high = min(region.end, (visit.address & -size) + size)
     if offset < machine.shared_bytes:
         return _in_shared(machine, core, footprint, lanes, low, high)
-    if offset >= machine.window_bytes + CONSOLE_SLOTS and not is_watched(machine.sanitizer):
+    is_plain = not is_watched(machine.sanitizer) and machine.sanitizer.cores[core.index].exposed_copies == 0
+    if offset >= machine.window_bytes + CONSOLE_SLOTS and is_plain:
         return _in_global(machine, footprint, lanes, low, high)
     return lanes

@@ -3,7 +3,9 @@
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Array
 from simt.engine.native.scalars import set_bits
-from simt.engine.observers.sanitizer.visits import actor_index, lane_of, next_serial, serial_of
+from simt.engine.observers.sanitizer.handover import end_fences, end_flush
+from simt.engine.observers.sanitizer.visits import actor_index, clock_entry, lane_of, next_serial, serial_of
+from simt.engine.state.gemmini_codes import Controller
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.sanitizer import (
     FLAG_MARK,
@@ -17,17 +19,12 @@ from simt.engine.state.sanitizer import (
 
 
 @inlined
-def clock_entry(sanitizer: Sanitizer, clock: int, actor: int) -> int:
-    return clock * sanitizer.actor_count + actor
-
-
-@inlined
 def warp_actor(machine: Machine, core: Core, warp_index: int) -> Actor:
     return machine.sanitizer.cores[core.index].actors[warp_index]
 
 
 @inlined
-def _was_late(sanitizer: Sanitizer, actor: Actor, serial: int, known: int) -> bool:
+def was_late(sanitizer: Sanitizer, actor: Actor, serial: int, known: int) -> bool:
     """Whether a load was still in flight at the last moment of its warp that is known."""
     if known <= actor.late_at:
         for register in range(sanitizer.register_count):
@@ -47,7 +44,7 @@ def _is_ordered_without_fence(sanitizer: Sanitizer, stamp: int) -> bool:
     known = visit.clocks[clock_entry(sanitizer, Clock.ISSUED, other.index)]
     if stamp & WRITE_MARK != 0:
         return stamp & FLAG_MARK != 0 and serial <= known
-    return serial <= known and not _was_late(sanitizer, other, serial, known)
+    return serial <= known and not was_late(sanitizer, other, serial, known)
 
 
 @inlined
@@ -55,6 +52,9 @@ def _is_ordered_in_gemmini(sanitizer: Sanitizer, stamp: int) -> bool:
     """A controller keeps its own order. Between two, only rows are guarded, and not for two open loops."""
     visit = sanitizer.visit
     if serial_of(stamp) == serial_of(visit.record.stamp) or lane_of(stamp ^ visit.record.stamp) == 0:
+        return True
+    is_product = lane_of(stamp) == Controller.LOAD and lane_of(visit.record.stamp) == Controller.EXECUTE
+    if is_product and sanitizer.awaits_loads:
         return True
     return visit.is_guarded and serial_of(stamp) != visit.open_loop
 
@@ -130,13 +130,16 @@ def _publish(sanitizer: Sanitizer, actor: Actor) -> None:
 
 
 @outlined
-def see_flag(sanitizer: Sanitizer, reader: Actor, stamp: int) -> None:
+def see_flag(machine: Machine, reader: Actor, stamp: int) -> None:
+    sanitizer = machine.sanitizer
     writer = sanitizer.actors[actor_index(stamp)]
     if writer.index // sanitizer.reach != reader.index // sanitizer.reach:
         sanitizer.reach = sanitizer.actor_count
     prepare_to_learn(sanitizer, reader)
     if writer.core != NO_CORE:
-        join_clocks(sanitizer, reader, _clocks_at(sanitizer, writer, serial_of(stamp)))
+        clocks = _clocks_at(sanitizer, writer, serial_of(stamp))
+        join_clocks(sanitizer, reader, clocks)
+        end_fences(machine, writer.core, clocks, reader.clocks)
         entry = clock_entry(sanitizer, Clock.ISSUED, writer.index)
         reader.clocks[entry] = max(reader.clocks[entry], serial_of(stamp))
 
@@ -188,8 +191,12 @@ def arrive(machine: Machine, core: Core, warp_index: int) -> None:
     actor = warp_actor(machine, core, warp_index)
     prepare_to_learn(sanitizer, actor)
     _publish(sanitizer, actor)
+    if actor.flushing != 0:
+        end_flush(machine, actor, False)
+    actor.arrived_at = actor.published_at
+    done = actor.clocks[max(sanitizer.global_completion, sanitizer.settled) + actor.index]
     for register in range(1, sanitizer.register_count):
-        if actor.loading[register] > actor.clocks[sanitizer.global_completion + actor.index]:
+        if actor.loading[register] > done:
             actor.late[register].serial = actor.loading[register]
             actor.late[register].barrier_serial = actor.late_at = actor.published_at
     sanitizer.cores[core.index].waiting |= 1 << warp_index
@@ -206,5 +213,11 @@ def release(machine: Machine, core: Core, last: Actor) -> None:
     for number in range(machine.cores_per_cluster):
         watch = sanitizer.cores[cores[number].index]
         for index in set_bits(watch.waiting & ~cores[number].parked):
-            copy_clocks(sanitizer, last, warp_actor(machine, cores[number], index).clocks, last.clocks)
+            actor = warp_actor(machine, cores[number], index)
+            copy_clocks(sanitizer, last, actor.clocks, last.clocks)
+            actor.burst = 0
+            if not actor.has_open_fence:  # another warp's may be
+                actor.has_open_fence = True
+                actor.fenced_at = sanitizer.serial
+        watch.set_conflicts = 0
         watch.waiting &= cores[number].parked

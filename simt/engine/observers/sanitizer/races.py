@@ -6,7 +6,8 @@ far more, remembers three: the last, the last by another warp, and the last by a
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
-from simt.engine.observers.sanitizer.ordering import is_completed, is_ordered, see_flag
+from simt.engine.observers.sanitizer.handover import check_handover
+from simt.engine.observers.sanitizer.ordering import is_completed, is_ordered, see_flag, was_late
 from simt.engine.observers.sanitizer.shadow import (
     GLOBAL_ROWS,
     ROW_BYTES,
@@ -16,7 +17,14 @@ from simt.engine.observers.sanitizer.shadow import (
     word_in_block,
 )
 from simt.engine.observers.sanitizer.stale import check_freshness, check_poll
-from simt.engine.observers.sanitizer.visits import actor_index, lane_of, poll_kind, report_pair, serial_of
+from simt.engine.observers.sanitizer.visits import (
+    actor_index,
+    clock_entry,
+    lane_of,
+    poll_kind,
+    report_pair,
+    serial_of,
+)
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import (
     BYTES_MASK,
@@ -24,9 +32,11 @@ from simt.engine.state.sanitizer import (
     NO_CORE,
     RUNTIME_MARK,
     SHARED_ROWS,
+    SILENT_MARK,
     TWIN_MARK,
     WRITE_MARK,
     Block,
+    Clock,
     Poll,
     Record,
     Sanitizer,
@@ -95,7 +105,7 @@ def _read_unfenced(machine: Machine, block: Block, store: Record, is_shared: boo
     poll = poll_kind(machine, visit.record.pc) if visit.actor.core != NO_CORE else 0
     if poll != Poll.NONE and store.stamp & RUNTIME_MARK == 0:
         store.stamp |= FLAG_MARK
-        see_flag(sanitizer, visit.actor, store.stamp)
+        see_flag(machine, visit.actor, store.stamp)
         if uses_l1:
             check_poll(machine, store, poll)
     elif store.stamp & (TWIN_MARK | RUNTIME_MARK) != TWIN_MARK or (
@@ -112,6 +122,8 @@ def _read_after(machine: Machine, block: Block, store: Record, is_shared: bool) 
         return
     if is_completed(sanitizer, store.stamp):
         core = visit.actor.core
+        if sanitizer.follows_handovers and store.stamp & FLAG_MARK == 0:
+            check_handover(machine, store, is_shared)
         if not is_shared and core != NO_CORE and sanitizer.actors[actor_index(store.stamp)].core != core:
             check_freshness(machine, store)
     elif actor_index(store.stamp) != visit.actor.index or lane_of(store.stamp ^ visit.record.stamp) != 0:
@@ -141,13 +153,28 @@ def _replace(machine: Machine, block: Block, store: Record, changed: int, is_sha
     twin = 0
     if is_ordered(sanitizer, store.stamp):
         twin = store.stamp & TWIN_MARK if changed == 0 else 0
+        if common & changed != 0 and sanitizer.follows_handovers and is_completed(sanitizer, store.stamp):
+            check_handover(machine, store, is_shared)
     elif common & changed != 0:
         _report_race(machine, store)
     else:
         twin = TWIN_MARK
         remember(sanitizer, block, word_in_block(visit.address), store, is_shared)
+    is_own = actor_index(store.stamp) == visit.actor.index
+    if is_own and store.stamp & SILENT_MARK == 0 and serial_of(store.stamp) > visit.actor.arrived_at:
+        visit.record.stamp &= ~SILENT_MARK  # it now stands for that store too
     store.stamp &= ~common
     return twin
+
+
+@inlined
+def _was_left_in_lsu(sanitizer: Sanitizer, read: Record) -> bool:
+    """Whether only a fence orders a load, whose value was unused at a barrier, before the visit's change."""
+    if not sanitizer.follows_handovers or sanitizer.visit.record.stamp & SILENT_MARK != 0:
+        return False
+    reader = sanitizer.actors[actor_index(read.stamp)]
+    known = sanitizer.visit.clocks[clock_entry(sanitizer, Clock.ISSUED, reader.index)]
+    return was_late(sanitizer, reader, serial_of(read.stamp), known)
 
 
 @outlined
@@ -164,6 +191,8 @@ def _write_after_reads(machine: Machine, block: Block, word: int, is_shared: boo
                 is_plain = read.stamp & WRITE_MARK != 0 or poll_kind(machine, read.pc) == Poll.NONE
                 if is_plain:
                     _report_race(machine, read)
+            elif read.stamp & touched != 0 and _was_left_in_lsu(sanitizer, read):
+                check_handover(machine, read, is_shared)
             read.stamp &= ~touched
             if read.stamp & BYTES_MASK == 0:
                 read.stamp = 0
@@ -179,6 +208,7 @@ def check_write(machine: Machine, block: Block, changed: int, is_shared: bool) -
     record = sanitizer.visit.record
     word = word_in_block(sanitizer.visit.address)
     twin = 0
+    record.stamp = record.stamp & ~SILENT_MARK | SILENT_MARK * (changed == 0)
     if block.writes != 0:
         twin = _replace(machine, block, row_at(block.writes)[word], changed, is_shared)
     if block.byte_writes != 0:

@@ -7,12 +7,23 @@ copy counts as present until its set has been refilled many times over.
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.native.vectors import equal, load, splat
+from simt.engine.observers.sanitizer.behind_miss import note_fetch, read_copy, write_copy
+from simt.engine.observers.sanitizer.handover import note_miss
 from simt.engine.observers.sanitizer.ordering import is_ordered
 from simt.engine.observers.sanitizer.shadow import row_at, word_in_block
 from simt.engine.observers.sanitizer.visits import actor_index, poll_kind, report_pair, serial_of
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
-from simt.engine.state.sanitizer import RUNTIME_MARK, Block, CoreWatch, Poll, Record, Sanitizer, Topic
+from simt.engine.state.sanitizer import (
+    RUNTIME_MARK,
+    SILENT_MARK,
+    Block,
+    CoreWatch,
+    Poll,
+    Record,
+    Sanitizer,
+    Topic,
+)
 
 
 @inlined
@@ -62,10 +73,16 @@ def _unordered_words(sanitizer: Sanitizer, block: Block, line: int) -> int:
 
 
 @inlined
-def cache_line(sanitizer: Sanitizer, watch: CoreWatch, block: Block) -> None:
+def cache_line(machine: Machine, watch: CoreWatch, block: Block) -> None:
     """The visit has loaded from global memory."""
+    sanitizer = machine.sanitizer
     line = sanitizer.visit.address >> sanitizer.line_shift
+    if watch.exposed_copies != 0:
+        for place in set_bits(_copies_of(sanitizer, watch, line)):
+            read_copy(machine, watch.copies[_ring_start(sanitizer, line) + place])
     if not _is_recent(sanitizer, watch, line):
+        if machine.defects.has.store_in_flight and _copies_of(sanitizer, watch, line) == 0:
+            note_miss(machine, sanitizer.visit.actor, line)
         fills = watch.fills[line & sanitizer.set_mask]
         watch.fills[line & sanitizer.set_mask] = fills + 1
         place = _ring_start(sanitizer, line) + (fills & (sanitizer.ring_size - 1))
@@ -73,6 +90,16 @@ def cache_line(sanitizer: Sanitizer, watch: CoreWatch, block: Block) -> None:
         watch.copies[place].load = sanitizer.visit.record
         is_written = block.writes | block.byte_writes != 0
         watch.copies[place].unordered_words = _unordered_words(sanitizer, block, line) if is_written else 0
+        if machine.defects.has.store_behind_miss:
+            note_fetch(machine, watch, place, line)
+
+
+@outlined
+def write_through(sanitizer: Sanitizer, watch: CoreWatch) -> None:
+    """The visit stores to global memory, and so to its core's copies."""
+    line = sanitizer.visit.address >> sanitizer.line_shift
+    for place in set_bits(_copies_of(sanitizer, watch, line)):
+        write_copy(sanitizer, watch, watch.copies[_ring_start(sanitizer, line) + place])
 
 
 @outlined
@@ -88,7 +115,7 @@ def check_poll(machine: Machine, store: Record, poll: int) -> None:
     sanitizer = machine.sanitizer
     watch = sanitizer.cores[sanitizer.visit.actor.core]
     line = sanitizer.visit.address >> sanitizer.line_shift
-    if poll == Poll.BARE:
+    if poll == Poll.BARE and sanitizer.checks_staleness:
         report_pair(machine, Topic.STALE_POLL, store)
     for place in set_bits(_copies_of(sanitizer, watch, line)):
         watch.lines[_ring_start(sanitizer, line) + place] = 0
@@ -101,14 +128,17 @@ def check_freshness(machine: Machine, store: Record) -> None:
     visit = sanitizer.visit
     watch = sanitizer.cores[visit.actor.core]
     line = visit.address >> sanitizer.line_shift
-    if (store.stamp | visit.record.stamp) & RUNTIME_MARK != 0:
+    if (store.stamp | visit.record.stamp) & RUNTIME_MARK != 0 or not sanitizer.checks_staleness:
         return
     for place in set_bits(_copies_of(sanitizer, watch, line)):
         copy = watch.copies[_ring_start(sanitizer, line) + place]
         # Gemmini's stores have the serial number of their command, and land later.
         is_older = serial_of(copy.load.stamp) < serial_of(store.stamp) or copy.load.cycle < store.cycle
         is_own = serial_of(copy.load.stamp) == serial_of(visit.record.stamp)
-        if is_older or (not is_own and copy.unordered_words >> word_in_block(visit.address) & 1 != 0):
+        is_unordered = not is_own and copy.unordered_words >> word_in_block(visit.address) & 1 != 0
+        if is_older and machine.defects.has.stale_line:
+            continue  # the watch for defects knows what that copy holds
+        if is_older or (is_unordered and store.stamp & SILENT_MARK == 0):
             if poll_kind(machine, visit.record.pc) != Poll.WITH_LOADS:
                 sanitizer.caching_load = copy.load
                 report_pair(machine, Topic.STALE_READ, store)

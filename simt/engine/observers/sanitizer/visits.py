@@ -36,6 +36,11 @@ def lane_of(stamp: int) -> int:
 
 
 @inlined
+def clock_entry(sanitizer: Sanitizer, clock: int, actor: int) -> int:
+    return clock * sanitizer.actor_count + actor
+
+
+@inlined
 def next_serial(sanitizer: Sanitizer) -> int:
     sanitizer.serial += 1
     return sanitizer.serial

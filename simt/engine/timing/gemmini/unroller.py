@@ -1,6 +1,7 @@
 """The loop unit's generators: which command goes to the reservation station in a cycle."""
 
 from simt.engine.gemmini.inbox import append, head, length
+from simt.engine.gemmini.loading_ahead import load_ahead
 from simt.engine.gemmini.loops import (
     follows_its_inputs,
     generate,
@@ -78,6 +79,8 @@ def _run_loops(machine: Machine, unit: Gemmini, now: int) -> None:
         loop = _served_loop(unit, stage)
         loop.generated_at = now
         generate(unit, loop, stage, unrolled.commands[unrolled.entered & unrolled.mask])
+        if stage == LoopStage.COMPUTE:
+            load_ahead(machine, unit, unrolled.commands[unrolled.entered & unrolled.mask])
         unrolled.entered += 1
         unit.stations[_controller(stage)].loop_commands += 1
         stay_awake(unit, now)

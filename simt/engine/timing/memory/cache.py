@@ -90,7 +90,7 @@ def _respond(cache: Cache, line: int, access: int, lanes: int, now: int) -> None
 
 
 @inlined
-def _find_miss(bank: Bank, line: int) -> int:
+def find_miss(bank: Bank, line: int) -> int:
     for index in range(bank.miss_count):
         if bank.misses[index].line == line:
             return index
@@ -104,7 +104,7 @@ def _pass_on(
     """Deal with a write, or a read that missed. True if it must wait for a fill."""
     bank = cache.banks[line & cache.bank_mask]
     now = machine.cycle
-    is_coming = _find_miss(bank, line) >= 0
+    is_coming = find_miss(bank, line) >= 0
     if is_write or not is_coming:
         transfer = bank.transfers[bank.transfers_in & _RING]
         bank.transfers_in += 1
@@ -212,7 +212,7 @@ def _replay(cache: Cache, index: int, now: int) -> None:
     bank = cache.banks[index]
     if now < bank.replay_at:
         return
-    place = _find_miss(bank, bank.replay_line)
+    place = find_miss(bank, bank.replay_line)
     miss = bank.misses[place]
     if not miss.is_write:
         _respond(cache, miss.line, miss.access, miss.lanes, now)
@@ -220,7 +220,7 @@ def _replay(cache: Cache, index: int, now: int) -> None:
     cache.waiting_misses -= 1
     for later in range(place, bank.miss_count):
         bank.misses[later] = bank.misses[later + 1]
-    if _find_miss(bank, bank.replay_line) < 0:
+    if find_miss(bank, bank.replay_line) < 0:
         cache.replaying &= ~(1 << index)
 
 

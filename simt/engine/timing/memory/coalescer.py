@@ -16,6 +16,7 @@ from simt.engine.native.vectors import (
     splat,
     store,
 )
+from simt.engine.observers.defects.queued import queue_store
 from simt.engine.observers.profile import note_cache_read
 from simt.engine.state.coalescer import INPUT_QUEUE, Arrival, Coalescer
 from simt.engine.state.lanes import LanePorts
@@ -93,6 +94,11 @@ def _enter_bank(machine: Machine, ports: LanePorts, arrival: Arrival, lanes: int
     has_missed = accept(machine, ports.cache, line, tag, lanes, is_write, is_partial, now)
     if is_write:
         acknowledge(ports.cache, line, tag, lanes, now)
+        if machine.defects.follows_stores:
+            place = queue_store(machine, ports, arrival, lanes, line)
+            if has_missed:
+                bank = ports.cache.banks[line & ports.cache.bank_mask]
+                bank.misses[bank.miss_count - 1].queued_store = place
     elif machine.is_profiled:
         note_cache_read(ports.accesses[byte_at(arrival.accesses, lane)], has_missed)
     ports.has_moved = True

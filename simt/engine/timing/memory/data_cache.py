@@ -12,6 +12,7 @@ from simt.engine.native.vectors import (
     splat,
     store_low_bytes,
 )
+from simt.engine.observers.defects.queued import corrupt_store
 from simt.engine.observers.profile import note_cache_read
 from simt.engine.state.caches import Cache
 from simt.engine.state.lanes import LaneAccess, LanePorts
@@ -21,6 +22,7 @@ from simt.engine.timing.memory.cache import (
     accept,
     can_accept,
     fill_and_replay,
+    find_miss,
     must_request,
     oldest_response,
     pop_response,
@@ -29,6 +31,7 @@ from simt.engine.timing.memory.cache import (
 )
 from simt.engine.timing.memory.coalescer import send_requests, take_lanes
 from simt.engine.timing.memory.lanes import pop_requests, retire_lanes, send_back
+from simt.engine.timing.memory.ports import next_response, next_response_at
 from simt.engine.timing.memory.uncoalescer import return_answers
 
 
@@ -102,11 +105,25 @@ def has_global_work(machine: Machine, ports: LanePorts) -> bool:
 
 
 @inlined
+def _replay_beside_fill(machine: Machine, ports: LanePorts, stalled: int, now: int) -> None:
+    """Tell the watch for defects if the bank that the waiting fill is for is about to replay a store."""
+    cache = ports.cache
+    index = next_response(cache.port).address >> cache.line_shift & cache.bank_mask
+    bank = cache.banks[index]
+    if (cache.replaying & ~stalled) >> index & 1 != 0 and now >= bank.replay_at:
+        miss = bank.misses[find_miss(bank, bank.replay_line)]
+        if miss.is_write and machine.defects.follows_stores:
+            corrupt_store(machine, machine.cores[ports.core], miss)
+
+
+@inlined
 def tick_data_cache(machine: Machine, ports: LanePorts, offered: int, now: int) -> None:
     cache = ports.cache
     cache.awaits_bus = False
     taken = stall_banks(cache, now)
     if cache.waiting_misses | taken != 0:
+        if cache.replaying & ~taken != 0 and next_response_at(cache.port) <= now:
+            _replay_beside_fill(machine, ports, taken, now)
         taken = fill_and_replay(cache, taken, now)
     if machine.has_coalescer:
         _tick_coalescer(machine, ports, offered, taken, now)

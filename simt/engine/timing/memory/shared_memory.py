@@ -20,6 +20,7 @@ from simt.engine.native.vectors import (
     splat,
     store_low_bytes,
 )
+from simt.engine.observers.defects.late import note_served
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.lanes import LaneAccess, LanePorts
 from simt.engine.state.machine import Cluster, Machine
@@ -69,6 +70,7 @@ def grant(machine: Machine, ports: LanePorts, lanes: int, latency: int) -> int:
         access = first_access(ports.requests, remaining)
         together = lanes_of(ports.requests, access, remaining)
         remaining ^= together
+        note_served(machine, ports, ports.accesses[access], together)
         if ports.accesses[access].is_write:
             writes |= together
             retire_lanes(ports, access, together)

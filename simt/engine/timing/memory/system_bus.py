@@ -6,6 +6,7 @@ Every queue is in order, so what cannot move blocks all that is behind it. A cyc
 from simt.engine.execution.jitter import response_delay
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
+from simt.engine.observers.defects.queued import reach_l2
 from simt.engine.state.buses import ClusterBus, SystemBus
 from simt.engine.state.caches import Transfer
 from simt.engine.state.machine import Machine
@@ -127,6 +128,8 @@ def _offer_to_l2(machine: Machine, wanting: int, now: int) -> None:
         cluster = bus.clusters[bus.last_cluster]
         bus.held = head(cluster.requests)
         bus.is_holding = True
+        if machine.defects.follows_stores:
+            reach_l2(machine, bus.held)
         _pop_request(bus, cluster)
     is_offered = bus.is_holding and bus.free_at <= now
     if is_offered:

@@ -3,6 +3,7 @@
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right
 from simt.engine.native.vectors import bytes_below, prefetch_bytes, prefetch_words
+from simt.engine.semantics.memory import access_bytes
 from simt.engine.state.codes import NEVER, WORD_MASK
 from simt.engine.state.lanes import ACCESS_COUNT, LaneAccess, LanePorts
 from simt.engine.state.machine import Core, Machine, Warp
@@ -45,10 +46,14 @@ def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket, 
     if access.is_fence:  # it ends as a store to address 0
         footprint.pattern = Pattern.SINGLE
         footprint.lanes = 1
-        footprint.shared_lanes = footprint.addresses[0] = 0
+        footprint.shared_lanes = footprint.changed = footprint.addresses[0] = 0
     access.is_write = ticket.kind != Kind.LOAD
     access.is_word = op == Op.SW
-    access.pending = footprint.lanes
+    access.pending = access.unserved = footprint.lanes
+    access.size = access_bytes(op)
+    access.pc = warp.pc - machine.instruction_bytes
+    access.issued_at = machine.cycle
+    access.late_at = 0
     access.warp = warp.index
     access.site = warp.books.site
     access.rd = ticket.rd

@@ -6,6 +6,7 @@ Its pointer visits every warp in turn for ever, and stays two cycles for each pa
 from simt.engine.execution.execute import execute
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.observers.barrier_waits import note_release
+from simt.engine.observers.defects.late import note_barrier
 from simt.engine.observers.profile import note_ended
 from simt.engine.state.codes import Cause
 from simt.engine.state.machine import Core, Machine, Warp
@@ -48,6 +49,8 @@ def _resume(machine: Machine, core: Core, warp: Warp, kind: int, now: int) -> No
     if machine.clusters[core.cluster].has_woken:
         if kind == Kind.BARRIER and machine.is_profiled:
             note_release(machine, core, warp, now)
+        if kind == Kind.BARRIER:
+            note_barrier(machine, machine.clusters[core.cluster], now)
         delay = machine.vortex.barrier_cycles if kind == Kind.BARRIER else _CONTROL_CYCLES
         _resume_woken(machine, core, now + delay)
     if core.active >> warp.index & 1 == 0:
