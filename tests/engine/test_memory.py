@@ -89,8 +89,15 @@ def test_every_width_and_pattern_across_edges(settings, edges, lanes, timed):
         if op in STORES:
             if mask & 1 and len({addresses[lane] for lane in active}) == 1:
                 active = [0]
-            # The highest lane wins in shared memory, and the lowest in the coalescer.
-            for lane in sorted(active, key=lambda lane: lane if addresses[lane] in window else -lane):
+            # The highest unaligned lane wins in shared memory, and the lowest in the coalescer.
+            wires = min(8, 1 << (lanes - 1).bit_length())
+            turns = {
+                lane: lane + lanes * ((addresses[lane] // 4 - lane) % wires != 0)
+                if addresses[lane] in window
+                else -lane
+                for lane in active
+            }
+            for lane in sorted(active, key=turns.get):
                 memory |= enumerate(values[lane].to_bytes(4, "little")[:size], addresses[lane])
         else:
             for lane in active:

@@ -181,7 +181,7 @@ class Actor(Struct):
     has_open_fence: bool  # one that it has heard of, and that may not have ended
     has_own_fence: bool  # that is so for one of its own
     fenced_at: int
-    burst: int  # its requests to write global memory since its last barrier, stacks aside
+    burst: int  # its requests to write global memory that the L2 may not have taken yet, stacks aside
     burst_from: int
     backlog_from: int  # these two bound the stores that can have backed up in the L1
     backlog_until: int
@@ -247,6 +247,7 @@ class CoreWatch(Struct):
     exposed_copies: int
     last_fetches: Array[int]  # for each bank, the place of its newest copy plus 1
     write_requests: int
+    requests_at_barrier: int
     l2_lines: Array[int]  # for each set of the L2, that count above the last line that it wrote
     set_conflicts: int  # since the last barrier
 

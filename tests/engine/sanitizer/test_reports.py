@@ -7,6 +7,7 @@ from click.testing import CliRunner
 import simt
 from simt.cli import main
 from simt.engine.host.sanitizer import serving
+from simt.engine.host.sanitizer.findings import Findings
 from simt.engine.host.sanitizer.serving import SanitizerHost
 from tests.engine.sanitizer.test_planted import PLANTED
 from tests.helpers.programs import SHARED, assemble, both_modes, load
@@ -243,6 +244,6 @@ def test_with_no_lines_a_function_has_one_finding_of_a_kind(check_c, monkeypatch
     __attribute__((noinline)) int one(volatile int *p) { return p[0] + p[1] + p[2]; }
     __attribute__((noinline)) int other(volatile int *p) { return p[3] - p[4]; }
     KERNEL { out[t] = one((volatile int *)tile) + other((volatile int *)tile); }"""
-    monkeypatch.setattr(serving.Findings, "_find_lines", lambda self, pc: ())
+    monkeypatch.setattr(Findings, "_find_lines", lambda self, pc: ())
     symbols = [finding["accesses"][0]["symbol"] for finding in check_c(text).findings]
     assert sorted(symbol.partition("+")[0] for symbol in symbols) == ["one", "other"]

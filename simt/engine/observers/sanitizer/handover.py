@@ -4,7 +4,7 @@ A fence must be known to have ended. Stores that can have backed up in the L1 mu
 in each of their banks, by a load that missed. A pause can stand for either.
 """
 
-from simt.engine.native.compiler import outlined
+from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Array
 from simt.engine.native.scalars import set_bits
 from simt.engine.observers.sanitizer.visits import actor_index, clock_entry, report_pair, serial_of
@@ -19,11 +19,12 @@ from simt.engine.state.sanitizer import (
     Actor,
     Clock,
     Record,
+    Sanitizer,
     Topic,
 )
 
 PAUSE_INSTRUCTIONS = 24  # in a row with no access or barrier: 144 cycles at the least
-_RIVAL_REQUESTS = 64  # of its core, after which a store is taken to have left its set of the L2
+_MOST_QUEUED = 64  # about as many of a core's requests fit between its LSU and the L2's arrays
 
 
 @outlined
@@ -50,6 +51,16 @@ def outlast_backlogs(machine: Machine, actor: Actor) -> None:
             actor.lessons += 1
 
 
+@inlined
+def serve_burst(sanitizer: Sanitizer, actor: Actor) -> None:
+    """The L2 takes at least one request in the time that a warp needs for an instruction."""
+    actor.burst -= 1
+    entry = clock_entry(sanitizer, Clock.LANDED, actor.index)
+    if actor.burst == 0 and actor.jammed_at <= actor.clocks[entry] < actor.backlog_until:
+        actor.landed_at = actor.clocks[entry] = actor.written_at
+        actor.lessons += 1
+
+
 @outlined
 def count_stores(machine: Machine, actor: Actor, footprint: Footprint) -> None:
     """The bus backs up once the L2's entries, or the queues of those whose set is wanted again, are full."""
@@ -63,14 +74,14 @@ def count_stores(machine: Machine, actor: Actor, footprint: Footprint) -> None:
         previous = line
         if actor.burst == 0:
             actor.burst_from = sanitizer.serial
-        actor.burst += 1
+        actor.burst = min(actor.burst + 1, _MOST_QUEUED)
         actor.written_banks |= 1 << (line & machine.defects.bank_mask)
         actor.written_at = sanitizer.serial
         l2_line = address >> machine.l2.line_shift
         rival = watch.l2_lines[l2_line & sanitizer.l2_set_mask]
         watch.write_requests += 1
         watch.l2_lines[l2_line & sanitizer.l2_set_mask] = watch.write_requests << 32 | l2_line
-        is_recent = rival != 0 and watch.write_requests - (rival >> 32) <= _RIVAL_REQUESTS
+        is_recent = rival >> 32 > max(watch.write_requests - _MOST_QUEUED, watch.requests_at_barrier)
         if is_recent and rival & WORD_MASK != l2_line:
             watch.set_conflicts += 1
             if watch.set_conflicts > machine.l2.entry_count:

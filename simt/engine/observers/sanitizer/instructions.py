@@ -6,7 +6,12 @@ from simt.engine.observers.sanitizer.accesses import check_load, check_store
 from simt.engine.observers.sanitizer.blocks import follow_blocks
 from simt.engine.observers.sanitizer.bounds import STACK_POINTER, follow_anchor, follow_stack_pointer
 from simt.engine.observers.sanitizer.gemmini_waits import follow_loop_count, read_register, read_status
-from simt.engine.observers.sanitizer.handover import PAUSE_INSTRUCTIONS, end_fences, outlast_backlogs
+from simt.engine.observers.sanitizer.handover import (
+    PAUSE_INSTRUCTIONS,
+    end_fences,
+    outlast_backlogs,
+    serve_burst,
+)
 from simt.engine.observers.sanitizer.ordering import (
     arrive,
     end_warp,
@@ -134,6 +139,8 @@ def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp)
     actor = warp_actor(machine, core, warp.index)
     _use_operands(machine, actor, micro_op)
     actor.pause = 0 if micro_op.unit == ExecUnit.LSU or micro_op.op == Op.BAR else actor.pause + 1
+    if actor.burst != 0:
+        serve_burst(sanitizer, actor)
     if actor.pause == PAUSE_INSTRUCTIONS and sanitizer.follows_handovers:
         _see_fences_end(machine, actor)
         outlast_backlogs(machine, actor)

@@ -215,9 +215,9 @@ def release(machine: Machine, core: Core, last: Actor) -> None:
         for index in set_bits(watch.waiting & ~cores[number].parked):
             actor = warp_actor(machine, cores[number], index)
             copy_clocks(sanitizer, last, actor.clocks, last.clocks)
-            actor.burst = 0
             if not actor.has_open_fence:  # another warp's may be
                 actor.has_open_fence = True
                 actor.fenced_at = sanitizer.serial
         watch.set_conflicts = 0
+        watch.requests_at_barrier = watch.write_requests
         watch.waiting &= cores[number].parked

@@ -3,8 +3,6 @@
 
 int main(void) {
   if (!is_driver()) return 0;
-  scratch[1] = 7;
-  simt_fence();
   if (BUG) out[0] = scratch[0];  // <- stale
   load(0);
   wait();
