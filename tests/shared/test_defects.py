@@ -30,7 +30,7 @@ def measured(elf, column="rtl_words"):
 def run(path, count, **options):
     result = simt.run(path, config="virgo-flash-ideal", dumps={"out": f"0xd0000000:u32:{count}"}, **options)
     assert (result.status, result.exit_status) == ("ok", int(bool(result.findings)))
-    return result.tile("out").ravel().tolist(), {finding["kind"] for finding in result.findings}
+    return result.tiles["out"].ravel().tolist(), {finding["kind"] for finding in result.findings}
 
 
 @every_way

@@ -83,22 +83,24 @@ def twice(body):
     return f"li s11, 2; 5:\n{SYNC}{body}\n{PAUSE}{step}; addi s11, s11, -1; bnez s11, 5b"
 
 
-def conflicts(order, value="s6", reader=1):
-    stores = "".join(f"sw {value}, {4 * word}(a2)\n" for word in range(8) for _ in range(2))
-    place = "slli a2, s0, 5; add a2, a2, s5\n"
-    zeros = on(0, stores.replace(value, "zero"))
-    spread = place.replace("s0, 5", "s0, 11")
-    return twice(
-        spread + zeros + SYNC + on(0, stores + order) + "barrier 0, 1\n" + on(reader, "lw a0, 28(a2)")
-    )
+def hand_over(giver, taker):
+    """Core 1 does `taker` straight after the barrier at which core 0 arrives from `giver`."""
+    return on(0, f"{giver}\nbarrier 0, 1") + on(1, f"barrier 0, 1\n{taker}")
 
 
-def backlog(cure="", value="s6", taker=None):
+def conflicts(order, value="s6", taker="lw a0, 992(a2)", afterwards=""):
+    """The lanes of each store meet in a sub-bank."""
+    stores = "".join(f"sw {value}, {32 * word}(a2)\n" for word in range(32))
+    zeros = "slli a2, s0, 11; add a2, a2, s5\n" + on(0, stores.replace(value, "zero"))
+    return twice(zeros + SYNC + hand_over(f"{stores}{order}", taker) + on(0, afterwards))
+
+
+def backlog(cure="", value="s6", taker="lw a0, 0(a7)"):
     """Each lane has a bank, and all lines fall in four sets of the L2."""
-    places = "li t0, 0x10020; mul t0, t0, s0; add a2, t0, s4; li t4, 0x100000\n"
-    stores = f".rept 9; add a2, a2, t4; sw {value}, 0(a2); .endr; mv a3, a2; fence; csrr t0, 0xcc0\n"
-    last = "li t0, 0x900000; add a3, a2, t0\n"
-    return twice(places + last + on(0, stores + cure) + "barrier 0, 1\n" + on(1, taker or "lw a0, 0(a3)"))
+    places = "li t0, 0x10020; mul t0, t0, s0; add t1, t0, s4\n"
+    places += "".join(f"li t0, {0x80000 * k}; add a{k}, t1, t0\n" for k in range(8))
+    stores = "".join(f"sw {value}, 0(a{k})\n" for k in range(8))
+    return twice(places + hand_over(f"{stores}fence; csrr t0, 0xcc0; {cure}", taker))
 
 
 def behind_miss(between="", read="lw a1, 4(a2)", shift=8):
@@ -108,15 +110,16 @@ def behind_miss(between="", read="lw a1, 4(a2)", shift=8):
 
 TIMED = {
     "fence, then bar": (conflicts("fence"), "fence-then-bar"),
+    "a write past late stores": (conflicts("fence", taker="sw s5, 992(a2)"), "fence-then-bar"),
     "a CSR between them": (conflicts("fence; csrr t0, 0xcc0"), None),
     "a load's value between them": (conflicts("fence; lw a1, 0(a2); add a1, a1, a1"), None),
-    "a reader in the same core": (conflicts("fence", reader=0), None),
+    "a reader in the same core": (conflicts("fence", taker="", afterwards="lw a0, 992(a2)"), None),
     "late stores of the same value": (conflicts("fence", value="x0"), None),
     "a read past a backlog": (backlog(), "store-in-flight"),
-    "a write past a backlog": (backlog(taker="sw s5, 0(a3)"), "store-in-flight"),
-    "a miss in each bank": (backlog("lw t1, 0(a3); csrr t0, 0xcc0"), None),
+    "a write past a backlog": (backlog(taker="sw s5, 0(a7)"), "store-in-flight"),
+    "a miss in each bank": (backlog("lw t1, 0(a7); csrr t0, 0xcc0"), None),
     "a backlog of the same values": (backlog(value="zero"), None),
-    "another word of those lines": (backlog(taker="lw a0, 4(a3)"), None),
+    "another word of those lines": (backlog(taker="lw a0, 4(a7)"), None),
     "a store behind a miss": (behind_miss(), "store-behind-miss"),
     "a fence before that store": (behind_miss("fence"), None),
     "a use before that store": (behind_miss("add a0, a0, a0"), None),
@@ -133,7 +136,7 @@ def test_a_timed_case_is_found_by_its_timing_and_by_the_sanitizer(name, sanitize
 
 
 @pytest.mark.parametrize(
-    "cure", ["lw t1, 512(s4); csrr t0, 0xcc0", "lw t1, 0(a3)"], ids=["one bank", "no wait"]
+    "cure", ["lw t1, 512(s4); csrr t0, 0xcc0", "lw t1, 0(a7)"], ids=["one bank", "no wait"]
 )
 def test_half_a_cure_does_not_satisfy_the_sanitizer(cure):
     assert found(backlog(cure), sanitize=True) == {"store-in-flight"}
