@@ -1,12 +1,11 @@
 """The `simt` command. Its flags are public; the modules of this package are not."""
 
 import logging
-import pkgutil
 from typing import Any
 
 import click
 
-from simt.cli import commands
+from simt.cli.commands import inspect, programs, regression, run, stored_runs, sweep
 from simt.cli.terminal import StatusHandler, complain
 from simt.support.errors import SimtError, explain
 from simt.support.paths import DISK_FULL
@@ -52,5 +51,7 @@ def main() -> None:
     """
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    main.add_command(pkgutil.resolve_name(f"{commands.__name__}.{_module.name}:command"))
+for _module in inspect, programs, regression, run, stored_runs, sweep:
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            main.add_command(_command)

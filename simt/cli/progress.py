@@ -1,76 +1,66 @@
-"""A progress bar that appears only on a terminal, and only once a run turns out to be long."""
+"""Progress bars. A run's appears only on a terminal, and only once the run turns out to be long."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 from simt.cli.terminal import console, say
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 _QUIET_SECONDS = 1.0
 
 
-class _Display:
-    def __init__(self, timed: bool) -> None:
-        self._timed = timed
-        self._first_report: float | None = None
-        self._bar: Progress | None = None
-        self.failure: OSError | None = None
+class Bar:
+    """It is on the screen from `show` until `clear`, and pulses if it has no total."""
 
-    def progress(self, cycles: int, instructions: int) -> None:
-        if self._first_report is None:
-            self._first_report = time.monotonic()
-        if time.monotonic() - self._first_report < _QUIET_SECONDS or not console(stderr=True).is_terminal:
-            return
-        self._bar = self._bar or _new_bar()
-        counts = (f"{cycles:,} cycles, " if self._timed else "") + f"{instructions:,} warp instructions"
-        self._bar.update(self._bar.task_ids[0], description=counts)
+    def __init__(self, width: int, *columns: Any) -> None:
+        from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+        columns = BarColumn(width), *columns, TimeElapsedColumn()
+        self._bar = Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=None)
+
+    def show(self, description: str, done: int | None = None, total: int | None = None) -> None:
+        self._bar.update(self._task, description=description, completed=done, total=total)
         self._bar.start()
 
-    def output(self, line: str) -> None:
-        self.clear()
-        say(line.removesuffix("\n").removesuffix("\r"))
-
-    def guarded(self, show: Callable[..., None], *arguments: object) -> None:
-        """A terminal that has gone, or a log on a full disk, must not cost the run."""
-        try:
-            if not self.failure:
-                show(*arguments)
-        except OSError as error:
-            self.failure = error
-
     def clear(self) -> None:
-        if self._bar and self._bar.live.is_started:
+        if self._bar.live.is_started:
             self._bar.stop()
-
-
-def _new_bar() -> "Progress":
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    # How long a program will run is unknown, so the bar pulses beside the counts.
-    bar = Progress(
-        BarColumn(bar_width=20),
-        "{task.description}",
-        TimeElapsedColumn(),
-        console=console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-    )
-    bar.add_task("", total=None)
-    return bar
 
 
 @contextmanager
 def run_display(*, timed: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
     """The `on_progress` and `on_output` of a run."""
-    display = _Display(timed)
+    first_report: float | None = None
+    bar: Bar | None = None
+    failures: list[OSError] = []
+
+    def progress(cycles: int, instructions: int) -> None:
+        nonlocal first_report, bar
+        first_report = first_report or time.monotonic()
+        if time.monotonic() - first_report >= _QUIET_SECONDS and console(stderr=True).is_terminal:
+            bar = bar or Bar(20, "{task.description}")
+            bar.show(f"{cycles:,} cycles, " * timed + f"{instructions:,} warp instructions")
+
+    def output(line: str) -> None:
+        if bar:
+            bar.clear()
+        say(line.removesuffix("\n").removesuffix("\r"))
+
+    def guarded(show: Callable[..., None], *arguments: object) -> None:
+        """A terminal that has gone, or a log on a full disk, must not cost the run."""
+        try:
+            if not failures:
+                show(*arguments)
+        except OSError as error:
+            failures.append(error)
+
     try:
-        yield partial(display.guarded, display.progress), partial(display.guarded, display.output)
+        yield partial(guarded, progress), partial(guarded, output)
     finally:
-        display.clear()
-    if display.failure:
-        raise display.failure
+        if bar:
+            bar.clear()
+    if failures:
+        raise failures[0]

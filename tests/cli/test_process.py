@@ -18,7 +18,7 @@ from click.testing import CliRunner
 
 import simt
 from simt.cli import main
-from simt.runner import running
+from simt.runner import preparing
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and pipes")
 
@@ -151,7 +151,7 @@ def test_a_slow_host_side_is_explained(command, tmp_path, monkeypatch):
         assert said.wait(60)
         host.program(tmp_path / "k.c", defines={"FOREVER": 0})
 
-    monkeypatch.setattr(running, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(preparing, "_PATIENCE_SECONDS", 0)
     monkeypatch.setattr(logging.getLogger("simt"), "warning", lambda _, name: name == "slow" and said.set())
     assert simt.run(slow, functional=True).ok
 

@@ -28,7 +28,7 @@ _MAX_PADDING = 1 << 24
     "--element", metavar="I,J", help="Say which cycle, warp, lane and line last wrote this element."
 )
 @click.option("--warp", metavar="CORE:WARP", help="Show a warp's registers, if the run was cut short.")
-def command(
+def inspect_command(
     folder: str,
     name: str | None,
     part: str | None,

@@ -7,24 +7,24 @@ import click
 
 import simt
 from simt.cli.debug_view import say_registers, say_warps
-from simt.cli.options import last_wins, repeated, run_options
+from simt.cli.options import last_wins, run_options
 from simt.cli.progress import run_display
 from simt.cli.summary import say_counts, say_ending, say_tiles
 from simt.cli.terminal import plain, say
 
 
-@click.command("run")
+@click.command("run", params=run_options())
 @click.argument("kernel")
-@run_options()
 @click.option("--out", metavar="DIR", help="The run folder [traces/KERNEL].")
 @click.option("--trace", is_flag=True, help="Write a timeline for Perfetto, and a list of instructions.")
-@repeated(
+@click.option(
     "--trace-filter",
+    multiple=True,
     metavar="KEY=VALUE",
     callback=last_wins,
     help="Trace, and list only these: cycles=1000:2000, core=0, warp=0,1, stage=NAME or limit=1e6.",
 )
-def command(kernel: str, out: str | None, **options: Any) -> None:
+def run_command(kernel: str, out: str | None, **options: Any) -> None:
     """Run a kernel, check its tiles and store the run.
 
     KERNEL is a built-in name (see 'simt list'), or a .py, .c, .cpp, .S, ELF, Intel .hex or raw .bin file.

@@ -10,6 +10,7 @@ import click
 
 import simt
 from simt.cli.options import repeated, run_options
+from simt.cli.progress import Bar
 from simt.cli.terminal import complain, console, plain, say, say_table
 from simt.support.errors import SimtError
 from simt.sweeps.api import STORING_OPTIONS
@@ -40,18 +41,22 @@ def _configs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
     return [name.strip() for name in names] or ["radiance"]
 
 
-@click.command("sweep")
+_AXES = [
+    repeated(["--config"], metavar="NAME|FILE,...", callback=_configs, help="The machines [radiance]."),
+    repeated(["--set", "settings"], metavar="KEY=A,B,...", callback=_lists, help="Values of a config key."),
+    repeated(["-p", "params"], metavar="NAME=A,B,...", callback=_lists, help="Values of a kernel parameter."),
+    repeated(["-D", "defines"], metavar="NAME[=A,B,...]", callback=_lists, help="Values of a macro."),
+]
+_OTHERS = run_options(without=[*(axis.name for axis in _AXES), *STORING_OPTIONS])
+
+
+@click.command("sweep", params=[*_AXES, *_OTHERS])
 @click.argument("kernel")
-@repeated("--config", metavar="NAME|FILE,...", callback=_configs, help="The machines [radiance].")
-@repeated("--set", "settings", metavar="KEY=A,B,...", callback=_lists, help="Values of a config key.")
-@repeated("-p", "params", metavar="NAME=A,B,...", callback=_lists, help="Values of a kernel parameter.")
-@repeated("-D", "defines", metavar="NAME[=A,B,...]", callback=_lists, help="Values of a macro.")
-@run_options(without=["config", "settings", "params", "defines", *STORING_OPTIONS])
 @click.option("--out", metavar="FILE", help="The .csv or .json table [traces/KERNEL-sweep.csv].")
 @click.option("--plot", metavar="FILE", help="The .png, .svg or .pdf plot [the table's name, as .png].")
 @click.option("-j", "--workers", type=int, metavar="N", help="Local processes [one for each core].")
 @click.option("--scheduler", metavar="ADDRESS", help="Simulate on this Dask cluster.")
-def command(kernel: str, out: str | None, plot: str | None, **options: Any) -> None:
+def sweep_command(kernel: str, out: str | None, plot: str | None, **options: Any) -> None:
     """Run a kernel over a grid of machines and parameters.
 
     Every combination of the values given becomes a row of one table. The same command resumes a sweep that
@@ -92,19 +97,16 @@ def _say_rows(result: simt.Sweep) -> None:
 @contextmanager
 def _display() -> Iterator[Any]:
     """A bar on a terminal, and a line for each point in a log."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+    from rich.progress import MofNCompleteColumn
 
-    errors = console(stderr=True)
-    columns = BarColumn(bar_width=30), MofNCompleteColumn(), "points{task.description}", TimeElapsedColumn()
-    bar = Progress(*columns, console=errors, transient=True, redirect_stdout=False)
-    task, failed = bar.add_task("", total=None), 0
+    errors, failed = console(stderr=True), 0
+    bar = Bar(30, MofNCompleteColumn(), "points{task.description}")
 
     def on_progress(done: int, total: int, row: Mapping[str, Any] | None) -> None:
         nonlocal failed
         failed += row is not None and has_failed(row)
         if errors.is_terminal:
-            bar.update(task, completed=done, total=total, description=f", {failed} failed" if failed else "")
-            bar.start()
+            bar.show(f", {failed} failed" if failed else "", done, total)
         elif row:
             point = " ".join(f"{n}={spelt(row[n])}" for n in row if is_label(n) and n != "kernel")
             errors.print(plain(f"[{done}/{total}] {point}: {row['status']}"))
@@ -115,5 +117,4 @@ def _display() -> Iterator[Any]:
         errors.print("The finished points are in the table. The same command resumes the sweep.")
         raise
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        bar.clear()

@@ -1,0 +1,93 @@
+"""simt check, simt report and simt profile: the commands that judge a stored run."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+import simt
+from simt.cli.summary import largest_shares, say_counts
+from simt.cli.terminal import plain, say, say_table, verdict
+from simt.results.folder import REPORT, is_report
+from simt.support.errors import SimtError
+
+_TABLES = {"stage": "stages", "line": "lines", "instruction": "instructions"}
+_shares = partial(largest_shares, most=3, least=0.05)
+
+
+@click.command("check")
+@click.argument("folder", metavar="DIR")
+@click.option("--against", required=True, metavar="DIR", help="A run, or a folder of NAME.npy or NAME.bin.")
+@click.option("--tile", "tiles", multiple=True, metavar="NAME", help="Compare only this tile.")
+@click.option("--tolerance", type=float, help="Allowed error, relative to the tile's scale; 0: equal bits.")
+@click.option("--atol", type=float, help="Allowed absolute error, added to the above.")
+@click.option("--cycles", type=float, metavar="PERCENT", help="Also fail if the cycles differ by more.")
+def check_command(folder: str, against: str, **options: Any) -> None:
+    """Compare a run's tiles with a reference."""
+    comparison = simt.check(folder, against, **options)
+    say_table((verdict(bool(check)), name, check.message) for name, check in comparison.checks.items())
+    if comparison.unchecked:
+        say(f"  not in the reference: {', '.join(comparison.unchecked)}")
+    say()
+    say(str(comparison))
+    raise SystemExit(0 if comparison else 1)
+
+
+@click.command("report")
+@click.argument("folder", metavar="DIR")
+@click.option(
+    "--against", metavar="DIR", help="Compare the tiles with this run, or these .npy and .bin files."
+)
+@click.option("-o", "out", metavar="FILE", help=f"The page to write [DIR/{REPORT}].")
+def report_command(folder: str, against: str | None, out: str | None) -> None:
+    """Write one HTML page on a run: verdict, tiles, timeline and profile."""
+    page = Path(out or Path(folder, REPORT))
+    if not out and os.path.lexists(page) and (page.is_symlink() or not is_report(page)):
+        raise SimtError("simt did not write this file", str(page), "move it away, or name another with -o")
+    simt.report(folder, against=against, out=page)
+    say(f"wrote {page}")
+
+
+@click.command("profile")
+@click.argument("folder", metavar="DIR")
+@click.option("--by", type=click.Choice(list(_TABLES)), multiple=True, help="The tables [stage and line].")
+@click.option("--top", type=click.IntRange(0), default=10, metavar="N", help="Lines to show; 0 is all [10].")
+def profile_command(folder: str, by: tuple[str, ...], top: int) -> None:
+    """Show where a run's cycles went."""
+    run = simt.open_run(folder)
+    profile = run.profile
+    say_counts(run)
+    for table in by or ("stage", "line"):
+        entries = getattr(profile, _TABLES[table])
+        say()
+        _say_entries(table, entries if table == "stage" else entries[: top or None], profile.total.cycles)
+
+
+def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int) -> None:
+    figures = ("cycles", "share", "instructions", "lanes", "conflicts", "L1 misses")
+    heading = (title, *figures, "main causes", "busiest units" if title == "stage" else "text")
+    rows = [
+        (
+            _name(entry),
+            f"{entry.cycles:,}",
+            f"{entry.cycles / total:.1%}",
+            f"{entry.instructions:,}",
+            f"{entry.active_lanes:.1f}",
+            f"{entry.bank_conflicts:,}",
+            f"{entry.cache_misses:,}",
+            _shares(entry.causes, entry.cycles),
+            entry.text or _shares(entry.utilisation, 1),
+        )
+        for entry in entries
+    ]
+    say_table([[plain(cell, "bold") for cell in heading], *rows], right=range(1, 1 + len(figures)))
+
+
+def _name(entry: simt.ProfileEntry) -> str:
+    if entry.elapsed is None:
+        return entry.name
+    *outer, inner = entry.name.split("/")
+    return "  " * len(outer) + inner
