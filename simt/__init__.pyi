@@ -1,5 +1,5 @@
 # The public names. __init__.py reads this file, and imports each when it is first used.
-from .launch.catalog import catalog as catalog
+from .launch.finding import catalog as catalog
 from .launch.host_side import Host as Host
 from .launch.host_side import host_side as host_side
 from .launch.tile_spec import Expected as Expected
@@ -22,8 +22,8 @@ from .runner.running import build as build
 from .runner.running import disassemble as disassemble
 from .runner.running import run as run
 from .support.errors import SimtError as SimtError
+from .sweeps.api import Sweep as Sweep
+from .sweeps.api import open_sweep as open_sweep
 from .sweeps.api import sweep as sweep
-from .sweeps.result import Sweep as Sweep
-from .sweeps.result import open_sweep as open_sweep
 from .target.config import Config as Config
 from .target.config import load_config as load_config

@@ -1,4 +1,4 @@
-"""Finding the kernel that a name or a path stands for."""
+"""Finding the kernel that a name or a path stands for, and listing what comes with simt."""
 
 import copy
 import os
@@ -6,6 +6,7 @@ import reprlib
 import weakref
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from simt.launch.blaming import blaming
 from simt.launch.importing import KernelPackage
@@ -14,6 +15,7 @@ from simt.launch.sources import FileKernel
 from simt.support.arrays import FilePath
 from simt.support.errors import SimtError, suggest
 from simt.support.paths import data_dir
+from simt.target.config import config_names, load_config
 
 
 def _builtin_files() -> dict[str, Path]:
@@ -69,3 +71,19 @@ def _kernel_in(module: ModuleType, file: Path) -> Kernel:
         cause = f"the file defines several kernels: {', '.join(found)}"
         raise SimtError(cause, str(file), f"name the one to run '{file.stem}', like the file")
     raise SimtError("the file defines no kernel", str(file), "decorate a function with @simt.lang.kernel")
+
+
+def catalog() -> dict[str, dict[str, dict[str, Any]]]:
+    """The built-in `kernels` (summary, params, inputs) and `configs` (description and every key), by name."""
+    kernels = {name: find_kernel(name) for name in builtin_names()}
+    return {
+        "kernels": {
+            name: {
+                "summary": kernel.summary,
+                "params": {parameter.name: parameter.default for parameter in kernel.parameters},
+                "inputs": dict(kernel.input_types),
+            }
+            for name, kernel in kernels.items()
+        },
+        "configs": {name: load_config(name).to_dict() for name in config_names()},
+    }

@@ -17,7 +17,7 @@ from simt.launch.placement import add_loads, add_tile
 from simt.launch.sources import defines_as_text, job_for_file
 from simt.launch.tile_spec import Expected, TileSpec, Tolerance
 from simt.support.arrays import Data, FilePath, by_value, dtype_of, is_float, shape_text
-from simt.support.errors import SimtError, suggest
+from simt.support.errors import SimtError
 
 
 class Host:
@@ -31,10 +31,8 @@ class Host:
 
     def setting(self, key: str) -> Any:
         """A value of the machine's config, by the key that `--set` takes, such as `lanes`."""
-        settings = self._request.config
-        if key not in settings:
-            raise SimtError(f"the config has no key '{key}'", cure=suggest(key, settings))
-        return settings[key]
+        refuse_unknown("key", [key], self._request.config, "the config")
+        return self._request.config[key]
 
     def choose(self, parameter: str, value: bool | int | float | str) -> None:
         """Have the run record this value of a parameter that the user left to the kernel."""

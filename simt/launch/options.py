@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from simt.launch.parameters import refuse_unknown
 from simt.support.arguments import path_of, whole_number
 from simt.support.arrays import Data, FilePath
-from simt.support.errors import SimtError, suggest
+from simt.support.errors import SimtError
 
 ConfigSource: TypeAlias = FilePath | Mapping[str, Any]
 Loads: TypeAlias = Mapping[Any, Data] | Sequence[tuple[int | str, Data]]
@@ -64,10 +65,7 @@ _NEVER_NONE = ("config", "seed", "profile")  # for the others, None is the defau
 
 def read_options(**given: Any) -> tuple[JobOptions, RunOptions]:
     """Keywords of `simt.run` as a user gives them, checked."""
-    known = JOB_OPTIONS + RUN_OPTIONS
-    for name in given:
-        if name not in known:
-            raise SimtError(f"a run has no option '{name}'", cure=suggest(name, known))
+    refuse_unknown("option", given, JOB_OPTIONS + RUN_OPTIONS, "a run")
     checked = {
         name: _checked(name, value)
         for name, value in given.items()

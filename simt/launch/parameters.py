@@ -4,7 +4,7 @@ import inspect
 import numbers
 import types
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from simt.support.errors import SimtError, suggest
@@ -110,7 +110,7 @@ def parse_parameters(
     return {name: known[name].parse(value) for name, value in given.items()}
 
 
-def refuse_unknown(what: str, given: Iterable[str], known: Mapping[str, object], kernel: str) -> None:
+def refuse_unknown(what: str, given: Iterable[str], known: Collection[str], owner: str) -> None:
     for name in given:
         if name not in known:
-            raise SimtError(f"{kernel} has no {what} '{name}'", cure=suggest(name, known))
+            raise SimtError(f"{owner} has no {what} '{name}'", cure=suggest(name, known))

@@ -7,6 +7,8 @@ import struct
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from elftools.elf.constants import E_FLAGS, P_FLAGS, SH_FLAGS
+
 from simt.program.fused import fused_program
 from simt.program.names import plain_name
 from simt.program.program import MAX_PROGRAM_MIB, Program, Section, Segment, Symbol
@@ -26,11 +28,6 @@ _RISCV = 243
 _MACHINES = {3: "x86", 8: "MIPS", 20: "PowerPC", 21: "PowerPC", 40: "Arm", 62: "x86-64", 183: "AArch64"}
 _FILE_TYPES = {1: "an object file", 3: "a shared library or position-independent", 4: "a core dump"}
 _EXECUTABLE_FILE = 2
-_FLAG_COMPRESSED = 0x1
-_FLAG_WIDE_FLOAT_ABI = 0x4
-_SEGMENT_EXECUTABLE = 0x1
-_SECTION_ALLOCATED = 0x2
-_SECTION_EXECUTABLE = 0x4
 
 _RECOMPILE = "build it with `simt build`, or for riscv32 with -march=rv32imf -mabi=ilp32f"
 _REPLACE = "copy or build the file again"
@@ -73,9 +70,9 @@ def _check_header(data: bytes, name: str) -> None:
     segments_at, sections_at, flags, _, segment_bytes, segments, section_bytes, sections = struct.unpack_from(
         "<3I5H", data, 28
     )
-    if flags & _FLAG_COMPRESSED:
+    if flags & E_FLAGS.EF_RISCV_RVC:
         raise SimtError("the ELF file has compressed instructions, which the GPU lacks", name, _RECOMPILE)
-    if flags & _FLAG_WIDE_FLOAT_ABI:
+    if flags & E_FLAGS.EF_RISCV_FLOAT_ABI_DOUBLE:
         raise SimtError("the ELF file uses double-precision registers, which the GPU lacks", name, _RECOMPILE)
     _need(segments_at + segments * segment_bytes, "its table of segments", data, name)
     _need(sections_at + sections * section_bytes, "its table of sections", data, name)
@@ -90,9 +87,9 @@ def _need(end: int, what: str, data: bytes, name: str) -> None:
 def _read(elf: ELFFile, data: bytes, name: str) -> Program:
     sections, code_sections = {}, []
     for section in elf.iter_sections():
-        if section["sh_flags"] & _SECTION_ALLOCATED:
+        if section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
             sections[section.name] = Section(section["sh_addr"], section["sh_size"])
-            if section["sh_flags"] & _SECTION_EXECUTABLE:
+            if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:
                 code_sections.append(sections[section.name])
 
     definitions = list(_symbols(elf, data, name))
@@ -124,7 +121,7 @@ def _check_sections_are_loaded(elf: ELFFile, name: str) -> None:
         start, size = section["sh_offset"], section["sh_size"]
         has_content = size and section["sh_type"] not in ("SHT_NOBITS", "SHT_NOTE")
         is_loaded = any(first <= start and start + size <= end for first, end in loaded)
-        if section["sh_flags"] & _SECTION_ALLOCATED and has_content and not is_loaded:
+        if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and has_content and not is_loaded:
             cause = f"the section '{section.name}' is in no segment, so it would not be loaded"
             raise SimtError(cause, name, "give it a PT_LOAD segment in the linker script, or mark it NOLOAD")
 
@@ -153,7 +150,7 @@ def _segments(elf: ELFFile, data: bytes, name: str) -> list[Segment]:
             raise SimtError(
                 f"the ELF file is corrupt: the segment for {address:#x} is too long", name, _REPLACE
             )
-        executable = bool(header["p_flags"] & _SEGMENT_EXECUTABLE)
+        executable = bool(header["p_flags"] & P_FLAGS.PF_X)
         size = header["p_memsz"]
         if address != header["p_vaddr"] and len(shifts) > 1 and size > length:
             # A ROM holds only the first values of variables. Zeros belong where the program uses them.
@@ -183,11 +180,8 @@ def _symbols(elf: ELFFile, data: bytes, name: str) -> Iterator[Definition]:
             if kind == "STT_FILE":
                 file = entry.name
             is_internal = not entry.name or entry.name.startswith(("$", ".L"))
-            if (
-                is_internal
-                or kind in ("STT_FILE", "STT_SECTION", "STT_TLS")
-                or entry["st_shndx"] == "SHN_UNDEF"
-            ):
+            has_address = kind not in ("STT_FILE", "STT_SECTION", "STT_TLS")
+            if is_internal or not has_address or entry["st_shndx"] == "SHN_UNDEF":
                 continue
             symbol = Symbol(entry["st_value"], entry["st_size"], kind == "STT_FUNC")
             is_label = entry["st_shndx"] != "SHN_ABS"

@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
+from functools import cache
 from typing import Any, NamedTuple
 
 from simt.target.addresses import ADDRESS_MASK
 from simt.target.isa import Op
-from simt.target.isa.ops import BRANCHES
+from simt.target.isa.ops import BRANCHES, LOADS
 
 # The micro-op at an address: anything indexed by MICRO_OP's field names, or None where there is no code.
 Fetch = Callable[[int], Any]
@@ -33,6 +34,42 @@ class Reconvergence(NamedTuple):
     address: int | None = None
 
 
+class Instruction(NamedTuple):
+    op: int
+    rd: int = 0
+    rs1: int = 0
+    rs2: int = 0
+    imm: int = 0
+
+    @property
+    def is_load(self) -> bool:
+        return self.op in LOADS
+
+
+class Code:
+    """The instructions in memory, each `step` bytes long."""
+
+    def __init__(self, fetch: Fetch, step: int) -> None:
+        self.step = step
+        self.at = cache(self._read)
+        self._fetch = fetch
+
+    def _read(self, pc: int) -> Instruction:
+        record = self._fetch(pc) if 0 <= pc <= ADDRESS_MASK and pc % self.step == 0 else None
+        if record is None:
+            return Instruction(Op.ILLEGAL)
+        return Instruction(*(int(record[field]) for field in Instruction._fields))
+
+    def target(self, pc: int) -> int | None:
+        """Where a `jal` goes, or a `jalr` that is the second half of a `call` or `tail`."""
+        one = self.at(pc)
+        if one.op == Op.JAL:
+            return (pc + one.imm) & ADDRESS_MASK
+        if one.op == Op.JALR and one.rs1 and (upper := self.at(pc - self.step))[:2] == (Op.AUIPC, one.rs1):
+            return (pc - self.step + upper.imm + one.imm) & ADDRESS_MASK
+        return None
+
+
 def reconvergence_point(
     fetch: Fetch, pc: int, instruction_bytes: int, *, targets: Iterable[int] = ()
 ) -> Reconvergence:
@@ -44,7 +81,7 @@ def reconvergence_point(
     `exit`, the sides still meet at the first instruction that they all pass on the way to their ends.
     """
     pc = int(pc)
-    graph = _Graph(fetch, instruction_bytes)
+    graph = _Graph(Code(fetch, instruction_bytes))
     try:
         if graph.successors(pc) == (_UNKNOWN,) and (chosen := tuple(map(int, targets))):
             graph.edges[pc] = chosen
@@ -68,10 +105,9 @@ class _TooMuchCodeError(Exception):
 class _Graph:
     """The control-flow graph, one node for each instruction, built as it is walked."""
 
-    def __init__(self, fetch: Fetch, instruction_bytes: int) -> None:
+    def __init__(self, code: Code) -> None:
         self.edges: dict[int, tuple[int, ...]] = {_EXIT: (), _UNKNOWN: (_EXIT,)}
-        self._fetch = fetch
-        self._step = instruction_bytes
+        self._code = code
         self._returns: dict[int, bool] = {}
         self._call_depth = 0
 
@@ -83,40 +119,28 @@ class _Graph:
         return self.edges[pc]
 
     def _find_successors(self, pc: int) -> tuple[int, ...]:
-        op, rd, rs1, imm = self._read(pc)
-        following = (pc + self._step) & ADDRESS_MASK
-        target: int | None = (pc + imm) & ADDRESS_MASK
-        if op in (Op.UNDECODED, Op.ILLEGAL, Op.EBREAK) or self._stops_warp(pc):
+        one, target = self._code.at(pc), self._code.target(pc)
+        following = (pc + self._code.step) & ADDRESS_MASK
+        if one.op in (Op.UNDECODED, Op.ILLEGAL, Op.EBREAK) or self._stops_warp(pc):
             return ()
-        if op in BRANCHES:
-            return following, (pc + imm) & ADDRESS_MASK
-        if op == Op.JAL and rd == 0:
+        if one.op in BRANCHES:
+            return following, (pc + one.imm) & ADDRESS_MASK
+        if one.op not in (Op.JAL, Op.JALR):
+            return (following,)
+        if target is None:
+            return (following if one.rd else _EXIT if one.rs1 in _LINK_REGISTERS else _UNKNOWN,)
+        if one.op == Op.JAL and not one.rd:
             # This may be a tail call too. Following it finds the callee's returns, which are ours.
-            return ((pc + imm) & ADDRESS_MASK,)
-        if op == Op.JALR:
-            target = self._far_target(pc, rs1, imm)
-            if target is None and rd == 0:
-                return (_EXIT if rs1 in _LINK_REGISTERS else _UNKNOWN,)
-        if op in (Op.JAL, Op.JALR):
-            if target is not None and not self._can_return(target):
-                return ()
-            return (following if rd else _EXIT,)
-        return (following,)
+            return (target,)
+        return (following if one.rd else _EXIT,) if self._can_return(target) else ()
 
     def _stops_warp(self, pc: int) -> bool:
         """Whether `pc` holds `tmc x0`, or clears the register that a `tmc` right after it reads."""
-        op, rd, rs1, imm = self._read(pc)
-        if op == Op.ADD and rs1 == imm == 0 and self._fetch(pc)["rs2"] == 0:
-            next_op, _, next_rs1, _ = self._read(pc + self._step)
-            return next_op == Op.TMC and next_rs1 == rd
-        return op == Op.TMC and rs1 == 0
-
-    def _far_target(self, pc: int, base_register: int, offset: int) -> int | None:
-        """The target of a `jalr` that is the second half of a `call` or `tail`."""
-        op, rd, _, upper = self._read(pc - self._step)
-        if op == Op.AUIPC and rd == base_register != 0:
-            return (pc - self._step + upper + offset) & ADDRESS_MASK
-        return None
+        one = self._code.at(pc)
+        if one == Instruction(Op.ADD, one.rd):
+            following = self._code.at(pc + self._code.step)
+            return following.op == Op.TMC and following.rs1 == one.rd
+        return one.op == Op.TMC and one.rs1 == 0
 
     def _can_return(self, entry: int) -> bool:
         if entry not in self._returns:
@@ -126,14 +150,6 @@ class _Graph:
                 self._returns[entry] = _shortest_path(entry, _EXIT, self.successors) is not None
                 self._call_depth -= 1
         return self._returns[entry]
-
-    def _read(self, pc: int) -> tuple[int, int, int, int]:
-        """The op, rd, rs1 and imm at `pc`."""
-        is_valid = 0 <= pc <= ADDRESS_MASK and pc % self._step == 0
-        record = self._fetch(pc) if is_valid else None
-        if record is None:
-            return Op.ILLEGAL, 0, 0, 0
-        return int(record["op"]), int(record["rd"]), int(record["rs1"]), int(record["imm"])
 
 
 def _post_dominator(start: int, successors: Callable[[int], tuple[int, ...]]) -> int | None:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from simt.program.flow import Fetch
+from simt.program.flow import Code, Fetch
 from simt.program.program import Program
-from simt.target.addresses import ADDRESS_MASK
 from simt.target.isa import Op
-from simt.target.isa.ops import BRANCHES, LOADS, STORES
+from simt.target.isa.ops import BRANCHES, STORES
 
 _LONGEST_LOOP = 96
 _MOST_STEPS = 2000
@@ -22,22 +21,6 @@ class Spin(NamedTuple):
     """A loop that polls."""
 
     has_other_loads: bool
-
-
-class _Instruction(NamedTuple):
-    op: int
-    rd: int
-    rs1: int
-    rs2: int
-    imm: int
-
-    @property
-    def is_load(self) -> bool:
-        return self.op in LOADS
-
-    @property
-    def is_branch(self) -> bool:
-        return self.op in BRANCHES
 
 
 class _Path(NamedTuple):
@@ -60,14 +43,10 @@ class PollFinder:
 
     def __init__(self, fetch: Fetch, instruction_bytes: int, program: Program) -> None:
         self._program = program
-        self._fetch = fetch
         self._step = instruction_bytes
-        self._at = cache(self._decode)
+        code = Code(fetch, instruction_bytes)
+        self._at, self._target = code.at, code.target
         self.classify = cache(self._classify)
-
-    def _decode(self, pc: int) -> _Instruction:
-        micro_op = self._fetch(pc & ADDRESS_MASK)
-        return _Instruction(*(int(micro_op[field]) for field in _Instruction._fields))
 
     def _classify(self, pc: int) -> Spin | None:
         if not self._at(pc).is_load:
@@ -105,14 +84,6 @@ class PollFinder:
                         if (target := self._target(pc)) is not None:
                             calls.setdefault(target, []).append(pc)
         return calls
-
-    def _target(self, pc: int) -> int | None:
-        one = self._at(pc)
-        if one.op == Op.JAL:
-            return pc + one.imm & ADDRESS_MASK
-        if one.op == Op.JALR and (upper := self._at(pc - self._step))[:2] == (Op.AUIPC, one.rs1):
-            return pc - self._step + upper.imm + one.imm & ADDRESS_MASK
-        return None
 
     def _spin(self, pc: int) -> Spin | None:
         if not self._at(pc).rd and not self._at(pc).is_load:
@@ -158,7 +129,7 @@ class PollFinder:
     def _onward(self, path: _Path) -> list[_Path]:
         one, following = self._at(path.pc), path.pc + self._step
         is_derived = not path.derived.isdisjoint((one.rs1, one.rs2))
-        if one.is_branch:
+        if one.op in BRANCHES:
             sides = path.pc + one.imm, following
             if is_derived:
                 return [path._replace(pc=side, way_out=other) for side, other in (sides, sides[::-1])]

@@ -85,21 +85,12 @@ class Program:
     def symbol_at(self, pc: int) -> str | None:
         """`pc` as "name+0x10": from the function around it, or else from the nearest label before it."""
         pc = int(pc)
-        segment = next((segment for segment in self.segments if pc in segment), None)
-        if segment is None:
+        start = next((segment.address for segment in self.segments if pc in segment), ADDRESS_SPACE)
+        before = [(name, symbol) for name, symbol in reversed(self.labels) if start <= symbol.address <= pc]
+        if not before:
             return None
-        label = None
-        for name, symbol in reversed(self.labels):
-            if not segment.address <= symbol.address <= pc:
-                continue
-            if pc < symbol.address + symbol.size:
-                label = name, symbol
-                break
-            if label is None:
-                label = name, symbol
-        if label is None:
-            return None
-        name, symbol = label
+        around = ((name, symbol) for name, symbol in before if pc < symbol.address + symbol.size)
+        name, symbol = next(around, before[0])
         offset = pc - symbol.address
         if 0 < symbol.size <= offset:
             return None

@@ -6,9 +6,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from simt.launch.parameters import refuse_unknown
 from simt.results.compare import Comparison
 from simt.results.folder import is_golden_folder, is_run_folder
 from simt.results.opening import open_run
@@ -16,14 +18,17 @@ from simt.results.run import Run
 from simt.results.tiles import TileRecord
 from simt.support.arguments import path_of
 from simt.support.arrays import Data, FilePath, dtype_name, read_data
-from simt.support.errors import SimtError, suggest
+from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
+
+Reference: TypeAlias = Run | Mapping[str, Data]
+Against: TypeAlias = Reference | FilePath  # or the folder that holds one
 
 
 @ieee_arithmetic()
 def check(
     run: Run | FilePath,
-    against: Run | FilePath | Mapping[str, Data],
+    against: Against,
     *,
     tiles: Sequence[str] | None = None,
     tolerance: float | None = None,
@@ -51,7 +56,7 @@ def check(
     return replace(run.comparison(checks, problems), unchecked=() if tiles else tuple(others))
 
 
-def open_reference(run: Run, against: Run | FilePath | Mapping[str, Data]) -> Run | Mapping[str, Data]:
+def open_reference(run: Run, against: Against) -> Reference:
     """The run or the arrays that `against` names, unless they cannot vouch for `run`."""
     place = str(against) if isinstance(against, str | os.PathLike) else ""
     reference = against if isinstance(against, Run | Mapping) else _open_folder(against)
@@ -66,7 +71,7 @@ def open_reference(run: Run, against: Run | FilePath | Mapping[str, Data]) -> Ru
     return reference
 
 
-def _changed_cycles(run: Run, reference: Run | Mapping[str, Data], percent: float) -> list[str]:
+def _changed_cycles(run: Run, reference: Reference, percent: float) -> list[str]:
     if not (isinstance(percent, numbers.Real) and 0 <= percent < math.inf):
         raise SimtError(f"the cycles cannot differ by {percent!r} %", cure="give a finite number, 0 or more")
     now, before = _true_cycles(run, "the run"), _true_cycles(reference, "the reference")
@@ -76,7 +81,7 @@ def _changed_cycles(run: Run, reference: Run | Mapping[str, Data], percent: floa
     return [f"the cycles went from {before:,} to {now:,} ({change}), and may differ by {percent:g} %"]
 
 
-def _true_cycles(run: Run | Mapping[str, Data], what: str) -> int:
+def _true_cycles(run: Reference, what: str) -> int:
     if not isinstance(run, Run) or run.cycles is None or run.options.get("jitter") is not None:
         cure = "give two runs that were made without --functional and --jitter"
         raise SimtError(f"{what} has no cycles to compare", cure=cure)
@@ -84,18 +89,15 @@ def _true_cycles(run: Run | Mapping[str, Data], what: str) -> int:
 
 
 def reference_tiles(
-    run: Run, against: Run | FilePath | Mapping[str, Data], tiles: Sequence[str] | None = None
+    run: Run, reference: Reference, tiles: Sequence[str] | None = None
 ) -> Iterator[TileRecord]:
     """What the run's tiles are to be compared with, in the run's order. Each carries its tolerance."""
-    reference = open_reference(run, against)
     references: Mapping[str, TileRecord | Data] = (
         reference.tile_records if isinstance(reference, Run) else reference
     )
     if isinstance(tiles, str):
         tiles = [tiles]
-    for name in tiles or ():
-        if name not in references:
-            raise SimtError(f"the reference has no tile '{name}'", cure=suggest(name, references))
+    refuse_unknown("tile", tiles or (), references, "the reference")
     names = list(tiles or (name for name in references if not _is_repeat(name, run, references)))
     if not names:
         raise _no_tiles()
@@ -121,7 +123,7 @@ def _no_tiles(place: str = "") -> SimtError:
     return SimtError("the reference has no tiles to compare with", place, cure)
 
 
-def _open_folder(against: FilePath) -> Run | Mapping[str, Data]:
+def _open_folder(against: FilePath) -> Reference:
     folder = path_of("the reference", against, "give a run, a folder, or arrays by name: {'c': c}")
     if is_run_folder(folder) or is_golden_folder(folder):
         return open_run(folder)

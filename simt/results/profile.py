@@ -1,4 +1,4 @@
-"""Where a run's cycles went: by stage, by source line and by instruction."""
+"""Where a run's cycles went, by stage, source line and instruction, and how busy that kept each part."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,6 @@ import numpy as np
 
 from simt.program import Program
 from simt.results.records.measurements import Measurements
-from simt.results.utilisation import unit_utilisation
 from simt.support.arrays import Array
 
 NO_STAGE = "(no stage)"
@@ -66,7 +65,7 @@ class Profile:
             sites = np.flatnonzero(np.isin(measured.scope, inside))
             if sites.size:
                 elapsed = int(measured.scope_spans[order[nest]])
-                busy = unit_utilisation(measured, sites, elapsed, self._config)
+                busy = _unit_utilisation(measured, sites, elapsed, self._config)
                 entries.append(
                     self._entry(sites, name="/".join(nest) or NO_STAGE, elapsed=elapsed, utilisation=busy)
                 )
@@ -117,10 +116,8 @@ class Profile:
 
     @cached_property
     def _sources(self) -> dict[int, tuple[str | None, int | None]]:
-        return {pc: self._source(pc) or (None, None) for pc in self._sites_by_pc}
-
-    def _source(self, pc: int) -> tuple[str, int] | None:
-        return self._program.own_source_at(pc) if self._program else None
+        program = self._program
+        return {pc: (program and program.own_source_at(pc)) or (None, None) for pc in self._sites_by_pc}
 
     def _function(self, pc: int) -> str | None:
         symbol = self._program.symbol_at(pc) if self._program else None
@@ -153,3 +150,37 @@ class Profile:
 
 def _hottest_first(entries: Iterator[ProfileEntry]) -> list[ProfileEntry]:
     return sorted(entries, key=lambda entry: -entry.cycles)
+
+
+def _unit_utilisation(
+    measured: Measurements, sites: Array, cycles: int, config: Mapping[str, Any]
+) -> dict[str, float]:
+    """The share of the cores' slots in `cycles` that these sites' instructions took."""
+    slots = max(cycles, 1) * config["clusters"] * config["cores"]
+    totals = np.bincount(measured.unit[sites], measured.unit_cycles[sites], len(measured.units)).tolist()
+    work = {
+        "fetch": float(measured.executions[sites].sum()),
+        **dict(zip(measured.units, totals, strict=True)),
+    }
+    work["alu"] /= config["alu.blocks"]
+    return {unit: min(1.0, amount / slots) for unit, amount in work.items()}
+
+
+def machine_utilisation(
+    measured: Measurements, counters: Mapping[str, Any], cycles: int, config: Mapping[str, Any]
+) -> dict[str, float]:
+    """How busy each part was, as a fraction of the most that it can do."""
+    busy = _unit_utilisation(measured, np.arange(len(measured.pc)), cycles, config)
+    transfers = counters["dram"]["reads"] + counters["dram"]["writes"]
+    busy["dram"] = min(1.0, transfers * config["dram.line_cycles"] / (config["dram.channels"] * cycles))
+    if gemmini := counters.get("gemmini"):
+        busy["gemmini"] = gemmini["macs"] / (gemmini["peak_macs_per_cycle"] * cycles)
+    for worker, units, work in zip(
+        measured.workers,
+        measured.worker_units.tolist(),
+        measured.timeline_work.sum(axis=0).tolist(),
+        strict=True,
+    ):
+        if units and worker != "wgmma":  # which `tensor` counts
+            busy[worker] = work / (units * cycles)
+    return {part: round(share, 4) for part, share in busy.items()}

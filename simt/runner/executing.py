@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from simt.launch.options import RunOptions
 from simt.results.run import Run
 from simt.results.saving import prepare_folder, save_run
 from simt.runner.probes import parse_probes, parse_stop
-from simt.runner.results import declared_tiles, run_of
+from simt.runner.results import run_of
 from simt.runner.tracing import trace_filter, tracing
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.interrupts import catching_interrupts
@@ -36,30 +36,19 @@ def execute(
 
     A signal to stop takes effect once the tiles so far are stored. Ctrl-C then raises `Interrupted`.
     """
-    assert job.config is not None
     out = options.out
     probed, stop = parse_probes(job, options.probes), parse_stop(job.program, options.stop_at)
-    traced = trace_filter(
-        options.trace, job.program, job.config, is_stored=out is not None, is_timed=not options.functional
-    )
+    traced = trace_filter(job, options)
     if out is not None:
         prepare_folder(out)
 
-    from simt.engine.host.sanitizer.declared import launched_arrays
-    from simt.engine.host.sanitizer.serving import SanitizerHost
     from simt.engine.native.loader import load_engine
-    from simt.engine.session import Session
-    from simt.runner.block_races import add_block_races
     from simt.runner.debugger import Debugger
+    from simt.runner.sessions import add_block_races, loaded_session
 
     options = replace(options, profile=options.profile or bool(options.trace))
     marked = job.build_marked() if options.sanitize and job.build_marked else None
-    session = Session(job.config, job.program, options)
-    with closing(session):
-        for load in job.loads:
-            session.memory.write(load.address, load.data)
-        if options.sanitize:
-            session.attach(SanitizerHost, launched_arrays(job.loads, declared_tiles(job)), marked)
+    with loaded_session(job, job.program, options, marked) as session:
         session.console.on_line = on_output
         debugger = Debugger(session, job, probed, stop)
         load_engine()  # it may have to be compiled, which Ctrl-C must be able to end

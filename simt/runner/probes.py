@@ -40,8 +40,6 @@ class Probe:
 
 def parse_probes(job: Job, texts: Mapping[str, str]) -> list[Probe]:
     """The probes that each `WHERE:DTYPE:SHAPE@POINT,POINT...` describes."""
-    if not isinstance(texts, Mapping):
-        raise SimtError("probes must be a mapping", cure="write it like {'p': 'tile:f32:64x64@softmax'}")
     if len(texts) > _MAX_PROBES:
         raise SimtError(f"there are {len(texts)} probes", cure=f"give at most {_MAX_PROBES}")
     probes: dict[str, Probe] = {}

@@ -5,13 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simt.launch.job import Kernel
-from simt.launch.options import (
-    JOB_OPTIONS,
-    RUN_OPTIONS,
-    ConfigSource,
-    Loads,
-    read_options,
-)
+from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, ConfigSource, Loads, read_options
 from simt.results.export import write_file
 from simt.results.run import Run
 from simt.runner.executing import Interrupted, execute

@@ -4,9 +4,10 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from simt.program import Program
+from simt.launch.job import Job
+from simt.launch.options import RunOptions
 from simt.program.stages import stage_names
 from simt.results.folder import INSTRUCTION_TRACE, TIMELINE_TRACE
 from simt.results.records.trace_filter import TraceFilter, parse_filter
@@ -17,23 +18,17 @@ if TYPE_CHECKING:
     from simt.engine.session import Session
 
 
-def trace_filter(
-    trace: bool | Mapping[str, object],
-    program: Program,
-    config: Mapping[str, Any],
-    *,
-    is_stored: bool,
-    is_timed: bool,
-) -> TraceFilter | None:
+def trace_filter(job: Job, options: RunOptions) -> TraceFilter | None:
+    assert job.config is not None
+    trace = options.trace
     if not isinstance(trace, Mapping) and not trace:
         return None
-    if not is_timed:
+    if options.functional:
         raise SimtError("a functional run has no cycles to trace", cure="leave out --functional")
-    if not is_stored:
-        raise SimtError(
-            "a trace is streamed to the run folder, and this run has none", cure="give out=FOLDER"
-        )
-    return parse_filter(trace if isinstance(trace, Mapping) else {}, config, stage_names(program))
+    if options.out is None:
+        cause = "a trace is streamed to the run folder, and this run has none"
+        raise SimtError(cause, cure="give out=FOLDER")
+    return parse_filter(trace if isinstance(trace, Mapping) else {}, job.config, stage_names(job.program))
 
 
 @contextmanager

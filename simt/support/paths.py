@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from boltons.fileutils import atomic_save  # type: ignore[import-untyped]
+from boltons.fileutils import atomic_save
 from filelock import FileLock
 from platformdirs import user_cache_path
 

@@ -1,9 +1,9 @@
-"""simt.sweep"""
+"""simt.sweep, simt.open_sweep, and the `Sweep` that they return."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from simt.support.arrays import FilePath, check_total, read_data
 from simt.support.errors import SimtError
 from simt.sweeps.cluster import DaskPool
 from simt.sweeps.driver import Driver
+from simt.sweeps.formats import read_table
 from simt.sweeps.grid import SweepGrid
 from simt.sweeps.local import LocalPool
-from simt.sweeps.plot import check_plot_file
-from simt.sweeps.result import Sweep, sweep_of
-from simt.sweeps.rows import SEAL, Row
+from simt.sweeps.plot import check_plot_file, save_plot
+from simt.sweeps.rows import SEAL, Row, columns_of, is_label
 from simt.sweeps.table import open_table
 from simt.sweeps.work import SweepPlan
 
@@ -28,6 +28,32 @@ STORING_OPTIONS = ("dumps", "probes", "trace")
 """The options of a run that only add to its folder, which a point does not have."""
 
 _MAX_WORKERS = 1024
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Sweep:
+    """What `simt.sweep` and `simt.open_sweep` return: a row for each point, all with the same keys."""
+
+    rows: Sequence[Mapping[str, Any]]
+    reused: int = 0
+
+    @property
+    def axes(self) -> list[str]:
+        """The columns in which the points differ."""
+        labels = filter(is_label, self.rows[0] if self.rows else ())
+        return [name for name in labels if len({row[name] for row in self.rows}) > 1]
+
+    @property
+    def ok(self) -> bool:
+        """Whether there are points, and every one ran to its end and passed."""
+        return bool(self.rows) and all(row["status"] == "ok" for row in self.rows)
+
+    def plot(self, file: FilePath, *, x: str | None = None, y: str | None = None) -> None:
+        """Draw the column `y` against the axis `x`, to a .png, .svg or .pdf file."""
+        save_plot(self.rows, self.axes, Path(file), x, y)
+
+    def __repr__(self) -> str:
+        return f"<Sweep: {sum(row['status'] == 'ok' for row in self.rows)} of {len(self.rows)} points ok>"
 
 
 def sweep(
@@ -84,7 +110,20 @@ def sweep(
         cluster = None if scheduler is None else stack.enter_context(closing(DaskPool(scheduler)))
         plan = SweepPlan(source, common, run_options)
         reused = Driver(plan, grid, table, local, cluster or local, report).run()
-    result = sweep_of(table.rows, reused)
+    result = _sweep_of(table.rows, reused)
     if plot is not None:
         result.plot(plot)
     return result
+
+
+def _sweep_of(rows: Sequence[Row], reused: int = 0) -> Sweep:
+    columns = [name for name in columns_of(rows) if name != SEAL]
+    return Sweep(rows=[{name: row.get(name) for name in columns} for row in rows], reused=reused)
+
+
+def open_sweep(file: FilePath) -> Sweep:
+    """The table that a sweep wrote, or has written so far."""
+    stored = read_table(Path(file))
+    if stored.damage:
+        raise stored.damage
+    return _sweep_of(stored.rows)

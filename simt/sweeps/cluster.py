@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from simt.support.errors import SimtError
-from simt.sweeps.pool import WorkerLost
+from simt.sweeps.work import WorkerLost
 
 _ADDRESS = re.compile(r"(?:(?:tcp|tls|wss?)://)?(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
 _LOST = "the cluster lost its worker"

@@ -8,11 +8,12 @@ from typing import Any
 
 from simt.launch.job import Kernel
 from simt.support.errors import SimtError
+from simt.sweeps.cluster import DaskPool
 from simt.sweeps.grid import GridPoint, SweepGrid
-from simt.sweeps.pool import Pool, WorkerLost
+from simt.sweeps.local import LocalPool
 from simt.sweeps.rows import Row, failure, result_of, sealed
 from simt.sweeps.table import SweepTable
-from simt.sweeps.work import Built, SweepPlan, build, simulate
+from simt.sweeps.work import Built, SweepPlan, WorkerLost, build, simulate
 
 OnProgress = Callable[[int, int, Row | None], None]
 
@@ -33,8 +34,8 @@ class Driver:
     plan: SweepPlan
     grid: SweepGrid
     table: SweepTable
-    builders: Pool
-    simulators: Pool
+    builders: LocalPool
+    simulators: LocalPool | DaskPool
     report: OnProgress
     _pending: dict[Future[Any], _Task] = field(default_factory=dict)
     _noted: set[str] = field(default_factory=set)

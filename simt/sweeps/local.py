@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from simt.support.errors import SimtError
-from simt.sweeps.pool import WorkerLost
+from simt.sweeps.work import WorkerLost
 
 _ENVIRONMENT = {"PYTHONSAFEPATH": "1"}  # a user's queue.py must not replace Python's
 
@@ -27,6 +27,7 @@ class LocalPool:
         self._closed = False
 
     def backlog(self) -> int:
+        """How many unfinished tasks it takes to keep the workers busy."""
         return self._size
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future[Any]:

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from simt.launch.parameters import refuse_unknown
 from simt.results.export import write_file
-from simt.support.errors import SimtError, suggest
+from simt.support.errors import SimtError
 from simt.support.reading import read_input
 from simt.sweeps.rows import has_failed, printable, spelt
 
@@ -54,9 +55,8 @@ def draw(rows: Rows, axes: Sequence[str], x: str | None = None, y: str | None = 
     y = y or main_measure(rows)
     measures = [name for name in rows[0] if not any(isinstance(row[name], str) for row in rows)]
     x = x or max(axes, key=lambda a: (_is_numeric(_values(rows, a)), len(_values(rows, a))), default="config")
-    for name, choices, what in (x, axes or ["config"], "axis"), (y, measures, "column of numbers"):
-        if name not in choices:
-            raise SimtError(f"the sweep has no {what} '{name}'", cure=suggest(name, choices))
+    refuse_unknown("axis", [x], axes or ["config"], "the sweep")
+    refuse_unknown("column of numbers", [y], measures, "the sweep")
 
     by_line, by_panel = [name for name in axes if name != x], []
     while len(by_line) > 1 and len(_groups(rows, by_line)) > _MAX_LINES:

@@ -108,12 +108,9 @@ def open_table(file: Path | None) -> Iterator[SweepTable]:
     is_csv(file)
     # The lock is in the cache, so that it leaves nothing beside the table.
     name = hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:32]
-    lock = FileLock(cached_copy("sweeps", name, b""))
     try:
-        lock.acquire(blocking=False)
+        lock = FileLock(cached_copy("sweeps", name, b"")).acquire(blocking=False)
     except Timeout:
         raise SimtError("another sweep is writing this table", str(file), "wait, or name another") from None
-    try:
+    with lock:
         yield SweepTable(file)
-    finally:
-        lock.release()

@@ -30,6 +30,10 @@ from simt.sweeps.rows import Row, failure
 _ENGINE_LOADING = threading.Lock()
 
 
+class WorkerLost(Exception):
+    """The process that had a task ended before it answered."""
+
+
 @dataclass(frozen=True)
 class SweepPlan:
     """What all the points of a sweep have in common."""

@@ -2,6 +2,8 @@
 
 from pathlib import PurePath
 
+from boltons.strutils import format_int_list
+
 from simt.program import Program
 
 
@@ -30,14 +32,7 @@ def describe_moment(
 
 def describe_numbers(noun: str, numbers: list[int]) -> str:
     """Such as `warp 3` or `warps 0-2, 5`."""
-    runs: list[list[int]] = []
-    for number in numbers:
-        if runs and runs[-1][-1] == number - 1:
-            runs[-1].append(number)
-        else:
-            runs.append([number])
-    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"{noun}{'s' * (len(numbers) > 1)} {listed}"
+    return f"{noun}{'s' * (len(numbers) > 1)} {format_int_list(numbers, delim_space=True)}"
 
 
 def set_bits(mask: int) -> list[int]:

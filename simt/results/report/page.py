@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from simt.results.check import Against
 from simt.results.export import write_file
 from simt.results.folder import REPORT_START
 from simt.results.opening import open_run
@@ -15,7 +16,7 @@ from simt.results.report.cycles import describe_cycles
 from simt.results.report.heat_maps import describe_tiles
 from simt.results.report.verdict import judge
 from simt.results.run import Run
-from simt.support.arrays import Data, FilePath
+from simt.support.arrays import FilePath
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
 
@@ -29,7 +30,7 @@ _MAX_CONSOLE_CHARACTERS = 20_000
 def report(
     run: Run | FilePath,
     *,
-    against: Run | FilePath | Mapping[str, Data] | None = None,
+    against: Against | None = None,
     out: FilePath | None = None,
 ) -> str:
     """A self-contained HTML page on a run or a run folder, also written to the file `out` if that is given.
@@ -45,7 +46,7 @@ def report(
     return page
 
 
-def _describe(run: Run, against: Run | FilePath | Mapping[str, Data] | None) -> dict[str, Any]:
+def _describe(run: Run, against: Against | None) -> dict[str, Any]:
     verdict, tiles = judge(run, against)
     return {
         "kernel": run.kernel,

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from simt.results.check import check, open_reference, reference_tiles
+from simt.results.check import Against, check, open_reference, reference_tiles
 from simt.results.compare import Check, Comparison, check_own_references, own_reference
 from simt.results.run import Run
 from simt.results.tiles import TileRecord
-from simt.support.arrays import Data, FilePath
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +20,7 @@ class ListedTile:
     check: Check | None = None
 
 
-def judge(
-    run: Run, against: Run | FilePath | Mapping[str, Data] | None
-) -> tuple[dict[str, Any], list[ListedTile]]:
+def judge(run: Run, against: Against | None) -> tuple[dict[str, Any], list[ListedTile]]:
     """The verdict, and the tiles to list under it."""
     # Stored checks may be an earlier release's, and so disagree with the elements that are marked now.
     own = check_own_references(run.tile_records).checks if run.checks else {}
@@ -66,7 +63,7 @@ def _text(run: Run, comparison: Comparison) -> str:
     )
 
 
-def _name_of(against: Run | FilePath | Mapping[str, Data]) -> str:
+def _name_of(against: Against) -> str:
     if isinstance(against, Run):
         return f"another run of {against.kernel}"
     return "the arrays that were given" if isinstance(against, Mapping) else os.fspath(against)

@@ -253,27 +253,22 @@ class Diagnosis:
         return f"{verb} the loop from {describe_pc(self._program, warp.loop_start)} to {warp.loop_end:#010x}"
 
     def _waiting(self, core: Core, warp: Warp) -> str:
-        machine = self._machine
-        place = describe_pc(self._program, warp.pc - machine.instruction_bytes)
+        place = describe_pc(self._program, warp.pc - self._machine.instruction_bytes)
+        return f"at barrier {warp.barrier}, {place}, {self._tally(core, warp)}"
+
+    def _tally(self, core: Core, warp: Warp) -> str:
+        """Who has yet to reach the warp's barrier."""
+        cluster = [other for other in self._cores if other.cluster == core.cluster]
         if self._rules.barrier_count is BarrierCount.CLUSTER:
-            cluster = [other for other in self._cores if other.cluster == core.cluster]
             arrived = sum(other.barriers[warp.barrier].bit_count() for other in cluster)
-            tally = f"{arrived} of {warp.barrier_count} warps have arrived"
-            return f"at barrier {warp.barrier}, {place}, where {tally}"
-        arrived = core.barriers[warp.barrier].bit_count()
-        reported = machine.clusters[core.cluster].reported[warp.barrier]
-        if not reported >> core.index_in_cluster & 1:
-            tally = f"{arrived} of this core's {warp.barrier_count} warps have arrived"
-            if stopped := set_bits(~core.active & (1 << machine.warp_count) - 1):
-                tally += f" ({describe_numbers('warp', stopped)} not running)"
-            return f"at barrier {warp.barrier}, {place}, where {tally}"
-        missing = [
-            other
-            for other in self._cores
-            if other.cluster == core.cluster and not reported >> other.index_in_cluster & 1
-        ]
-        ended = [other.index for other in missing if not other.active]
-        whom = describe_numbers("core", [other.index for other in missing])
-        return f"at barrier {warp.barrier}, {place}, waiting for {whom}" + (
-            f" ({describe_numbers('core', ended)} ended)" if ended else ""
-        )
+            return f"where {arrived} of {warp.barrier_count} warps have arrived"
+        reported = self._machine.clusters[core.cluster].reported[warp.barrier]
+        missing = [other.index for other in cluster if not reported >> other.index_in_cluster & 1]
+        if core.index in missing:
+            arrived = core.barriers[warp.barrier].bit_count()
+            stopped = set_bits(~core.active & (1 << self._machine.warp_count) - 1)
+            remark = f" ({describe_numbers('warp', stopped)} not running)" if stopped else ""
+            return f"where {arrived} of this core's {warp.barrier_count} warps have arrived{remark}"
+        ended = [index for index in missing if not self._cores[index].active]
+        remark = f" ({describe_numbers('core', ended)} ended)" if ended else ""
+        return f"waiting for {describe_numbers('core', missing)}{remark}"
