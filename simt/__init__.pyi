@@ -15,7 +15,7 @@ from .results.compare import Comparison as Comparison
 from .results.opening import open_run as open_run
 from .results.profile import Profile as Profile
 from .results.profile import ProfileEntry as ProfileEntry
-from .results.report import report as report
+from .results.report.page import report as report
 from .results.run import Run as Run
 from .results.writes import Write as Write
 from .runner.running import build as build

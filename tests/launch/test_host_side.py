@@ -67,7 +67,7 @@ def test_random_inputs_follow_the_seed(job_of):
 def test_a_missing_input_is_refused(job_of):
     with pytest.raises(simt.SimtError, match="input 'y' is missing") as caught:
         job_of(inputs={"x": np.zeros((5, 3))})
-    assert "test_host.py" in caught.value.place
+    assert "test_host_side.py" in caught.value.place
 
 
 def test_an_inputs_shape_sets_the_parameters(job_of):

@@ -92,7 +92,7 @@ def test_a_very_deep_chain_of_calls_falls_through():
 
 def test_exploring_gives_up_on_endless_code(monkeypatch):
     monkeypatch.setattr("simt.program.flow._MAX_INSTRUCTIONS", 1000)
-    branch = {"op": ISA.decode(word(0, "if", 2).to_bytes(4, "little"))[0]["op"], "rd": 0, "rs1": 1, "imm": 8}
+    branch = ISA.decode(word(0, "if", 2).to_bytes(4, "little"))[0]
     assert reconvergence_point(lambda pc: branch, BASE, 4) == UNRESOLVED
 
 

@@ -1,5 +1,1 @@
 """A run as one HTML page."""
-
-from simt.results.report.page import report
-
-__all__ = ["report"]
