@@ -5,7 +5,7 @@ from simt.engine.execution.hooks import after_instruction, before_instruction
 from simt.engine.gemmini.interface import access_registers, any_is_busy
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import count_bits
-from simt.engine.observers.defects.accesses import watch_load, watch_store
+from simt.engine.observers.defects.accesses import watch_load, watch_store, watch_wgmma
 from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
 from simt.engine.semantics.bf16 import execute_bf16
 from simt.engine.semantics.branches import execute_branch, execute_jump
@@ -50,6 +50,7 @@ def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -
     elif op == Op.HMMA:
         execute_hmma(machine, core, warp, micro_op)
     elif op == Op.WGMMA:
+        watch_wgmma(machine, core, warp, micro_op)
         execute_wgmma(machine, core, warp, micro_op)
     elif op == Op.ECALL and any_is_busy(machine):
         warp.pc -= machine.instruction_bytes  # it runs again, until Gemmini has drained

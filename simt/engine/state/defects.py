@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U16, U32, Array, Struct
+from simt.engine.native.layout import U8, U16, U32, Array, Fixed, Struct
 
 COPIES = 32  # fills of its set that a line is taken to outlive: with four ways, it does once in 10,000 times
 QUEUED_STORES = 64  # more than a bank can have on their way to the L2
@@ -88,13 +88,13 @@ class DefectWatch(Struct):
     has: Present
     keeps_copies: bool
     follows_stores: bool  # on their way to the L2
-    line_shift: int
-    set_shift: int  # with the next two, which bits of a line choose its bank and its set there
-    set_mask: int
-    bank_mask: int
-    ways: int
+    line_shift: Fixed
+    set_shift: Fixed  # with the next two, which bits of a line choose its bank and its set there
+    set_mask: Fixed
+    bank_mask: Fixed
+    ways: Fixed
     copy_filter: Array[U16]  # how many copies all cores have, by a hash of the line
-    filter_shift: int
+    filter_shift: Fixed
     queued_filter: Array[U16]  # the same for queued stores
     cores: Array[CoreDefects]
     missed: Array[QueuedStore]  # a ring of the stores that reads by the DMA have overtaken

@@ -96,8 +96,8 @@ def conflicts(order, value="s6", taker="lw a0, 992(a2)", afterwards=""):
 
 
 def backlog(cure="", value="s6", taker="lw a0, 0(a7)"):
-    """Each lane has a bank, and all lines fall in four sets of the L2."""
-    places = "li t0, 0x10020; mul t0, t0, s0; add t1, t0, s4\n"
+    """All lines fall in one bank of the L1 and one set of the L2."""
+    places = "li t0, 0x10000; mul t0, t0, s0; add t1, t0, s4\n"
     places += "".join(f"li t0, {0x80000 * k}; add a{k}, t1, t0\n" for k in range(8))
     stores = "".join(f"sw {value}, 0(a{k})\n" for k in range(8))
     return twice(places + hand_over(f"{stores}fence; csrr t0, 0xcc0; {cure}", taker))
@@ -117,7 +117,7 @@ TIMED = {
     "late stores of the same value": (conflicts("fence", value="x0"), None),
     "a read past a backlog": (backlog(), "store-in-flight"),
     "a write past a backlog": (backlog(taker="sw s5, 0(a7)"), "store-in-flight"),
-    "a miss in each bank": (backlog("lw t1, 0(a7); csrr t0, 0xcc0"), None),
+    "a miss in that bank": (backlog("lw t1, 0(a7); csrr t0, 0xcc0"), None),
     "a backlog of the same values": (backlog(value="zero"), None),
     "another word of those lines": (backlog(taker="lw a0, 4(a7)"), None),
     "a store behind a miss": (behind_miss(), "store-behind-miss"),
@@ -136,7 +136,7 @@ def test_a_timed_case_is_found_by_its_timing_and_by_the_sanitizer(name, sanitize
 
 
 @pytest.mark.parametrize(
-    "cure", ["lw t1, 512(s4); csrr t0, 0xcc0", "lw t1, 0(a7)"], ids=["one bank", "no wait"]
+    "cure", ["lw t1, 32(s4); csrr t0, 0xcc0", "lw t1, 0(a7)"], ids=["another bank", "no wait"]
 )
 def test_half_a_cure_does_not_satisfy_the_sanitizer(cure):
     assert found(backlog(cure), sanitize=True) == {"store-in-flight"}
@@ -156,6 +156,14 @@ def test_half_a_cure_does_not_satisfy_the_sanitizer(cure):
 )
 def test_a_mended_defect_is_not_reported(name, body):
     assert found(body, sanitize=True, timed=True, **{name: False}) == set()
+
+
+@pytest.mark.parametrize(("order", "kinds"), [("fence", ["fence-then-bar"]), ("fence; csrr t0, 0xcc0", [])])
+def test_a_wgmma_can_pass_late_stores(order, kinds):
+    body = conflicts(order, taker=".insn r 0x7b, 0, 0, x0, s8, s8; .insn r 0x7b, 1, 0, x0, x0, x0")
+    body = body.replace("5:", "5: li s8, 7 * 2048 + 512; add s8, s8, s5;", 1)
+    result = run_assembly(START + body, config="virgo-hopper", settings={"cores": 2}, timed=True)
+    assert sorted({finding["kind"] for finding in result.outcome.findings}) == kinds
 
 
 def test_the_watch_changes_no_cycle():

@@ -12,6 +12,7 @@ from simt.engine.observers.defects.copies import (
     read_line,
     write_past_copies,
 )
+from simt.engine.observers.defects.late import pass_late_accesses
 from simt.engine.observers.defects.reports import report, sight_dma, sight_warp
 from simt.engine.semantics.basics import read_lane
 from simt.engine.semantics.memory import access_bytes, window_offset
@@ -19,6 +20,7 @@ from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp, Pattern
 from simt.engine.state.sanitizer import NO_CORE, Topic
+from simt.engine.state.wgmma import OPERAND_BYTES
 from simt.target.addresses import CONSOLE_SLOTS
 
 
@@ -114,6 +116,16 @@ def watch_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foo
     """Runs before the store, while memory has the old values."""
     if footprint.lanes != footprint.shared_lanes:
         _watch_global_store(machine, core, warp, micro_op, footprint)
+
+
+@inlined
+def watch_wgmma(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    """It reads its operands past every LSU, its own core's too."""
+    cluster = machine.clusters[core.cluster]
+    for side in range(2 * cluster.has_late_accesses):
+        start = read_lane(machine, warp, micro_op.rs2 if side else micro_op.rs1, 0)
+        sight_warp(machine.defects.later, machine, core, warp, 0, False)
+        pass_late_accesses(machine, cluster, NO_CORE, start, start + OPERAND_BYTES)
 
 
 @outlined
