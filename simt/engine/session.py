@@ -20,13 +20,13 @@ from simt.engine.host.divergence import Divergences
 from simt.engine.host.endings.diagnosis import Diagnosis
 from simt.engine.host.endings.gemmini import gemmini_reports
 from simt.engine.host.endings.verdict import is_stopped_as_asked, verdict
+from simt.engine.host.findings import Findings
 from simt.engine.host.memory import HostMemory
 from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.probes.points import Pass, Points
 from simt.engine.host.probes.warps import read_warps, warp_registers
 from simt.engine.host.profile.counters import read_counters
 from simt.engine.host.profile.profiling import Profiling
-from simt.engine.host.sanitizer.findings import Findings
 from simt.engine.native.layout import Arena, address_of
 from simt.engine.native.loader import load_engine
 from simt.engine.state.codes import NEVER, HostCall, Stop

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from simt.engine.host.declared import launched_arrays
 from simt.engine.host.observer import Outcome
 from simt.engine.host.sanitizer.block_marks import NOT_TOLD_APART
-from simt.engine.host.sanitizer.declared import launched_arrays
 from simt.engine.host.sanitizer.serving import SanitizerHost
 from simt.engine.session import Session
 from simt.launch.job import Job

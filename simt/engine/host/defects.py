@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
+from simt.engine.host.findings import FETCHES, SeenAccess
 from simt.engine.host.observer import Observer, Parts, Server
 from simt.engine.host.sanitizer.actors import gemmini_part
-from simt.engine.host.sanitizer.findings import FETCHES, SeenAccess
 from simt.engine.native.layout import U16
 from simt.engine.state.codes import HostCall
 from simt.engine.state.defects import (

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from simt.engine.host.code import Decoder
+from simt.engine.host.findings import Findings
 from simt.engine.host.memory import HostMemory
 from simt.engine.host.profile.profiling import Profiling
-from simt.engine.host.sanitizer.findings import Findings
 from simt.engine.native.layout import Arena
 from simt.engine.state.codes import HostCall
 from simt.engine.state.machine import Machine

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 import simt
 from simt.cli import main
+from simt.engine.host.findings import Findings
 from simt.engine.host.sanitizer import serving
-from simt.engine.host.sanitizer.findings import Findings
 from simt.engine.host.sanitizer.serving import SanitizerHost
 from tests.engine.sanitizer.test_planted import PLANTED
 from tests.helpers.programs import SHARED, assemble, both_modes, load

@@ -1,1 +1,1 @@
-"""The sanitizer's Python half: what it is told of a program, and its findings in words."""
+"""The sanitizer's Python half: its state, and the serving of its requests."""

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simt.engine.host.declared import ArrayMap, DeclaredArray
+from simt.engine.host.findings import FETCHES, SeenAccess
 from simt.engine.host.observer import Observer, Parts, Server
 from simt.engine.host.sanitizer.actors import Actors
 from simt.engine.host.sanitizer.block_marks import NOT_TOLD_APART, BlockLabel, block_marks
-from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
-from simt.engine.host.sanitizer.findings import FETCHES, SeenAccess
 from simt.engine.native.layout import U32, as_numpy
 from simt.engine.state.codes import WORD_MASK, HostCall
 from simt.engine.state.memory import PAGE_COUNT

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from simt.engine.host.sanitizer.declared import ArrayMap, DeclaredArray
+from simt.engine.host.declared import ArrayMap, DeclaredArray
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import Topic
 from simt.program import Program
