@@ -11,6 +11,7 @@ from simt.engine.timing.gemmini.row_ports import collect_grants
 from simt.engine.timing.memory.memory_port import grant_memory_port
 from simt.engine.timing.memory.shared_memory import arbitrate, has_requests
 from simt.engine.timing.memory.system_bus import tick_system_bus
+from simt.engine.timing.muon.cluster import tick_muon
 from simt.engine.timing.vortex.core import last_busy_cycle, tick_core
 
 _GROUP = 64  # cores that one mask can name
@@ -30,12 +31,40 @@ def _tick_cores(machine: Machine, now: int) -> None:
             machine.next_cycle = min(machine.next_cycle, machine.wake_at[index])
 
 
+@inlined
+def _tick_vortex(machine: Machine, now: int) -> None:
+    memory, bus = machine.memory_port, machine.system_bus
+    for number in range(machine.cluster_count):
+        gemminis = machine.clusters[number].gemminis
+        if gemminis.wake_at[0] <= now:
+            tick_gemminis(machine, gemminis, now)
+        machine.next_cycle = min(machine.next_cycle, gemminis.wake_at[0])
+    _tick_cores(machine, now)
+    for number in range(machine.cluster_count):
+        cluster = machine.clusters[number]
+        if has_requests(cluster.banks):
+            arbitrate(machine, cluster)
+            if cluster.banks.using_devices != 0:
+                serve_devices(machine, cluster, now)
+            if cluster.gemminis.requesting != 0:
+                collect_grants(cluster)
+    if bus.wake_at <= now:
+        tick_system_bus(machine, now)
+    machine.next_cycle = min(machine.next_cycle, bus.wake_at)
+    if memory.joined != memory.served:
+        if memory.free_at <= now:
+            grant_memory_port(machine, now)
+        if memory.joined != memory.served:
+            machine.next_cycle = min(machine.next_cycle, memory.free_at)
+
+
 @outlined
 def _last_busy_cycle(machine: Machine) -> int:
     """The last stores may still have been on their way through the L2 then."""
     cycle = 0
     for index in range(machine.core_count):
-        cycle = max(cycle, last_busy_cycle(machine, machine.cores[index]))
+        core = machine.cores[index]
+        cycle = max(cycle, core.muon.last_busy_at if machine.is_muon else last_busy_cycle(machine, core))
     for number in range(machine.cluster_count):
         cycle = max(cycle, machine.clusters[number].gemminis.ticked_at)
     return cycle
@@ -43,32 +72,13 @@ def _last_busy_cycle(machine: Machine) -> int:
 
 @outlined
 def run_timed(machine: Machine) -> None:
-    memory, bus = machine.memory_port, machine.system_bus
     while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
         now = machine.cycle = machine.next_cycle
         machine.next_cycle = NEVER
-        for number in range(machine.cluster_count):
-            gemminis = machine.clusters[number].gemminis
-            if gemminis.wake_at[0] <= now:
-                tick_gemminis(machine, gemminis, now)
-            machine.next_cycle = min(machine.next_cycle, gemminis.wake_at[0])
-        _tick_cores(machine, now)
-        for number in range(machine.cluster_count):
-            cluster = machine.clusters[number]
-            if has_requests(cluster.banks):
-                arbitrate(machine, cluster)
-                if cluster.banks.using_devices != 0:
-                    serve_devices(machine, cluster, now)
-                if cluster.gemminis.requesting != 0:
-                    collect_grants(cluster)
-        if bus.wake_at <= now:
-            tick_system_bus(machine, now)
-        machine.next_cycle = min(machine.next_cycle, bus.wake_at)
-        if memory.joined != memory.served:
-            if memory.free_at <= now:
-                grant_memory_port(machine, now)
-            if memory.joined != memory.served:
-                machine.next_cycle = min(machine.next_cycle, memory.free_at)
+        if machine.is_muon:
+            tick_muon(machine, now)
+        else:
+            _tick_vortex(machine, now)
     if machine.next_cycle == NEVER and machine.stop.reason == Stop.RUNNING:
         machine.stop.reason = Stop.IDLE
         if machine.has_l2:

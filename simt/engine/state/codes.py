@@ -27,6 +27,14 @@ class Cause(IntEnum):
     WARP_CONTROL = auto()
     BARRIER = auto()
     INACTIVE = auto()
+    # Muon's alone.
+    FETCH_BACKLOG = auto()
+    STATION_FULL = auto()
+    OTHER_WARPS = auto()
+    MULTIPLIER_BUSY = auto()
+    REFUSED_REQUEST = auto()
+    STORE_REPLY = auto()
+    FENCE = auto()
 
 
 CAUSE_COUNT = len(Cause)
@@ -91,10 +99,15 @@ class Meet(IntEnum):
 
 
 class PipeStage(IntEnum):
-    """The pipeline's five times."""
+    """An instruction's times. Vortex has the first five; Muon has all but `UNIT`."""
 
     SCHEDULE = 0
     DECODE = auto()
     ISSUE = auto()
     UNIT = auto()
     COMMIT = auto()
+    ADMIT = auto()
+    COLLECT = auto()
+    PICK = auto()
+    SEND = auto()
+    REPLY = auto()

@@ -19,12 +19,13 @@ class Step(IntEnum):
 
 
 class Awaited(IntEnum):
-    """What an entry has yet to get from memory, as bits."""
+    """What an entry has yet to get, as bits."""
 
     EVICTED = 1
     FIRST_BEAT = 2
     OWN_BEAT = 4  # from which its answer can be made
     LAST_BEAT = 8
+    RECEIPT = 16  # for its answer, from a cache that the L2 includes
 
 
 class Entry(Struct):
@@ -36,6 +37,7 @@ class Entry(Struct):
     possible: int  # the steps that wait for nothing but their turn
     slot: int  # its line's place in `tags`
     victim: int  # a dirty line to write back, or `NONE`
+    recalled_at: int
     first: int  # of its queue, in `waiting`; or `NONE`
     last: int
     request: Transfer
@@ -86,7 +88,10 @@ class L2(Struct):
     ways: int
     line_shift: int
     beat_shift: int
-    line_beats: int
+    outer_shift: int  # the same towards memory
+    outer_beats: int  # of a line
+    array_mask: int
+    includes_l1: bool
     set_mask: int
     tags: Array[U32]  # line + 1, or 0
     dirty: Array[bool]
@@ -119,5 +124,6 @@ class L2(Struct):
     is_in_line: bool  # that channel has more beats to send
     from_cork: Replies  # what the bridge to memory answers by itself
     sink: Replies
+    dropped: int  # the line that it last chose to evict
     accesses: int
     misses: int

@@ -16,6 +16,7 @@ from simt.engine.state.gemmini import Complaint, Gemminis
 from simt.engine.state.l2 import L2
 from simt.engine.state.lanes import GlobalTiming, LanePorts
 from simt.engine.state.memory import MAX_LANES, REGISTER_NAMES, Footprint, MicroOp, Page
+from simt.engine.state.muon.pipeline import MuonCluster, MuonCore, MuonTiming, MuonWarp
 from simt.engine.state.profile import Profiler, Tracer
 from simt.engine.state.rules import RuleState
 from simt.engine.state.sanitizer import Sanitizer
@@ -66,6 +67,7 @@ class Warp(Struct):
     barrier: int
     barrier_count: int
     vortex: Part[VortexWarp]
+    muon: Part[MuonWarp]
     books: Books
     splits: Annotated[Array[Split], MAX_SPLITS]
     divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit
@@ -85,6 +87,7 @@ class Core(Struct):
     lane_instructions: int
     exit_status: int
     vortex: Part[VortexCore]
+    muon: Part[MuonCore]
     instruction_cache: Cache
     ports: LanePorts
     barriers: Annotated[Array[U32], MAX_BARRIERS]  # the warps parked on each
@@ -102,6 +105,7 @@ class Cluster(Struct):
     wanted: Annotated[Array[U32], MAX_BARRIERS]  # the first arrival's count, where that is the cluster's
     gemminis: Gemminis
     banks: SharedBanks
+    muon: Part[MuonCluster]
 
 
 class StopRecord(Struct):
@@ -124,6 +128,7 @@ class Machine(Struct):
     is_sanitized: bool
     has_coalescer: bool
     has_l2: bool
+    is_muon: bool
     has_fpnew_divider: bool
     barrier_spans_cluster: bool
     lanes: Fixed
@@ -170,6 +175,7 @@ class Machine(Struct):
     profiler: Profiler
     tracer: Tracer
     vortex: VortexTiming
+    muon: MuonTiming
     smem: SharedTiming
     gmem: GlobalTiming
     memory_port: MemoryPort

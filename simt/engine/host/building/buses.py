@@ -19,22 +19,29 @@ _SPARE_ENTRIES = 2  # which the L2 keeps for other channels, but counts in sizin
 
 def build_buses(arena: Arena, machine: Machine, config: Config) -> None:
     """The cores' caches and the Gemmini units must be there already."""
-    machine.has_l2 = config["l2.size_kib"] != 0
     bus = machine.system_bus
-    bus.wake_at = machine.l2.wake_at = NEVER
-    bus.beat_shift = log2(config["bus.width_bytes"])
-    _build_dram(arena, machine.dram, config)
+    build_outer_memory(arena, machine, config)
     if not machine.has_l2:
         memory = machine.memory_port
         memory.turn_mask = (1 << log2(4 * machine.core_count + 4 * machine.cluster_count)) - 1
         memory.turns = arena.array(Ref[Port], memory.turn_mask + 1)
         return
-    _build_l2(arena, machine.l2, config)
     bus.tile_shift = log2(machine.cores_per_cluster + machine.gemmini_count)
-    bus.answer_cycles = 1 + max(config["l2.hit_cycles"] - _L2_PIPELINE_CYCLES, 0)
     bus.clusters = arena.array(ClusterBus, machine.cluster_count)
     for number in range(machine.cluster_count):
         _build_cluster(arena, machine, number, config)
+
+
+def build_outer_memory(arena: Arena, machine: Machine, config: Config) -> None:
+    """The L2 and DRAM, which both pipelines share."""
+    machine.has_l2 = config["l2.size_kib"] != 0
+    bus = machine.system_bus
+    bus.wake_at = machine.l2.wake_at = NEVER
+    bus.beat_shift = log2(config["bus.width_bytes"])
+    bus.answer_cycles = 1 + max(config["l2.hit_cycles"] - _L2_PIPELINE_CYCLES, 0)
+    _build_dram(arena, machine.dram, config)
+    if machine.has_l2:
+        _build_l2(arena, machine.l2, config)
 
 
 def _build_dram(arena: Arena, dram: Dram, config: Config) -> None:
@@ -58,10 +65,13 @@ def _build_l2(arena: Arena, l2: L2, config: Config) -> None:
     l2.ways, l2.set_mask = config["l2.ways"], sets - 1
     l2.line_shift = log2(config["l2.line_bytes"])
     l2.beat_shift = min(l2.line_shift, log2(config["bus.width_bytes"]))
-    l2.line_beats = 1 << (l2.line_shift - l2.beat_shift)
+    l2.outer_shift = min(l2.line_shift, log2(config["dram.width_bytes"]))
+    l2.outer_beats = 1 << (l2.line_shift - l2.outer_shift)
+    l2.array_mask = config["l2.data_arrays"] - 1
     l2.tags, l2.dirty = arena.array(U32, sets * l2.ways), arena.array(bool, sets * l2.ways)
     l2.owners = arena.array(U16, sets)
     l2.victims, l2.reader, l2.acknowledged_at = 1, NONE, -NEVER
+    l2.dropped = NONE
     l2.entry_count = count = config["l2.miss_entries"]
     l2.entries, l2.ready = arena.array(Entry, count), arena.array(U16, count)
     for number in range(count):
@@ -70,14 +80,14 @@ def _build_l2(arena: Arena, l2: L2, config: Config) -> None:
     l2.waiting = arena.array(Waiting, places)
     for place in range(places):
         l2.waiting[place].next = place + 1 if place + 1 < places else NONE
-    l2.put_limit = max(count, 2) * l2.line_beats
+    l2.put_limit = max(count, 2) << (l2.line_shift - l2.beat_shift)
     l2.channels = arena.array(Replies, config["dram.channels"])
     for replies in (l2.from_cork, l2.sink, *(l2.channels[index] for index in range(config["dram.channels"]))):
         replies.mask = (2 << log2(count)) - 1
         replies.ring = arena.array(Reply, replies.mask + 1)
 
 
-def _build_link(arena: Arena, link: Link, depth: int, spare: int = 0) -> None:
+def build_link(arena: Arena, link: Link, depth: int, spare: int = 0) -> None:
     link.depth = depth
     link.mask = (1 << log2(depth + spare)) - 1
     link.ring = arena.array(Transfer, link.mask + 1)
@@ -86,9 +96,9 @@ def _build_link(arena: Arena, link: Link, depth: int, spare: int = 0) -> None:
 def _build_cluster(arena: Arena, machine: Machine, number: int, config: Config) -> None:
     bus, own = machine.system_bus, machine.clusters[number]
     cluster = bus.clusters[number]
-    _build_link(arena, cluster.requests, _LINK_BEATS)
-    _build_link(arena, cluster.answers, bus.answer_cycles + 1)
-    _build_link(arena, cluster.side_answers, _SIDE_BEATS, _MOST_BEATS)
+    build_link(arena, cluster.requests, _LINK_BEATS)
+    build_link(arena, cluster.answers, bus.answer_cycles + 1)
+    build_link(arena, cluster.side_answers, _SIDE_BEATS, _MOST_BEATS)
     cluster.tiles = arena.array(BusTile, 1 << bus.tile_shift)
     for index in range(machine.cores_per_cluster + machine.gemmini_count):
         tile = cluster.tiles[index]
@@ -103,8 +113,8 @@ def _build_cluster(arena: Arena, machine: Machine, number: int, config: Config) 
             port.tile = number << bus.tile_shift | index
             # The way out takes one; the rest is on the way back.
             port.extra_cycles = max(port.extra_cycles - 1, 1)
-        _build_link(arena, tile.requests, ports[-1].depth)
-        _build_link(arena, tile.answers, max(port.extra_cycles for port in ports) + 1)
+        build_link(arena, tile.requests, ports[-1].depth)
+        build_link(arena, tile.answers, max(port.extra_cycles for port in ports) + 1)
     if config["cluster_cache.size_kib"]:
         cache, sets = cluster.cache, count_sets(config, "cluster_cache", 1)
         cache.ways, cache.set_mask = config["cluster_cache.ways"], sets - 1

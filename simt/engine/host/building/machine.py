@@ -3,6 +3,7 @@
 from simt.engine.host.building.buses import build_buses
 from simt.engine.host.building.gemmini import build_gemminis
 from simt.engine.host.building.memory_parts import build_memory_parts
+from simt.engine.host.building.muon import build_muon
 from simt.engine.host.building.rules import build_rules
 from simt.engine.host.building.vortex import build_vortex
 from simt.engine.native.layout import U32, Arena, from_element
@@ -50,10 +51,13 @@ def build_machine(arena: Arena, config: Config, entry: int) -> Machine:
     machine.wake_at = arena.array(int, machine.core_count + VECTOR_LANES)
     for index in range(VECTOR_LANES):  # the clock reads whole vectors
         machine.wake_at[machine.core_count + index] = NEVER
-    build_memory_parts(arena, machine, config)
-    build_vortex(arena, machine, config)
     build_gemminis(arena, machine, config, target.gemmini)
-    build_buses(arena, machine, config)
+    if config["isa"] == "muon":
+        build_muon(arena, machine, config)
+    else:
+        build_memory_parts(arena, machine, config)
+        build_vortex(arena, machine, config)
+        build_buses(arena, machine, config)
     return machine
 
 

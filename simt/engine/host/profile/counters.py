@@ -1,11 +1,15 @@
 """Reads the engine's counters into plain dictionaries."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from simt.engine.state.caches import Cache
 from simt.engine.state.codes import Cause
 from simt.engine.state.gemmini import Gemmini, Traffic
-from simt.engine.state.machine import Machine, Warp
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.muon.caches import WriteBackCache
+from simt.engine.state.muon.lsu import SubBanks
+from simt.engine.state.shared_banks import SharedBanks
 
 
 def warp_cycles(warp: Warp, total: int) -> list[int]:
@@ -15,7 +19,7 @@ def warp_cycles(warp: Warp, total: int) -> list[int]:
     return cycles
 
 
-def _cache_counts(caches: list[Cache]) -> dict[str, int]:
+def _cache_counts(caches: Sequence[Cache | WriteBackCache]) -> dict[str, int]:
     return {
         name: sum(getattr(cache, name) for cache in caches) for name in ("reads", "read_misses", "writes")
     }
@@ -35,6 +39,40 @@ def _gemmini_counters(machine: Machine) -> dict[str, Any]:
     return {"gemmini": totals | {"peak_macs_per_cycle": sum(unit.dim**2 for unit in used)}}
 
 
+def _shared_counts(banks: Sequence[SharedBanks | SubBanks]) -> dict[str, int]:
+    return {
+        "bytes_read": 4 * sum(bank.words_read for bank in banks),
+        "bytes_written": 4 * sum(bank.words_written for bank in banks),
+        "lane_conflict_cycles": sum(bank.conflicts for bank in banks),
+    }
+
+
+def _vortex_memory(machine: Machine, cores: list[Core]) -> dict[str, Any]:
+    clusters = range(machine.cluster_count)
+    counters = {
+        "smem": _shared_counts([machine.clusters[index].banks for index in clusters]),
+        "l1i": _cache_counts([core.instruction_cache for core in cores]),
+        "l1d": _cache_counts([core.ports.cache for core in cores]),
+    }
+    if machine.has_l2 and machine.system_bus.clusters[0].cache.ways:
+        caches = [machine.system_bus.clusters[index].cache for index in clusters]
+        counters["cluster_cache"] = {
+            "reads": sum(cache.reads for cache in caches),
+            "read_misses": sum(cache.misses for cache in caches),
+        }
+    return counters
+
+
+def _muon_memory(machine: Machine, cores: list[Core]) -> dict[str, Any]:
+    clusters = [machine.clusters[index].muon for index in range(machine.cluster_count)]
+    return {
+        "smem": _shared_counts([cluster.banks for cluster in clusters]),
+        "l1i": _cache_counts([core.muon.code for core in cores]),
+        "l1d": _cache_counts([core.muon.data for core in cores]),
+        "cluster_cache": _cache_counts([cluster.cache for cluster in clusters]),
+    }
+
+
 def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     cores = [machine.cores[index] for index in range(machine.core_count)]
     counters: dict[str, Any] = {
@@ -49,13 +87,6 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     by_warp = [
         [warp_cycles(core.warps[index], cycles) for index in range(machine.warp_count)] for core in cores
     ]
-    banks = [machine.clusters[index].banks for index in range(machine.cluster_count)]
-    if machine.has_l2 and machine.system_bus.clusters[0].cache.ways:
-        caches = [machine.system_bus.clusters[index].cache for index in range(machine.cluster_count)]
-        counters["cluster_cache"] = {
-            "reads": sum(cache.reads for cache in caches),
-            "read_misses": sum(cache.misses for cache in caches),
-        }
     return counters | {
         "warp_cycles": {
             cause.name.lower(): sum(warp[cause] for core in by_warp for warp in core) for cause in Cause
@@ -63,13 +94,7 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
         "warp_cycles_by_warp": {
             cause.name.lower(): [[warp[cause] for warp in core] for core in by_warp] for cause in Cause
         },
-        "smem": {
-            "bytes_read": 4 * sum(bank.words_read for bank in banks),
-            "bytes_written": 4 * sum(bank.words_written for bank in banks),
-            "lane_conflict_cycles": sum(bank.conflicts for bank in banks),
-        },
-        "l1i": _cache_counts([core.instruction_cache for core in cores]),
-        "l1d": _cache_counts([core.ports.cache for core in cores]),
+        **(_muon_memory(machine, cores) if machine.is_muon else _vortex_memory(machine, cores)),
         "l2": {"accesses": machine.l2.accesses, "misses": machine.l2.misses},
         "dram": {"reads": machine.dram.reads, "writes": machine.dram.writes},
     }

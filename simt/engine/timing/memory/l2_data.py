@@ -1,4 +1,4 @@
-"""The L2's data: four arrays with one port each, and the pipeline that makes the answers (SourceD).
+"""The L2's data: a few arrays with one port each, and the pipeline that makes the answers (SourceD).
 
 At an array an eviction's read goes first, then a fill, then a write, and last the read for an answer.
 """
@@ -7,13 +7,11 @@ from simt.engine.native.compiler import inlined
 from simt.engine.state.caches import Transfer
 from simt.engine.state.l2 import L2, Beat, SourceD
 
-_ARRAYS = 4
-
 
 @inlined
 def array_of(l2: L2, address: int) -> int:
     """As a bit of a mask."""
-    return 1 << (address >> l2.beat_shift & (_ARRAYS - 1))
+    return 1 << (address >> l2.beat_shift & l2.array_mask)
 
 
 @inlined

@@ -5,7 +5,7 @@ from simt.engine.state.l2 import L2, NONE, Awaited, Entry, Step
 
 _VICTIM_BITS = 10
 _FILL = Awaited.FIRST_BEAT | Awaited.OWN_BEAT | Awaited.LAST_BEAT
-_ENDS_WAITING = Awaited.EVICTED | Awaited.LAST_BEAT
+_ENDS_WAITING = Awaited.EVICTED | Awaited.LAST_BEAT | Awaited.RECEIPT
 
 
 @inlined
@@ -39,10 +39,23 @@ def review(l2: L2, number: int) -> None:
 
 
 @inlined
+def _lends(l2: L2, entry: Entry) -> bool:
+    return l2.includes_l1 and not entry.request.is_write
+
+
+@inlined
+def take_receipt(l2: L2, address: int) -> None:
+    number = l2.owners[set_of(l2, address)] - 1
+    l2.entries[number].awaited ^= Awaited.RECEIPT
+    review(l2, number)
+
+
+@inlined
 def plan_hit(l2: L2, entry: Entry) -> None:
-    """The first write to a clean line also writes the directory."""
+    """The first write to a clean line also writes the directory, as does lending a line to an L1."""
     is_first_write = entry.request.is_write and not l2.dirty[entry.slot]
-    entry.steps = Step.ANSWER | Step.WRITE_DIRECTORY * is_first_write
+    entry.awaited = Awaited.RECEIPT * _lends(l2, entry)
+    entry.steps = Step.ANSWER | Step.WRITE_DIRECTORY * (is_first_write or _lends(l2, entry))
     l2.dirty[entry.slot] |= is_first_write
 
 
@@ -53,8 +66,9 @@ def _plan_miss(l2: L2, entry: Entry, line: int) -> None:
     entry.slot = slot = (line & l2.set_mask) * l2.ways + way
     evicts = l2.tags[slot] != 0
     entry.steps = Step.EVICT * evicts | Step.FETCH | Step.ANSWER | Step.ACKNOWLEDGE | Step.WRITE_DIRECTORY
-    entry.awaited = Awaited.EVICTED * evicts | _FILL
+    entry.awaited = Awaited.EVICTED * evicts | _FILL | Awaited.RECEIPT * _lends(l2, entry)
     entry.victim = l2.tags[slot] - 1 if l2.dirty[slot] else NONE
+    l2.dropped = l2.tags[slot] - 1
     l2.tags[slot] = line + 1
     l2.dirty[slot] = entry.request.is_write
     l2.misses += 1

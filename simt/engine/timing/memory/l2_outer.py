@@ -53,7 +53,7 @@ def _ask_memory(machine: Machine, number: int, address: int, is_write: bool, cyc
     if is_write:
         _expect(l2.channels[channel], number, Awaited.EVICTED, 1, cycle)
     else:
-        _expect(l2.channels[channel], number, Awaited.FIRST_BEAT, l2.line_beats, cycle)
+        _expect(l2.channels[channel], number, Awaited.FIRST_BEAT, l2.outer_beats, cycle)
     l2.replying |= 1 << channel
 
 
@@ -65,7 +65,8 @@ def fetch_line(machine: Machine, number: int, now: int) -> None:
     if request.is_write and not request.is_partial and request.size == 1 << l2.line_shift:
         _expect(l2.from_cork, number, Awaited.FIRST_BEAT, 1, now + _FETCH_CYCLES + 1)
     else:
-        _ask_memory(machine, number, request.address, False, now + _FETCH_CYCLES)
+        cycle = max(now, l2.entries[number].recalled_at) + _FETCH_CYCLES
+        _ask_memory(machine, number, request.address, False, cycle)
 
 
 @inlined
@@ -87,7 +88,7 @@ def evict_line(machine: Machine, number: int, now: int) -> None:
         _expect(l2.from_cork, number, Awaited.EVICTED, 1, now + _EVICT_CYCLES + 1)
     else:
         l2.evicted_address = victim << l2.line_shift
-        l2.evicted_beats = l2.line_beats
+        l2.evicted_beats = l2.outer_beats
         l2.evicting = number
 
 
@@ -160,9 +161,9 @@ def _take_reply(l2: L2, reply: Reply) -> None:
 def _read_evicted(machine: Machine, now: int) -> int:
     """It waits for the answers that still use the line."""
     l2, address = machine.l2, machine.l2.evicted_address
-    if l2.evicted_beats == l2.line_beats and uses_line(l2, address):
+    if l2.evicted_beats == l2.outer_beats and uses_line(l2, address):
         return 0
-    l2.evicted_address += 1 << l2.beat_shift
+    l2.evicted_address += 1 << l2.outer_shift
     l2.evicted_beats -= 1
     if l2.evicted_beats == 0:
         _ask_memory(machine, l2.evicting, address, True, now + _EVICT_CYCLES)
@@ -181,7 +182,7 @@ def move_lines(machine: Machine, now: int) -> int:
             l2, line << l2.line_shift
         ):  # even an eviction's reply waits for that
             return taken
-        array = array_of(l2, (line << l2.line_shift) + (reply.beat << l2.beat_shift))
+        array = array_of(l2, (line << l2.line_shift) + (reply.beat << l2.outer_shift))
         if taken & array == 0:
             _take_reply(l2, reply)
         taken |= array

@@ -1,0 +1,1 @@
+"""Timing state of Muon's pipeline, and of the memory parts of its cluster."""

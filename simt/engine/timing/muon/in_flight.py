@@ -1,0 +1,23 @@
+"""The records of the instructions that a core has decoded and not finished."""
+
+from simt.engine.native.compiler import inlined
+from simt.engine.state.machine import Machine
+from simt.engine.state.muon.pipeline import MuonCore, MuonWarp
+
+
+@inlined
+def allocate(pipeline: MuonCore) -> int:
+    """There are as many as all the pipeline's places can hold."""
+    pipeline.free_count -= 1
+    return pipeline.free[pipeline.free_count]
+
+
+@inlined
+def release(pipeline: MuonCore, number: int) -> None:
+    pipeline.free[pipeline.free_count] = number
+    pipeline.free_count += 1
+
+
+@inlined
+def head_of(machine: Machine, own: MuonWarp) -> int:
+    return own.buffer[own.admitted & machine.muon.buffer_mask]

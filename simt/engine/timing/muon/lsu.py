@@ -1,0 +1,149 @@
+"""The LSU's way in and out: it sends one access in a cycle, and takes the replies of one."""
+
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.vectors import splat_byte
+from simt.engine.state.codes import PipeStage
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.muon.caches import NONE
+from simt.engine.state.muon.lsu import GLOBAL, STORING, MuonLsu
+from simt.engine.state.muon.pipeline import MuonCore, Pipe
+from simt.engine.timing.muon.access_queues import end_access, let_pass, next_to_send, queue_of, take_answered
+from simt.engine.timing.muon.books import log_time
+from simt.engine.timing.muon.coalescer import coalesce, uncoalesce
+from simt.engine.timing.muon.in_flight import release
+from simt.engine.timing.muon.lanes import (
+    leading_access,
+    like_lowest,
+    lowest_head,
+    next_reply_at,
+    pop_lanes,
+    push_lanes,
+    take_replies,
+)
+
+
+@inlined
+def _send(machine: Machine, core: Core, has_global_room: bool, now: int) -> None:
+    """It needs room in the buffers of all lanes, and until then blocks both spaces."""
+    pipeline = core.muon
+    lsu = pipeline.lsu
+    access = lsu.accesses[lsu.sending]
+    if access.kind & GLOBAL != 0:
+        if not has_global_room:
+            return
+        push_lanes(lsu.coalescer.port, access.lanes, splat_byte(lsu.sending))
+    else:
+        pipeline.due_at = now + 1
+        if lsu.shared_port.two != 0 or lsu.shared_full_at == now:
+            return
+        push_lanes(lsu.shared_port, access.lanes, splat_byte(lsu.sending))
+        machine.clusters[core.cluster].muon.banks.requesting |= 1 << core.index_in_cluster
+    log_time(machine, core, pipeline.instructions[access.instruction], PipeStage.SEND, now)
+    lsu.sending = NONE
+    pipeline.due_at = now + 1
+
+
+@inlined
+def _choose(machine: Machine, pipeline: MuonCore, now: int) -> None:
+    lsu = pipeline.lsu
+    number = next_to_send(machine, pipeline, now)
+    if number == NONE:
+        return
+    access = lsu.accesses[number]
+    is_store = access.kind & STORING
+    if is_store == 0 and lsu.result_slots == 0:
+        return
+    queue_of(lsu, access.warp, access.kind).unsent ^= 1 << access.slot
+    lsu.sending = number
+    lsu.address_slots += 1
+    lsu.store_slots += is_store
+    lsu.result_slots -= 1 - is_store
+    if access.kind & GLOBAL == 0:
+        let_pass(machine, lsu, number, now)
+    pipeline.due_at = now + 1
+
+
+@inlined
+def _write_back(machine: Machine, pipeline: MuonCore, now: int) -> None:
+    lsu = pipeline.lsu
+    results = lsu.results
+    if results[2] == NONE and results[1] != NONE:
+        results[2], results[1] = results[1], NONE
+        lsu.result_slots += 1
+        pipeline.offering |= 1 << Pipe.LSU
+    if results[1] == NONE:
+        results[1], results[0] = results[0], NONE
+    if results[0] == NONE and lsu.answered_count != 0:
+        number = take_answered(lsu)
+        results[0] = lsu.accesses[number].instruction
+        end_access(machine, lsu, number, now)
+    pipeline.due_at = now + 1
+
+
+@inlined
+def _complete(machine: Machine, pipeline: MuonCore, now: int) -> None:
+    """A store never commits."""
+    lsu = pipeline.lsu
+    number, lsu.completed = lsu.completed, NONE
+    access = lsu.accesses[number]
+    if access.kind & GLOBAL != 0:
+        let_pass(machine, lsu, number, now)
+    if access.kind & STORING != 0:
+        end_access(machine, lsu, number, now)
+        release(pipeline, access.instruction)
+    else:
+        queue_of(lsu, access.warp, access.kind).answered |= 1 << access.slot
+        lsu.answered[access.kind] |= 1 << access.warp
+        lsu.answered_count += 1
+    pipeline.due_at = now + 1
+
+
+@inlined
+def _take_replies(machine: Machine, core: Core, now: int) -> None:
+    """Global memory's go before shared memory's."""
+    pipeline = core.muon
+    lsu = pipeline.lsu
+    shared, arrivals = lsu.shared_replies, lsu.shared_arrivals
+    global_at = next_reply_at(lsu.global_replies)
+    lanes = number = 0
+    if global_at <= now:
+        number = leading_access(lsu.global_replies, now)
+        lanes = take_replies(lsu.global_replies, number, now)
+    elif shared.one != 0:
+        number, lanes = lowest_head(shared, shared.one), like_lowest(shared, shared.one)
+        pop_lanes(shared, lanes)
+    pipeline.due_at = now + 1 if lanes | arrivals.one != 0 else min(pipeline.due_at, global_at)
+    if arrivals.one != 0:
+        push_lanes(shared, arrivals.one, arrivals.first)
+        arrivals.one = 0
+    access = lsu.accesses[number]
+    access.lanes ^= lanes
+    if lanes != 0 and access.lanes == 0:
+        lsu.completed = number
+        log_time(machine, core, pipeline.instructions[access.instruction], PipeStage.REPLY, now)
+
+
+@inlined
+def is_lsu_busy(lsu: MuonLsu) -> bool:
+    return lsu.open != 0 or lsu.results[0] & lsu.results[1] != NONE
+
+
+@outlined
+def tick_lsu(machine: Machine, core: Core, now: int) -> None:
+    pipeline = core.muon
+    lsu = pipeline.lsu
+    unit = lsu.coalescer
+    has_global_room = unit.port.two == 0
+    if pipeline.data.replied != pipeline.data.replies_taken:
+        uncoalesce(machine, pipeline, now)
+    if unit.port.one | unit.heads.one | unit.pushed - unit.popped != 0:
+        coalesce(machine, pipeline, now)
+    if lsu.sending != NONE:
+        _send(machine, core, has_global_room, now)
+    if lsu.sending == NONE and lsu.has_candidates:
+        _choose(machine, pipeline, now)
+    if lsu.answered_count != 0 or lsu.results[0] & lsu.results[1] != NONE:
+        _write_back(machine, pipeline, now)
+    if lsu.completed != NONE:
+        _complete(machine, pipeline, now)
+    _take_replies(machine, core, now)

@@ -1,0 +1,170 @@
+"""The reservation station, from the heads of the warps' buffers to the issue register, and the scoreboard.
+
+Renaming only packs the warps' registers into one file, so hazards are those of the program's own registers.
+"""
+
+from simt.engine.native.compiler import inlined
+from simt.engine.native.scalars import lowest_bit, next_in_turn, set_bits
+from simt.engine.state.codes import Cause, PipeStage
+from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.memory import MicroOp
+from simt.engine.state.muon.pipeline import InFlight, MuonCore, Pipe, Scoreboard
+from simt.engine.timing.muon.access_queues import has_queue_room, take_place
+from simt.engine.timing.muon.books import log_time
+from simt.engine.timing.muon.fetch import count_on_way
+from simt.engine.timing.muon.in_flight import head_of
+
+
+@inlined
+def _show_head(machine: Machine, pipeline: MuonCore, warp: Warp) -> None:
+    pipeline.station.heads |= 1 << warp.index
+    is_access = pipeline.instructions[head_of(machine, warp.muon)].pipe == Pipe.LSU
+    pipeline.station.unplaced |= is_access << warp.index
+
+
+@inlined
+def enter_buffer(machine: Machine, core: Core, warp: Warp) -> None:
+    """At the end of the cycle after decode, which renaming takes."""
+    own = warp.muon
+    count_on_way(machine, core.muon.front, warp, 1)
+    own.buffered += 1
+    if own.buffered == own.admitted + 1:
+        _show_head(machine, core.muon, warp)
+
+
+@inlined
+def place_head(machine: Machine, core: Core, now: int) -> None:
+    """The lowest warp with room in its queue tries for its place in the LSU."""
+    pipeline = core.muon
+    for index in set_bits(pipeline.station.unplaced):
+        number = head_of(machine, core.warps[index].muon)
+        if has_queue_room(machine, pipeline.lsu, pipeline.instructions[number]):
+            pipeline.station.unplaced ^= take_place(machine, pipeline, number, now) << index
+            return
+        pipeline.instructions[number].waits.admission_cause = Cause.LSU_BUSY
+
+
+@inlined
+def _count_readers(board: Scoreboard, micro_op: MicroOp, change: int) -> None:
+    board.readers[micro_op.rs1] += change
+    board.readers[micro_op.rs2] += change
+    board.readers[micro_op.rs3] += change
+    board.readers[0] = 0
+
+
+@inlined
+def _await(board: Scoreboard, register: int, row: int) -> int:
+    """1 if the row now waits for one more register."""
+    if not board.is_written[register] or board.waiting_rows[register] >> row & 1 != 0:
+        return 0
+    board.waiting_rows[register] |= 1 << row
+    return 1
+
+
+@inlined
+def _enter_row(machine: Machine, core: Core, warp: Warp, number: int, now: int) -> None:
+    pipeline, own = core.muon, warp.muon
+    station, board, instruction = pipeline.station, own.scoreboard, pipeline.instructions[number]
+    micro_op = instruction.micro_op
+    row = lowest_bit(station.free)
+    station.free ^= 1 << row
+    station.rows[row] = number
+    awaited = _await(board, micro_op.rs1, row) + _await(board, micro_op.rs2, row)
+    instruction.awaited = awaited = awaited + _await(board, micro_op.rs3, row)
+    board.is_written[micro_op.rd] = micro_op.rd != 0
+    station.ready |= (instruction.has_sources & (awaited == 0)) << row
+    station.collected |= (not instruction.has_sources) << row
+    instruction.waits.admitted_at = now
+    if station.full_at == now - 1:
+        instruction.waits.admission_cause = Cause.STATION_FULL
+    log_time(machine, core, instruction, PipeStage.ADMIT, now)
+    station.admit_pointer = warp.index + 1
+    station.heads ^= 1 << warp.index
+    count_on_way(machine, pipeline.front, warp, -1)
+    own.admitted += 1
+    if own.admitted != own.buffered:
+        _show_head(machine, pipeline, warp)
+    pipeline.due_at = now + 1
+
+
+@inlined
+def admit(machine: Machine, core: Core, now: int) -> None:
+    """One head with no hazard on its destination. If a register then has too many readers, none."""
+    pipeline = core.muon
+    station = pipeline.station
+    candidates = station.heads & ~(station.unplaced | station.blocked)
+    while candidates != 0:
+        warp = core.warps[next_in_turn(candidates, station.admit_pointer)]
+        number, board = head_of(machine, warp.muon), warp.muon.scoreboard
+        micro_op = pipeline.instructions[number].micro_op
+        if board.is_written[micro_op.rd] | (board.readers[micro_op.rd] != 0):
+            station.blocked |= 1 << warp.index
+            candidates ^= 1 << warp.index
+            continue
+        _count_readers(board, micro_op, 1)
+        most = max(max(board.readers[micro_op.rs1], board.readers[micro_op.rs2]), board.readers[micro_op.rs3])
+        if most > machine.muon.most_readers:
+            _count_readers(board, micro_op, -1)
+        else:
+            _enter_row(machine, core, warp, number, now)
+        return
+
+
+@inlined
+def _unblock(machine: Machine, core: Core, warp: Warp, cause: int, cycle: int) -> None:
+    """The warp's head, if it has a hazard, looks again from `cycle` on."""
+    station = core.muon.station
+    if station.blocked >> warp.index & 1 != 0:
+        station.blocked ^= 1 << warp.index
+        waits = core.muon.instructions[head_of(machine, warp.muon)].waits
+        waits.hazard_ended_at = cycle
+        waits.hazard_cause = cause
+
+
+@inlined
+def collect(machine: Machine, core: Core, row: int, now: int) -> None:
+    """The row reads all its operands into a slot."""
+    pipeline = core.muon
+    station = pipeline.station
+    instruction = pipeline.instructions[station.rows[row]]
+    warp = core.warps[instruction.warp]
+    station.operand_slots -= 1
+    station.ready ^= 1 << row
+    station.collected |= 1 << row
+    _count_readers(warp.muon.scoreboard, instruction.micro_op, -1)
+    waits = instruction.waits
+    _unblock(
+        machine, core, warp, waits.operand_cause if waits.ready_at == now else Cause.OTHER_WARPS, now + 1
+    )
+    log_time(machine, core, instruction, PipeStage.COLLECT, now)
+    pipeline.due_at = now + 1
+
+
+@inlined
+def pick(machine: Machine, core: Core, now: int) -> int:
+    """By row number, whatever its age or its unit's state. Returns the row, as a mask."""
+    pipeline = core.muon
+    station = pipeline.station
+    row = next_in_turn(station.collected, station.pick_pointer)
+    station.pick_pointer = row + 1
+    station.collected ^= 1 << row
+    station.issuing = station.rows[row]
+    log_time(machine, core, pipeline.instructions[station.issuing], PipeStage.PICK, now)
+    pipeline.due_at = now + 1
+    return 1 << row
+
+
+@inlined
+def write_register(machine: Machine, core: Core, instruction: InFlight, now: int) -> None:
+    """There is no forwarding: a row that waits for the register can read it from the next cycle."""
+    pipeline, warp = core.muon, core.warps[instruction.warp]
+    board, register = warp.muon.scoreboard, instruction.micro_op.rd
+    board.is_written[register] = False
+    for row in set_bits(board.waiting_rows[register]):
+        reader = pipeline.instructions[pipeline.station.rows[row]]
+        reader.awaited -= 1
+        reader.waits.ready_at = now + 1
+        reader.waits.operand_cause = instruction.waits.result_cause
+        pipeline.station.ready |= (reader.awaited == 0) << row
+    board.waiting_rows[register] = 0
+    _unblock(machine, core, warp, instruction.waits.result_cause, now)
