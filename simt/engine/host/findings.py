@@ -143,10 +143,23 @@ FETCHES = {
     Topic.STALE_READ: "read that caches the line",
     Topic.STORE_BEHIND_MISS: "read that fetches the line",
 }
-_ORDERING_DEFECTS = ("stale", "fence-then-bar", "store-in-flight", "product-before-loads")
+_DEFECTS_OF_ORDER = {
+    Topic.STALE_READ,
+    Topic.STALE_POLL,
+    Topic.FENCE_THEN_BAR,
+    Topic.STORE_IN_FLIGHT,
+    Topic.PRODUCT_BEFORE_LOADS,
+}
+_KINDS_OF_ORDER = {_FINDINGS[topic].kind for topic in _DEFECTS_OF_ORDER}
+_EXIT_HOOKS = {"__register_exitproc", "__call_exitprocs"}  # the C library's functions that keep their list
 
 # The accesses whose places make a report new, where those are not the last two.
 _BLAMED = {Topic.RUNTIME_RACE: slice(0), Topic.LANE_ORDER: slice(1)}
+
+
+def has_racing_runtime(program: Program) -> bool:
+    """Vortex's own runtime has every core clear .bss and edit the list of exit hooks."""
+    return {"main", "exit", "init_regs", "__libc_init_array"} <= program.symbols.keys()
 
 
 @dataclass(frozen=True)
@@ -195,7 +208,7 @@ class Findings:
             finding
             for finding in self._findings
             if finding["kind"] != "uninitialized" or self._place(finding["accesses"][0]["pc"]) not in racing
-            if finding["kind"] not in _ORDERING_DEFECTS or self._pair(finding) not in races
+            if finding["kind"] not in _KINDS_OF_ORDER or self._pair(finding) not in races
         ]
 
     def _pair(self, finding: dict[str, Any]) -> frozenset[object]:
@@ -212,6 +225,9 @@ class Findings:
         self, topic: Topic, accesses: list[SeenAccess], address: int | None, array: DeclaredArray | None
     ) -> None:
         """`accesses` ends with the one that was being checked. `array` is the one it has left, if any."""
+        in_hooks = all(self._function(each.pc) in _EXIT_HOOKS for each in accesses[-2:])
+        if topic in _DEFECTS_OF_ORDER and in_hooks and has_racing_runtime(self._program):
+            topic = Topic.RUNTIME_RACE
         if topic in _VORTEX_DEFECTS and not self._rules.has_vortex_defects:
             return
         wording = _FINDINGS.get(topic) or _NOTES[topic]

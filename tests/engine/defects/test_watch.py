@@ -166,6 +166,16 @@ def test_a_wgmma_can_pass_late_stores(order, kinds):
     assert sorted({finding["kind"] for finding in result.outcome.findings}) == kinds
 
 
+def test_a_stale_list_of_exit_hooks_in_vortexs_runtime_is_a_note():
+    labels = "".join(
+        f".globl {name}; {name}: nop\n" for name in ("main", "exit", "init_regs", "__libc_init_array")
+    )
+    hooks = ".globl __call_exitprocs; .type __call_exitprocs, @function; __call_exitprocs:\n"
+    body = labels + hooks + START + reread("sw s6, 0(s4)") + ".size __call_exitprocs, . - __call_exitprocs"
+    outcome = run_assembly(body, settings={"cores": 2}).outcome
+    assert (outcome.findings, [note["kind"] for note in outcome.notes]) == ([], ["start-up-race"])
+
+
 def test_the_watch_changes_no_cycle():
     off = {f"defects.{name}": False for name in DEFECTS}
     body = START + backlog() + "\n" + behind_miss()

@@ -61,18 +61,22 @@ def test_the_third_generation_uses_regions(timed):
         assert result.outcome.counters["smem"]["bytes_written"] - 4 * A.nbytes in range(200)
 
 
-@pytest.mark.parametrize("missing", ["after the load", "after the product"])
-def test_a_missing_wait_gives_a_wrong_tile_only_in_a_timed_run(missing):
-    settings = G3 | {"dram.latency_cycles": 400}  # with a fast memory, this load would stay ahead by luck
+def multiply(first_wait, second_wait, timed):
+    """Whether the product is right, and the kinds of the findings."""
+    settings = G3 | {"dram.latency_cycles": 400}  # with a fast memory, the load would stay ahead by luck
+    steps = [*READY, *LOAD, *first_wait, MULTIPLY, *second_wait, *STORE]
+    result = c.play(steps, settings=settings, loads=LOADS, timed=timed)
+    return (matrix(result) == A @ B).all(), {finding["kind"] for finding in result.outcome.findings}
 
-    def is_right(first_wait, second_wait, timed):
-        steps = [*READY, *LOAD, *first_wait, MULTIPLY, *second_wait, *STORE]
-        return (matrix(c.play(steps, settings=settings, loads=LOADS, timed=timed)) == A @ B).all()
 
-    waits = ([], [c.WAIT]) if missing == "after the load" else ([c.WAIT], [])
-    assert is_right([c.WAIT], [c.WAIT], timed=True)
-    assert is_right(*waits, timed=False)
-    assert not is_right(*waits, timed=True)
+def test_a_missing_wait_after_the_product_gives_a_wrong_tile_only_in_a_timed_run():
+    assert multiply([c.WAIT], [c.WAIT], timed=True) == (True, set())
+    assert multiply([c.WAIT], [], timed=False)[0]
+    assert not multiply([c.WAIT], [], timed=True)[0]
+
+
+def test_a_missing_wait_after_the_load_gives_the_intended_tile_and_a_finding():
+    assert multiply([], [c.WAIT], timed=True) == (True, {"product-before-loads"})
 
 
 def test_a_core_that_does_not_wait_reads_stale_data():

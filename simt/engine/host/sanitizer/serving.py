@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simt.engine.host.declared import ArrayMap, DeclaredArray
-from simt.engine.host.findings import FETCHES, SeenAccess
+from simt.engine.host.findings import FETCHES, SeenAccess, has_racing_runtime
 from simt.engine.host.observer import Observer, Parts, Server
 from simt.engine.host.sanitizer.actors import Actors
 from simt.engine.host.sanitizer.block_marks import NOT_TOLD_APART, BlockLabel, block_marks
@@ -136,10 +136,9 @@ class SanitizerHost(Observer):
         return table
 
     def _find_runtime(self, program: Program) -> None:
-        """Vortex's own runtime has every core clear .bss and edit the list of exit hooks."""
         state, symbols = self._state, program.symbols
         state.main_pc = state.exit_pc = -1
-        if {"main", "exit", "init_regs", "__libc_init_array"} <= symbols.keys():
+        if has_racing_runtime(program):
             state.main_pc, state.exit_pc = symbols["main"].address, symbols["exit"].address
             for index in range(self._machine.core_count):
                 state.cores[index].runtime_mark = RUNTIME_MARK
