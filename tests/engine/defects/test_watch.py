@@ -95,12 +95,30 @@ def conflicts(order, value="s6", taker="lw a0, 992(a2)", afterwards=""):
     return twice(zeros + SYNC + hand_over(f"{stores}{order}", taker) + on(0, afterwards))
 
 
-def backlog(cure="", value="s6", taker="lw a0, 0(a7)"):
+def backlog(cure="", value="s6", taker="lw a0, 0(a7)", before=""):
     """All lines fall in one bank of the L1 and one set of the L2."""
     places = "li t0, 0x10000; mul t0, t0, s0; add t1, t0, s4\n"
     places += "".join(f"li t0, {0x80000 * k}; add a{k}, t1, t0\n" for k in range(8))
     stores = "".join(f"sw {value}, 0(a{k})\n" for k in range(8))
-    return twice(places + hand_over(f"{stores}fence; csrr t0, 0xcc0; {cure}", taker))
+    return twice(before + places + hand_over(f"{stores}fence; csrr t0, 0xcc0; {cure}", taker))
+
+
+def command(funct, rs1, high, low):
+    """Sets the arguments for Gemmini. `SEND` then sends the command."""
+    halves = f"sw {rs1}, 16(s8); li t0, {0x3F800000 * (funct == 0)}; sw t0, 20(s8)"
+    halves += f"; li t0, {low}; sw t0, 24(s8); li t0, {high}; sw t0, 28(s8)"
+    return f"li s8, SHARED + 0x43000; {halves}; li s9, {funct << 25 | 0x20B07B}\n"
+
+
+SEND = "sw s9, 0(s8)\n"
+
+
+def dma_after_backlog(cure="", offset=0):
+    """The DMA loads one element of the last line that was stored."""
+    configure = on(0, "li t1, 8 << 16 | 1\n" + command(0, "t1", 0, 32) + SEND)
+    prepare = f"li t1, {0x80000 * 7 + offset}; add t1, t1, s4\n" + command(2, "t1", 1 << 16 | 1, 0)
+    wait = "4: lw t0, 32(s8); bnez t0, 4b\n"
+    return configure + backlog(f"{cure}\n{SEND}{wait}", taker="", before=on(0, prepare))
 
 
 def behind_miss(between="", read="lw a1, 4(a2)", shift=8):
@@ -120,6 +138,9 @@ TIMED = {
     "a miss in that bank": (backlog("lw t1, 0(a7); csrr t0, 0xcc0"), None),
     "a backlog of the same values": (backlog(value="zero"), None),
     "another word of those lines": (backlog(taker="lw a0, 4(a7)"), None),
+    "the DMA past a backlog": (dma_after_backlog(), "store-in-flight"),
+    "the DMA after a miss": (dma_after_backlog("lw t1, 0(a7); csrr t0, 0xcc0"), None),
+    "the DMA at another word": (dma_after_backlog(offset=4), None),
     "a store behind a miss": (behind_miss(), "store-behind-miss"),
     "a fence before that store": (behind_miss("fence"), None),
     "a use before that store": (behind_miss("add a0, a0, a0"), None),
