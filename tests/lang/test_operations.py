@@ -143,7 +143,7 @@ def test_lengths_and_addresses_may_come_from_arrays():
 
 
 def test_functions_keep_their_stated_errors():
-    ulps = {"exp": 1.5, "exp2": 2.5, "log": 1.5, "sqrt": 0.5, "rsqrt": 1.5, "sin": 2, "cos": 2}
+    ulps = {"exp": 1.5, "exp2": 2.5, "log": 1.5, "sqrt": 0.625, "rsqrt": 2, "sin": 2, "cos": 2}
 
     @kernel
     def case(x: In("f32[512]"), y: Out("f32[8, 512]")):

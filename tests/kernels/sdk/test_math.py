@@ -55,9 +55,12 @@ def quiet_numpy():
         ("simt_fast_exp2f(a)", np.exp2, [between(-126, 127), np.float32([-np.inf, -200, 0])], 2.5),
         ("logf(a)", np.log, [between(0.4, 3), any_floats()], 1.5),
         ("log2f(a)", np.log2, [between(0.4, 3), any_floats()], 2),
-        ("sqrtf(a)", np.sqrt, [any_floats()], 0.5),
-        ("rsqrtf(a)", lambda x: 1 / np.sqrt(x), [any_floats()], 1.5),
-        ("std::tanh(a)", np.tanh, [between(-1, 1), between(-12, 12), any_floats()], 3),
+        # The divider's own errors. A root's 0.625 ulp can be 1.25 of its reciprocal's, to which 0.75 is added.
+        ("3 / a", lambda x: 3 / x, [between(1, 2), any_floats()], 0.75),
+        ("sqrtf(a)", np.sqrt, [any_floats()], 0.625),
+        ("rsqrtf(a)", lambda x: 1 / np.sqrt(x), [any_floats()], 2),
+        # It ends with a quotient, which can be a quarter of an ulp worse than a correctly rounded one.
+        ("std::tanh(a)", np.tanh, [between(-1, 1), between(-12, 12), any_floats()], 3.25),
         ("erff(a)", np.vectorize(math.erf), [between(-4.5, 4.5), any_floats()], 1.5),
         ("sinf(a)", np.sin, [between(-7, 7), between(-1e5, 1e5)], 2),
         ("cosf(a)", np.cos, [between(-7, 7), between(-1e5, 1e5)], 2),
