@@ -7,6 +7,7 @@
 // stored with the index that the lanes span last: Q as [d][query], K as [d][key], V as [key][d], and P as
 // [key][query]. Those are the layouts that the tensor cores read, too.
 #include <simt.h>
+#include <stdlib.h>
 
 #include <simt/tensor.hpp>
 
@@ -38,11 +39,11 @@ struct Shared {
   float q[TILE][TILE];
   float k_or_p[TILE][TILE];
   float v_or_o[TILE][TILE];
-  // Each patch has its own word for each query.
-  float patch_max[QUARTERS][TILE], patch_sum[QUARTERS][TILE];
+  // Each patch has its own word for each query, and two for its maximum: one from each lane that holds a part.
+  float patch_max[2 * QUARTERS][TILE], patch_sum[QUARTERS][TILE];
   float row_max[QUARTERS][TILE], row_sum[QUARTERS][TILE], factor[QUARTERS][TILE];
 };
-static_assert(sizeof(Shared) <= SMEM_SIZE, "this kernel needs 53 KiB of shared memory");
+static_assert(sizeof(Shared) <= SMEM_SIZE, "this kernel needs 54 KiB of shared memory");
 #define shared (*reinterpret_cast<Shared *>(SMEM_BASE))
 
 // Where each stage of the first key tile goes. That of the last goes one 16 MiB slot higher.
@@ -89,14 +90,17 @@ struct Accumulator {
 
 SIMT_INLINE void sync_block() { simt_barrier(0, WARPS / CORES_PER_CLUSTER); }
 
+// Enough after loads whose values have been used. A fence by every warp would hold the bus for 128 cycles.
+SIMT_INLINE void sync_readers() { vx_barrier(0, WARPS / CORES_PER_CLUSTER); }
+
 SIMT_INLINE float exp_of(float x) { return simt_fast_exp2f(x * SIMT_LOG2_E); }
 
-// A lane reads 16 consecutive values, so a cache line is fetched once and used at once.
+// A lane reads two whole cache lines of its row. Each starts at another, so they keep all 8 banks busy.
 SIMT_INLINE void load_transposed(Thread t, const float *from, float (*to)[TILE], float scale) {
-  from += t.row() * TILE + t.column();
-  float values[PATCH], *mine = t.words(to);
-  UNROLLED(i, PATCH) values[i] = from[i];
-  UNROLLED(i, PATCH) mine[i * TILE] = values[i] * scale;
+  const unsigned columns[] = {(t.column() + 8 * t.lane()) % TILE, (t.column() + 8 * t.lane() + 8) % TILE};
+  float values[PATCH];
+  UNROLLED(i, PATCH) values[i] = (from + t.row() * TILE + columns[i / 8])[i % 8];
+  UNROLLED(i, PATCH) (&to[columns[i / 8]][t.row()])[i % 8 * TILE] = values[i] * scale;
 }
 
 // In two batches, as O has half of the registers meanwhile.
@@ -142,9 +146,14 @@ SIMT_INLINE void store(Thread t, Accumulator &c, float *to) {
   UNROLLED(i, PATCH) to[c.row(i) * TILE + c.column(i)] = c[i];
 }
 
+// Lanes in one row meet in a sub-bank, and each row is a store of its own: 2 rows by 4 columns costs least.
 SIMT_INLINE void store(Thread t, float (&tile)[TILE][TILE], float *to) {
-  to += t.row() * TILE + t.column();
-  UNROLLED(i, PATCH) to[i] = t.words(tile)[i * TILE];
+  const unsigned row = t.row() - t.lane() + t.lane() / 4, column = t.column() + t.lane() % 4;
+  const float *from = &tile[column][row];
+  to += row * TILE + column;
+  simt_fence();  // the lanes read each other's words
+  UNROLLED(i, PATCH) to[i / 4 * 2 * TILE + i % 4 * 4] = from[i % 4 * 4 * TILE + i / 4 * 2];
+  simt_fence();
 }
 
 SIMT_INLINE void store(Thread t, float (&per_patch)[QUARTERS][TILE], float *to) {
@@ -164,10 +173,10 @@ SIMT_INLINE void dump(Thread t, unsigned pass, Dump where, Values &values) {
 SIMT_INLINE void share_scores(Thread t, Accumulator &scores) {
   float *first = &shared.k_or_p[scores.first_column(t)][scores.first_row(t)];
   UNROLLED(i, PATCH) first[scores.column(i) * TILE + scores.row(i)] = scores[i];
-  simt_fence();  // half of a lane's row came from another lane
-  float max = t.word(shared.row_max);
-  UNROLLED(i, PATCH) max = __builtin_fmaxf(max, t.words(shared.k_or_p)[i * TILE]);
-  t.word(shared.patch_max) = max;
+  float max[] = {scores[0], scores[2]};
+  UNROLLED(i, PATCH) max[scores.row(i) / 2] = __builtin_fmaxf(max[scores.row(i) / 2], scores[i]);
+  float *maxima = &shared.patch_max[2 * t.quarter() + t.lane() / 2 % 2][scores.first_row(t)];
+  UNROLLED(i, 2) maxima[2 * i] = max[i];
 }
 
 // Turns S into P, and leaves the new maximum, the factor for the old sums, and the patch's sum.
@@ -175,7 +184,7 @@ SIMT_INLINE void share_scores(Thread t, Accumulator &scores) {
 __attribute__((noinline)) void exponentiate(Thread t) {
   const float old_max = t.word(shared.row_max);
   float max = old_max, sum = 0, *words = t.words(shared.k_or_p);
-  UNROLLED(i, QUARTERS) max = __builtin_fmaxf(max, shared.patch_max[i][t.row()]);
+  UNROLLED(i, 2 * QUARTERS) max = __builtin_fmaxf(max, shared.patch_max[i][t.row()]);
   t.word(shared.row_max) = max;
   t.word(shared.factor) = exp_of(old_max - max);
   UNROLLED(pair, PATCH / 2) {
@@ -202,7 +211,7 @@ SIMT_INLINE void attend_to_tile(Thread t, const float *k, const float *v, unsign
   SIMT_STAGE_START(qk);
   Accumulator scores = {{simt::zero_fragment(), simt::zero_fragment()}};
   multiply(t.fresh(), scores, shared.q, shared.k_or_p);
-  sync_block();  // nobody reads K any more
+  sync_readers();  // nobody reads K any more
   SIMT_STAGE_END(qk);
 
   SIMT_STAGE_START(row_max);
@@ -232,7 +241,7 @@ SIMT_INLINE void attend_to_tile(Thread t, const float *k, const float *v, unsign
 
   SIMT_STAGE_START(pv);
   multiply(t.fresh(), o, shared.k_or_p, shared.v_or_o);
-  sync_block();  // nobody reads P or V any more
+  sync_readers();  // nobody reads P or V any more
   put_aside(t.fresh(), o);
   SIMT_STAGE_END(pv);
   dump(t, pass, DUMP_O_ADDED, o);
@@ -240,7 +249,9 @@ SIMT_INLINE void attend_to_tile(Thread t, const float *k, const float *v, unsign
 
 SIMT_INLINE void begin_queries(Thread t, const float *q) {
   SIMT_STAGE_START(load_q);
-  load_transposed(t, q, shared.q, SCALE);
+  float scale;  // made on the spot, or it would be made once and spilled
+  asm volatile("fmv.w.x %0, %1" : "=f"(scale) : "r"(simt_float_bits(SCALE)));
+  load_transposed(t, q, shared.q, scale);
   Accumulator o = {};
   put_aside(t, o);
   t.word(shared.row_max) = -__builtin_inff();
@@ -261,7 +272,7 @@ SIMT_INLINE void finish_queries(Thread t, float *to) {
 void attention(int task, void *) {
   const Arguments &args = *reinterpret_cast<const Arguments *>(SIMT_ARGS_BASE);
   const Thread t = {unsigned(task) % CLUSTER_THREADS};
-  if (t.id >= WARPS * LANES) return;  // whole warps, so no lanes part
+  if (t.id >= WARPS * LANES) exit(0);  // whole warps, so no lanes part
   const unsigned tiles = args.seqlen / TILE;
 
   for (unsigned query_tile = unsigned(task) / CLUSTER_THREADS; query_tile < tiles;
@@ -274,8 +285,11 @@ void attention(int task, void *) {
                                                                  : 0;
       attend_to_tile(t, args.k + tile * TILE * TILE, args.v + tile * TILE * TILE, pass);
     }
-    finish_queries(t.fresh(), args.o + query_tile * TILE * TILE);
+    finish_queries(t.fresh(), args.o + simt_opaque(query_tile) * TILE * TILE);
   }
+  simt_fence();
+  simt_mark_end();
+  exit(0);  // a return would reload the saved registers from every lane's stack
 }
 
 }  // namespace
@@ -283,6 +297,4 @@ void attention(int task, void *) {
 int main() {
   simt_mark_begin();
   vx_spawn_tasks_cluster(NUM_CLUSTERS * CLUSTER_THREADS, attention, nullptr);
-  simt_mark_end();
-  return 0;
 }

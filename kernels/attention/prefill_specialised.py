@@ -13,7 +13,6 @@ from simt.lang import (
     arange,
     async_copy,
     async_wait,
-    barrier,
     bf16,
     blocks,
     cdiv,
@@ -167,4 +166,3 @@ def prefill_specialised(
     for role, consumer in enumerate(consumers):
         with consumer:
             consume(role, dump=debug_tile if role == 0 else lambda name, tile: None)
-    barrier()  # warps that ended early would spin in the runtime, and take instruction fetches from the rest

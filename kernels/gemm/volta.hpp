@@ -52,6 +52,7 @@ inline void gemm(int task, void *) {
     simt_mark_end();
     piece.store(tile);
   }
+  exit(0);
 }
 
 }  // namespace volta
