@@ -67,6 +67,7 @@ def translate(
     for _ in range(2):
         out = Writer(config, options, layouts, unit_tiles)
         out.places, out.state.names = [place], len(arrays)
+        out.global_arrays = {array.variable for array in arrays}
         token = ACTIVE.set(out)
         try:
             function(**{array.name: View(array) for array in arrays}, **constants)
@@ -121,7 +122,11 @@ def _program(out: Writer, place: Place) -> Iterator[Line]:
         1, f"const int place = unsigned(task) / {threads}, thread = unsigned(task) % {threads};", place
     )
     yield Line(1, f"const int warp = unsigned(thread) / {out.lanes};", place)
+    yield Line(1, "unsigned publications = 0;", place)
     yield from (line._replace(depth=line.depth + 1) for line in out.lines)
+    # A return would reload the saved registers from every lane's stack.
+    for text in ("simt_fence();", "simt_mark_end();", "exit(0);"):
+        yield Line(1, text, place)
     yield Line(0, "}", place)
     yield Line(0, "int main() {", place)
     if out.counts_arrivals:
@@ -132,5 +137,4 @@ def _program(out: Writer, place: Place) -> Iterator[Line]:
         yield Line(1, f"simt::async::set_up({first}, {second});", place)
     for text in ("simt_mark_begin();", f"vx_spawn_tasks_{spawn}({slots * threads}, kernel, nullptr);"):
         yield Line(1, text, place)
-    yield Line(1, "simt_mark_end();", place)
     yield Line(0, "}", place)

@@ -163,13 +163,13 @@ def _blocks(frame: "Interpreter", node: ast.For, grid: Grid) -> None:
             raise SimtError("a block cannot `break`: blocks have no order", cure="leave it with `continue`")
         # The next block takes over this one's shared memory, but owes nothing to its global stores.
         state, in_shared = out.state, {buffer.variable for buffer in out.state.shared}
+        stores.update(each for each in state.pending if each.array not in in_shared)
+        state.pending -= stores
         left = state.pending | state.in_groups if out.group is out.block else state.pending
         if any(
             each.array in in_shared and (each.owner == BY_THREAD or each in state.in_groups) for each in left
         ):
             out.barrier()
-        stores.update(each for each in state.pending if each.array not in in_shared)
-        state.pending -= stores
 
     stores: set[Access] = set()
     place = integer("place", Spread.BLOCK, 0, out.block_slots - 1)

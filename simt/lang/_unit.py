@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from simt.lang._scalar import apply
-from simt.lang._writer import Access, writer
+from simt.lang._writer import BY_UNIT, Access, writer
 from simt.support.errors import SimtError
 from simt.target.config import Config
 from simt.target.gemmini import GemminiSpec
 from simt.target.target import target_for
 
 _REGISTERS = "<gemmini>"  # stands among the arrays, so that barriers keep one sender from the next
-_BY_UNIT = "by the unit"
 
 
 def unit_of(config: Config) -> GemminiSpec | None:
@@ -37,6 +36,6 @@ def sending(reads: tuple[str, ...] = (), writes: tuple[str, ...] = ()) -> Iterat
         raise SimtError(cause, cure="leave the unit to one group, or put a barrier() between the two")
     out.uses_gemmini = True
     written = (*writes, _REGISTERS)
-    out.order(Access(array, array in written, _BY_UNIT) for array in (*reads, *written))
+    out.order(Access(array, array in written, BY_UNIT) for array in (*reads, *written))
     with out.only_if(apply("eq", out.thread(), 0)):
         yield

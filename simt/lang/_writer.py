@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _MAX_LINES = 200_000
 BY_THREAD = "by thread"
+BY_UNIT = "by unit"
 BLOCK_MARK = "SIMT_BLOCK_MARK"
 ARRIVALS = "barrier_arrivals"
 
@@ -80,6 +81,7 @@ class Writer:
         self.groups = {self.block[:2]: self.block}
         self.layouts = layouts  # of the shared tiles that leave it open, by their number
         self.unit_tiles = unit_tiles  # the numbers of those that Gemmini reaches
+        self.global_arrays: set[str] = set()  # the kernel's arguments, by their variables
         self.wishes: dict[int, list[str]] = {}  # the layouts that would suit their uses
         self.shared_lists: dict[int, list[Any]] = {}  # by id, and kept so that no id is used again
         self.state = State()
@@ -190,16 +192,30 @@ class Writer:
 
     def barrier(self) -> None:
         first, warps, number = self.group
+        publishes = self._has_global_stores()
+        if publishes:
+            self.emit("simt_publish_in_turn_(publications++);")
         if self.cores < self.config["cores"] and self.config["barrier.scope"] == "cluster":
             # The hardware's would also wait for other cores, which have other blocks or none.
             self.counts_arrivals = True
             counts = f"{ARRIVALS} + {number * self.block.warps}"
             self.emit(f"simt::barrier_in_core({counts}, warp, {first}, {warps});")
         else:
-            self.emit(f"simt_barrier({number}, {warps // self.cores});")
+            self.emit(f"{'vx' if publishes else 'simt'}_barrier({number}, {warps // self.cores});")
         self.state.pending = frozenset()
         if self.group is self.block:
             self.state.in_groups = frozenset()
+
+    def _unordered(self) -> frozenset[Access]:
+        """What a barrier here would order."""
+        return self.state.pending | self.state.in_groups if self.group is self.block else self.state.pending
+
+    def _has_global_stores(self) -> bool:
+        """Whether threads have stored to the kernel's arrays, which another core or the DMA may use next."""
+        return any(
+            each.writes and each.array in self.global_arrays and each.owner != BY_UNIT
+            for each in self._unordered()
+        )
 
     def mark_for_sanitizer(self, edge: str, blocks: int = 0) -> None:
         """A label by which the sanitizer tells apart blocks that run in turn."""
@@ -208,7 +224,7 @@ class Writer:
     def order(self, accesses: Iterable[Access]) -> None:
         """Note accesses that are about to be emitted, after a barrier if they race with earlier ones."""
         state, new = self.state, frozenset(accesses)
-        earlier = state.pending | state.in_groups if self.group is self.block else state.pending
+        earlier = self._unordered()
         if any(access.races_with(other) for access in new for other in earlier):
             if self.spread != Spread.BLOCK:
                 raise BarrierNeeded

@@ -4,6 +4,7 @@
 #include <simt/control.h>
 #include <simt/half.h>
 #include <simt/math.h>
+#include <simt/publish.h>
 #include <simt/select.h>
 #include <vx_intrinsics.h>
 #include <vx_print.h>

@@ -12,7 +12,7 @@ struct GridBarrier {
   static inline Flag flags[PLACES];
   alignas(64) static inline volatile char ballast[2 * L1_BYTES];
 
-  // For one thread of each place, after a fence.
+  // For one thread of each place, once every warp of it has published its stores.
   static inline __attribute__((always_inline, nodebug)) void meet(int place) {
     constexpr unsigned WAY_BYTES = L1_BYTES / L1_WAYS;
     const int arrivals = flags[place].arrivals + 1;
