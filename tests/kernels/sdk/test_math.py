@@ -55,7 +55,7 @@ def quiet_numpy():
         ("simt_fast_exp2f(a)", np.exp2, [between(-126, 127), np.float32([-np.inf, -200, 0])], 2.5),
         ("logf(a)", np.log, [between(0.4, 3), any_floats()], 1.5),
         ("log2f(a)", np.log2, [between(0.4, 3), any_floats()], 2),
-        # The divider's own errors. A root's 0.625 ulp can be 1.25 of its reciprocal's, to which 0.75 is added.
+        # The divider's own errors. A root's 0.625 ulp can be 1.25 of its reciprocal's, plus 0.75.
         ("3 / a", lambda x: 3 / x, [between(1, 2), any_floats()], 0.75),
         ("sqrtf(a)", np.sqrt, [any_floats()], 0.625),
         ("rsqrtf(a)", lambda x: 1 / np.sqrt(x), [any_floats()], 2),
