@@ -17,6 +17,7 @@ from simt.engine.state.muon.lsu import (
 )
 from simt.engine.state.muon.pipeline import (
     FORMATS,
+    GROUPS,
     PIECE_RING,
     Fetch,
     InFlight,
@@ -51,7 +52,7 @@ _STAGE_KEYS = {
     Kind.FLOAT_DIVIDE: "fpu.divide_stages",
     Kind.FLOAT_ROOT: "fpu.sqrt_stages",
 }
-_DIVIDER_PLACES = 3  # a register before it, and one after
+_GROUPS = (Kind.FLOAT_ARITHMETIC, Kind.FLOAT_SIMPLE, Kind.FLOAT_CONVERT)
 _FETCHES_INSIDE = 3  # what it takes for a fetch to hit in every cycle
 _WALK_WRITE_BACKS = 4
 _LINK_BEATS = 2
@@ -99,6 +100,8 @@ def _set_values(timing: MuonTiming, config: Config) -> None:
         timing.pipes[kind] = pipe
     for kind, key in _STAGE_KEYS.items():
         timing.stages[kind] = config[key]
+    for group, kind in enumerate(_GROUPS):
+        timing.groups[kind] = group
 
 
 def _build_cache(arena: Arena, cache: WriteBackCache, name: str, config: Config) -> int:
@@ -119,8 +122,7 @@ def _build_cache(arena: Arena, cache: WriteBackCache, name: str, config: Config)
     return int(inside)
 
 
-def _build_unit(unit: LaneUnit, lanes: int, bf16_lanes: int, fp32_lanes: int, capacity: int) -> None:
-    unit.capacity = capacity
+def _build_unit(unit: LaneUnit, lanes: int, bf16_lanes: int, fp32_lanes: int) -> None:
     for format, width in enumerate((bf16_lanes, fp32_lanes)):
         unit.pieces[format] = -(-lanes // width)
         unit.results[format] = NONE
@@ -139,7 +141,7 @@ def _build_lsu(arena: Arena, lsu: MuonLsu, config: Config) -> None:
 def _build_core(arena: Arena, machine: Machine, core: Core, config: Config) -> None:
     core.muon = pipeline = arena.new(MuonCore)
     timing, lanes = machine.muon, machine.lanes
-    in_units = len(Pipe) * (PIECE_RING + 2 * FORMATS)
+    in_units = (GROUPS * FORMATS + len(Pipe)) * (PIECE_RING + 2 * FORMATS)
     count = machine.warp_count * (timing.buffer_mask + 2) + config["station.rows"] + MAX_ACCESSES + in_units
     pipeline.instructions, pipeline.free = arena.array(InFlight, count), arena.array(U16, count)
     for number in range(count):
@@ -156,10 +158,9 @@ def _build_core(arena: Arena, machine: Machine, core: Core, config: Config) -> N
     pipeline.lsu.coalescer.inside = arena.array(
         MergedRequest, _build_cache(arena, pipeline.data, "l1d", config)
     )
-    stages = max(timing.stages[kind] for kind, pipe in _PIPES.items() if pipe == Pipe.FPU)
-    _build_unit(pipeline.fpu, lanes, 2 * config["fpu.lanes"], config["fpu.lanes"], stages)
-    _build_unit(pipeline.divider, lanes, 2 * timing.divide_lanes, timing.divide_lanes, _DIVIDER_PLACES)
-    _build_unit(pipeline.exponential, lanes, config["fpu.exp_lanes"], lanes, config["fpu.exp_stages"])
+    _build_unit(pipeline.fpu, lanes, 2 * config["fpu.lanes"], config["fpu.lanes"])
+    _build_unit(pipeline.divider, lanes, 2 * timing.divide_lanes, timing.divide_lanes)
+    _build_unit(pipeline.exponential, lanes, config["fpu.exp_lanes"], lanes)
     _build_lsu(arena, pipeline.lsu, config)
     for index in range(machine.warp_count):
         core.warps[index].muon = own = arena.new(MuonWarp)

@@ -7,6 +7,7 @@ from simt.engine.native.layout import U8, U32, Array, Ref, Struct
 
 NONE = -1
 CACHE_RING = 64  # holds all of a cache's requests
+PROBE_CYCLES = 6  # one at a time
 WALK = 63  # in place of a miss entry: a write-back of the flush unit
 
 
@@ -42,6 +43,7 @@ class Lookup(Struct):
 
 class MissEntry(Struct):
     line: int
+    victim: int
     place: int
     first: int  # of its queue, or `NONE`
     last: int
@@ -118,6 +120,8 @@ class WriteBackCache(Struct):
     entries: MissEntries
     write_back: WriteBack
     flush: Flush
+    probes: int  # from the L2, which have yet to read the tags
+    probe_at: int
     reads: int
     read_misses: int
     writes: int

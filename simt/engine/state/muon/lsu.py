@@ -8,7 +8,6 @@ from simt.engine.state.memory import MAX_LANES
 
 MAX_ACCESSES = 256  # a lane names one by a byte
 MAX_QUEUE = 64
-REPLY_RING = 128
 BANK_RING = 128
 MERGED_QUEUE = 2
 RESULT_STAGES = 3
@@ -66,20 +65,6 @@ class CoreLanes(Struct):
     cores: LaneBuffers
 
 
-class LaneReply(Struct):
-    due: int
-    access: int
-    lanes: int
-
-
-class LaneReplies(Struct):
-    """The lanes' queues of replies, as groups in order of arrival."""
-
-    pushed: int
-    popped: int
-    ring: Annotated[Array[LaneReply], REPLY_RING]
-
-
 class MergedRequest(Struct):
     key: int  # the line, and below it a bit for a write
     lanes: int
@@ -98,6 +83,11 @@ class MuonCoalescer(Struct):
     popped: int
     merged: Annotated[Array[MergedRequest], MERGED_QUEUE]
     inside: Array[MergedRequest]  # for each of the cache's requests
+    # A merged reply passes two registers, and then each lane has a queue of four.
+    answered: MergedRequest
+    parted: MergedRequest
+    replies: LaneBuffers
+    later_replies: LaneBuffers
 
 
 class MuonLsu(Struct):
@@ -119,7 +109,7 @@ class MuonLsu(Struct):
     shared_port: LaneBuffers
     shared_full_at: int
     coalescer: MuonCoalescer
-    global_replies: LaneReplies
+    global_replies: LaneBuffers
     shared_replies: LaneBuffers
     shared_arrivals: LaneBuffers  # in this cycle
     free_count: int

@@ -12,8 +12,9 @@ from simt.engine.state.profile import Site
 from simt.target.isa.ops import KIND_COUNT
 
 MAX_ROWS = 64
-PIECE_RING = 64
+PIECE_RING = 32
 FORMATS = 2  # bf16, then fp32
+GROUPS = 3  # of the FPU's operations: arithmetic, those that only compare or copy, and conversions
 FENCES = 32  # added to a warp's number, in the SFU's turn
 
 
@@ -131,20 +132,28 @@ class Piece(Struct):
     is_last: bool
 
 
-class LaneUnit(Struct):
-    """A float unit. Each format has an entry register and a result register, around one pipeline."""
+class Slice(Struct):
+    """A pipeline, for one group of operations."""
 
-    entering: Annotated[Array[int], FORMATS]
+    pushed: int
+    popped: int
+    ring: Annotated[Array[Piece], PIECE_RING]
+
+
+class LaneUnit(Struct):
+    """A float unit. Each format has an entry register and a result register, around the slices."""
+
+    entering: Annotated[Array[int], FORMATS]  # the latest instruction, even once all its pieces are in
     pieces_left: Annotated[Array[int], FORMATS]
     pieces: Annotated[Array[int], FORMATS]  # of an instruction
     results: Annotated[Array[int], FORMATS]
     last_format: int
-    capacity: int
     accepts_at: int
     free_at: int
-    pushed: int
-    popped: int
-    ring: Annotated[Array[Piece], PIECE_RING]
+    filled: int  # slices
+    favoured_group: int
+    favoured_formats: Annotated[Array[U8], GROUPS]
+    slices: Annotated[Array[Slice], GROUPS * FORMATS]
 
 
 class MuonSfu(Struct):
@@ -216,4 +225,5 @@ class MuonTiming(Struct):
     shared_cycles: int
     l2_starts_at: int
     pipes: Annotated[Array[U8], KIND_COUNT]
+    groups: Annotated[Array[U8], KIND_COUNT]
     stages: Annotated[Array[U8], KIND_COUNT]

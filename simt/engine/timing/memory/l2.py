@@ -83,15 +83,10 @@ def _next_in_queue(l2: L2, entry: Entry) -> Transfer:
 
 
 @inlined
-def _is_same_line(l2: L2, first: Transfer, second: Transfer) -> bool:
-    return (first.address ^ second.address) >> l2.line_shift == 0
-
-
-@inlined
 def _reload(l2: L2, number: int, request: Transfer) -> int:
     """The entry goes on with another request for its set. Returns it if it must read the directory."""
     entry = l2.entries[number]
-    is_repeat = _is_same_line(l2, entry.request, request)
+    is_repeat = l2.tags[entry.slot] == (request.address >> l2.line_shift) + 1
     entry.request = request
     if not is_repeat:
         return number

@@ -86,4 +86,7 @@ def read_directory(l2: L2, entry: Entry) -> None:
             entry.slot = slot
             plan_hit(l2, entry)
             return
-    _plan_miss(l2, entry, line)
+    if l2.includes_l1 and entry.request.is_write:  # a write-back that crossed its line's eviction joins that
+        entry.slot, entry.awaited, entry.steps = first, 0, Step.ANSWER
+    else:
+        _plan_miss(l2, entry, line)

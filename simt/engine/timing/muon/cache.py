@@ -1,12 +1,19 @@
 """The non-blocking write-back cache that is L0 and L1: its lookup, and the retrying of what it refuses.
 
 A request is taken in one cycle and looked up two later. Tags have one port, which goes to a write, then to
-a miss entry's replays, then to a write-back, and only then to a retry or a new request.
+a miss entry's replays, to a probe, to a write-back, and only then to a retry or a new request.
 """
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, lowest_bit
-from simt.engine.state.muon.caches import CACHE_RING, NONE, CacheRequest, Passage, WriteBackCache
+from simt.engine.state.muon.caches import (
+    CACHE_RING,
+    NONE,
+    PROBE_CYCLES,
+    CacheRequest,
+    Passage,
+    WriteBackCache,
+)
 from simt.engine.timing.muon.flush import step_flush
 from simt.engine.timing.muon.miss_entries import (
     are_moving,
@@ -182,9 +189,13 @@ def _tick_busy_cache(cache: WriteBackCache, now: int) -> None:
         can_read = not (is_tagging or wants_line) and draining == 0
         is_tagging |= step_flush(cache, is_quiet, not is_tagging, write_back.entry == NONE, can_read, now)
     can_read = not is_tagging and cache.fill_blocked_at != now and now >= cache.starts_at
-    is_free = can_read and draining == 0 and not wants_line
+    is_probed = cache.probes != 0 and cache.probe_at <= now
+    is_free = can_read and draining == 0 and not (wants_line or is_probed)
     if can_read and draining & -draining & entries.draining != 0:
         _replay(cache, lowest_bit(draining))
+    elif can_read and draining == 0 and is_probed:
+        cache.probes -= 1
+        cache.probe_at = now + PROBE_CYCLES
     elif can_read and draining == 0 and wants_line:
         read_for_write_back(cache, now)
         cache.first.is_hit = cache.is_clocked = True
@@ -205,6 +216,7 @@ def _tick_busy_cache(cache: WriteBackCache, now: int) -> None:
         or are_moving(entries)
         or write_back.entry != NONE
         or cache.flush.is_active
+        or cache.probes != 0
     )
 
 
@@ -212,7 +224,7 @@ def _tick_busy_cache(cache: WriteBackCache, now: int) -> None:
 def tick_cache(cache: WriteBackCache, now: int) -> None:
     """Most cycles have nothing but hits."""
     stage = cache.second
-    is_plain = cache.is_open & (cache.entries.busy == 0) & (not cache.flush.is_active)
+    is_plain = cache.is_open & (cache.entries.busy | cache.probes == 0) & (not cache.flush.is_active)
     if not (is_plain & (cache.write_back.entry == NONE) & (stage.is_hit | (stage.passage == Passage.IDLE))):
         _tick_busy_cache(cache, now)
         return

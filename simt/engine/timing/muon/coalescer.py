@@ -5,26 +5,14 @@ In a cycle it merges one group of heads that share a line, and offers any other 
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import lowest_bit
-from simt.engine.native.vectors import byte_at, bytes_equal, equal, load, select, splat, store
-from simt.engine.state.codes import Cause
+from simt.engine.native.vectors import equal, load, select, splat, store
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.muon.lsu import MERGED_QUEUE, STORING, MuonCoalescer
 from simt.engine.state.muon.pipeline import MuonCore
 from simt.engine.timing.memory.links import next_downwards
-from simt.engine.timing.muon.cache import accept, can_accept, has_reply, next_reply, take_reply
-from simt.engine.timing.muon.lanes import (
-    has_room,
-    like_lowest,
-    lowest_head,
-    pop_lanes,
-    push_lanes,
-    send_reply,
-)
-
-# From leaving the cache to reaching the LSU.
-_LONE_CYCLES = 2
-_MERGED_CYCLES = 4
+from simt.engine.timing.muon.cache import accept, can_accept
+from simt.engine.timing.muon.lanes import like_lowest, lowest_head, pop_lanes, push_lanes
 
 
 @inlined
@@ -102,26 +90,3 @@ def coalesce(machine: Machine, pipeline: MuonCore, now: int) -> None:
         pop_lanes(unit.port, arriving)
         unit.has_keys = False
         pipeline.due_at = now + 1
-
-
-@inlined
-def uncoalesce(machine: Machine, pipeline: MuonCore, now: int) -> None:
-    lsu = pipeline.lsu
-    pipeline.due_at = now + 1
-    if not (has_reply(pipeline.data, now) and has_room(lsu.global_replies)):
-        return
-    served = lsu.coalescer.inside[next_reply(pipeline.data)]
-    request = take_reply(pipeline.data, now)
-    left = served.lanes
-    due = now + (_MERGED_CYCLES if left & (left - 1) != 0 else _LONE_CYCLES)
-    while left != 0:
-        number = byte_at(served.accesses, lowest_bit(left))
-        lanes = left & bytes_equal(served.accesses, number)
-        left ^= lanes
-        send_reply(lsu.global_replies, number, lanes, due)
-        instruction = pipeline.instructions[lsu.accesses[number].instruction]
-        if request.was_refused:
-            instruction.waits.result_cause = Cause.REFUSED_REQUEST
-        if machine.is_profiled and not request.is_write:
-            instruction.site[0].cache_reads += 1
-            instruction.site[0].cache_misses += request.has_missed

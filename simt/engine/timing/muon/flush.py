@@ -25,7 +25,7 @@ def _drop_held(cache: WriteBackCache, can_write_tag: bool, can_write_back: bool)
     if not can_write_tag or (is_dirty and not (can_write_back and flush.write_backs < _MOST_WRITE_BACKS)):
         return False
     if is_dirty:
-        start_write_back(cache, WALK, place)
+        start_write_back(cache, WALK, cache.tags[place] - 1)
         flush.write_backs += 1
     cache.tags[place] = 0
     cache.dirty[place] = False

@@ -4,7 +4,7 @@ from simt.engine.execution.jitter import response_delay
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.state.machine import Machine
-from simt.engine.state.muon.caches import NONE
+from simt.engine.state.muon.caches import NONE, PROBE_CYCLES
 from simt.engine.state.muon.pipeline import MuonCluster
 from simt.engine.timing.memory.l2 import tick_l2
 from simt.engine.timing.memory.l2_data import next_answer, set_answer_aside
@@ -15,7 +15,6 @@ from simt.engine.timing.muon.miss_entries import offer_taken, offered_line, take
 
 _RECEIPT_CYCLES = 2
 _PROBE_WAY_CYCLES = 2
-_PROBE_CYCLES = 6  # in the L1, one at a time
 _PROBE_ANSWER_CYCLES = 4
 
 
@@ -73,7 +72,12 @@ def _recall(machine: Machine, now: int) -> None:
                 cache.tags[place] = 0
                 cache.dirty[place] = False
         if is_held:
-            own.probed_at = max(now + _PROBE_WAY_CYCLES, own.probed_at) + _PROBE_CYCLES
+            starts_at = max(now + _PROBE_WAY_CYCLES, own.probed_at)
+            if cache.probes == 0:
+                cache.probe_at = starts_at + 1
+            cache.probes += 1
+            cache.is_awake, machine.next_cycle = True, now + 1
+            own.probed_at = starts_at + PROBE_CYCLES
             entry.recalled_at = max(entry.recalled_at, own.probed_at + _PROBE_ANSWER_CYCLES)
     l2.dropped = NONE
 

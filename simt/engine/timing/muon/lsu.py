@@ -9,17 +9,10 @@ from simt.engine.state.muon.lsu import GLOBAL, STORING, MuonLsu
 from simt.engine.state.muon.pipeline import MuonCore, Pipe
 from simt.engine.timing.muon.access_queues import end_access, let_pass, next_to_send, queue_of, take_answered
 from simt.engine.timing.muon.books import log_time
-from simt.engine.timing.muon.coalescer import coalesce, uncoalesce
+from simt.engine.timing.muon.coalescer import coalesce
 from simt.engine.timing.muon.in_flight import release
-from simt.engine.timing.muon.lanes import (
-    leading_access,
-    like_lowest,
-    lowest_head,
-    next_reply_at,
-    pop_lanes,
-    push_lanes,
-    take_replies,
-)
+from simt.engine.timing.muon.lanes import like_lowest, lowest_head, pop_lanes, push_lanes
+from simt.engine.timing.muon.uncoalescer import has_replies, uncoalesce
 
 
 @inlined
@@ -103,22 +96,13 @@ def _take_replies(machine: Machine, core: Core, now: int) -> None:
     """Global memory's go before shared memory's."""
     pipeline = core.muon
     lsu = pipeline.lsu
-    shared, arrivals = lsu.shared_replies, lsu.shared_arrivals
-    global_at = next_reply_at(lsu.global_replies)
-    lanes = number = 0
-    if global_at <= now:
-        number = leading_access(lsu.global_replies, now)
-        lanes = take_replies(lsu.global_replies, number, now)
-    elif shared.one != 0:
-        number, lanes = lowest_head(shared, shared.one), like_lowest(shared, shared.one)
-        pop_lanes(shared, lanes)
-    pipeline.due_at = now + 1 if lanes | arrivals.one != 0 else min(pipeline.due_at, global_at)
-    if arrivals.one != 0:
-        push_lanes(shared, arrivals.one, arrivals.first)
-        arrivals.one = 0
+    replies = lsu.global_replies if lsu.global_replies.one != 0 else lsu.shared_replies
+    number, lanes = lowest_head(replies, replies.one), like_lowest(replies, replies.one)
+    pop_lanes(replies, lanes)
+    pipeline.due_at = now + 1
     access = lsu.accesses[number]
     access.lanes ^= lanes
-    if lanes != 0 and access.lanes == 0:
+    if access.lanes == 0:
         lsu.completed = number
         log_time(machine, core, pipeline.instructions[access.instruction], PipeStage.REPLY, now)
 
@@ -134,8 +118,6 @@ def tick_lsu(machine: Machine, core: Core, now: int) -> None:
     lsu = pipeline.lsu
     unit = lsu.coalescer
     has_global_room = unit.port.two == 0
-    if pipeline.data.replied != pipeline.data.replies_taken:
-        uncoalesce(machine, pipeline, now)
     if unit.port.one | unit.heads.one | unit.pushed - unit.popped != 0:
         coalesce(machine, pipeline, now)
     if lsu.sending != NONE:
@@ -146,4 +128,12 @@ def tick_lsu(machine: Machine, core: Core, now: int) -> None:
         _write_back(machine, pipeline, now)
     if lsu.completed != NONE:
         _complete(machine, pipeline, now)
-    _take_replies(machine, core, now)
+    full, arrivals = lsu.global_replies.two, lsu.shared_arrivals
+    if lsu.global_replies.one | lsu.shared_replies.one != 0:
+        _take_replies(machine, core, now)
+    if arrivals.one != 0:
+        push_lanes(lsu.shared_replies, arrivals.one, arrivals.first)
+        arrivals.one = 0
+        pipeline.due_at = now + 1
+    if has_replies(pipeline):
+        uncoalesce(machine, pipeline, full, now)

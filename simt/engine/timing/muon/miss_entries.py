@@ -41,6 +41,7 @@ def _start(cache: WriteBackCache, miss: Lookup) -> MissEntry:
         return entry
     entry.place = (miss.line & cache.set_mask) * cache.ways + miss.victim_way
     if cache.dirty[entry.place]:
+        entry.victim = cache.tags[entry.place] - 1
         entries.evicting |= 1 << number
     else:
         entries.clearing |= 1 << number
@@ -64,9 +65,9 @@ def take_miss(cache: WriteBackCache, owner: int, miss: Lookup) -> None:
 
 
 @inlined
-def start_write_back(cache: WriteBackCache, entry: int, place: int) -> None:
+def start_write_back(cache: WriteBackCache, entry: int, line: int) -> None:
     cache.write_back.entry = entry
-    cache.write_back.line = cache.tags[place] - 1
+    cache.write_back.line = line
     cache.write_back.offer_at = NONE
 
 
@@ -114,7 +115,7 @@ def step_entries(cache: WriteBackCache, older: int) -> bool:
         entries.acknowledged = 0
         if evicting != 0:
             number = lowest_bit(evicting)
-            start_write_back(cache, number, entries.table[number].place)
+            start_write_back(cache, number, entries.table[number].victim)
             entries.evicting ^= 1 << number
             entries.evicted |= 1 << number
     entries.tagging |= entries.filled & entries.waiting
