@@ -10,6 +10,7 @@ from simt.cli.terminal import complain, plain, say, say_table, verdict
 from simt.results.tiles import TileRecord
 
 _CAUSES_SHOWN = 5
+_MUON_CACHES = {"l1i": "L0 code", "l1d": "L0 data", "cluster_cache": "L1"}
 _MESSAGES_SHOWN = 10
 
 
@@ -37,6 +38,7 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
         unit = "marked cycle" if run.marked_cycles else "cycle"
         yield "useful MACs", f"{run.useful_macs:,}, {run.useful_macs / cycles:.2f} a {unit}"
     yield from _gemmini_rows(run)
+    yield from _muon_cache_rows(run)
     causes = run.counters.get("warp_cycles", {})
     if total := sum(causes.values()):
         yield "warp cycles", largest_shares(causes, total, most=_CAUSES_SHOWN)
@@ -62,6 +64,13 @@ def _dump_cycles(run: Run) -> int:
     return sum(
         stage.elapsed or 0 for stage in run.profile.stages if stage.name.split("/")[-1] == "debug_dump"
     )
+
+
+def _muon_cache_rows(run: Run) -> Iterator[tuple[str, str]]:
+    for key, name in _MUON_CACHES.items():
+        if "refusals" in (counts := run.counters.get(key, {})):
+            reads = f"{counts['reads']:,} reads, {counts['read_misses']:,} missed"
+            yield name, f"{reads}; {counts['writes']:,} writes; {counts['refusals']:,} refusals"
 
 
 def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:

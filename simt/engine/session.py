@@ -25,7 +25,7 @@ from simt.engine.host.memory import HostMemory
 from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.probes.points import Pass, Points
 from simt.engine.host.probes.warps import read_warps, warp_registers
-from simt.engine.host.profile.counters import read_counters
+from simt.engine.host.profile.counters import read_counters, reads_event_counters
 from simt.engine.host.profile.profiling import Profiling
 from simt.engine.native.layout import Arena, address_of
 from simt.engine.native.loader import load_engine
@@ -72,6 +72,7 @@ class Session:
             self.memory.write(segment.address, segment.data)
         self._program = program
         self._decoder = Decoder(target.isa, self.memory)
+        state.muon.counts_events = state.is_muon and reads_event_counters(target, program)
         self._profiling = Profiling(self._arena, state, program)
         self._parts = parts = Parts(
             self._arena,

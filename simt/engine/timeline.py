@@ -2,7 +2,7 @@
 
 from simt.engine.clock import run_timed
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.state.codes import CAUSE_COUNT, Stop
+from simt.engine.state.codes import CAUSE_COUNT, Cause, Stop
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.profile import MAX_SAMPLES, WORKER_COUNT, Profiler, Sample
 
@@ -12,7 +12,7 @@ def _add(sample: Sample, warp: Warp, cycle: int, is_shared: bool) -> None:
     books = warp.books
     for cause in range(CAUSE_COUNT):
         sample.cycles[cause] = books.cycles[cause] + (sample.cycles[cause] if is_shared else 0)
-    sample.cycles[books.cause] += cycle - books.cause_since
+    sample.cycles[books.cause if cycle >= books.cause_since else Cause.ISSUE] += cycle - books.cause_since
     sample.scope = books.site[0].scope
 
 

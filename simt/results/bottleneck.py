@@ -19,6 +19,9 @@ _PARTS = {
     "fpu": "The FPU",
     "lsu": "The load/store unit",
     "sfu": "The SFU",
+    "multiplier": "The integer multiplier",
+    "divider": "The float divider",
+    "exponential": "The exponential unit",
     "tensor": "The tensor unit",
     "dram": "DRAM",
     "array": "Gemmini's array",
@@ -42,6 +45,19 @@ WAITS = {
     "branch": "waiting for branches to resolve",
     "warp_control": "held by CSR and SIMT instructions",
     "barrier": "at barriers",
+    "fetch_backlog": "behind a backlog of fetch replies",
+    "station_full": "shut out of a full reservation station",
+    "other_warps": "waiting for their turn in the station",
+    "multiplier_busy": "behind a multiply or divide that holds the issue register",
+    "refused_request": "waiting for loads that the L0 cache refused",
+    "store_reply": "waiting for the replies to earlier global stores",
+    "fence": "at fences",
+}
+_RESULTS = ("alu_result", "fpu_result", "shared_load", "global_load", "refused_request", "store_reply")
+_REASONS = {
+    "fetch_backlog": "; a miss left it, and it lasts while some warp fetches in every cycle",
+    "refused_request": "; it refuses a miss when its miss entries, or the line's set, are busy",
+    "store_reply": "; a warp has one global store under way at a time",
 }
 
 
@@ -98,12 +114,20 @@ def _reason(measured: Measurements, sites: Mask, cause: str, warps_per_core: flo
     reads, misses = int(measured.cache_reads[sites].sum()), int(measured.cache_misses[sites].sum())
     conflicts = int(measured.bank_conflicts[sites].sum())
     lanes = int(measured.lanes[sites & (measured.bank_conflicts > 0)].sum())
+    if cause == "station_full":
+        return _station_reason(measured, sites)
     if cause in ("shared_load", "lsu_busy") and conflicts > max(_MANY_CONFLICTS * lanes, reads):
         return f"; bank conflicts turn a lane down {conflicts / max(lanes, 1):.0f} times for each access"
     if cause in ("global_load", "lsu_busy") and misses:
-        return f"; {misses / reads:.0%} of L1 reads miss"
+        return f"; {misses / reads:.0%} of {measured.data_cache} reads miss"
     if cause in ("fetch", "branch") and warps_per_core < _WARPS_TO_FILL_FETCH:
         return f"; too few warps run to hide that: {warps_per_core:.1f} a core, on average"
     if cause == "fetch":
         return "; a core fetches only one a cycle, so fewer instructions would help"
-    return ""
+    return _REASONS.get(cause, "")
+
+
+def _station_reason(measured: Measurements, sites: Mask) -> str:
+    spent = dict(zip(measured.causes, measured.cycles[sites].sum(axis=0).tolist(), strict=True))
+    cause = max(_RESULTS, key=lambda cause: spent[cause])
+    return f"; its rows are mostly {WAITS[cause]}" if spent[cause] else ""

@@ -45,6 +45,7 @@ class Profile:
         self._measured = measurements
         self._config = config
         self._find_program = program
+        self.data_cache = measurements.data_cache
 
     @cached_property
     def total(self) -> ProfileEntry:
@@ -162,7 +163,7 @@ def _unit_utilisation(
         "fetch": float(measured.executions[sites].sum()),
         **dict(zip(measured.units, totals, strict=True)),
     }
-    work["alu"] /= config["alu.blocks"]
+    work["alu"] /= 1 if measured.is_muon else config["alu.blocks"]
     return {unit: min(1.0, amount / slots) for unit, amount in work.items()}
 
 

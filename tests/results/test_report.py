@@ -53,6 +53,14 @@ def run_with_tile(folder, values, dtype="f32", body=NESTED, **options):
     )
 
 
+def middle_of_a_step(run, stage):
+    """Of the first in which warp 0 is in the stage, as a share of the timeline's width."""
+    measured = run.measurements
+    step = measured.timeline_scopes[:, 0].tolist().index(measured.scopes.index([stage]))
+    start = step * measured.sample_cycles
+    return (start + min(start + measured.sample_cycles, run.cycles)) / 2 / run.cycles
+
+
 def test_the_page_in_a_browser(tmp_path, browser):
     body = re.sub(r"(tail_\w+):", r'.set "<b>\1", .', NESTED)
     run = run_with_tile(
@@ -101,7 +109,9 @@ def test_the_page_in_a_browser(tmp_path, browser):
         )
         red, green = np.reshape(pixels, (32, 16, 4)).transpose(2, 0, 1)[:2]
         assert np.argwhere(red > green + 100).tolist() == [[20, 3]]
-        assert "<b>tail" in hover(page.locator("#timeline .plot").nth(1), 0.9, 0.05)
+        assert "<b>tail" in hover(
+            page.locator("#timeline .plot").nth(1), middle_of_a_step(run, "<b>tail"), 0.05
+        )
         page.get_by_role("button", name="Main cause").click()
         page.get_by_role("button", name="Instructions").click()
         assert "add a1, a1, a1" in page.inner_text("#hot")

@@ -63,11 +63,12 @@ def profile_command(folder: str, by: tuple[str, ...], top: int) -> None:
     for table in by or ("stage", "line"):
         entries = getattr(profile, _TABLES[table])
         say()
-        _say_entries(table, entries if table == "stage" else entries[: top or None], profile.total.cycles)
+        shown = entries if table == "stage" else entries[: top or None]
+        _say_entries(table, shown, profile.total.cycles, profile.data_cache)
 
 
-def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int) -> None:
-    figures = ("cycles", "share", "instructions", "lanes", "conflicts", "L1 misses")
+def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int, cache: str) -> None:
+    figures = ("cycles", "share", "instructions", "lanes", "conflicts", f"{cache} misses")
     heading = (title, *figures, "main causes", "busiest units" if title == "stage" else "text")
     rows = [
         (

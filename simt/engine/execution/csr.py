@@ -7,14 +7,16 @@ from simt.engine.semantics.basics import NO_LANE, deciding_lane, first_hart, rea
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
+from simt.engine.state.muon.pipeline import EVENT_COUNT, CoreEvent
 from simt.target.isa.choices import CSR_COUNT, CsrOperand, CsrRole, FcsrScope, ReadOnlyWrite
 from simt.target.isa.ops import Op
 
 _UPPER_HALF = 0x80  # added to a counter's number
+_FIRST_EVENT = 0xB03
 _FLAG_BITS = 5
 _FLOAT_STATUS = frozenset({CsrRole.FFLAGS, CsrRole.FRM, CsrRole.FCSR})
 _KEPT = frozenset({CsrRole.INERT, CsrRole.STORED, CsrRole.CONSTANT})
-_COUNTERS = frozenset({CsrRole.CYCLES, CsrRole.INSTRUCTIONS, CsrRole.LANE_INSTRUCTIONS})
+_COUNTERS = frozenset({CsrRole.CYCLES, CsrRole.INSTRUCTIONS, CsrRole.LANE_INSTRUCTIONS, CsrRole.EVENTS})
 
 
 @inlined
@@ -52,7 +54,20 @@ def _write_float_status(machine: Machine, core: Core, warp: Warp, role: int, val
 
 
 @inlined
-def _counter(machine: Machine, core: Core, role: int) -> int:
+def _event_count(machine: Machine, core: Core, event: int) -> int:
+    """With no pipeline of Muon's, an instruction passes each stage in one cycle, and nothing stalls."""
+    if machine.is_functional or not machine.is_muon:
+        return core.instructions * (event <= CoreEvent.ISSUED)
+    machine.muon.counts_events = True  # in case the run has made this instruction itself
+    return core.muon.events[event] if 0 <= event < EVENT_COUNT else 0
+
+
+@inlined
+def _counter(machine: Machine, core: Core, number: int, role: int) -> int:
+    if role == CsrRole.EVENTS:
+        return _event_count(machine, core, (number & ~_UPPER_HALF) - _FIRST_EVENT)
+    if role == CsrRole.INSTRUCTIONS and machine.is_muon:
+        return _event_count(machine, core, CoreEvent.ISSUED)
     if role == CsrRole.CYCLES and not machine.is_functional:
         return machine.cycle
     return core.lane_instructions if role == CsrRole.LANE_INSTRUCTIONS else core.instructions
@@ -66,7 +81,7 @@ def _read(machine: Machine, core: Core, warp: Warp, number: int, role: int) -> i
     if role in _KEPT:
         return core.csr_values[number]
     if role in _COUNTERS:
-        return _counter(machine, core, role) >> (32 if number & _UPPER_HALF else 0) & WORD_MASK
+        return _counter(machine, core, number, role) >> (32 if number & _UPPER_HALF else 0) & WORD_MASK
     if role == CsrRole.GEMMINI:
         return read_status(machine, core)
     if role == CsrRole.WARP:

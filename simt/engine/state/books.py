@@ -11,7 +11,7 @@ class Books(Struct):
     """Every cycle of a warp goes to one `Cause`."""
 
     cause: int
-    cause_since: int
+    cause_since: int  # in the future while a join on Muon waits for a cycle of its own
     polled_at: int  # its count of issues at its last read of Gemmini's status
     polls_until: int  # while that count is below this, it is in a loop that waits for Gemmini
     site: Array[Site]  # in the profile

@@ -38,6 +38,7 @@ class Cause(IntEnum):
 
 
 CAUSE_COUNT = len(Cause)
+VORTEX_CAUSE_COUNT = int(Cause.FETCH_BACKLOG)
 
 
 class Stop(IntEnum):

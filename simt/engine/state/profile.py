@@ -16,6 +16,7 @@ AWAITED = 2  # added to a barrier's PC: the time that warps waited there for one
 KEPT_STAYS = 16
 NO_SCOPE = NO_PC = -1
 MAX_SAMPLES = 256
+CAUSE_BITS = 8
 
 
 class Site(Struct):
@@ -27,7 +28,7 @@ class Site(Struct):
     target_pc: U32
     executions: int
     lanes: int
-    cycles: Annotated[Array[int], CAUSE_COUNT]  # those of `ISSUE` leave out the last step of each execution
+    cycles: Annotated[Array[int], CAUSE_COUNT]  # on Vortex, `ISSUE` leaves out each execution's last step
     bank_conflicts: int
     cache_reads: int
     cache_misses: int
@@ -86,6 +87,7 @@ class Change(IntEnum):
     ARRIVAL = auto()  # at a barrier: its PC
     RELEASE = auto()  # the barrier
     WORK = auto()  # the PC that sent it, or `NO_PC`
+    WAIT = auto()  # the PC that is blamed, and in the `CAUSE_BITS` below it the cause
 
 
 class TimelineEntry(Struct):

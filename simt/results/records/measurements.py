@@ -54,6 +54,15 @@ class Measurements:
     timeline_scopes: Array  # by interval and warp
     timeline_work: Array  # busy cycles by interval and worker, counted when an operation ends
 
+    @property
+    def is_muon(self) -> bool:
+        return "station_full" in self.causes
+
+    @property
+    def data_cache(self) -> str:
+        """The name of a core's own, whose reads and misses the sites count."""
+        return "L0" if self.is_muon else "L1"
+
     def to_bytes(self) -> bytes:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         arrays: dict[str, Any] = {

@@ -33,6 +33,7 @@ def _profile(run: Run, measured: Measurements) -> dict[str, Any]:
     return {
         "bottleneck": run.bottleneck,
         "utilisation": run.counters.get("utilisation", {}),
+        "dataCache": measured.data_cache,
         "meanings": {"issue": "issuing an instruction", **WAITS},
         "total": asdict(profile.total),
         "stages": [asdict(entry) for entry in profile.stages],

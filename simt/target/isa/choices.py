@@ -100,6 +100,7 @@ class CsrRole(IntEnum):
     CORES = auto()
     CORES_IN_CLUSTER = auto()
     GEMMINI = auto()  # only on a machine that has one; a write sends it a word
-    CYCLES = auto()  # each of these three counters has a second number for its upper half
+    CYCLES = auto()  # each of these counters has a second number for its upper half
     INSTRUCTIONS = auto()
     LANE_INSTRUCTIONS = auto()
+    EVENTS = auto()  # of Muon's pipeline, in the order of their numbers

@@ -87,6 +87,7 @@ def _set_values(timing: MuonTiming, config: Config) -> None:
     timing.on_way_limit = max(config["fetch.buffer"] - 1, 1)
     timing.buffer_mask = (1 << log2(timing.on_way_limit + 2)) - 1
     timing.fetch_mask = (1 << log2(config["warps"] * (timing.on_way_limit + 2))) - 1
+    timing.all_rows = _all(config["station.rows"])
     timing.most_readers = config["station.readers"]
     timing.multiply_cycles = config["alu.multiply_stages"]
     timing.divide_lanes = config["fpu.divide_lanes"]

@@ -3,19 +3,42 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from simt.engine.state.caches import Cache
-from simt.engine.state.codes import Cause
+from simt.engine.state.codes import VORTEX_CAUSE_COUNT, Cause
 from simt.engine.state.gemmini import Gemmini, Traffic
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.muon.caches import WriteBackCache
 from simt.engine.state.muon.lsu import SubBanks
 from simt.engine.state.shared_banks import SharedBanks
+from simt.program import Program
+from simt.target.isa.choices import CSR_COUNT, CsrRole
+from simt.target.isa.ops import Kind
+from simt.target.target import Target
+
+
+def reads_event_counters(target: Target, program: Program) -> bool:
+    """They count from reset, so the engine must know beforehand."""
+    roles, width = target.rules.csr_roles(), target.isa.instruction_bytes
+    counters = [number for number, role in roles.items() if role in (CsrRole.EVENTS, CsrRole.INSTRUCTIONS)]
+    for segment in program.segments:
+        if segment.executable:
+            code = np.frombuffer(segment.data, np.uint8)[-segment.address % width :]
+            micro_ops = target.isa.decode(code[: len(code) - len(code) % width])
+            if np.isin(micro_ops["csr"][micro_ops["kind"] == Kind.CSR] % CSR_COUNT, counters).any():
+                return True
+    return False
+
+
+def causes_of(machine: Machine) -> list[Cause]:
+    return list(Cause)[: None if machine.is_muon else VORTEX_CAUSE_COUNT]
 
 
 def warp_cycles(warp: Warp, total: int) -> list[int]:
     books = warp.books
     cycles = [books.cycles[cause] for cause in Cause]
-    cycles[books.cause] += total - books.cause_since
+    cycles[books.cause if total >= books.cause_since else Cause.ISSUE] += total - books.cause_since
     return cycles
 
 
@@ -63,13 +86,17 @@ def _vortex_memory(machine: Machine, cores: list[Core]) -> dict[str, Any]:
     return counters
 
 
+def _muon_cache_counts(caches: Sequence[WriteBackCache]) -> dict[str, int]:
+    return _cache_counts(caches) | {"refusals": sum(cache.refused for cache in caches)}
+
+
 def _muon_memory(machine: Machine, cores: list[Core]) -> dict[str, Any]:
     clusters = [machine.clusters[index].muon for index in range(machine.cluster_count)]
     return {
         "smem": _shared_counts([cluster.banks for cluster in clusters]),
-        "l1i": _cache_counts([core.muon.code for core in cores]),
-        "l1d": _cache_counts([core.muon.data for core in cores]),
-        "cluster_cache": _cache_counts([cluster.cache for cluster in clusters]),
+        "l1i": _muon_cache_counts([core.muon.code for core in cores]),
+        "l1d": _muon_cache_counts([core.muon.data for core in cores]),
+        "cluster_cache": _muon_cache_counts([cluster.cache for cluster in clusters]),
     }
 
 
@@ -89,10 +116,12 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     ]
     return counters | {
         "warp_cycles": {
-            cause.name.lower(): sum(warp[cause] for core in by_warp for warp in core) for cause in Cause
+            cause.name.lower(): sum(warp[cause] for core in by_warp for warp in core)
+            for cause in causes_of(machine)
         },
         "warp_cycles_by_warp": {
-            cause.name.lower(): [[warp[cause] for warp in core] for core in by_warp] for cause in Cause
+            cause.name.lower(): [[warp[cause] for warp in core] for core in by_warp]
+            for cause in causes_of(machine)
         },
         **(_muon_memory(machine, cores) if machine.is_muon else _vortex_memory(machine, cores)),
         "l2": {"accesses": machine.l2.accesses, "misses": machine.l2.misses},

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from simt.engine.host.code import Decoder
 from simt.engine.host.memory import HostMemory, page_bytes
-from simt.engine.host.profile.counters import warp_cycles
+from simt.engine.host.profile.counters import causes_of, warp_cycles
+from simt.engine.host.profile.units import muon_units, vortex_units
 from simt.engine.native.layout import U32, Arena, as_numpy
 from simt.engine.state.codes import Cause
 from simt.engine.state.machine import Machine, Warp
@@ -28,16 +29,11 @@ from simt.engine.state.profile import (
     Site,
     Worker,
 )
-from simt.engine.state.wgmma import STEPS as WGMMA_STEPS
 from simt.program import Program
 from simt.program.stages import StageMark, stage_marks
 from simt.results.records.measurements import Measurements
 from simt.target.isa import MICRO_OP, Op
-from simt.target.isa.micro_op import Variant
-from simt.target.isa.ops import KIND_COUNT, ExecUnit, Kind
 
-_SFU_PACKET_CYCLES = 2
-_DIVISIONS = (Kind.FLOAT_DIVIDE, Kind.FLOAT_ROOT)
 _MAX_SCOPES = 4096
 _MAX_TRACKED_WARPS = 64
 _FIRST_SAMPLE_CYCLES = 64
@@ -106,26 +102,21 @@ class Profiling:
         return parent
 
     def read(self, memory: HostMemory, decoder: Decoder, cycles: int) -> Measurements:
-        profiler = self._machine.profiler
-        sites = as_numpy(profiler.sites, Site, profiler.site_count).copy()
-        for warp in self._warps:
-            books = warp.books
-            sites["cycles"][books.site[0].number, books.cause] += cycles - books.cause_since
-        sites["cycles"][:, Cause.ISSUE] += sites["executions"]
-        sites["cycles"][:, Cause.INACTIVE] = 0
-        sites = sites[sites["cycles"].any(axis=1)]
+        machine, profiler = self._machine, self._machine.profiler
+        sites, causes = self._closed_sites(cycles), causes_of(machine)
         is_join = sites["pc"] & IMPLIED_JOIN != 0
         pcs = sites["pc"] & ~np.uint32(IMPLIED_JOIN | AWAITED)
         words, micro_ops = self._instructions_at(memory, decoder, pcs)
-        units = np.where(is_join, np.uint8(ExecUnit.SFU), micro_ops["unit"])
+        units = (muon_units if machine.is_muon else vortex_units)(machine, sites, micro_ops, is_join)
         scopes = as_numpy(profiler.scopes, LabelScope, len(self.scopes))
         busy_until = as_numpy(profiler.busy_until, np.int64, self._units * WORKER_COUNT).reshape(
             -1, WORKER_COUNT
         )
         counts: dict[str, Any] = {name: sites[name].copy() for name in Measurements.COUNTED}
+        counts["cycles"] = counts["cycles"][:, causes]
         return Measurements(
-            causes=[cause.name.lower() for cause in Cause],
-            units=[unit.name.lower() for unit in ExecUnit],
+            causes=[cause.name.lower() for cause in causes],
+            units=units.names,
             workers=[worker.name.lower() for worker in Worker],
             worker_units=np.count_nonzero(busy_until, axis=0),
             scopes=[list(stages) for stages in self.scopes],
@@ -133,12 +124,28 @@ class Profiling:
             scope_spans=scopes["span"] + (cycles - scopes["since"]) * (scopes["warps"] != 0),
             pc=pcs,
             word=words,
-            unit=units,
-            unit_cycles=self._unit_cycles(sites, units, micro_ops),
+            unit=units.of_sites,
+            unit_cycles=units.cycles,
             is_implied_join=is_join,
             **counts,
             **self._timeline(cycles),
         )
+
+    def _closed_sites(self, cycles: int) -> NDArray[Any]:
+        """Those that were reached, with the waits that are still open."""
+        profiler = self._machine.profiler
+        sites = as_numpy(profiler.sites, Site, profiler.site_count).copy()
+        spent = sites["cycles"]
+        if not self._machine.is_muon:
+            spent[:, Cause.ISSUE] += sites["executions"]
+        for warp in self._warps:
+            books = warp.books
+            spent[books.site[0].number, books.cause] += max(cycles - books.cause_since, 0)
+            for _ in range(books.cause_since - cycles):  # the run stopped before a join had its cycle
+                spent[spent[:, Cause.ISSUE].argmax(), Cause.ISSUE] -= 1
+        spent[:, Cause.INACTIVE] = 0
+        reached: NDArray[Any] = sites[spent.any(axis=1) | (sites["executions"] != 0)]
+        return reached
 
     def _instructions_at(
         self, memory: HostMemory, decoder: Decoder, pcs: NDArray[Any]
@@ -155,31 +162,6 @@ class Profiling:
             micro_ops[index] = decoder.micro_op_at(int(pcs[index]))
         return words, micro_ops
 
-    def _unit_cycles(self, sites: NDArray[Any], units: NDArray[Any], micro_ops: NDArray[Any]) -> NDArray[Any]:
-        """A micro-op takes its unit for one cycle, with these exceptions."""
-        timing, executions = self._machine.vortex, sites["executions"]
-        kinds = micro_ops["kind"]
-        extra_passes = as_numpy(timing.extra_passes, np.uint8, 2 * KIND_COUNT).reshape(2, -1)
-        passes = executions + executions * extra_passes[(micro_ops["variant"] == Variant.BF16) * 1, kinds]
-        packets = np.maximum(executions, -(-sites["lanes"] // self._machine.sfu_lanes))
-        return np.select(
-            [
-                units == ExecUnit.SFU,
-                kinds == Kind.WGMMA,
-                kinds == Kind.WGMMA_WAIT,
-                np.isin(kinds, _DIVISIONS),
-                units == ExecUnit.FPU,
-            ],
-            [
-                _SFU_PACKET_CYCLES * packets,
-                WGMMA_STEPS * executions,
-                0,
-                timing.divide_interval * passes,
-                passes,
-            ],
-            sites["cycles"][:, Cause.ISSUE],
-        )
-
     def _timeline(self, cycles: int) -> dict[str, Any]:
         """The samples, and a last one at the run's end, as what each interval added."""
         profiler = self._machine.profiler
@@ -189,6 +171,7 @@ class Profiling:
         last = np.vstack([totals[profiler.tracks - 1 :].sum(axis=0), totals])[: profiler.tracks]
         last_scopes = [NO_SCOPE, *(warp.books.site[0].scope for warp in self._warps)][: profiler.tracks]
         spent = np.diff(np.concatenate([samples["cycles"], last[None]]), axis=0, prepend=0)
+        spent = spent[:, :, causes_of(self._machine)]
         spent[:, 0] = spent.sum(axis=1)
         scopes = np.vstack([samples["scope"], last_scopes]).astype(np.int16)
         busy = np.vstack(

@@ -13,8 +13,18 @@ from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.places import describe_pc
 from simt.engine.host.trace.perfetto import TraceEvents
 from simt.engine.native.layout import U32, as_numpy
-from simt.engine.state.codes import HostCall
-from simt.engine.state.profile import NO_PC, NO_SCOPE, Change, InstructionEntry, TimelineEntry, Worker
+from simt.engine.state.codes import Cause, HostCall
+from simt.engine.state.profile import (
+    AWAITED,
+    CAUSE_BITS,
+    IMPLIED_JOIN,
+    NO_PC,
+    NO_SCOPE,
+    Change,
+    InstructionEntry,
+    TimelineEntry,
+    Worker,
+)
 from simt.results.records.measurements import Measurements
 from simt.results.records.trace_filter import TraceFilter
 from simt.support.errors import SimtError
@@ -81,6 +91,7 @@ def _append(path: Path, lines: Iterable[str]) -> None:
 @dataclass
 class _WarpTrack:
     handle: str
+    waits: str  # the handle of the track under it, which only Muon has
     slices: list[str] = field(default_factory=list)  # those that are open: "running", then its stages
     arrival: tuple[int, int] | None = None  # the cycle and PC of the barrier that it waits at
 
@@ -103,9 +114,13 @@ class _Timeline:
         self._work: dict[tuple[int, int], _Work] = {}
         events.group("machine")
         self._tracks = [
-            [_WarpTrack(events.track(f"core {core}", f"warp {warp}")) for warp in range(machine.warp_count)]
+            [self._warp_track(f"core {core}", f"warp {warp}") for warp in range(machine.warp_count)]
             for core in range(machine.core_count)
         ]
+
+    def _warp_track(self, core: str, warp: str) -> _WarpTrack:
+        handle = self._events.track(core, warp)
+        return _WarpTrack(handle, self._events.track(core, f"{warp} waits") if self._machine.is_muon else "")
 
     def add(self, entries: NDArray[Any]) -> None:
         for since, cycle, detail, unit, part, change in entries.tolist():
@@ -117,6 +132,8 @@ class _Timeline:
                 self._enter(track, cycle, detail)
             elif change == Change.ARRIVAL:
                 track.arrival = cycle, detail
+            elif change == Change.WAIT:
+                self._add_wait(track, since, cycle, *divmod(detail, 1 << CAUSE_BITS))
             else:
                 self._release(track, cycle, detail)
 
@@ -134,6 +151,11 @@ class _Timeline:
             (since, pc), track.arrival = track.arrival, None
             self._events.begin(track.handle, since, "barrier", f"barrier {barrier}", at=self._place(pc))
             self._events.end(track.handle, cycle)
+
+    def _add_wait(self, track: _WarpTrack, since: int, until: int, pc: int, cause: int) -> None:
+        place = self._place(pc & ~(IMPLIED_JOIN | AWAITED))
+        self._events.begin(track.waits, since, "wait", Cause(cause).name.lower(), at=place)
+        self._events.end(track.waits, until)
 
     def _add_work(self, unit: int, worker: int, work: _Work) -> None:
         if earlier := self._work.get((unit, worker)):

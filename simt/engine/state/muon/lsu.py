@@ -46,6 +46,7 @@ class AccessQueue(Struct):
     answered: int
     over: int
     ended_at: int
+    behind_store_until: int  # when a load that had waited for a store was last sent
     slots: Annotated[Array[U8], MAX_QUEUE]
 
 

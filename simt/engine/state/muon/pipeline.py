@@ -30,6 +30,30 @@ class Pipe(IntEnum):
     SFU = auto()
 
 
+class CoreEvent(IntEnum):
+    """What mhpmcounter3 and the next count: cycles with an instruction in each of these places."""
+
+    DECODED = 0
+    DISPATCHED = auto()  # in the station
+    ELIGIBLE = auto()  # in the issue register
+    ISSUED = auto()
+
+
+class WarpEvent(IntEnum):
+    """The stalls that follow them, for each of the first warps."""
+
+    WRITE_AFTER_WRITE = 0
+    WRITE_AFTER_READ = auto()
+    SCOREBOARD = auto()
+    STATION_FULL = auto()  # never: a full station also fails the scoreboard's update, which hides it
+    BUSY = auto()
+    BUSY_LSU = auto()
+
+
+COUNTED_WARPS = 4
+EVENT_COUNT = len(CoreEvent) + COUNTED_WARPS * len(WarpEvent)
+
+
 class Waits(Struct):
     """When each thing that held an instruction up came to an end, and what it was."""
 
@@ -72,6 +96,7 @@ class Scoreboard(Struct):
     is_written: Annotated[Array[bool], REGISTER_NAMES]
     readers: Annotated[Array[U8], REGISTER_NAMES]
     waiting_rows: Annotated[Array[int], REGISTER_NAMES]
+    written_at: Annotated[Array[int], REGISTER_NAMES]
 
 
 class MuonWarp(Struct):
@@ -83,6 +108,8 @@ class MuonWarp(Struct):
     renamed: int
     buffered: int
     admitted: int
+    issued: int
+    held_cycles: int  # as much of `Hold.long_cycles` as its books have dealt with
     buffer: Array[U16]
     held_by: int  # a barrier or a fence
     released_at: int
@@ -104,6 +131,18 @@ class Frontend(Struct):
     fetches: Array[Fetch]
 
 
+class Hold(Struct):
+    """The latest time for which a busy unit kept an instruction in the issue register."""
+
+    since: int
+    until: int
+    cause: int
+    # The same for the multiplier and the float units alone, whose holds can be long.
+    long_cycles: int  # of all so far
+    long_cause: int
+    long_site: Array[Site]
+
+
 class Station(Struct):
     # One bit for each warp.
     heads: int  # with an instruction at the head of their buffer
@@ -117,9 +156,9 @@ class Station(Struct):
     pick_pointer: int
     operand_slots: int  # that are free
     full_at: int
+    full_since: int  # if it is full
     issuing: int  # the instruction in the issue register, or `NONE`
-    held_until: int  # by a busy unit
-    held_cause: int
+    hold: Hold
     rows: Annotated[Array[U16], MAX_ROWS]
 
 
@@ -193,6 +232,7 @@ class MuonCore(Struct):
     divider: LaneUnit
     exponential: LaneUnit
     lsu: MuonLsu
+    events: Annotated[Array[int], EVENT_COUNT]
 
 
 class MuonCluster(Struct):
@@ -212,6 +252,8 @@ class MuonCluster(Struct):
 
 
 class MuonTiming(Struct):
+    counts_events: bool  # for the counter CSRs
+    all_rows: int
     on_way_limit: int
     buffer_mask: int
     fetch_mask: int

@@ -11,8 +11,9 @@ from simt.engine.state.muon.lsu import RESULT_STAGES
 from simt.engine.state.muon.pipeline import InFlight, MuonCore, Pipe
 from simt.engine.timing.books import blame
 from simt.engine.timing.muon.access_queues import give_operands
-from simt.engine.timing.muon.books import book_issue, book_resumption, log_time
+from simt.engine.timing.muon.books import book_hold, book_issue, book_resumption, log_time
 from simt.engine.timing.muon.cache import tick_cache
+from simt.engine.timing.muon.counters import count_cycle, count_sleep
 from simt.engine.timing.muon.fetch import receive, resume, schedule
 from simt.engine.timing.muon.float_units import enter_unit, take_result, tick_unit
 from simt.engine.timing.muon.flush import start_flush
@@ -40,12 +41,12 @@ def _end_hold(machine: Machine, core: Core, holder: InFlight, now: int) -> None:
         execute(machine, core, warp, holder.micro_op, machine.footprint)
     pipeline.last_busy_at = now
     if core.active >> warp.index & 1 == 0:
-        book_resumption(machine, warp, holder, Cause.INACTIVE, now)
+        book_resumption(machine, core, warp, holder, Cause.INACTIVE, now)
         note_ended(machine, core, warp)
         if core.active == 0:
             start_flush(pipeline.data)
         return
-    book_resumption(machine, warp, holder, Cause.FETCH, now)
+    book_resumption(machine, core, warp, holder, Cause.FETCH, now)
     resume(machine, core, warp)
     if holder.micro_op.kind != Kind.FENCE:  # the profile has already moved on from a fence
         note_resumed(machine, core, warp)
@@ -113,10 +114,8 @@ def _issue(machine: Machine, core: Core, now: int) -> int:
     instruction = pipeline.instructions[station.issuing]
     cause = _enter_pipe(machine, core, station.issuing, now)
     if cause != 0:
-        station.held_cause = cause
-        station.held_until = NEVER
+        book_hold(station, cause, now)
         return NONE
-    station.held_until = min(station.held_until, now)
     book_issue(machine, core, instruction, now)
     log_time(machine, core, instruction, PipeStage.ISSUE, now)
     station.issuing = NONE
@@ -142,7 +141,7 @@ def _tick_units(machine: Machine, pipeline: MuonCore, now: int) -> None:
 def _tick_backend(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.muon
     station = pipeline.station
-    ready = station.ready
+    ready, offered, unplaced = station.ready, station.issuing, station.unplaced
     holder = _commit(machine, core, now) if pipeline.offering != 0 else NONE
     if pipeline.sfu.waiting != 0:
         tick_waits(machine, core, now)
@@ -150,6 +149,8 @@ def _tick_backend(machine: Machine, core: Core, now: int) -> None:
     picked = pick(machine, core, now) if station.issuing == NONE and station.collected != 0 else 0
     if station.unplaced != 0:
         place_head(machine, core, now)
+    if machine.muon.counts_events:
+        count_cycle(machine, core, offered, unplaced ^ station.unplaced)
     if station.free != 0:
         admit(machine, core, now)
     else:
@@ -172,6 +173,8 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.muon
     code, data, renamed = pipeline.code, pipeline.data, pipeline.front.renaming
     pipeline.due_at = NEVER
+    if machine.muon.counts_events and now != 0:
+        count_sleep(machine, core, now)
     if code.is_awake:
         tick_cache(code, now)
     if data.is_awake:

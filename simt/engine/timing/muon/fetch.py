@@ -133,7 +133,7 @@ def _decode(machine: Machine, core: Core, warp: Warp, fetched_at: int, now: int)
         front.renaming = warp.index
         return
     execute(machine, core, warp, micro_op, machine.footprint)
-    book_join(machine, warp, instruction, now)
+    book_join(machine, core, warp, instruction, now)
     release(pipeline, number)
     resume(machine, core, warp)
     note_resumed(machine, core, warp)

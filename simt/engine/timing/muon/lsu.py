@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat_byte
-from simt.engine.state.codes import PipeStage
+from simt.engine.state.codes import Cause, PipeStage
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.lsu import GLOBAL, STORING, MuonLsu
@@ -47,6 +47,10 @@ def _choose(machine: Machine, pipeline: MuonCore, now: int) -> None:
     if is_store == 0 and lsu.result_slots == 0:
         return
     queue_of(lsu, access.warp, access.kind).unsent ^= 1 << access.slot
+    waits = pipeline.instructions[access.instruction].waits
+    if waits.result_cause == Cause.STORE_REPLY:
+        waits.result_cause = Cause.GLOBAL_LOAD
+        queue_of(lsu, access.warp, access.kind).behind_store_until = now
     lsu.sending = number
     lsu.address_slots += 1
     lsu.store_slots += is_store

@@ -7,6 +7,7 @@ from simt.engine.observers.barrier_waits import note_release
 from simt.engine.state.machine import Cluster, Core, Machine
 from simt.engine.state.muon.caches import NONE, WriteBackCache
 from simt.engine.state.muon.pipeline import FENCES, MuonCore, Pipe
+from simt.engine.timing.muon.books import book_release
 from simt.engine.timing.muon.flush import start_flush
 from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import Kind
@@ -70,6 +71,7 @@ def take_report(machine: Machine, cluster: Cluster, now: int) -> None:
         other = cluster.cores[index]
         for released in set_bits(other.woken):
             other.warps[released].muon.released_at = now + machine.muon.barrier_cycles - 1
+            book_release(machine, other, other.warps[released], now)
             machine.wake_at[other.index] = now
         other.muon.sfu.releasing |= other.woken
         other.muon.sfu.waiting |= other.woken

@@ -10,7 +10,7 @@ from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.muon.pipeline import InFlight, MuonCore, Pipe, Scoreboard
 from simt.engine.timing.muon.access_queues import has_queue_room, take_place
-from simt.engine.timing.muon.books import log_time
+from simt.engine.timing.muon.books import hand_on_waits, log_time
 from simt.engine.timing.muon.fetch import count_on_way
 from simt.engine.timing.muon.in_flight import head_of
 
@@ -69,6 +69,7 @@ def _enter_row(machine: Machine, core: Core, warp: Warp, number: int, now: int) 
     row = lowest_bit(station.free)
     station.free ^= 1 << row
     station.rows[row] = number
+    station.full_since = now + 1
     awaited = _await(board, micro_op.rs1, row) + _await(board, micro_op.rs2, row)
     instruction.awaited = awaited = awaited + _await(board, micro_op.rs3, row)
     board.is_written[micro_op.rd] = micro_op.rd != 0
@@ -84,6 +85,7 @@ def _enter_row(machine: Machine, core: Core, warp: Warp, number: int, now: int) 
     own.admitted += 1
     if own.admitted != own.buffered:
         _show_head(machine, pipeline, warp)
+        hand_on_waits(instruction.waits, pipeline.instructions[head_of(machine, own)].waits)
     pipeline.due_at = now + 1
 
 
@@ -160,6 +162,7 @@ def write_register(machine: Machine, core: Core, instruction: InFlight, now: int
     pipeline, warp = core.muon, core.warps[instruction.warp]
     board, register = warp.muon.scoreboard, instruction.micro_op.rd
     board.is_written[register] = False
+    board.written_at[register] = now
     for row in set_bits(board.waiting_rows[register]):
         reader = pipeline.instructions[pipeline.station.rows[row]]
         reader.awaited -= 1

@@ -6,11 +6,14 @@ const run = JSON.parse(document.getElementById("run").textContent);
 // Related causes have related colours, and bars stack them in this order.
 const CAUSE_COLOURS = {
   issue: "#35a266",
-  fetch: "#a9b4c6", instruction_miss: "#76839a", branch: "#c9bfa5", warp_control: "#96876a",
-  alu_result: "#f0cf5a", alu_busy: "#c9a526", fpu_result: "#f5a04a", fpu_busy: "#d2711c", sfu_busy: "#8d5a2b",
+  fetch: "#a9b4c6", fetch_backlog: "#4a5468", instruction_miss: "#76839a", branch: "#c9bfa5", warp_control: "#96876a",
+  other_warps: "#b5dcb0", station_full: "#9a6fdc",
+  alu_result: "#f0cf5a", alu_busy: "#c9a526", multiplier_busy: "#7d7a14",
+  fpu_result: "#f5a04a", fpu_busy: "#d2711c", sfu_busy: "#8d5a2b",
   tensor_result: "#a888e6", tensor_busy: "#7450c4",
   shared_load: "#4cc3cf", global_load: "#6ba3f2", lsu_busy: "#2f63d0", gemmini: "#4b2a8a",
-  barrier: "#e5606b",
+  refused_request: "#1b2f7a", store_reply: "#17808a",
+  fence: "#f2a9cf", barrier: "#e5606b",
 };
 const STAGE_COLOURS = [
   "#4477c4", "#ee8a3c", "#3fa66b", "#d9555e", "#9270d0", "#45b8c6", "#e2bd3b", "#d873b4", "#94684f", "#9cc04c",

@@ -33,7 +33,7 @@ function profileTable(entries, first, last) {
     ["Issued", "td.number", (entry) => count(entry.instructions)],
     ["Lanes", "td.number", (entry) => entry.active_lanes.toFixed(1)],
     ["Conflicts", "td.number", (entry) => entry.bank_conflicts > 0 && count(entry.bank_conflicts)],
-    ["L1 misses", "td.number", (entry) => entry.cache_misses > 0 && count(entry.cache_misses)],
+    [`${run.profile.dataCache} misses`, "td.number", (entry) => entry.cache_misses > 0 && count(entry.cache_misses)],
     ...last,
   ];
   const heading = make("tr", columns.map(([title, selector]) => make(selector === "td.number" ? "th.number" : "th", title)));
