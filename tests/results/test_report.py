@@ -62,7 +62,8 @@ def middle_of_a_step(run, stage):
 
 
 def test_the_page_in_a_browser(tmp_path, browser):
-    body = re.sub(r"(tail_\w+):", r'.set "<b>\1", .', NESTED)
+    outlasting_a_step = "li s0, 20\n1: addi s0, s0, -1\nbnez s0, 1b\ntail_end_5:"
+    body = re.sub(r"(tail_\w+):", r'.set "<b>\1", .', NESTED.replace("tail_end_5:", outlasting_a_step))
     run = run_with_tile(
         tmp_path, RAMP, body=body.replace("mul a1, a0, a0", f"mul a1, a0, a0  /* {MARKUP} */")
     )
@@ -109,9 +110,8 @@ def test_the_page_in_a_browser(tmp_path, browser):
         )
         red, green = np.reshape(pixels, (32, 16, 4)).transpose(2, 0, 1)[:2]
         assert np.argwhere(red > green + 100).tolist() == [[20, 3]]
-        assert "<b>tail" in hover(
-            page.locator("#timeline .plot").nth(1), middle_of_a_step(run, "<b>tail"), 0.05
-        )
+        first_core = page.locator("#timeline .plot").nth(1)
+        assert "<b>tail" in hover(first_core, middle_of_a_step(run, "<b>tail"), 0.05)
         page.get_by_role("button", name="Main cause").click()
         page.get_by_role("button", name="Instructions").click()
         assert "add a1, a1, a1" in page.inner_text("#hot")
