@@ -7,7 +7,6 @@
 // stored with the index that the lanes span last: Q as [d][query], K as [d][key], V as [key][d], and P as
 // [key][query]. Those are the layouts that the tensor cores read, too.
 #include <simt.h>
-#include <stdlib.h>
 
 #include <simt/tensor.hpp>
 
@@ -272,7 +271,7 @@ SIMT_INLINE void finish_queries(Thread t, float *to) {
 void attention(int task, void *) {
   const Arguments &args = *reinterpret_cast<const Arguments *>(SIMT_ARGS_BASE);
   const Thread t = {unsigned(task) % CLUSTER_THREADS};
-  if (t.id >= WARPS * LANES) exit(0);  // whole warps, so no lanes part
+  if (t.id >= WARPS * LANES) simt_end_warp();  // whole warps, so no lanes part
   const unsigned tiles = args.seqlen / TILE;
 
   for (unsigned query_tile = unsigned(task) / CLUSTER_THREADS; query_tile < tiles;
@@ -289,7 +288,7 @@ void attention(int task, void *) {
   }
   simt_fence();
   simt_mark_end();
-  exit(0);  // a return would reload the saved registers from every lane's stack
+  simt_end_warp();
 }
 
 }  // namespace

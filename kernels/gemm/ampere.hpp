@@ -10,7 +10,7 @@ using namespace block;
 inline void gemm(int task, void *) {
   const unsigned thread = task % THREADS, warp = thread / LANES;
   unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
-  if (tile >= TILES) exit(0);
+  if (tile >= TILES) simt_end_warp();
   hmma::Piece piece(thread);
   dma::Copy copy(tile);
   dma::in_leader(thread, [=] {
@@ -33,7 +33,7 @@ inline void gemm(int task, void *) {
     simt_mark_end();
     piece.store(tile);
   }
-  exit(0);
+  simt_end_warp();
 }
 
 }  // namespace ampere

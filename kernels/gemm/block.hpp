@@ -2,7 +2,6 @@
 // time, in steps of 128 values of k. The host stores each step's tiles of A and of B in one piece.
 #pragma once
 #include <simt.h>
-#include <stdlib.h>
 
 namespace block {
 

@@ -18,7 +18,6 @@ int main() {
 #ifdef STYLE_VIRGO
   virgo::gemm(SIZE, (const uint16_t *)A_ADDRESS, (const uint16_t *)B_ADDRESS, (uint16_t *)C_ADDRESS);
 #else
-  // Each warp ends with exit: a return would reload the saved registers from every lane's stack.
   vx_spawn_tasks_cluster(NUM_CLUSTERS * block::THREADS, gemm, nullptr);
 #endif
 }

@@ -54,7 +54,7 @@ inline void gemm(int task, void *) {
   simt_mark_begin();
   const unsigned thread = task % THREADS, warp = thread / LANES;
   unsigned tile = NUM_CLUSTERS > 1 ? task / THREADS : 0, buffer = 0;
-  if (tile >= TILES) exit(0);
+  if (tile >= TILES) simt_end_warp();
   dma::Copy copy(tile);
   dma::in_leader(thread, [=] {
     dma::configure();
@@ -74,7 +74,7 @@ inline void gemm(int task, void *) {
     store(c, tile, thread);
   }
   simt_mark_end();
-  exit(0);
+  simt_end_warp();
 }
 
 }  // namespace hopper

@@ -52,7 +52,7 @@ inline void gemm(int task, void *) {
     simt_mark_end();
     piece.store(tile);
   }
-  exit(0);
+  simt_end_warp();
 }
 
 }  // namespace volta

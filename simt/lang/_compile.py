@@ -124,8 +124,7 @@ def _program(out: Writer, place: Place) -> Iterator[Line]:
     yield Line(1, f"const int warp = unsigned(thread) / {out.lanes};", place)
     yield Line(1, "unsigned publications = 0;", place)
     yield from (line._replace(depth=line.depth + 1) for line in out.lines)
-    # A return would reload the saved registers from every lane's stack.
-    for text in ("simt_fence();", "simt_mark_end();", "exit(0);"):
+    for text in ("simt_fence();", "simt_mark_end();", "simt_end_warp();"):
         yield Line(1, text, place)
     yield Line(0, "}", place)
     yield Line(0, "int main() {", place)

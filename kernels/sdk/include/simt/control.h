@@ -56,6 +56,13 @@ SIMT_INLINE void simt_barrier(unsigned id, unsigned warps_per_core) {
 SIMT_INLINE void simt_mark_begin(void) { __asm__ volatile("slti x0, x1, -1047" ::: "memory"); }
 SIMT_INLINE void simt_mark_end(void) { __asm__ volatile("slti x0, x1, -499" ::: "memory"); }
 
+// exit(0), to end a program's last task. A return would reload the saved registers from every lane's stack,
+// and a call would put one more there.
+SIMT_INLINE __attribute__((noreturn)) void simt_end_warp(void) {
+  __asm__ volatile("li a0, 0\ntail _exit" ::: "memory");
+  __builtin_unreachable();
+}
+
 // Labels that name the code between them as a stage. They cost no instruction.
 #define SIMT_STAGE_START(name) __asm__ volatile(#name "_start_%=:" ::: "memory")
 #define SIMT_STAGE_END(name) __asm__ volatile(#name "_end_%=:" ::: "memory")

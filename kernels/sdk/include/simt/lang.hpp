@@ -7,7 +7,6 @@
 #define SIMT_INLINE static inline __attribute__((always_inline, nodebug))
 
 #include <simt.h>
-#include <stdlib.h>
 
 #include <simt/grid_barrier.hpp>
 #include <simt/tensor.hpp>
