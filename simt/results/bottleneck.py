@@ -53,8 +53,8 @@ WAITS = {
     "store_reply": "waiting for the replies to earlier global stores",
     "fence": "at fences",
 }
-_RESULTS = ("alu_result", "fpu_result", "shared_load", "global_load", "refused_request", "store_reply")
 _REASONS = {
+    "station_full": "; instructions that wait for a result keep their rows, which all warps share",
     "fetch_backlog": "; a miss left it, and it lasts while some warp fetches in every cycle",
     "refused_request": "; it refuses a miss when its miss entries, or the line's set, are busy",
     "store_reply": "; a warp has one global store under way at a time",
@@ -114,8 +114,6 @@ def _reason(measured: Measurements, sites: Mask, cause: str, warps_per_core: flo
     reads, misses = int(measured.cache_reads[sites].sum()), int(measured.cache_misses[sites].sum())
     conflicts = int(measured.bank_conflicts[sites].sum())
     lanes = int(measured.lanes[sites & (measured.bank_conflicts > 0)].sum())
-    if cause == "station_full":
-        return _station_reason(measured, sites)
     if cause in ("shared_load", "lsu_busy") and conflicts > max(_MANY_CONFLICTS * lanes, reads):
         return f"; bank conflicts turn a lane down {conflicts / max(lanes, 1):.0f} times for each access"
     if cause in ("global_load", "lsu_busy") and misses:
@@ -125,9 +123,3 @@ def _reason(measured: Measurements, sites: Mask, cause: str, warps_per_core: flo
     if cause == "fetch":
         return "; a core fetches only one a cycle, so fewer instructions would help"
     return _REASONS.get(cause, "")
-
-
-def _station_reason(measured: Measurements, sites: Mask) -> str:
-    spent = dict(zip(measured.causes, measured.cycles[sites].sum(axis=0).tolist(), strict=True))
-    cause = max(_RESULTS, key=lambda cause: spent[cause])
-    return f"; its rows are mostly {WAITS[cause]}" if spent[cause] else ""

@@ -146,6 +146,12 @@ def test_the_trace_shows_each_long_wait_and_the_tables_name_the_l0(tmp_path):
     assert all(words in printed for words in ("L0 misses", "L0 code", "L0 data"))
 
 
+@pytest.mark.parametrize("wanted", [{"warp": 1}, {"cycles": "9000:"}, {"limit": 1}])
+def test_the_traces_filter_bounds_its_waits(tmp_path, wanted):
+    run(tmp_path, loop("mul a0, a0, t0", trips=3), trace=wanted, out=tmp_path / "run")
+    assert '"cat":"wait"' not in (tmp_path / "run" / "trace.json").read_text()
+
+
 def test_a_vortex_run_has_none_of_muons_causes(tmp_path):
     vortex, muon = run_body(tmp_path, "nop"), run(tmp_path, "nop")
     for name in ("warp_cycles", "warp_cycles_by_warp"):

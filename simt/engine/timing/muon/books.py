@@ -48,8 +48,11 @@ def _correct_samples(machine: Machine, core: Core, warp: Warp, cause: int, until
 
 @rare
 def _trace_wait(machine: Machine, core: Core, warp: Warp, site: Array[Site], cause: int, until: int) -> None:
-    since = warp.books.cause_since
-    if until - since >= _SHORTEST_TRACED:
+    """There can be as many waits as instructions, so the same filter and limit bound them."""
+    tracer, since = machine.tracer, warp.books.cause_since
+    is_wanted = tracer.warps[core.index] >> warp.index & 1 != 0 and tracer.instructions_left != 0
+    is_in_time = until > tracer.first_cycle and since < tracer.end_cycle
+    if is_wanted and is_in_time and until - since >= _SHORTEST_TRACED:
         record(machine, Change.WAIT, core.index, warp.index, since, until, site[0].pc << CAUSE_BITS | cause)
 
 
