@@ -26,9 +26,13 @@ def _kind_of(instruction: InFlight) -> int:
 
 
 @inlined
-def has_queue_room(machine: Machine, lsu: MuonLsu, instruction: InFlight) -> bool:
-    queue = queue_of(lsu, instruction.warp, _kind_of(instruction))
-    return queue.taken - queue.ended < machine.muon.queue_depth
+def has_queue_room(machine: Machine, pipeline: MuonCore, instruction: InFlight, now: int) -> bool:
+    """A slot is free once the queue's head has moved past it."""
+    queue = queue_of(pipeline.lsu, instruction.warp, _kind_of(instruction))
+    moves_left = max(queue.ended_at - now, 0)
+    if moves_left != 0:
+        pipeline.due_at = now + 1
+    return queue.taken - queue.ended + moves_left < machine.muon.queue_depth
 
 
 @inlined

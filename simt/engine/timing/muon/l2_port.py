@@ -15,6 +15,7 @@ from simt.engine.timing.muon.miss_entries import offer_taken, offered_line, take
 
 _RECEIPT_CYCLES = 2
 _PROBE_WAY_CYCLES = 2
+_PROBE_READ_CYCLES = 2  # from then until it wants the tags
 _PROBE_ANSWER_CYCLES = 4
 
 
@@ -74,7 +75,7 @@ def _recall(machine: Machine, now: int) -> None:
         if is_held:
             starts_at = max(now + _PROBE_WAY_CYCLES, own.probed_at)
             if cache.probes == 0:
-                cache.probe_at = starts_at + 1
+                cache.probe_at = starts_at + _PROBE_READ_CYCLES
             cache.probes += 1
             cache.is_awake, machine.next_cycle = True, now + 1
             own.probed_at = starts_at + PROBE_CYCLES

@@ -38,7 +38,7 @@ def place_head(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.muon
     for index in set_bits(pipeline.station.unplaced):
         number = head_of(machine, core.warps[index].muon)
-        if has_queue_room(machine, pipeline.lsu, pipeline.instructions[number]):
+        if has_queue_room(machine, pipeline, pipeline.instructions[number], now):
             pipeline.station.unplaced ^= take_place(machine, pipeline, number, now) << index
             return
         pipeline.instructions[number].waits.admission_cause = Cause.LSU_BUSY
