@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simt.engine.host.building.jitter import start_jitter
 from simt.engine.host.building.machine import build_machine
+from simt.engine.host.building.muon import check_muon_can_be_timed
 from simt.engine.host.building.stacks import check_stacks_fit
 from simt.engine.host.code import Decoder
 from simt.engine.host.console import Console
@@ -62,6 +63,8 @@ class Session:
                 f"the entry point {program.entry:#x} is misaligned", program.name, "align `_start`"
             )
         check_stacks_fit(config, program)
+        if config["isa"] == "muon" and not options.functional:
+            check_muon_can_be_timed(config)
         self._options = options
         self._arena = Arena()
         self._state = state = build_machine(self._arena, config, program.entry)

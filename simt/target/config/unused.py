@@ -20,6 +20,14 @@ class Unused(NamedTuple):
 
 _KEPT = ("tensor.style", "gemmini.units", "cluster_cache.size_kib", "l2.size_kib", "l2.line_bytes")
 _QUEUES = "the queues on the way to the L2 and back take 2 cycles at least"
+_MUON_ONLY = ("station.*", "lsu.address_slots", "lsu.store_slots", "cluster_cache.miss_entries")
+_VORTEX_ONLY = (
+    *("alu.blocks", "fpu.slots", "fpu.divide_interval_cycles", "sfu.lanes", "coalescer.*"),
+    *("lsu.lane_buffer", "lsu.fence_waits_for_stores", "lsu.phantom_fences"),
+    *("smem.banks", "smem.unaligned", "smem.arbiter", "smem.response_queue", "smem.device_cycles"),
+    *("l1i.port_cycles", "l1d.banks", "l1d.sets_overlap_banks", "l1d.response_*", "l1d.port_*"),
+    *("bus.arbiter_cycles", "cluster_cache.hit_cycles"),
+)
 
 
 def _is_below_the_queues(values: Values, cache: str) -> bool:
@@ -29,6 +37,13 @@ def _is_below_the_queues(values: Values, cache: str) -> bool:
 # The first row that applies gives the reason.
 UNUSED = [
     Unused(("fpu.exp_*",), lambda v: v["isa"] != "muon", "only Muon has an exponential instruction"),
+    Unused(_MUON_ONLY, lambda v: v["isa"] != "muon", "only Muon's pipeline and caches have it"),
+    Unused(_VORTEX_ONLY, lambda v: v["isa"] == "muon", "only Vortex's pipeline and caches have it"),
+    Unused(
+        ("smem.latency_cycles",),
+        lambda v: v["isa"] == "muon" and v["smem.latency_cycles"] < 3,
+        "Muon's shared memory takes 3 cycles at least",
+    ),
     Unused(("tensor.*",), lambda v: v["tensor.style"] == "none", "tensor.style is none"),
     Unused(("tensor.fp16_rounding",), lambda v: v["tensor.input"] == "fp32", "tensor.input is fp32"),
     Unused(
@@ -54,7 +69,7 @@ UNUSED = [
     ),
     Unused(
         ("l1i.port_queue",),
-        lambda v: v["l2.size_kib"] > 0,
+        lambda v: v["isa"] != "muon" and v["l2.size_kib"] > 0,
         "with an L2, a core's caches share l1d.port_queue",
     ),
     Unused(

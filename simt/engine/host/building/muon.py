@@ -59,8 +59,8 @@ _LINK_BEATS = 2
 
 
 def build_muon(arena: Arena, machine: Machine, config: Config) -> None:
-    _check_caches(config)
-    machine.is_muon = True
+    machine.is_muon = machine.has_coalescer = True
+    machine.sfu_lanes = machine.lanes
     _set_values(machine.muon, config)
     build_outer_memory(arena, machine, config)
     machine.l2.includes_l1 = True
@@ -70,13 +70,15 @@ def build_muon(arena: Arena, machine: Machine, config: Config) -> None:
         _build_cluster(arena, machine, machine.clusters[index], config)
 
 
-def _check_caches(config: Config) -> None:
+def check_muon_can_be_timed(config: Config) -> None:
     for key in ("cluster_cache.size_kib", "l2.size_kib"):
         if not config[key]:
-            raise SimtError("Muon cannot be timed without its L1 and its L2", key, "give the cache a size")
+            cure = "give the cache a size, or run with --functional"
+            raise SimtError("Muon cannot be timed without its L1 and its L2", key, cure)
     if config["cluster_cache.line_bytes"] > config["l2.line_bytes"]:
         cause = "Muon's L2 includes its L1, so its lines cannot be shorter"
-        raise SimtError(cause, "l2.line_bytes", "make it at least cluster_cache.line_bytes")
+        cure = "make it at least cluster_cache.line_bytes, or run with --functional"
+        raise SimtError(cause, "l2.line_bytes", cure)
 
 
 def _all(count: int) -> int:
@@ -107,7 +109,7 @@ def _set_values(timing: MuonTiming, config: Config) -> None:
 
 def _build_cache(arena: Arena, cache: WriteBackCache, name: str, config: Config) -> int:
     """Returns how many requests it can hold."""
-    sets, entries = count_sets(config, name, 1), config[f"{name}.miss_entries"]
+    sets, entries = max(count_sets(config, name, 1), 1), config[f"{name}.miss_entries"]
     inside = max(entries + 1, _FETCHES_INSIDE if name == "l1i" else 0)
     cache.is_awake, cache.starts_at = True, sets  # it clears one set a cycle after reset
     cache.line_shift = log2(config[f"{name}.line_bytes"])
