@@ -1,6 +1,6 @@
 """Compares simt's cycles with the RTL's.
 
-FOLDER holds the sets of measured programs (timing/, timing-virgo/), or is one of them.
+FOLDER holds the sets of measured programs (timing/, timing-virgo/, timing-muon/), or is one of them.
 """
 
 import csv
@@ -32,19 +32,15 @@ class Result(NamedTuple):
     is_right: bool  # in its values and its instruction count
     rtl: int
     simt: int
+    is_held_out: bool = False  # a fifth of the rows, which no one may look at while changing the model
 
     @property
     def error(self) -> float:
         return 100 * abs(self.simt / self.rtl - 1)
 
-    @property
-    def is_held_out(self) -> bool:
-        """A fifth of the rows, which no one may look at while changing the model."""
-        return zlib.crc32(self.row["program"].encode()) % 5 == 0
-
 
 class Suite(NamedTuple):
-    """The runs of one rtl.csv that have a figure in `column`."""
+    """The runs of one table that have a figure in `column`."""
 
     config: str
     folder: str
@@ -52,7 +48,9 @@ class Suite(NamedTuple):
     column: str = "region_cycles"
     title: str = ""  # a suite with a title is one line of the table; any other has a line for each kind
     settings: tuple[tuple[str, int], ...] = ()
-    holds_out: bool = False
+    holds_out_by: str = ""  # the columns whose hash picks the held-out rows, as a format
+    table: str = "rtl.csv"
+    checkout: Path | None = None  # where the programs are, if they are someone else's
 
 
 def _run_region(suite: Suite, folder: Path, row: Row) -> Result:
@@ -67,7 +65,8 @@ def _run_region(suite: Suite, folder: Path, row: Row) -> Result:
     is_right = run.status == "ok" and checksum == int(row["checksum"], 16)
     is_right &= row["warp_instrs"] in ("", str(run.warp_instructions))  # empty where a program polls
     name = f"{row['program']}, {row['cores']} x {row['warps']} warps" if "cores" in row else row["program"]
-    return Result(name, row, is_right, int(row[suite.column]), cycles)
+    is_held_out = bool(suite.holds_out_by) and zlib.crc32(suite.holds_out_by.format(**row).encode()) % 5 == 0
+    return Result(name, row, is_right, int(row[suite.column]), cycles, is_held_out)
 
 
 def _run_kernel(suite: Suite, folder: Path, row: Row) -> Result:
@@ -78,12 +77,28 @@ def _run_kernel(suite: Suite, folder: Path, row: Row) -> Result:
     return Result(row["program"], row, is_right, int(row[suite.column]), run.cycles or 0)
 
 
+def _run_public(suite: Suite, folder: Path, row: Row) -> Result:
+    """A program that checks its own results."""
+    run = simt.run(folder / row["program"], config=suite.config)
+    is_right = run.status == "ok" and run.warp_instructions == int(row["warp_instrs"])
+    return Result(row["program"], row, is_right, int(row[suite.column]), run.cycles or 0)
+
+
+def public_suite(checkout: Path) -> Suite:
+    title = "Radiance's compiler, whole runs"
+    return Suite(
+        MUON.config, MUON.folder, _run_public, "total_cycles", title, table="public.csv", checkout=checkout
+    )
+
+
 VORTEX = Suite("vortex", "timing", _run_region)
-VIRGO = Suite("virgo-flash-ideal", "timing-virgo", _run_region, holds_out=True)
+VIRGO = Suite("virgo-flash-ideal", "timing-virgo", _run_region, holds_out_by="{program}")
 VIRGO_KERNELS = Suite(VIRGO.config, "timing-virgo/kernels", _run_kernel, "total_cycles", "Whole kernels")
+MUON = Suite("muon-ideal", "timing-muon", _run_region, holds_out_by="{program}.w{warps}")
 SUITES = (
     VIRGO,
     VIRGO_KERNELS,
+    MUON,
     VORTEX,
     VORTEX._replace(
         column="region_cycles_lat101",
@@ -101,8 +116,8 @@ SUITES = (
 @cache
 def measure(root: Path, suite: Suite) -> list[Result]:
     folder = root / suite.folder
-    rows = csv.DictReader((folder / "rtl.csv").read_text().splitlines())
-    return [suite.run(suite, folder, row) for row in rows if row[suite.column]]
+    rows = csv.DictReader((folder / suite.table).read_text().splitlines())
+    return [suite.run(suite, suite.checkout or folder, row) for row in rows if row[suite.column]]
 
 
 def of_kind(results: Sequence[Result], kind: str) -> list[Result]:
@@ -118,7 +133,7 @@ def simx_error(results: Sequence[Result]) -> float:
 
 
 def _table_row(suite: Suite, title: str, results: Sequence[Result]) -> str:
-    held_out = [result for result in results if suite.holds_out and result.is_held_out]
+    held_out = [result for result in results if result.is_held_out]
     working = [result for result in results if result not in held_out]
     worst = max(results, key=lambda result: result.error)
     cells = [
@@ -165,12 +180,24 @@ def plot(root: Path, suites: Sequence[Suite], path: Path) -> None:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--plot", "plot_path", type=click.Path(dir_okay=False, path_type=Path))
-def main(folder: Path, plot_path: Path | None) -> None:
+@click.option(
+    "--cyclotron",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A checkout of hansungk/cyclotron 356fa57, for the programs of timing-muon/public.csv.",
+)
+def main(folder: Path, plot_path: Path | None, cyclotron: Path | None) -> None:
     root = folder.parent if (folder / "rtl.csv").is_file() else folder
     present = [suite for suite in SUITES if (root / suite.folder / "rtl.csv").is_file()]
     suites = [suite for suite in present if (root / suite.folder).is_relative_to(folder)]
     if not suites:
         raise click.ClickException(f"{folder} has none of the measured sets; give a folder such as ../shared")
+    if cyclotron:
+        programs = cyclotron / "test" / "isa-tests"
+        if MUON not in suites or not programs.is_dir():
+            raise click.ClickException(
+                f"--cyclotron needs {MUON.folder} in FOLDER, and the folder {programs}"
+            )
+        suites.insert(suites.index(MUON) + 1, public_suite(programs))
     print(*table(root, suites), sep="\n")
     if plot_path:
         plot(root, suites, plot_path)

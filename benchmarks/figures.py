@@ -93,6 +93,7 @@ def against_rtl(folder: Path) -> Figures:
         "mean-error": mean_error(accuracy.VORTEX),
         "virgo-error": mean_error(accuracy.VIRGO),
         "virgo-kernel-error": mean_error(accuracy.VIRGO_KERNELS),
+        "muon-error": mean_error(accuracy.MUON),
         "simx-error": lambda: f"{accuracy.simx_error(accuracy.measure(folder, accuracy.VORTEX)):.0f} %",
     }
 

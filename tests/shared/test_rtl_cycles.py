@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+import simt
 from benchmarks import figures
-from benchmarks.accuracy import SUITES, VIRGO, VIRGO_KERNELS, VORTEX, mean_error, measure, of_kind
+from benchmarks.accuracy import MUON, SUITES, VIRGO, VIRGO_KERNELS, VORTEX, mean_error, measure, of_kind
 from simt.program import load_program
 from simt.target.config import load_config
-from tests.engine.timing.timeline import run_logged
+from tests.engine.timing.timeline import MuonTimes, run_logged
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 TIMING = SHARED / VORTEX.folder
@@ -37,6 +38,22 @@ def test_virgo_s_cycles():
         assert mean_error(of_kind(results, kind)) <= 2.5, kind
     assert mean_error([result for result in results if result.is_held_out]) <= 3
     assert mean_error(kernels) <= 2
+
+
+def test_muon_s_cycles():
+    results = measure(SHARED, MUON)
+    held_out = [result for result in results if result.is_held_out]
+    assert (len(results), len(held_out)) == (217, 49)
+    assert mean_error(results) <= 2
+    assert max(result.error for result in of_kind(results, "app") if not result.is_held_out) <= 3
+    assert mean_error(held_out) <= 3
+    assert max(result.error for result in of_kind(held_out, "app")) <= 5
+
+
+def test_a_muon_run_s_cycles_are_the_rtl_s_from_reset_until_it_is_idle():
+    for result in of_kind(measure(SHARED, MUON), "app")[:4]:
+        run = simt.run(SHARED / MUON.folder / result.row["elf"], config=MUON.config)
+        assert run.cycles == pytest.approx(int(result.row["total_cycles"]), rel=0.002)
 
 
 def test_the_manual_has_today_s_errors():
@@ -92,3 +109,20 @@ def test_every_instruction_of_virgo_s_cluster_has_the_rtl_s_times(name):
         if row["schedule"] == "-1":  # a core's first instruction, before mcycle starts
             row["schedule"] = times.schedule
         assert times == (int(row["pc"], 16), *(int(row[stage]) for stage in times._fields[1:]))
+
+
+@pytest.mark.parametrize(
+    "trace", sorted((SHARED / MUON.folder / "traces").glob("*.w?.csv.gz")), ids=lambda path: path.name
+)
+def test_every_instruction_of_muon_has_the_rtl_s_times(trace):
+    config = load_config(MUON.config)
+    elf = SHARED / MUON.folder / "elf" / trace.name.replace(".csv.gz", ".elf")
+    _, warps = run_logged(config, load_program(elf), MuonTimes)
+    with gzip.open(trace, "rt") as file:
+        rows = [row for row in csv.DictReader(file) if row["unit"] != "drop"]
+    assert len(rows) == sum(map(len, warps.values()))
+    for row in rows:
+        row["schedule"] = row["fetch"]
+        times = warps[int(row["core"]), int(row["warp"])].pop(0)._asdict()
+        expected = {stage: int(row[stage]) for stage in MuonTimes._fields if row[stage]}
+        assert {stage: times[stage] for stage in expected} == expected, row

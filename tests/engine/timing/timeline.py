@@ -1,4 +1,4 @@
-"""Runs a program and gives back each instruction's five pipeline times."""
+"""Runs a program and gives back each instruction's pipeline times."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -26,6 +26,20 @@ class Times(NamedTuple):
     commit: int
 
 
+class MuonTimes(NamedTuple):
+    """An instruction has only those of the stages that it passes."""
+
+    schedule: int
+    decode: int
+    admit: int | None = None
+    collect: int | None = None
+    pick: int | None = None
+    issue: int | None = None
+    send: int | None = None
+    reply: int | None = None
+    commit: int | None = None
+
+
 class EventRecorder(Observer):
     def __init__(self, parts):
         self.batches = []
@@ -40,8 +54,8 @@ class EventRecorder(Observer):
         self.batches.append(as_numpy(self._log.events, LogEntry, self._log.count).copy())
 
 
-def run_logged(config, program):
-    """The outcome, and each (core, warp)'s instructions in order."""
+def run_logged(config, program, times=Times):
+    """The outcome, and each (core, warp)'s instructions in order, as `times` of their stages."""
     machine = Session(config, program, RunOptions(max_cycles=1_000_000))
     batches = machine.attach(EventRecorder).batches
     outcome = machine.finish()
@@ -50,11 +64,11 @@ def run_logged(config, program):
     for event in np.concatenate(batches):
         entry = instructions[int(event["core"]), int(event["warp"]), int(event["serial"])]
         entry[PipeStage(event["stage"]).name.lower()] = int(event["cycle"])
-        if event["stage"] == PipeStage.ISSUE:
+        if event["stage"] == PipeStage.ISSUE and "pc" in times._fields:
             entry["pc"] = int(event["pc"])
     warps = defaultdict(list)
     for (core, warp, _), entry in sorted(instructions.items()):
-        warps[core, warp].append(Times(**entry))
+        warps[core, warp].append(times(**entry))
     return outcome, warps
 
 
