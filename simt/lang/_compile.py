@@ -41,10 +41,13 @@ class Translation:
 
 
 def build(source: str, name: str, request: JobRequest) -> Program:
+    recipe = request.target.recipe
     elf = compile_text(
         source,
         ".cpp",
-        request.target,
+        replace(
+            request.target, recipe=recipe and replace(recipe, stages=("compile_with_safe_spills", "link"))
+        ),
         defines=request.defines,
         include_dirs=request.include_dirs,
         clang=request.clang,

@@ -17,6 +17,10 @@ def compile_object(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
     return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-c"], source)
 
 
+def compile_assembly(compiler: Tool, flags: Sequence[str], source: Path) -> str:
+    return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-S"], source).decode()
+
+
 def _output(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
     with scratch_folder() as scratch:
         output = scratch / "output"

@@ -8,9 +8,10 @@ from simt.support.errors import SimtError
 from simt.support.paths import cached_bytes
 from simt.target.sdk import BuildRecipe
 from simt.target.target import Target
-from simt.toolchain.compiling import compile_object
+from simt.toolchain.compiling import compile_assembly, compile_object
 from simt.toolchain.flags import C, common_flags, macro_flags
-from simt.toolchain.tools import Tool
+from simt.toolchain.spills import with_reloads_awaited
+from simt.toolchain.tools import Tool, scratch_folder
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class Build:
 
 def _compile(build: Build, _: bytes) -> bytes:
     return compile_object(build.compiler, build.flags, build.source)
+
+
+def _compile_with_safe_spills(build: Build, _: bytes) -> bytes:
+    assembly = with_reloads_awaited(compile_assembly(build.compiler, build.flags, build.source))
+    flags = [*build.recipe.flags, "-gdwarf-4", *(flag for flag in build.flags if flag == "-mno-relax")]
+    with scratch_folder() as scratch:
+        (scratch / "program.s").write_text(assembly, encoding="utf-8")
+        return compile_object(build.compiler, flags, scratch / "program.s")
 
 
 def _link(build: Build, program: bytes) -> bytes:
@@ -59,4 +68,8 @@ def _runtime(build: Build, source: Path) -> bytes:
 
 
 # Each takes what the stage before it made. The first starts from the source.
-STAGES: dict[str, Callable[[Build, bytes], bytes]] = {"compile": _compile, "link": _link}
+STAGES: dict[str, Callable[[Build, bytes], bytes]] = {
+    "compile": _compile,
+    "compile_with_safe_spills": _compile_with_safe_spills,
+    "link": _link,
+}
