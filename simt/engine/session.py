@@ -23,6 +23,7 @@ from simt.engine.host.endings.gemmini import gemmini_reports
 from simt.engine.host.endings.verdict import is_stopped_as_asked, verdict
 from simt.engine.host.findings import Findings
 from simt.engine.host.memory import HostMemory
+from simt.engine.host.muon_defects import MuonDefectHost
 from simt.engine.host.observer import Observer, Outcome, Parts, Server
 from simt.engine.host.probes.points import Pass, Points
 from simt.engine.host.probes.warps import read_warps, warp_registers
@@ -102,7 +103,7 @@ class Session:
             HostCall.SCOPE: self._profiling.scope_after,
         }
         self.points = self.attach(Points)
-        self.attach(DefectHost)
+        self.defects: DefectHost = self.attach(MuonDefectHost if state.is_muon else DefectHost)
         self._callback = _HOST_FUNCTION(self._serve)
         state.host = ctypes.c_void_p.from_buffer(self._callback).value or 0  # a cast would make a cycle
         self._engine_seconds = 0.0

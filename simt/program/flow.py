@@ -40,6 +40,7 @@ class Instruction(NamedTuple):
     rs1: int = 0
     rs2: int = 0
     imm: int = 0
+    variant: int = 0
 
     @property
     def is_load(self) -> bool:

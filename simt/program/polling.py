@@ -8,6 +8,7 @@ from typing import NamedTuple
 from simt.program.flow import Code, Fetch
 from simt.program.program import Program
 from simt.target.isa import Op
+from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import BRANCHES, STORES
 
 _LONGEST_LOOP = 96
@@ -20,7 +21,7 @@ _RETURN_ADDRESS, _RESULT = 1, 10
 class Spin(NamedTuple):
     """A loop that polls."""
 
-    has_other_loads: bool
+    has_other_loads: bool  # or a fence that flushes the cache: either can drop the flag's line
 
 
 class _Path(NamedTuple):
@@ -151,7 +152,9 @@ class PollFinder:
                 pc=following,
                 derived=path.derived | written if is_derived else path.derived - written,
                 moved=path.moved - written if is_constant else path.moved | written,
-                has_other_load=path.has_other_load or (one.is_load and not is_reload),
+                has_other_load=path.has_other_load
+                or (one.is_load and not is_reload)
+                or one.variant == Variant.FLUSHING,
                 passed=path.passed | passed,
             )
         ]

@@ -33,6 +33,7 @@ class Suite:
     remarks: Mapping[str, str] = field(default_factory=dict)  # stem: what to add if it fails
     ending: tuple[str, str] | None = None  # the status that it must have, and words of the message
     needs_verdict: bool = False
+    allows_findings: bool = False  # its programs meet defects of the hardware, and test something else
     warp_instructions: Mapping[str, int] = field(default_factory=dict)  # by stem
     tolerance: float | None = None  # of the tile c, as the product of a and b
     corner: float | None = None  # c[0][0], exactly
@@ -44,7 +45,7 @@ def _judge(suite: Suite, result: Run) -> str:
         status, words = suite.ending
         is_right = result.status == status and words in result.message
         return "" if is_right else f"it must end in a {status}, not '{result.message or result.status}'"
-    if not result.ok:
+    if not (result.ok or (suite.allows_findings and result.status == "ok")):
         return result.message or result.findings[0]["message"]
     if suite.needs_verdict and not result.counters.get("passing_verdicts"):
         return "it gave no verdict"

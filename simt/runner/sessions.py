@@ -23,6 +23,7 @@ def loaded_session(
     with closing(Session(job.config, program, options)) as session:
         for load in job.loads:
             session.memory.write(load.address, load.data)
+        session.defects.outputs = [range(tile.address, tile.address + tile.size) for tile in job.tiles]
         if options.sanitize:
             session.attach(SanitizerHost, launched_arrays(job.loads, declared_tiles(job)), marked)
         yield session

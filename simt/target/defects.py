@@ -10,12 +10,21 @@ Values = Mapping[str, Any]
 
 class Defect(NamedTuple):
     doc: str
-    isa: str  # of the core that has it
-    part: str  # what a machine needs to have it
-    has_part: Callable[[Values], bool]
+    needs: str  # what a machine needs to have it
+    is_possible: Callable[[Values], bool]
 
     def is_impossible(self, values: Values) -> bool:
-        return values["isa"] != self.isa or not self.has_part(values)
+        return not self.is_possible(values)
+
+
+def _of_vortex(doc: str, part: str, has_part: Callable[[Values], bool]) -> Defect:
+    return Defect(
+        doc, f"isa = vortex, and {part}", lambda values: values["isa"] == "vortex" and has_part(values)
+    )
+
+
+def _of_muon(doc: str) -> Defect:
+    return Defect(doc, "isa = muon", lambda values: values["isa"] == "muon")
 
 
 def _has_cluster_path(values: Values) -> bool:
@@ -24,41 +33,59 @@ def _has_cluster_path(values: Values) -> bool:
 
 DEFECTS = {
     "stale_line": Defect(
-        "An L1 keeps its copy of a line that another core or the DMA writes",
-        "vortex",
-        "an L1",
+        "A core's data cache keeps its copy of a line that another core or the DMA writes",
+        "a data cache",
         lambda _: True,
     ),
     "lost_bytes": Defect(
         "Of lanes that store different bytes of one global word, only the lowest gets through",
-        "vortex",
         "a coalescer",
-        lambda values: values["coalescer.merged_loads"] > 0,
+        lambda values: values["isa"] == "muon" or values["coalescer.merged_loads"] > 0,
     ),
-    "fence_then_bar": Defect(
+    "fence_then_bar": _of_vortex(
         "A warp passes a barrier while its fence, and the accesses before it, are still in the LSU",
-        "vortex",
         "a barrier that spans the cluster",
         lambda values: values["barrier.scope"] == "cluster",
     ),
-    "store_in_flight": Defect(
+    "store_in_flight": _of_vortex(
         "A fence ends while global stores are still queued in the L1",
-        "vortex",
         "a coalescer and an L2",
         _has_cluster_path,
     ),
-    "store_behind_miss": Defect(
+    "store_behind_miss": _of_vortex(
         "A store to a line that is being fetched can be corrupted in the L1",
-        "vortex",
         "a coalescer and an L2",
         _has_cluster_path,
     ),
-    "product_before_loads": Defect(
+    "product_before_loads": _of_vortex(
         "Gemmini's product does not wait for another loop's loads",
-        "vortex",
         "a Gemmini unit",
         lambda values: gemmini_of(values).units > 0,
     ),
+    "false_sharing": _of_muon(
+        "An L0 writes back whole lines, and so wipes out another core's stores to them"
+    ),
+    "barrier_overtakes": _of_muon(
+        "A barrier or a spawn does not wait for its warp's earlier loads and stores"
+    ),
+    "lane_order": _of_muon(
+        "Behind a bank conflict, a lane's shared access overtakes an earlier one of another lane"
+    ),
+    "unwritten_register": _of_muon("The lanes of a register hold junk until they are written"),
+    "fence_skips_lines": _of_muon(
+        "A flush of the L0 skips a dirty line that has to wait for the write-back before it"
+    ),
+    "access_during_fence": _of_muon("A global access during another warp's fence hangs the core"),
+    "fetch_during_fence_i": _of_muon("A fetch during another warp's fence.i hangs the core"),
+    "store_at_exit": _of_muon("Stores are lost if a global access is on its way when the core goes idle"),
+    "two_fences": _of_muon("Of two warps of a core that have a fence under way, one never resumes"),
+    "widening": _of_muon("A conversion from bf16 reads the wrong lanes"),
+    "divider_rounding": _of_muon("The divider ignores frm, and mistakes rup, rdn and rmm"),
+    "exp_overflow": _of_muon("The exponential of a finite number below -256 wraps round"),
+    "convert_overlap": _of_muon(
+        "A conversion to bf16 and an fp32 operation corrupt each other if they overlap"
+    ),
+    "mixed_halves": _of_muon("The halves of two fp32 results can leave the FPU interleaved"),
 }
 
 

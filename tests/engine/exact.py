@@ -119,7 +119,7 @@ def _exponent(number):
     return exponent - (abs(number) < _two_to(exponent))
 
 
-def fpnew(name, *operands, mode, fraction=23):
+def fpnew(name, *operands, mode, fraction=23, mistakes_modes=True):
     """A divide or a root as FPnew's unit does it, in integers. The flags are IEEE's."""
     ieee, flags = ROUNDING[name][1](*operands, mode)
     if is_nan(ieee) or any(is_zero(bits) or is_infinite(bits) for bits in operands):
@@ -136,7 +136,7 @@ def fpnew(name, *operands, mode, fraction=23):
     if size >= 2**128:
         return sign | INFINITY, flags
     size -= size % _two_to(-126 - seen)
-    taken = {"rdn": "rup", "rup": "rdn", "rmm": "rtz"}.get(mode, mode)
+    taken = {"rdn": "rup", "rup": "rdn", "rmm": "rtz"}.get(mode, mode) if mistakes_modes else mode
     return rounded(-size if sign else size, taken, sign, fraction=fraction)[0], flags
 
 

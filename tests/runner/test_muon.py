@@ -21,7 +21,13 @@ DOUBLE = """
 """
 X = np.arange(16).astype(ml_dtypes.bfloat16)
 TWICE = np.tile(2 * np.arange(16), (2, 1)).astype(ml_dtypes.bfloat16)
-OPTIONS = {"config": "muon", "loads": {"shared": X}, "dumps": {"c": "0x40000000:bf16:2x16"}}
+MENDED = {"defects.lost_bytes": False, "defects.false_sharing": False}  # it stores halves, in one line
+OPTIONS = {
+    "config": "muon",
+    "settings": MENDED,
+    "loads": {"shared": X},
+    "dumps": {"c": "0x40000000:bf16:2x16"},
+}
 
 
 @pytest.fixture
@@ -146,9 +152,9 @@ STALE = """
     ("body", "kinds"),
     [
         ("csrr a0, core_id; sw.shared a0, 64(zero)", ["race"]),
-        ("csrr a0, core_id; sw.global a0, 64(zero)", ["race"]),
+        ("csrr a0, core_id; sw.global a0, 64(zero); fence", ["race"]),
         ("lw.shared t38, 64(zero)", ["uninitialized"]),
-        ("csrr a0, lane_id; csrr a1, core_id; slli a1, a1, 8; add a0, a0, a1; sb.global a0, 0(a0)", []),
+        ("csrr a0, lane_id; csrr a1, core_id; slli a1, a1, 8; add a0, a0, a1; sb.shared a0, 0(a0)", []),
         (
             "lanes 1; csrr a0, mhartid; li a1, -8208; mul a0, a0, a1; addi sp, a0, 0x7f000000;"
             "addi sp, sp, -9000; sw.global a0, 0(sp)",
@@ -158,7 +164,7 @@ STALE = """
         (STALE.format("sw.shared zero, 0x80500(zero)"), ["stale"]),
         (STALE.format("sw.shared zero, 0x80300(zero)"), []),
         (STALE.format("fence"), []),
-        (HANDOVER.format("global", "fence.s"), ["race"]),
+        (HANDOVER.format("global", "fence.s") + "fence", ["race"]),
         (HANDOVER.format("global", "fence"), []),
         (HANDOVER.format("shared", "fence.s"), []),
     ],

@@ -6,6 +6,9 @@ from simt.engine.gemmini.interface import access_registers, any_is_busy
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.scalars import count_bits
 from simt.engine.observers.defects.accesses import watch_load, watch_store, watch_wgmma
+from simt.engine.observers.defects.muon.floats import SUSPECT_KINDS, watch_float
+from simt.engine.observers.defects.muon.flushes import watch_control, watch_fence
+from simt.engine.observers.defects.muon.registers import watch_registers
 from simt.engine.semantics.basics import NO_LANE, ask_host, next_pc, read_scalar, stop
 from simt.engine.semantics.bf16 import execute_bf16
 from simt.engine.semantics.branches import execute_branch, execute_jump
@@ -58,6 +61,8 @@ def _execute_rare(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -
         stop(machine, core, warp, Stop.ECALL, read_scalar(machine, warp, STATUS_REGISTER), NO_LANE)
     elif op == Op.EBREAK:
         stop(machine, core, warp, Stop.EBREAK, 0, NO_LANE)
+    elif op == Op.FENCE and machine.is_muon:
+        watch_fence(machine, core, warp, micro_op)
     elif op != Op.NOP and op != Op.FENCE and op != Op.WGMMA_WAIT:
         stop(machine, core, warp, Stop.ILLEGAL_INSTRUCTION, 0, NO_LANE)
 
@@ -95,7 +100,10 @@ def _carry_out(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foot
     elif op in _JUMPS:
         return execute_jump(machine, core, warp, micro_op)
     elif op in _WARP_CONTROL:
+        pc = warp.pc
         execute_simt_control(machine, core, warp, micro_op)
+        if machine.is_muon:
+            watch_control(machine, core, warp, micro_op, pc)
         return True
     else:
         _execute_rare(machine, core, warp, micro_op)
@@ -119,7 +127,11 @@ def execute(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footpri
     """Run the warp's next instruction. False if it must run again: a branch whose lanes disagreed."""
     core.instructions += 1
     core.lane_instructions += count_bits(warp.mask)
-    claim_register(machine, core, warp, micro_op.rd)
+    if machine.is_muon:
+        claim_register(machine, core, warp, micro_op.rd)
+        watch_registers(machine, core, warp, micro_op)
+        if micro_op.kind in SUSPECT_KINDS:
+            watch_float(machine, core, warp, micro_op)
     if machine.is_observed:
         return _carry_out_observed(machine, core, warp, micro_op, footprint)
     return _carry_out(machine, core, warp, micro_op, footprint)

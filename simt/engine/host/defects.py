@@ -32,13 +32,14 @@ _MOST_FILTER_BITS = 24
 class DefectHost(Observer):
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
+        self.outputs: list[range] = []  # the addresses that the host will read when the run has ended
         arena, machine = parts.arena, parts.machine
         watch, has, cache = machine.defects, machine.defects.has, machine.cores[0].ports.cache
         for name in DEFECTS:
             setattr(has, name, has_defect(parts.config, name))
         on_the_way = has.fence_then_bar or has.store_in_flight or has.store_behind_miss
         watch.follows_stores = on_the_way and machine.has_coalescer and machine.has_l2
-        watch.keeps_copies = has.stale_line or watch.follows_stores
+        watch.keeps_copies = (has.stale_line or watch.follows_stores) and not machine.is_muon
         watch.line_shift, watch.bank_mask, watch.ways = cache.line_shift, cache.bank_mask, cache.ways
         watch.set_shift, watch.set_mask = cache.set_shift, cache.set_mask
         watch.answers = arena.array(KnownAnswer, KNOWN_ANSWERS)
@@ -96,7 +97,7 @@ class DefectHost(Observer):
     def _access(self, seen: Sighting, name: str = "") -> SeenAccess:
         is_warp = seen.unit == NO_UNIT
         return SeenAccess(
-            access=name or ("write" if seen.is_write else "read"),
+            access=(name or "{}").format("write" if seen.is_write else "read"),
             unit=None if is_warp else gemmini_part(seen.unit, seen.lane),
             cycle=None if self._parts.machine.is_functional else seen.cycle,
             core=seen.core,

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from simt.engine.host.declared import ArrayMap, DeclaredArray
+from simt.engine.host.muon_wording import MUON_FINDINGS
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import Topic
 from simt.program import Program
@@ -16,6 +17,7 @@ from simt.target.isa.rules import Rules
 
 MOST_REPORTS = 200
 _NEAR_INSTRUCTIONS = 16
+_LISTED_PAIRS = 8
 
 
 class Wording(NamedTuple):
@@ -138,9 +140,12 @@ _NOTES = {
 
 _VORTEX_DEFECTS = _NOTES.keys() - {Topic.LANE_CONFLICT}
 
-# The reports that begin with the load that brought a line into the L1, and what they call it.
+_MUON_FINDINGS = {**_FINDINGS, **{topic: Wording(*words) for topic, words in MUON_FINDINGS.items()}}
+
+# The reports that begin with what brought a line into a cache or left it there, and what they call it.
 FETCHES = {
-    Topic.STALE_READ: "read that caches the line",
+    Topic.STALE_READ: "{} that caches the line",
+    Topic.SKIPPED_LINE: "flush",
     Topic.STORE_BEHIND_MISS: "read that fetches the line",
 }
 _DEFECTS_OF_ORDER = {
@@ -149,8 +154,10 @@ _DEFECTS_OF_ORDER = {
     Topic.FENCE_THEN_BAR,
     Topic.STORE_IN_FLIGHT,
     Topic.PRODUCT_BEFORE_LOADS,
+    Topic.FALSE_SHARING,
+    Topic.BARRIER_OVERTAKES,
 }
-_KINDS_OF_ORDER = {_FINDINGS[topic].kind for topic in _DEFECTS_OF_ORDER}
+_KINDS_OF_ORDER = {_MUON_FINDINGS[topic].kind for topic in _DEFECTS_OF_ORDER}
 _EXIT_HOOKS = {"__register_exitproc", "__call_exitprocs"}  # the C library's functions that keep their list
 
 # The accesses whose places make a report new, where those are not the last two.
@@ -180,6 +187,7 @@ class Findings:
         self._program, self._rules = program, rules
         self.shared_range = range(SHARED_BASE, SHARED_BASE + machine.shared_bytes)
         self._threads = machine.core_count * machine.warp_count * machine.lanes
+        self._wordings = _MUON_FINDINGS if machine.is_muon else _FINDINGS
         self._seen: set[object] = set()
         self._lines = cache(self._find_lines)
         self._function = cache(self._find_function)
@@ -230,8 +238,8 @@ class Findings:
             topic = Topic.RUNTIME_RACE
         if topic in _VORTEX_DEFECTS and not self._rules.has_vortex_defects:
             return
-        wording = _FINDINGS.get(topic) or _NOTES[topic]
-        reports = self._findings if topic in _FINDINGS else self.notes
+        wording = self._wordings.get(topic) or _NOTES[topic]
+        reports = self._findings if topic in self._wordings else self.notes
         if len(reports) >= MOST_REPORTS:
             self.add_note("limit", f"a run lists only its first {MOST_REPORTS} findings and notes")
             return
@@ -254,6 +262,24 @@ class Findings:
                 "accesses": [self._as_data(each) for each in accesses],
             }
         )
+
+    def tally(self, kind: str, cause: str, pairs: list[tuple[int, SeenAccess, SeenAccess]]) -> dict[str, Any]:
+        """One note for all the pairs of instructions that have met, each with how often."""
+        pairs = sorted(pairs, key=lambda pair: -pair[0])
+        count = sum(pair[0] for pair in pairs)
+        lines = [
+            f"{times:,} x {self._describe(earlier)}\n      {self._describe(later)}"
+            for times, earlier, later in pairs[:_LISTED_PAIRS]
+        ]
+        if len(pairs) > _LISTED_PAIRS:
+            lines.append(f"and {len(pairs) - _LISTED_PAIRS:,} more pairs")
+        return {
+            "kind": kind,
+            "message": "\n    ".join([f"{cause} ({count:,} time{'s' * (count > 1)})", *lines]),
+            "count": count,
+            "address": None,
+            "accesses": [self._as_data(each) for pair in pairs for each in pair[1:]],
+        }
 
     def add_note(self, kind: str, message: str) -> None:
         if self._is_new(message):

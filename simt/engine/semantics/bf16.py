@@ -25,7 +25,7 @@ from simt.engine.semantics.basics import (
     write_lane,
     write_vector,
 )
-from simt.engine.semantics.exponential import exponential
+from simt.engine.semantics.exponential import exponential, wraps_round
 from simt.engine.semantics.floating import (
     FROM_INTEGER,
     FUSED,
@@ -40,13 +40,20 @@ from simt.engine.semantics.floating import (
     unrounded_result,
     zero_lanes,
 )
-from simt.engine.semantics.rounding import FLAGS_SHIFT, INEXACT, INFINITY, MAGNITUDE, SIGN, STATIC_MODES
+from simt.engine.semantics.rounding import (
+    BF16_FRACTION,
+    FLAGS_SHIFT,
+    INEXACT,
+    INFINITY,
+    MAGNITUDE,
+    SIGN,
+    STATIC_MODES,
+)
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
 from simt.target.isa.ops import Op, OpGroup
 
-_FRACTION = 7
 _SHIFT = 16
 _LOW_HALF = 0xFFFF
 _TIE = 0x8000
@@ -74,13 +81,15 @@ def _round_exactly(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, 
     for lane in set_bits(lanes):
         a = read_lane(machine, warp, micro_op.rs1, lane) << (0 if takes_word else _SHIFT) & WORD_MASK
         if op == Op.FEXP or op == Op.FNEXP:
-            result = exponential(machine.powers_of_two, a ^ SIGN if op == Op.FNEXP else a, mode, _FRACTION)
+            a ^= SIGN * (op == Op.FNEXP)
+            is_mended = wraps_round(a) and not machine.defects.has.exp_overflow
+            result = 0 if is_mended else exponential(machine.powers_of_two, a, mode, BF16_FRACTION)
         elif op == Op.FNARROW or op == Op.FWIDEN:
-            result = rounding.multiply(a, _ONE, mode, _FRACTION)
+            result = rounding.multiply(a, _ONE, mode, BF16_FRACTION)
         else:
             b = _widened(machine, warp, micro_op.rs2, lane)
             c = _widened(machine, warp, micro_op.rs3, lane)
-            result = exact_result(machine, op, a, b, c, mode, _FRACTION)
+            result = exact_result(machine, op, a, b, c, mode, BF16_FRACTION)
         write_lane(machine, warp, micro_op.rd, lane, result if gives_word else signed_word(result) >> _SHIFT)
         warp.fflags |= result >> FLAGS_SHIFT
 

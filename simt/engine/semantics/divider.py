@@ -24,7 +24,7 @@ _OVERFLOW = 2.0**128
 
 
 @inlined
-def _mode_taken(mode: int) -> int:
+def mode_taken(mode: int) -> int:
     """The unit numbers up and down the other way round, and cuts off in the mode that it lacks."""
     if mode == Mode.DOWN or mode == Mode.UP:
         return Mode.DOWN + Mode.UP - mode
@@ -47,7 +47,7 @@ def _result(value: float, is_below_one: bool, mode: int, fraction: int, ieee: in
         return flags_and_sign | INFINITY
     if abs(cut) < (_SINGLE_SEEN if is_single else _BF16_SEEN):
         return flags_and_sign
-    return flags_and_sign | narrow(cut, _mode_taken(mode), fraction) & WORD_MASK
+    return flags_and_sign | narrow(cut, mode, fraction) & WORD_MASK
 
 
 @outlined

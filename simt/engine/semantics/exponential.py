@@ -24,6 +24,11 @@ def _fixed_point(value: float) -> int:
     return ((int(value * (1 << _PLACES)) + _WRAP) & (2 * _WRAP - 1)) - _WRAP
 
 
+@inlined
+def wraps_round(a: int) -> bool:
+    return a & MAGNITUDE < INFINITY and single_value(a) < -(_WRAP >> _PLACES)
+
+
 @outlined
 def exponential(powers: Array[U32], a: int, mode: int, fraction: int) -> int:
     """About e to the power a. The unit raises no flags."""

@@ -29,7 +29,7 @@ from simt.engine.semantics.basics import (
     write_lane,
     write_vector,
 )
-from simt.engine.semantics.divider import fpnew_quotient, fpnew_root
+from simt.engine.semantics.divider import fpnew_quotient, fpnew_root, mode_taken
 from simt.engine.semantics.integer import ones_where
 from simt.engine.semantics.rounding import (
     CANONICAL_NAN,
@@ -86,12 +86,13 @@ def exact_result(machine: Machine, op: int, a: int, b: int, c: int, mode: int, f
         return rounding.fused(a, _ONE, b ^ addend_sign(op), mode, fraction)
     if op == Op.FMUL:
         return rounding.multiply(a, b, mode, fraction)
+    taken = mode if machine.is_muon else mode_taken(mode)  # on Muon, that is a finding instead
     if op == Op.FDIV:
         ieee = rounding.divide(a, b, mode, fraction)
-        return fpnew_quotient(a, b, mode, fraction, ieee) if machine.has_fpnew_divider else ieee
+        return fpnew_quotient(a, b, taken, fraction, ieee) if machine.has_fpnew_divider else ieee
     if op == Op.FSQRT:
         ieee = rounding.root(a, mode, fraction)
-        return fpnew_root(a, mode, fraction, ieee) if machine.has_fpnew_divider else ieee
+        return fpnew_root(a, taken, fraction, ieee) if machine.has_fpnew_divider else ieee
     if op == Op.FCVT_W:
         return rounding.to_integer(a, mode, -SIGN, MAGNITUDE)
     if op == Op.FCVT_WU:

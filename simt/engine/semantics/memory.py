@@ -245,8 +245,9 @@ def _store_lanes(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
     remaining = footprint.lanes
     # Of several lanes that store to one place, the coalescer keeps the lowest; a bank, the last served.
     # A bank serves an aligned lane first, and then the others from the lowest up.
+    # Muon's serves them from the highest down.
     aligned = _aligned_lanes(machine, footprint)
-    coalesced = ~footprint.shared_lanes if machine.has_coalescer else 0
+    coalesced = -1 if machine.is_muon else ~footprint.shared_lanes if machine.has_coalescer else 0
     may_print = 0
     while remaining != 0:
         lane = lowest_bit(remaining & aligned if remaining & aligned != 0 else remaining)

@@ -13,6 +13,7 @@ def _allocate(machine: Machine, core: Core, warp: Warp, register: int) -> None:
     else:
         core.registers_taken += 1
         warp.has_register[register] = 1
+        warp.unwritten[register] = machine.all_lanes * machine.defects.has.unwritten_register
 
 
 @inlined

@@ -31,6 +31,7 @@ CANONICAL_NAN = 0x7FC00000
 SINGLE_FRACTION = 23  # bits; the narrower formats with the same exponent differ only in this
 
 _INVALID_RESULT = CANONICAL_NAN | INVALID << FLAGS_SHIFT
+BF16_FRACTION = 7
 DOUBLE_FRACTION = 52
 _MIN_EXPONENT = -126
 

@@ -21,6 +21,20 @@ class Present(Struct):
     store_in_flight: bool
     store_behind_miss: bool
     product_before_loads: bool
+    false_sharing: bool
+    barrier_overtakes: bool
+    lane_order: bool
+    unwritten_register: bool
+    fence_skips_lines: bool
+    access_during_fence: bool
+    fetch_during_fence_i: bool
+    store_at_exit: bool
+    two_fences: bool
+    widening: bool
+    divider_rounding: bool
+    exp_overflow: bool
+    convert_overlap: bool
+    mixed_halves: bool
 
 
 class Sighting(Struct):

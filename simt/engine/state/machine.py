@@ -16,6 +16,7 @@ from simt.engine.state.gemmini import Complaint, Gemminis
 from simt.engine.state.l2 import L2
 from simt.engine.state.lanes import GlobalTiming, LanePorts
 from simt.engine.state.memory import MAX_LANES, REGISTER_NAMES, Footprint, MicroOp, Page
+from simt.engine.state.muon.defects import MuonWatch
 from simt.engine.state.muon.pipeline import MuonCluster, MuonCore, MuonTiming, MuonWarp
 from simt.engine.state.profile import Profiler, Tracer
 from simt.engine.state.rules import RuleState
@@ -69,6 +70,7 @@ class Warp(Struct):
     vortex: Part[VortexWarp]
     muon: Part[MuonWarp]
     books: Books
+    unwritten: Array[U32]  # on Muon, for each register, the lanes that hold junk
     splits: Annotated[Array[Split], MAX_SPLITS]
     divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit
     has_register: Annotated[Array[U8], REGISTER_NAMES]  # whether it has taken a physical one
@@ -167,6 +169,7 @@ class Machine(Struct):
     watch: Watch
     jitter: Jitter
     defects: DefectWatch
+    muon_defects: MuonWatch
     gemmini_count: Fixed  # in each cluster
     gemmini_offset: Fixed  # of the first unit's registers, in the window
     gemmini_complaints: Array[Complaint]  # one for each `Problem`

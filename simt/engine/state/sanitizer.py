@@ -46,6 +46,7 @@ class Clock(IntEnum):
     ISSUED = auto()  # ...it had come: enough for the loads whose values it had used
     GLOBAL = auto()  # ...its global accesses have been answered, on a core with a fence for shared ones alone
     DRAINED = auto()  # ...a fence after its accesses is known to have ended, and not only to have begun
+    # On Muon, `GLOBAL` is for stores that have left the L0, and `DRAINED` for accesses that it has answered.
     LANDED = auto()  # ...its global stores are known to be in the L2
 
 
@@ -82,6 +83,25 @@ class Topic(IntEnum):
     STORE_IN_FLIGHT = auto()
     STORE_BEHIND_MISS = auto()
     PRODUCT_BEFORE_LOADS = auto()
+    # Muon's alone.
+    UNFLUSHED_STORE = auto()
+    UNFLUSHED_FLAG = auto()
+    UNFLUSHED_OUTPUT = auto()
+    FALSE_SHARING = auto()
+    SKIPPED_LINE = auto()
+    SKIPPED_OUTPUT = auto()
+    BARRIER_OVERTAKES = auto()
+    LANE_OVERTAKES = auto()
+    ACCESS_DURING_FENCE = auto()
+    FETCH_DURING_FENCE = auto()
+    TWO_FENCES = auto()
+    ACCESS_AT_EXIT = auto()
+    UNWRITTEN_REGISTER = auto()
+    WIDENING = auto()
+    DIVIDER_ROUNDING = auto()
+    EXP_OVERFLOW = auto()
+    CONVERT_OVERLAP = auto()
+    MIXED_HALVES = auto()
 
 
 class Poll(IntEnum):
@@ -158,6 +178,13 @@ class LoopCount(Struct):
     value: int
 
 
+class Awaited(Struct):
+    """The serial numbers of the latest loads on which a value depends."""
+
+    in_shared: int
+    in_global: int
+
+
 class Actor(Struct):
     """A warp, or a unit that reaches memory by itself."""
 
@@ -201,6 +228,13 @@ class Actor(Struct):
     is_walking: Annotated[Array[bool], MAX_REGISTERS]  # used as a pointer since it was written
     late: Annotated[Array[LateLoad], MAX_REGISTERS]
     first_arrivals: Annotated[Array[Record], MAX_LANES]  # at a barrier, on the first side of each split
+    # The rest are for Muon.
+    conflict_at: int  # its last access with a bank conflict
+    feeds_shared: int  # the latest global load on which one of its shared accesses depends
+    last_global: Record
+    last_change: Record  # of global memory
+    operands: Awaited  # of its current instruction
+    awaited: Array[Awaited]  # for each register
 
 
 class LineCopy(Struct):
@@ -249,6 +283,7 @@ class CoreWatch(Struct):
     write_requests: int
     requests_at_barrier: int
     l2_lines: Array[int]  # for each set of the L2, that count above the last line that it wrote
+    last_fence: Record  # that flushed its cache
     set_conflicts: int  # since the last barrier
 
 
@@ -280,6 +315,8 @@ class Sanitizer(Struct):
     follows_handovers: bool  # the last two clocks are in use
     settled: int  # where the clock starts up to which no access to shared memory needs a closer look
     checks_staleness: bool
+    is_out_of_order: bool
+    written_line: int  # of the store that is being checked, the last one
     awaits_loads: bool  # a product waits for another loop's loads
     l2_set_mask: int
     register_count: int

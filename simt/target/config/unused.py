@@ -92,7 +92,7 @@ UNUSED = [
         "dram.model is unlimited",
     ),
     *(
-        Unused((f"defects.{name}",), defect.is_impossible, f"it needs isa = {defect.isa}, and {defect.part}")
+        Unused((f"defects.{name}",), defect.is_impossible, f"it needs {defect.needs}")
         for name, defect in DEFECTS.items()
     ),
 ]

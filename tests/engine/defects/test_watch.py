@@ -224,8 +224,11 @@ def test_a_machine_has_only_the_defects_of_its_parts():
     def defects(*arguments):
         return {name for name in DEFECTS if has_defect(load_config(*arguments), name)}
 
-    assert defects("virgo-flash") == set(DEFECTS)
-    assert defects("vortex") == defects("muon") == set()
-    assert defects("virgo-flash", {"gemmini.units": 0}) == set(DEFECTS) - {"product_before_loads"}
+    common = {"stale_line", "lost_bytes"}
+    virgo = common | {"fence_then_bar", "store_in_flight", "store_behind_miss", "product_before_loads"}
+    assert defects("virgo-flash") == virgo
+    assert defects("muon") == set(DEFECTS) - virgo | common
+    assert defects("vortex") == set()
+    assert defects("virgo-flash", {"gemmini.units": 0}) == virgo - {"product_before_loads"}
     (note,) = load_config("vortex", {"defects.lost_bytes": True}).notes
     assert "a coalescer" in note["message"]

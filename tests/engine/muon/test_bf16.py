@@ -26,8 +26,9 @@ OPERATIONS = {
     for name, entry in (exact.ROUNDING | exact.UNROUNDED).items()
     if not name.startswith("fmv")
 } | {"fcvt.h.s": ("fx", _narrow), "fcvt.s.h": ("xf", partial(_narrow, mode="rne"))}
-OPERATIONS["fdiv.h"] = "fff", lambda a, b, mode: exact.fpnew("fdiv.s", a, b, mode=mode, fraction=7)
-OPERATIONS["fsqrt.h"] = "ff", lambda a, mode: exact.fpnew("fsqrt.s", a, mode=mode, fraction=7)
+AS_MEANT = {"fraction": 7, "mistakes_modes": False}  # where the unit takes another mode, that is a finding
+OPERATIONS["fdiv.h"] = "fff", lambda a, b, mode: exact.fpnew("fdiv.s", a, b, mode=mode, **AS_MEANT)
+OPERATIONS["fsqrt.h"] = "ff", lambda a, mode: exact.fpnew("fsqrt.s", a, mode=mode, **AS_MEANT)
 UNROUNDED = {name.replace(".s", ".h") for name in exact.UNROUNDED} | {"fcvt.s.h"}
 
 

@@ -48,17 +48,17 @@ def test_eight_splits_fit(timed):
     run_muon("vx_split zero;" * 8 + "vx_join;" * 8, timed=timed)
 
 
-@pytest.mark.parametrize(("third", "status"), [(1, "ok"), (2, "fault")])
+@pytest.mark.parametrize(("third", "status"), [(2, "ok"), (3, "fault")])
 @both_modes
-def test_a_core_has_255_registers_however_often_they_are_written(third, status, timed):
+def test_a_core_has_254_registers_however_often_they_are_written(third, status, timed):
     body = f"""
         spawn 3, all
         all: csrr ra, warp_id; srli ra, ra, 1; bnez ra, last
-        {_writes(127)}; {_writes(127)}; vx_tmc zero
+        {_writes(126)}; {_writes(126)}; vx_tmc zero
         last: {_writes(third)}
     """
     outcome = run_muon(body, timed=timed, settings=TWO_CORES, status=status).outcome
-    assert ("have written 255" in outcome.message) == (status == "fault")
+    assert ("have written 254" in outcome.message) == (status == "fault")
 
 
 @both_modes

@@ -30,6 +30,7 @@ from simt.engine.state.muon.pipeline import (
 )
 from simt.support.errors import SimtError
 from simt.target.config import Config
+from simt.target.defects import has_defect
 from simt.target.isa.ops import SFU_KINDS, Kind
 
 _PIPES = {
@@ -121,7 +122,7 @@ def _build_cache(arena: Arena, cache: WriteBackCache, name: str, config: Config)
     cache.entries.table, cache.entries.all = arena.array(MissEntry, entries), _all(entries)
     cache.offer = cache.write_back.entry = cache.flush.read = cache.flush.held = NONE
     cache.freed_at = cache.fill_blocked_at = NONE
-    cache.flush.skips_lines = True
+    cache.flush.skips_lines = has_defect(config, "fence_skips_lines")
     return int(inside)
 
 

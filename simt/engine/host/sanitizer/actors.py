@@ -15,6 +15,7 @@ from simt.engine.state.sanitizer import (
     SHARED_ROWS,
     VIEWS,
     Actor,
+    Awaited,
     Clock,
     GemminiWatch,
     Record,
@@ -39,7 +40,7 @@ class Actors:
         state.actor_count = self._per_cluster * machine.cluster_count
         has = machine.defects.has
         state.follows_handovers = has.fence_then_bar or has.store_in_flight
-        usual = Clock.DRAINED if machine.rules.has_shared_space else Clock.GLOBAL
+        usual = Clock.LANDED if machine.rules.has_shared_space else Clock.GLOBAL
         state.clock_count = CLOCK_COUNT if state.follows_handovers else usual
         state.settled = Clock.DRAINED * state.actor_count if has.fence_then_bar else 0
         state.global_completion = Clock.GLOBAL * state.actor_count if machine.rules.has_shared_space else 0
@@ -63,6 +64,7 @@ class Actors:
         if place < self._warps:
             actor.core = cluster * machine.cores_per_cluster + place // machine.warp_count
             actor.clocks = self._arena.array(int, self._clock_entries)
+            actor.awaited = self._arena.array(Awaited, state.register_count)
             actor.history = self._arena.array(int, HISTORY * self._clock_entries)
         elif not actor.is_gemmini:  # a wgmma knows what its warp does
             actor.clocks = state.actors[index - self._warps].clocks

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from simt.engine.host.declared import ArrayMap, DeclaredArray
 from simt.engine.host.findings import FETCHES, SeenAccess, has_racing_runtime
+from simt.engine.host.muon_wording import MUON_STEPS
 from simt.engine.host.observer import Observer, Parts, Server
 from simt.engine.host.sanitizer.actors import Actors
 from simt.engine.host.sanitizer.block_marks import NOT_TOLD_APART, BlockLabel, block_marks
@@ -44,6 +45,7 @@ _STEPS = {
     Topic.HALF_WARP_SPLIT: ("split",),
     Topic.REPEATED_COMMAND: ("command",),
     Topic.WGMMA_ACCUMULATORS: ("wgmma",),
+    **MUON_STEPS,
 }
 
 
@@ -105,15 +107,16 @@ class SanitizerHost(Observer):
         state, machine = self._state, self._machine
         line_bytes, ways, banks = config["l1d.line_bytes"], config["l1d.ways"], config["l1d.banks"]
         sets = max(1, config["l1d.size_kib"] * 1024 // (line_bytes * ways))
-        if config["l1d.sets_overlap_banks"]:
+        if config["l1d.sets_overlap_banks"] and not machine.is_muon:
             sets = max(sets // banks, banks)
         state.line_shift = min(line_bytes.bit_length() - 1, BLOCK_BITS)
         state.set_mask = sets - 1
         state.ring_size = min(_REFILLS << (ways - 1).bit_length(), _LONGEST_RING)
         state.ways = min(ways, state.ring_size)
         has = machine.defects.has
-        # Only Virgo's L1 can be mended: those of plain Vortex and of Muon are not meant to be coherent.
-        state.checks_staleness = has.stale_line or config["isa"] == "muon" or config["smem.scope"] == "core"
+        # The L1 of plain Vortex is not meant to be coherent, so it cannot be mended.
+        state.checks_staleness = has.stale_line or config["smem.scope"] == "core"
+        state.is_out_of_order = machine.is_muon
         state.awaits_loads = not has.product_before_loads
         l2_sets = max(1, config["l2.size_kib"] * 1024 // (config["l2.line_bytes"] * config["l2.ways"]))
         state.l2_set_mask = l2_sets - 1
@@ -210,7 +213,7 @@ class SanitizerHost(Observer):
         unit, core, warp, lane = self._actors.identify(record.stamp)
         age = machine.cycle - record.cycle & WORD_MASK
         return SeenAccess(
-            access=name or ("write" if record.stamp & WRITE_MARK else "read"),
+            access=(name or "{}").format("write" if record.stamp & WRITE_MARK else "read"),
             unit=unit,
             cycle=None if machine.is_functional else machine.cycle - age,
             core=core,

@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import highest_bit, lowest_bit, set_bits
+from simt.engine.native.vectors import equal, load, splat
 from simt.engine.observers.defects.copies import (
     bits_of,
     concerns_copies,
@@ -13,15 +14,18 @@ from simt.engine.observers.defects.copies import (
     write_past_copies,
 )
 from simt.engine.observers.defects.late import pass_late_accesses
+from simt.engine.observers.defects.muon.flushes import watch_flush_registers
+from simt.engine.observers.defects.muon.lines import read_held_line, write_held_line
 from simt.engine.observers.defects.reports import report, sight_dma, sight_warp
 from simt.engine.semantics.basics import read_lane
 from simt.engine.semantics.memory import access_bytes, window_offset
 from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.memory import Footprint, MicroOp, Pattern
+from simt.engine.state.memory import VECTOR_LANES, Footprint, MicroOp, Pattern
 from simt.engine.state.sanitizer import NO_CORE, Topic
 from simt.engine.state.wgmma import OPERAND_BYTES
 from simt.target.addresses import CONSOLE_SLOTS
+from simt.target.isa.ops import Kind
 
 
 @inlined
@@ -46,9 +50,34 @@ def _watch_global_load(machine: Machine, core: Core, warp: Warp, footprint: Foot
 
 
 @inlined
+def _lanes_of_first_line(machine: Machine, footprint: Footprint, lanes: int) -> int:
+    shift = machine.muon_defects.line_shift
+    line, same = splat(footprint.addresses[lowest_bit(lanes)] >> shift), 0
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        same |= equal(load(footprint.addresses + first) >> shift, line) << first
+    return same & lanes
+
+
+@outlined
+def _watch_held_lines(
+    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint
+) -> None:
+    left = footprint.lanes
+    while left != 0:
+        lanes, lane = _lanes_of_first_line(machine, footprint, left), lowest_bit(left)
+        left ^= lanes
+        if micro_op.kind == Kind.LOAD:
+            read_held_line(machine, core, warp, footprint, lane, access_bytes(micro_op.op))
+        elif window_offset(footprint.addresses[lane]) - machine.window_bytes >= CONSOLE_SLOTS:
+            write_held_line(machine, core, warp, micro_op, footprint, lanes)
+
+
+@inlined
 def watch_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
     if footprint.lanes != footprint.shared_lanes and machine.defects.keeps_copies:
         _watch_global_load(machine, core, warp, footprint, access_bytes(micro_op.op))
+    elif footprint.lanes != footprint.shared_lanes and machine.muon_defects.holds_lines:
+        _watch_held_lines(machine, core, warp, micro_op, footprint)
 
 
 @outlined
@@ -102,7 +131,9 @@ def _watch_global_store(
     watch = machine.defects
     if access_bytes(micro_op.op) != 4 and watch.has.lost_bytes:
         _check_bytes(machine, core, warp, micro_op, footprint)
-    if watch.keeps_copies:
+    if machine.muon_defects.holds_lines:
+        _watch_held_lines(machine, core, warp, micro_op, footprint)
+    elif watch.keeps_copies:
         previous = -1
         for lane in set_bits(_lanes_to_visit(machine, footprint)):
             line = footprint.addresses[lane] >> watch.line_shift
@@ -116,6 +147,11 @@ def watch_store(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foo
     """Runs before the store, while memory has the old values."""
     if footprint.lanes != footprint.shared_lanes:
         _watch_global_store(machine, core, warp, micro_op, footprint)
+    elif (
+        machine.is_muon
+        and window_offset(footprint.addresses[highest_bit(footprint.lanes | 1)]) >= machine.printing_end
+    ):
+        watch_flush_registers(machine, core, footprint)
 
 
 @inlined

@@ -2,19 +2,22 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit, set_bits
+from simt.engine.observers.defects.muon.flushes import flushed_core
 from simt.engine.observers.sanitizer.blocks import check_turn_of_read, check_turn_of_write, is_watched
 from simt.engine.observers.sanitizer.bounds import check_anchor, check_margins, check_stack
 from simt.engine.observers.sanitizer.gemmini_senders import check_register_store
 from simt.engine.observers.sanitizer.handover import count_stores, end_flush
+from simt.engine.observers.sanitizer.muon_order import end_access
 from simt.engine.observers.sanitizer.neighbours import read_neighbours
 from simt.engine.observers.sanitizer.races import check_read, check_write
 from simt.engine.observers.sanitizer.shadow import global_block, reserve, shared_block
-from simt.engine.observers.sanitizer.stale import cache_line, forget_lines, write_through
+from simt.engine.observers.sanitizer.stale import cache_line, check_line_writers, forget_lines, write_through
 from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report
 from simt.engine.semantics.basics import read_lane
 from simt.engine.semantics.memory import access_bytes, locate, page_at, window_offset, word_index
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp, Pattern
+from simt.engine.state.muon.caches import NONE
 from simt.engine.state.sanitizer import BYTES_MASK, NO_CORE, WRITE_MARK, Actor, Topic
 from simt.target.addresses import CONSOLE_SLOTS
 
@@ -41,15 +44,6 @@ def read_word(machine: Machine, core: Core) -> None:
             cache_line(machine, watch, block)
 
 
-@outlined
-def _flush(machine: Machine, core: Core, offset: int) -> None:
-    """After the print buffer, each core has a block of the same size, whose upper half flushes its data."""
-    half = offset // ((machine.printing_end - machine.shared_bytes) >> 1)
-    if half & 1 != 0:
-        flushed = machine.clusters[core.cluster].cores[half >> 1]
-        forget_lines(machine.sanitizer, machine.sanitizer.cores[flushed.index])
-
-
 @inlined
 def write_word(machine: Machine, core: Core, changed: int) -> None:
     sanitizer = machine.sanitizer
@@ -61,11 +55,18 @@ def write_word(machine: Machine, core: Core, changed: int) -> None:
         block = global_block(sanitizer, sanitizer.visit.address)
         if is_watched(sanitizer):
             check_turn_of_write(machine, block, changed)
+        if machine.is_muon and sanitizer.visit.address >> sanitizer.line_shift != sanitizer.written_line:
+            sanitizer.written_line = sanitizer.visit.address >> sanitizer.line_shift
+            check_line_writers(machine, sanitizer.cores[core.index], block, changed)
+            cache_line(machine, sanitizer.cores[core.index], block)
+        if machine.is_muon and changed != 0:
+            sanitizer.visit.actor.last_change = sanitizer.visit.record
         check_write(machine, block, changed, False)
         if machine.defects.has.store_behind_miss and sanitizer.visit.actor.core != NO_CORE:
             write_through(sanitizer, sanitizer.cores[core.index])
-    elif machine.rules.has_shared_space and machine.printing_end <= offset < machine.mapped_bytes:
-        _flush(machine, core, offset - machine.printing_end)
+    elif machine.rules.has_shared_space and flushed_core(machine, offset) != NONE:
+        flushed = machine.clusters[core.cluster].cores[flushed_core(machine, offset)]
+        forget_lines(sanitizer, sanitizer.cores[flushed.index])
 
 
 @inlined
@@ -104,6 +105,8 @@ def check_load(
             read_word(machine, core)
             if lanes != 0:
                 lanes = read_neighbours(machine, core, footprint, lanes)
+    if machine.is_muon:
+        end_access(machine, actor, micro_op, footprint)
     if micro_op.rd == 0:
         report(machine, Topic.LOAD_TO_ZERO, 0)
 
@@ -152,7 +155,7 @@ def check_store(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     actor.stored_at = sanitizer.serial
     _begin(machine, actor, micro_op, footprint)
     size = access_bytes(micro_op.op)
-    previous = -1
+    previous = sanitizer.written_line = -1
     is_ascending = is_descending = True
     for lane in set_bits(footprint.lanes):
         address = footprint.addresses[lane]
@@ -165,3 +168,5 @@ def check_store(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
         previous = address
     if footprint.pattern == Pattern.SINGLE or not (is_ascending or is_descending):
         _compare_lanes(machine, warp, micro_op, footprint)
+    if machine.is_muon:
+        end_access(machine, actor, micro_op, footprint)

@@ -12,6 +12,7 @@ from simt.engine.observers.sanitizer.handover import (
     outlast_backlogs,
     serve_burst,
 )
+from simt.engine.observers.sanitizer.muon_order import check_exit, check_fence, follow_operands
 from simt.engine.observers.sanitizer.ordering import (
     arrive,
     end_warp,
@@ -108,6 +109,8 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
     sanitizer = machine.sanitizer
     op = micro_op.op
     if op == Op.FENCE:
+        if machine.is_muon:
+            check_fence(machine, core, warp, actor, micro_op, pc)
         fence(machine, core, actor, micro_op.variant == Variant.FLUSHING)
         if micro_op.variant == Variant.FLUSHING:
             forget_lines(sanitizer, sanitizer.cores[core.index])
@@ -131,13 +134,18 @@ def _after_rare(machine: Machine, core: Core, warp: Warp, actor: Actor, micro_op
         release(machine, core, actor)
     elif warp.mask == 0:
         end_warp(sanitizer, actor)
+        if machine.is_muon and core.active == 0:
+            check_exit(machine, core, actor, pc)
 
 
 @inlined
 def sanitize_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     sanitizer = machine.sanitizer
     actor = warp_actor(machine, core, warp.index)
-    _use_operands(machine, actor, micro_op)
+    if machine.is_muon:
+        follow_operands(machine, actor, micro_op)
+    else:
+        _use_operands(machine, actor, micro_op)
     actor.pause = 0 if micro_op.unit == ExecUnit.LSU or micro_op.op == Op.BAR else actor.pause + 1
     if actor.burst != 0:
         serve_burst(sanitizer, actor)

@@ -39,6 +39,14 @@ def _is_ordered_without_fence(sanitizer: Sanitizer, stamp: int) -> bool:
     other = sanitizer.actors[actor_index(stamp)]
     serial = serial_of(stamp)
     shares_lsu = other.core == visit.actor.core and other.core != NO_CORE
+    if sanitizer.is_out_of_order:
+        if (
+            stamp & FLAG_MARK != 0
+            and serial <= visit.clocks[clock_entry(sanitizer, Clock.ISSUED, other.index)]
+        ):
+            return True
+        is_answered = serial <= visit.clocks[clock_entry(sanitizer, Clock.DRAINED, other.index)]
+        return visit.completion != 0 and is_answered and (shares_lsu or stamp & WRITE_MARK == 0)
     if shares_lsu and serial <= visit.clocks[clock_entry(sanitizer, Clock.QUEUED, other.index)]:
         return True
     known = visit.clocks[clock_entry(sanitizer, Clock.ISSUED, other.index)]

@@ -7,6 +7,7 @@ far more, remembers three: the last, the last by another warp, and the last by a
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.observers.sanitizer.handover import check_handover
+from simt.engine.observers.sanitizer.muon_order import check_lane_order
 from simt.engine.observers.sanitizer.ordering import is_completed, is_ordered, see_flag, was_late
 from simt.engine.observers.sanitizer.shadow import (
     GLOBAL_ROWS,
@@ -97,6 +98,9 @@ def _read_unfenced(machine: Machine, block: Block, store: Record, is_shared: boo
     if is_ordered(sanitizer, store.stamp):
         if uses_l1:
             check_freshness(machine, store)
+        elif is_shared and machine.is_muon:
+            if store.stamp & SILENT_MARK == 0:
+                check_lane_order(machine, store)
         elif is_shared and store.stamp & FLAG_MARK == 0 and writer.core != NO_CORE:
             is_held_up = visit.clocks[writer.index] < writer.global_at
             if is_held_up and lane_of(store.stamp) != lane_of(visit.record.stamp):
@@ -155,6 +159,8 @@ def _replace(machine: Machine, block: Block, store: Record, changed: int, is_sha
         twin = store.stamp & TWIN_MARK if changed == 0 else 0
         if common & changed != 0 and sanitizer.follows_handovers and is_completed(sanitizer, store.stamp):
             check_handover(machine, store, is_shared)
+        elif common & changed != 0 and is_shared and machine.is_muon:
+            check_lane_order(machine, store)
     elif common & changed != 0:
         _report_race(machine, store)
     else:
@@ -181,6 +187,7 @@ def _was_left_in_lsu(sanitizer: Sanitizer, read: Record) -> bool:
 def _write_after_reads(machine: Machine, block: Block, word: int, is_shared: bool) -> None:
     sanitizer = machine.sanitizer
     touched = sanitizer.visit.record.stamp & BYTES_MASK
+    changes = sanitizer.visit.record.stamp & SILENT_MARK == 0
     remaining = 0
     for bit in set_bits(block.readers[word]):
         for row in range(bit, SHARED_ROWS if is_shared else GLOBAL_ROWS, 64):
@@ -193,6 +200,8 @@ def _write_after_reads(machine: Machine, block: Block, word: int, is_shared: boo
                     _report_race(machine, read)
             elif read.stamp & touched != 0 and _was_left_in_lsu(sanitizer, read):
                 check_handover(machine, read, is_shared)
+            elif read.stamp & touched != 0 and is_shared and machine.is_muon and changes:
+                check_lane_order(machine, read)
             read.stamp &= ~touched
             if read.stamp & BYTES_MASK == 0:
                 read.stamp = 0

@@ -15,8 +15,10 @@ from simt.engine.observers.sanitizer.visits import actor_index, poll_kind, repor
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.sanitizer import (
+    BYTES_MASK,
     RUNTIME_MARK,
     SILENT_MARK,
+    TWIN_MARK,
     Block,
     CoreWatch,
     Poll,
@@ -74,7 +76,7 @@ def _unordered_words(sanitizer: Sanitizer, block: Block, line: int) -> int:
 
 @inlined
 def cache_line(machine: Machine, watch: CoreWatch, block: Block) -> None:
-    """The visit has loaded from global memory."""
+    """The visit has loaded from global memory, or stored to a cache that fetches the line for that too."""
     sanitizer = machine.sanitizer
     line = sanitizer.visit.address >> sanitizer.line_shift
     if watch.exposed_copies != 0:
@@ -92,6 +94,45 @@ def cache_line(machine: Machine, watch: CoreWatch, block: Block) -> None:
         watch.copies[place].unordered_words = _unordered_words(sanitizer, block, line) if is_written else 0
         if machine.defects.has.store_behind_miss:
             note_fetch(machine, watch, place, line)
+
+
+@inlined
+def _check_writer(machine: Machine, store: Record, is_missed: bool, changed: int) -> None:
+    sanitizer = machine.sanitizer
+    stamp = store.stamp
+    if stamp & BYTES_MASK == 0 or sanitizer.actors[actor_index(stamp)].core == sanitizer.visit.actor.core:
+        return
+    is_change = stamp & SILENT_MARK == 0
+    is_open = stamp & TWIN_MARK == 0 and not is_ordered(sanitizer, stamp)
+    if (is_missed and is_change) or (is_open and (is_change or changed != 0)):
+        report_pair(machine, Topic.FALSE_SHARING, store)
+
+
+@inlined
+def _is_twin(sanitizer: Sanitizer, store: Record) -> bool:
+    overlaps = store.stamp & sanitizer.visit.record.stamp & BYTES_MASK != 0
+    return overlaps and _is_unordered_store(sanitizer, store.stamp)
+
+
+@outlined
+def check_line_writers(machine: Machine, watch: CoreWatch, block: Block, changed: int) -> None:
+    """The visit dirties a line, whose write-back must not meet another core's. Equal stores do no harm."""
+    sanitizer = machine.sanitizer
+    line, own = sanitizer.visit.address >> sanitizer.line_shift, word_in_block(sanitizer.visit.address)
+    is_twin = block.writes != 0 and _is_twin(sanitizer, row_at(block.writes)[own])
+    for byte in range(4 * own, 4 * own + 4 * (block.byte_writes != 0)):
+        is_twin |= _is_twin(sanitizer, row_at(block.byte_writes)[byte])
+    if (is_twin and changed == 0) or not machine.defects.has.false_sharing:
+        return
+    missed = 0
+    for place in set_bits(_copies_of(sanitizer, watch, line)):
+        missed |= watch.copies[_ring_start(sanitizer, line) + place].unordered_words
+    first = word_in_block(line << sanitizer.line_shift)
+    for word in range(first, first + (1 << (sanitizer.line_shift - 2))):
+        if block.writes != 0:
+            _check_writer(machine, row_at(block.writes)[word], missed >> word & 1 != 0, changed)
+        for byte in range(4 * word, 4 * word + 4 * (block.byte_writes != 0)):
+            _check_writer(machine, row_at(block.byte_writes)[byte], missed >> word & 1 != 0, changed)
 
 
 @outlined

@@ -33,6 +33,8 @@ class QueuedAccess(Struct):
     slot: int  # in its queue
     others_before: int  # how many accesses the space's other queue had taken by then
     lanes: int  # that have yet to be answered
+    unserved: int  # the lanes that memory has yet to take
+    late_at: int  # when a barrier overtook it, or 0
 
 
 class AccessQueue(Struct):

@@ -81,6 +81,7 @@ class InFlight(Struct):
     detail: int  # a load's or store's access; a multiply's cycles; the pieces that the divider passes over
     mask: int
     serial: int
+    pc: int
     site: Array[Site]
     waits: Waits
     footprint: Footprint

@@ -56,7 +56,8 @@ def take_place(machine: Machine, pipeline: MuonCore, number: int, now: int) -> b
     access.kind = kind
     access.slot = queue.taken & machine.muon.queue_mask
     access.others_before = queue_of(lsu, instruction.warp, kind ^ STORING).taken
-    access.lanes = instruction.mask
+    access.lanes = access.unserved = instruction.mask
+    access.late_at = 0
     queue.slots[access.slot] = instruction.detail
     queue.taken += 1
     pipeline.due_at = now + 1

@@ -6,7 +6,8 @@ In a cycle it merges one group of heads that share a line, and offers any other 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.native.vectors import equal, load, select, splat, store
-from simt.engine.state.machine import Machine
+from simt.engine.observers.defects.muon.flushes import watch_request_in_walk
+from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.muon.lsu import MERGED_QUEUE, STORING, MuonCoalescer
 from simt.engine.state.muon.pipeline import MuonCore
@@ -65,8 +66,9 @@ def _offer(pipeline: MuonCore, lone: int) -> int:
 
 
 @inlined
-def coalesce(machine: Machine, pipeline: MuonCore, now: int) -> None:
+def coalesce(machine: Machine, core: Core, now: int) -> None:
     """After the cache's own turn in this cycle."""
+    pipeline = core.muon
     unit = pipeline.lsu.coalescer
     if not unit.has_keys:
         _find_keys(machine, pipeline)
@@ -75,8 +77,11 @@ def coalesce(machine: Machine, pipeline: MuonCore, now: int) -> None:
     merging = unit.merging if unit.pushed - unit.popped < MERGED_QUEUE else 0
     lone = unit.heads.one & ~merging
     leaving = merging
-    if (lone != 0 or unit.pushed != unit.popped) and can_accept(pipeline.data, now):
-        leaving |= _offer(pipeline, lone)
+    if lone != 0 or unit.pushed != unit.popped:
+        if can_accept(pipeline.data, now):
+            leaving |= _offer(pipeline, lone)
+        elif pipeline.data.flush.is_open:
+            watch_request_in_walk(machine, core, lone)
     if merging != 0:
         merged = unit.merged[unit.pushed & (MERGED_QUEUE - 1)]
         unit.pushed += 1

@@ -3,12 +3,13 @@
 from simt.engine.execution.execute import execute
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, set_bits
+from simt.engine.observers.defects.muon.flushes import end_walk
 from simt.engine.observers.profile import note_ended, note_resumed
 from simt.engine.state.codes import NEVER, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.lsu import RESULT_STAGES
-from simt.engine.state.muon.pipeline import InFlight, MuonCore, Pipe
+from simt.engine.state.muon.pipeline import InFlight, Pipe
 from simt.engine.timing.books import blame
 from simt.engine.timing.muon.access_queues import give_operands
 from simt.engine.timing.muon.books import book_hold, book_issue, book_resumption, log_time
@@ -101,7 +102,7 @@ def _enter_pipe(machine: Machine, core: Core, number: int, now: int) -> int:
         if pipeline.sfu.current != NONE:
             return Cause.SFU_BUSY
         enter_sfu(machine, core, number)
-    elif pipe != Pipe.LSU and not enter_unit(pipeline, number):
+    elif pipe != Pipe.LSU and not enter_unit(machine, core, number):
         return Cause.FPU_BUSY
     return 0
 
@@ -126,10 +127,11 @@ def _issue(machine: Machine, core: Core, now: int) -> int:
 
 
 @inlined
-def _tick_units(machine: Machine, pipeline: MuonCore, now: int) -> None:
+def _tick_units(machine: Machine, core: Core, now: int) -> None:
+    pipeline = core.muon
     for pipe in set_bits(pipeline.working):
         if pipe != Pipe.MULTIPLIER:
-            tick_unit(machine, pipeline, pipe, now)
+            tick_unit(machine, core, pipe, now)
         elif pipeline.multiplied_at <= now + 1:
             pipeline.working ^= 1 << pipe
             pipeline.offering |= 1 << pipe
@@ -159,7 +161,7 @@ def _tick_backend(machine: Machine, core: Core, now: int) -> None:
     if ready != 0 and station.operand_slots != 0:
         collect(machine, core, lowest_bit(ready), now)
     if pipeline.working != 0:
-        _tick_units(machine, pipeline, now)
+        _tick_units(machine, core, now)
     if is_lsu_busy(pipeline.lsu):
         tick_lsu(machine, core, now)
     if access != NONE:
@@ -178,7 +180,10 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
     if code.is_awake:
         tick_cache(code, now)
     if data.is_awake:
+        was_flushing = data.flush.is_active
         tick_cache(data, now)
+        if was_flushing and not data.flush.is_active:
+            end_walk(machine, core)
     if code.offer & data.offer != NONE:
         asking = (code.offer != NONE) | (data.offer != NONE) << 1
         machine.clusters[core.cluster].muon.asking |= asking << 2 * core.index_in_cluster

@@ -8,6 +8,7 @@ from simt.engine.execution.execute import execute, fetch
 from simt.engine.execution.jitter import sit_out
 from simt.engine.native.compiler import inlined, rare
 from simt.engine.native.scalars import choose, count_bits, next_in_turn, set_bits
+from simt.engine.observers.defects.muon.flushes import watch_fetch_in_walk
 from simt.engine.observers.profile import note_issue, note_resumed
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
@@ -78,6 +79,8 @@ def schedule(machine: Machine, core: Core, now: int) -> None:
         own.fetch_pc = (own.fetch_pc + machine.instruction_bytes) & WORD_MASK
         own.fetching += 1
         count_on_way(machine, front, warp, 1)
+    elif pipeline.code.flush.is_open:
+        watch_fetch_in_walk(machine, core, warp)
 
 
 @inlined
@@ -86,6 +89,7 @@ def _describe(machine: Machine, warp: Warp, instruction: InFlight) -> None:
     micro_op = instruction.micro_op
     instruction.warp = warp.index
     instruction.mask = warp.mask
+    instruction.pc = warp.pc
     instruction.site = warp.books.site
     instruction.pipe = pipe = machine.muon.pipes[micro_op.kind]
     instruction.has_sources = micro_op.op not in _WITHOUT_SOURCES

@@ -6,8 +6,9 @@ So one piece can overtake another.
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import lowest_bit, next_in_turn, set_bits
+from simt.engine.observers.defects.muon.floats import watch_fp32_entry, watch_fp32_piece
 from simt.engine.state.codes import NEVER
-from simt.engine.state.machine import Machine
+from simt.engine.state.machine import Core, Machine
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.pipeline import (
     FORMATS,
@@ -47,12 +48,15 @@ def _format_of(instruction: InFlight) -> int:
 
 
 @inlined
-def enter_unit(pipeline: MuonCore, number: int) -> bool:
+def enter_unit(machine: Machine, core: Core, number: int) -> bool:
     """False if the entry register of its format still has pieces."""
+    pipeline = core.muon
     instruction = pipeline.instructions[number]
     unit, format = unit_of(pipeline, instruction.pipe), _format_of(instruction)
     if unit.pieces_left[format] != 0:
         return False
+    if instruction.pipe == Pipe.FPU and format == _FP32:
+        watch_fp32_entry(machine, core, instruction)
     unit.entering[format] = number
     unit.pieces_left[format] = unit.pieces[format]
     pipeline.working |= 1 << instruction.pipe
@@ -127,7 +131,7 @@ def _choose_group(groups: int, favoured: int) -> int:
 
 
 @inlined
-def _end_piece(pipeline: MuonCore, unit: LaneUnit, pipe: int, finished: int) -> None:
+def _end_piece(machine: Machine, core: Core, unit: LaneUnit, pipe: int, finished: int) -> None:
     """The chosen piece stops all the others while its result register is full.
 
     An arbiter's favour moves on to the next input that asks, so a lone one keeps it. If the pieces of two
@@ -150,14 +154,17 @@ def _end_piece(pipeline: MuonCore, unit: LaneUnit, pipe: int, finished: int) -> 
     unit.favoured_group, unit.favoured_formats[group] = next_group, next_format
     part.popped += 1
     unit.filled ^= (part.popped == part.pushed) << number
+    if pipe == Pipe.FPU and piece.format == _FP32:
+        watch_fp32_piece(machine, core, piece)
     if piece.is_last:
         unit.results[piece.format] = piece.instruction
-        pipeline.offering |= 1 << pipe
+        core.muon.offering |= 1 << pipe
 
 
 @inlined
-def tick_unit(machine: Machine, pipeline: MuonCore, pipe: int, now: int) -> None:
+def tick_unit(machine: Machine, core: Core, pipe: int, now: int) -> None:
     """After commit and issue."""
+    pipeline = core.muon
     unit = unit_of(pipeline, pipe)
     due_at, finished = NEVER, 0
     for number in set_bits(unit.filled):
@@ -165,7 +172,7 @@ def tick_unit(machine: Machine, pipeline: MuonCore, pipe: int, now: int) -> None
         due_at = min(due_at, leaves_at)
         finished |= (leaves_at <= now) << number
     if finished != 0:
-        _end_piece(pipeline, unit, pipe, finished)
+        _end_piece(machine, core, unit, pipe, finished)
     if unit.pieces_left[_BF16] | unit.pieces_left[_FP32] != 0:
         due_at = min(due_at, unit.accepts_at)
         if unit.accepts_at <= now:

@@ -123,7 +123,7 @@ def tick_lsu(machine: Machine, core: Core, now: int) -> None:
     unit = lsu.coalescer
     has_global_room = unit.port.two == 0
     if unit.port.one | unit.heads.one | unit.pushed - unit.popped != 0:
-        coalesce(machine, pipeline, now)
+        coalesce(machine, core, now)
     if lsu.sending != NONE:
         _send(machine, core, has_global_room, now)
     if lsu.sending == NONE and lsu.has_candidates:
@@ -140,4 +140,4 @@ def tick_lsu(machine: Machine, core: Core, now: int) -> None:
         arrivals.one = 0
         pipeline.due_at = now + 1
     if has_replies(pipeline):
-        uncoalesce(machine, pipeline, full, now)
+        uncoalesce(machine, core, full, now)

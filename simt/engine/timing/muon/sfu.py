@@ -4,6 +4,7 @@ from simt.engine.execution.execute import execute
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import next_in_turn, set_bits
 from simt.engine.observers.barrier_waits import note_release
+from simt.engine.observers.defects.muon.flushes import watch_second_fence
 from simt.engine.state.machine import Cluster, Core, Machine
 from simt.engine.state.muon.caches import NONE, WriteBackCache
 from simt.engine.state.muon.pipeline import FENCES, MuonCore, Pipe
@@ -25,6 +26,8 @@ def enter_sfu(machine: Machine, core: Core, number: int) -> None:
         sfu.reporting |= bit
         cluster.reporting |= 1 << core.index_in_cluster
     elif micro_op.kind == Kind.FENCE:
+        if micro_op.variant == Variant.FLUSHING:
+            watch_second_fence(machine, core, number)
         sfu.waiting |= bit
         sfu.fencing_shared |= bit * (micro_op.variant == Variant.SHARED_SPACE)
         sfu.fencing_data |= bit * (micro_op.variant == Variant.FLUSHING)

@@ -3,6 +3,7 @@
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
 from simt.engine.native.vectors import load_bytes
+from simt.engine.observers.defects.muon.overtaking import note_taken, pass_own_lanes
 from simt.engine.state.machine import Cluster, Machine
 from simt.engine.state.memory import MAX_LANES, Pattern
 from simt.engine.state.muon.lsu import BANK_RING, SubBanks
@@ -78,6 +79,9 @@ def _take(machine: Machine, cluster: Cluster, lanes: int, taking: int, is_broadc
     reply.is_store = is_store
     reply.is_broadcast = is_broadcast
     reply.lane_banks = load_bytes(banks.lane_banks)
+    note_taken(machine, cluster.cores[reply.core], reply.access, lanes)
+    if _companions(banks, banks.requests.accesses.one) != banks.requests.accesses.one:
+        pass_own_lanes(machine, cluster.cores[reply.core], reply.access, lanes)
     banks.words_written += count_bits(lanes) * is_store
     banks.words_read += count_bits(lanes) * (not is_store)
 

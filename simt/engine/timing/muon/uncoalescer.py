@@ -4,8 +4,9 @@ from simt.engine.native.compiler import inlined
 from simt.engine.native.layout import Bytes
 from simt.engine.native.scalars import lowest_bit
 from simt.engine.native.vectors import byte_at, bytes_equal
+from simt.engine.observers.defects.muon.overtaking import note_taken
 from simt.engine.state.codes import Cause
-from simt.engine.state.machine import Machine
+from simt.engine.state.machine import Core, Machine
 from simt.engine.state.muon.lsu import MergedRequest, MuonCoalescer
 from simt.engine.state.muon.pipeline import MuonCore
 from simt.engine.timing.muon.cache import has_reply, next_reply, take_reply
@@ -39,11 +40,13 @@ def _pass_on(pipeline: MuonCore, lanes: int) -> None:
 
 
 @inlined
-def _leave_cache(machine: Machine, pipeline: MuonCore, served: MergedRequest, now: int) -> None:
+def _leave_cache(machine: Machine, core: Core, served: MergedRequest, now: int) -> None:
+    pipeline = core.muon
     request = take_reply(pipeline.data, now)
     left = served.lanes
     while left != 0:
         number = byte_at(served.accesses, lowest_bit(left))
+        note_taken(machine, core, number, left & bytes_equal(served.accesses, number))
         left &= ~bytes_equal(served.accesses, number)
         instruction = pipeline.instructions[pipeline.lsu.accesses[number].instruction]
         if request.was_refused:
@@ -54,8 +57,9 @@ def _leave_cache(machine: Machine, pipeline: MuonCore, served: MergedRequest, no
 
 
 @inlined
-def uncoalesce(machine: Machine, pipeline: MuonCore, full_at_lsu: int, now: int) -> None:
+def uncoalesce(machine: Machine, core: Core, full_at_lsu: int, now: int) -> None:
     """After the LSU has taken its replies. A lone reply enters its lane's queue before a merged one."""
+    pipeline = core.muon
     unit = pipeline.lsu.coalescer
     full, nearly_full = unit.later_replies.two, unit.later_replies.one
     pipeline.due_at = now + 1
@@ -66,7 +70,7 @@ def uncoalesce(machine: Machine, pipeline: MuonCore, full_at_lsu: int, now: int)
     is_merged = lanes & (lanes - 1) != 0
     if not is_merged and lanes & ~full != 0:
         _queue(unit, lanes, served.accesses)
-        _leave_cache(machine, pipeline, served, now)
+        _leave_cache(machine, core, served, now)
         full |= lanes & nearly_full
     if unit.parted.lanes != 0:
         _queue(unit, unit.parted.lanes & ~full, unit.parted.accesses)
@@ -76,4 +80,4 @@ def uncoalesce(machine: Machine, pipeline: MuonCore, full_at_lsu: int, now: int)
         unit.answered.lanes = 0
     if is_merged and unit.answered.lanes == 0:
         unit.answered = served
-        _leave_cache(machine, pipeline, served, now)
+        _leave_cache(machine, core, served, now)

@@ -1,0 +1,1 @@
+"""The watch for the defects of Muon."""
