@@ -1,14 +1,14 @@
 """Kernels in Python. docs/reference/language.md is the reference."""
 
-from simt.lang._arguments import In, InOut, Out
-from simt.lang._async_ops import async_copy, async_matmul, async_wait
-from simt.lang._debug import debug_tile, stage
-from simt.lang._device import Device
-from simt.lang._events import event
-from simt.lang._kernel import kernel
-from simt.lang._memory import bf16, f16, f32, i32
-from simt.lang._softmax import online_softmax
-from simt.lang._thread_ops import (
+from simt.lang.frontend.tiles import bf16, f16, f32, i32
+from simt.lang.host.arguments import In, InOut, Out
+from simt.lang.host.device import Device
+from simt.lang.host.kernel import kernel
+from simt.lang.operations.asynchronous import async_copy, async_matmul, async_wait
+from simt.lang.operations.debugging import debug_tile, stage
+from simt.lang.operations.events import event
+from simt.lang.operations.softmax import online_softmax
+from simt.lang.operations.threads import (
     barrier,
     blocks,
     cdiv,
@@ -25,7 +25,7 @@ from simt.lang._thread_ops import (
     warp_max,
     warp_sum,
 )
-from simt.lang._tile_ops import (
+from simt.lang.operations.tiles import (
     arange,
     copy,
     cos,

@@ -51,6 +51,7 @@ class Job:
     useful_macs: int | None = None
     sources: dict[str, str] = field(default_factory=dict)  # text by file name, for the profile to quote
     generated: str | None = None  # the C++ that a Python kernel became, laid out for reading
+    intermediate: str | None = None  # the IR from which that came
     build_marked: Callable[[], Program] | None = None  # with labels on blocks that run in turn, to sanitize
     # The rest is not the kernel's to say: `prepare` fills it in.
     kernel: str = ""

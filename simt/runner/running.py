@@ -69,21 +69,23 @@ def build(
     include_dirs: Sequence[FilePath] = (),
     clang: FilePath | None = None,
     out: FilePath | None = None,
+    on_ir: Callable[[str], None] | None = None,
     on_cpp: Callable[[str], None] | None = None,
 ) -> bytes:
     """The ELF that `run` would compile, also written to the file `out` if that is given.
 
-    `on_cpp` gets the C++ that a kernel in `simt.lang` becomes.
+    `on_ir` and `on_cpp` get the IR and the C++ that a kernel in `simt.lang` becomes.
     """
     wanted, _ = read_options(**_options_among(locals()))
     job = prepare(kernel, wanted)
     if job.compiler is None:
         raise SimtError("this program is already built", job.program.name, "give a .c, .cpp, .S or .py file")
-    if on_cpp:
-        if job.generated is None:
-            cause = "this kernel is not written in simt.lang, so no C++ is generated for it"
+    for show, text, form in ((on_ir, job.intermediate, "IR"), (on_cpp, job.generated, "C++")):
+        if show and text is None:
+            cause = f"this kernel is not written in simt.lang, so no {form} is generated for it"
             raise SimtError(cause, job.program.name, "read its own source, or use `simt disasm`")
-        on_cpp(job.generated)
+        if show and text:
+            show(text)
     if out is not None:
         if path_of("out", out).suffix.lower() in (".py", ".h", ".hpp") or is_source(Path(out)):
             raise SimtError("the ELF would take a source file's name", str(out), "end the name with .elf")

@@ -14,14 +14,16 @@ from simt.cli.terminal import plain, say, say_table
 @click.command("build", params=[*PROGRAM_OPTIONS])
 @click.argument("source")
 @click.option("-o", "out", metavar="ELF", help="The file to write [SOURCE's name, with .elf].")
+@click.option("--show-ir", is_flag=True, help="Print the IR that a Python kernel becomes.")
 @click.option("--show-cpp", is_flag=True, help="Print the C++ that a Python kernel becomes.")
-def build_command(source: str, out: str | None, show_cpp: bool, **options: Any) -> None:
+def build_command(source: str, out: str | None, show_ir: bool, show_cpp: bool, **options: Any) -> None:
     """Compile a kernel to an ELF file.
 
     SOURCE is a built-in name, or a .py, .c, .cpp or .S file.
     """
     out = out or f"{Path(source).stem}.elf"
-    elf = simt.build(source, out=out, on_cpp=click.echo if show_cpp else None, **options)
+    on_ir, on_cpp = (click.echo if is_shown else None for is_shown in (show_ir, show_cpp))
+    elf = simt.build(source, out=out, on_ir=on_ir, on_cpp=on_cpp, **options)
     say(f"{'// ' * show_cpp}wrote {out} ({len(elf):,} bytes)")
 
 

@@ -14,8 +14,6 @@
 #include <simt/async.hpp>
 #endif
 
-#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
-
 // An array at a fixed address, with a sized symbol so that tools can name what an access touches.
 #define SIMT_ARRAY(type, variable, symbol, address, bytes)                                       \
   asm(".set " #symbol ", " #address "\n.type " #symbol ", @object\n.size " #symbol ", " #bytes); \
@@ -45,11 +43,32 @@ SIMT_INLINE int fresh(int value) {
   return value;
 }
 
+SIMT_INLINE float fresh(float value) {
+  uint32_t bits = simt_float_bits(value);
+  asm volatile("fmv.w.x %0, %z1" : "=f"(value) : "rJ"(bits));
+  return value;
+}
+
+// clang would fold these by IEEE's rules and C's, where the machine has its own.
+SIMT_INLINE float unknown(float value) {
+  asm("" : "+f"(value));
+  return value;
+}
+SIMT_INLINE float divide(float a, float b) { return a / unknown(b); }
+SIMT_INLINE float root(float x) { return __builtin_sqrtf(unknown(x)); }
+SIMT_INLINE float inverse_root(float x) { return 1.0f / root(x); }
+SIMT_INLINE int truncate(float x) { return int(unknown(x)); }
+
 SIMT_INLINE float fast_exp2(float x) { return simt_keep_nan(x, simt_fast_exp2f(x)); }
 
 SIMT_INLINE int floor_divide(int a, int b) {
-  const int quotient = opaque(a) / b;
+  const int quotient = opaque(a) / opaque(b);
   return quotient - (opaque(quotient * b != a) & opaque((a ^ b) < 0));
+}
+
+template <int PLACES, int L1_BYTES, int L1_WAYS>
+SIMT_INLINE void meet_other_places(int place) {
+  GridBarrier<PLACES, L1_BYTES, L1_WAYS>::meet(place);
 }
 
 // For warps of one core, where the hardware's barrier spans the cluster. Each counts its own arrivals.

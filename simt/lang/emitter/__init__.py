@@ -1,0 +1,1 @@
+"""From IR to C++. Text is made here, and is never read back."""

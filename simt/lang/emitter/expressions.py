@@ -1,0 +1,190 @@
+"""Values as C++ expressions.
+
+clang knows nothing of lanes, and turns arithmetic on a value that it knows to be one of two into a branch.
+It also folds constants by IEEE's rules and C's, which are not the machine's. `opaque` hides values from it.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from simt.lang.emitter.lines import CppWriter
+from simt.lang.ir.arithmetic import COMPARISONS, on_device, select
+from simt.lang.ir.buffers import Buffer, BufferRole, source_of
+from simt.lang.ir.folding import single
+from simt.lang.ir.kernel import KernelIr
+from simt.lang.ir.values import (
+    INT_MIN,
+    Atom,
+    NumberKind,
+    Operator,
+    Scalar,
+    Spread,
+    Value,
+    bounds,
+    spread_of,
+    word,
+)
+
+_LONGEST = 70  # characters; a longer expression gets a name, so that reuse cannot double it
+_SYMBOLS = {
+    Operator.ADD: "+",
+    Operator.SUB: "-",
+    Operator.MUL: "*",
+    Operator.AND_: "&",
+    Operator.OR_: "|",
+    Operator.XOR: "^",
+    Operator.LSHIFT: "<<",
+    Operator.RSHIFT: ">>",
+    Operator.LT: "<",
+    Operator.LE: "<=",
+    Operator.GT: ">",
+    Operator.GE: ">=",
+    Operator.EQ: "==",
+    Operator.NE: "!=",
+}
+_FLOAT_FUNCTIONS = {
+    Operator.TRUEDIV: "simt::divide",
+    Operator.SQRT: "simt::root",
+    Operator.RSQRT: "simt::inverse_root",
+    Operator.NEG: "-",
+    Operator.ABS: "__builtin_fabsf",
+    Operator.MIN: "__builtin_fminf",
+    Operator.MAX: "__builtin_fmaxf",
+    Operator.FMA: "__builtin_fmaf",
+    Operator.POW: "simt_powf",
+    Operator.EXP: "simt_expf",
+    Operator.EXP2: "simt_exp2f",
+    Operator.FAST_EXP2: "simt::fast_exp2",
+    Operator.LOG: "simt_logf",
+    Operator.SIN: "simt_sinf",
+    Operator.COS: "simt_cosf",
+    Operator.SELECT: "simt::select",
+    Operator.CONVERT: "float",
+    Operator.FRESH: "simt::fresh",
+    Operator.DECODE: "simt_{}_to_float",
+}
+_INTEGER_FUNCTIONS = {
+    Operator.MIN: "simt_min",
+    Operator.MAX: "simt_max",
+    Operator.FLOORDIV: "simt::floor_divide",
+    Operator.SELECT: "simt::select",
+    Operator.CONVERT: "simt::truncate",
+    Operator.ENCODE: "simt_float_to_{}",
+    Operator.FRESH: "simt::fresh",
+}
+
+
+def c_type(kind: NumberKind) -> str:
+    return "float" if kind == "f32" else "int"
+
+
+def _literal(value: float) -> str:
+    if isinstance(value, int):
+        value = word(value)
+        return "(-2147483647 - 1)" if value == INT_MIN else f"({value})" if value < 0 else str(value)
+    digits = str(np.float32(single(abs(value))))
+    text = {"nan": '__builtin_nanf("")', "inf": "__builtin_inff()"}.get(digits, f"{digits}f")
+    return f"(-{text})" if math.copysign(1, value) < 0 else text
+
+
+class Expressions:
+    """Writes out whatever an expression needs computed first."""
+
+    def __init__(self, kernel: KernelIr, page: CppWriter) -> None:
+        self._kernel, self._page = kernel, page
+        self.arrays = {buffer: page.new_name(buffer.name) for buffer in kernel.buffers}
+
+    def text(self, value: Value) -> str:
+        """It can stand beside any operator."""
+        value = on_device(value)
+        if not isinstance(value, Scalar):
+            return _literal(value)
+        return self._atom(value.atom) if value.atom else f"({self.bare(value)})"
+
+    def bare(self, value: Value) -> str:
+        """For where no operator is near."""
+        value = on_device(value)
+        if not isinstance(value, Scalar):
+            return _literal(value)
+        terms = [
+            self._atom(atom) + (f" * {_literal(scale)}" if scale != 1 else "") for atom, scale in value.terms
+        ]
+        return " + ".join(terms + [_literal(value.constant)] * bool(value.constant))
+
+    def compute(self, value: Value) -> None:
+        if isinstance(value, Scalar):
+            for atom, _ in value.terms:
+                text = self._atom(atom)
+                if atom.operands and atom.operator is not Operator.ASSUMED and atom not in self._page.names:
+                    self._define(atom, "value", text)
+
+    def element(self, buffer: Buffer, offset: Value) -> str:
+        """As an lvalue. The constant part is kept apart, for the immediate field."""
+        array = self.arrays[buffer.storage]
+        if isinstance(offset, Scalar) and offset.constant:
+            return f"({array} + {self.text(offset - offset.constant)})[{offset.constant}]"
+        return f"{array}[{self.bare(offset)}]"
+
+    @contextmanager
+    def only_if(self, condition: Value) -> Iterator[None]:
+        if condition is True:
+            yield
+        elif spread_of(condition) == Spread.LANE:
+            with self._page.nested(f"SIMT_IF({self.bare(condition)})", "SIMT_ENDIF"):
+                yield
+        else:
+            with self._page.nested(f"if ({self.bare(condition)}) {{"):
+                yield
+
+    def _define(self, atom: Atom, hint: str, text: str) -> str:
+        self._page.names[atom] = name = self._page.new_name(hint)
+        self._page.write(f"const {c_type(atom.kind)} {name} = {text};")
+        return name
+
+    def _atom(self, atom: Atom) -> str:
+        if atom in self._page.names or atom.operator is Operator.VARIABLE:
+            return self._page.names[atom]
+        if atom.operator is Operator.GIVEN:
+            return str(atom.detail)
+        if atom.operator is Operator.LOAD:
+            return self._load(atom)
+        if atom.operator is Operator.NAMED:
+            return self._define(atom, str(atom.detail), self.bare(atom.operands[0]))
+        text = self._operation(atom)
+        return self._define(atom, "part", text) if len(text) > _LONGEST else text
+
+    def _operation(self, atom: Atom) -> str:
+        operator, operands = atom.operator, atom.operands
+        if operator is Operator.ASSUMED:
+            return self.text(operands[0])
+        if operator in _SYMBOLS:
+            text = f"({self.text(operands[0])} {_SYMBOLS[operator]} {self.text(operands[1])})"
+            has_two_values = operator in COMPARISONS or (atom.kind == "i32" and atom.high - atom.low == 1)
+            return f"simt::opaque{text}" if has_two_values and atom.spread == Spread.LANE else text
+        if operator is Operator.FLOORDIV and bounds(operands[0])[0] >= 0 and bounds(operands[1])[0] > 0:
+            # Told that the quotient is small, clang would compare and branch instead of dividing.
+            return f"int(unsigned(simt::opaque({self.bare(operands[0])})) / {self.text(operands[1])})"
+        function = (_FLOAT_FUNCTIONS if atom.kind == "f32" else _INTEGER_FUNCTIONS)[operator]
+        return f"{function.format(atom.detail)}({', '.join(map(self.bare, operands))})"
+
+    def _load(self, atom: Atom) -> str:
+        buffer, inside = source_of(atom).buffer, atom.operands[-1]
+        offset = self._kernel.placed(buffer).offset(atom.operands[:-1])
+        if inside is True:
+            return self._define(atom, buffer.name, self.element(buffer, offset))
+        if buffer.role is BufferRole.INPUT:
+            # Nothing writes an input, so a lane that is outside can read its first element, with no branch.
+            element, zero = (
+                self.element(buffer, select(inside, offset, 0)),
+                "0.0f" if atom.kind == "f32" else "0",
+            )
+            return self._define(atom, buffer.name, f"simt::select({self.bare(inside)}, {element}, {zero})")
+        name = self._page.new_name(buffer.name)
+        self._page.write(f"{c_type(atom.kind)} {name} = 0;")
+        with self.only_if(inside):
+            self._page.write(f"{name} = {self.element(buffer, offset)};")
+        self._page.names[atom] = name
+        return name

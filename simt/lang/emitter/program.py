@@ -1,0 +1,70 @@
+"""A kernel as a whole C++ program."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from simt.lang.emitter.expressions import c_type
+from simt.lang.emitter.lines import CppWriter, Line, identifier
+from simt.lang.emitter.statements import Statements
+from simt.lang.ir.buffers import Buffer
+from simt.lang.ir.kernel import KernelIr
+
+_SDK_SYMBOL = re.compile(r"main|kernel|mem(set|cpy|move)|(vx|simt)_.*")
+
+
+class CppProgram:
+    """With `marks_blocks`, it has the labels by which the sanitizer tells apart blocks that run in turn."""
+
+    def __init__(self, kernel: KernelIr, *, marks_blocks: bool = False) -> None:
+        self._kernel, self._page = kernel, CppWriter(kernel.place)
+        self._statements = Statements(kernel, self._page, marks_blocks=marks_blocks)
+        self._write_kernel()
+        self._write_main()
+
+    @property
+    def files(self) -> list[str]:
+        return sorted({line.place.file for line in self._page.lines})
+
+    def text(self, form: Callable[[Iterable[Line]], Iterator[str]]) -> str:
+        declarations = self._declarations(self._statements.values.arrays)
+        return "\n".join(["#include <simt/lang.hpp>", "", *declarations, "", *form(self._page.lines), ""])
+
+    def _declarations(self, arrays: Mapping[Buffer, str]) -> Iterator[str]:
+        taken: set[str] = set()
+        for buffer, variable in arrays.items():
+            placed, symbol = self._kernel.placed(buffer), identifier(buffer.name)
+            if symbol in taken or _SDK_SYMBOL.fullmatch(symbol):
+                symbol = f"{symbol}.{len(taken)}"
+            taken.add(symbol)
+            element = "simt::Half" if buffer.dtype.size == 2 else c_type(buffer.dtype.kind)
+            shape, layout = " x ".join(map(str, buffer.shape)), f", {placed.layout} layout"
+            yield (
+                f"SIMT_ARRAY({element}, {variable}, {symbol}, {placed.address:#x}, {placed.size});"
+                f"  // {buffer.dtype} {shape}{layout * (placed.layout != 'row')}"
+            )
+
+    def _write_kernel(self) -> None:
+        page, block = self._page, self._kernel.block
+        threads = block.group.warps * block.lanes
+        with page.nested("static void kernel(int task, void *) {"):
+            page.write("#pragma clang fp contract(off)")  # the IR says which products are fused
+            page.write(f"const int place = unsigned(task) / {threads}, thread = unsigned(task) % {threads};")
+            page.write(f"const int warp = unsigned(thread) / {block.lanes};")
+            page.write("unsigned publications = 0;")
+            self._statements.body(self._kernel.body)
+            page.place = self._kernel.place
+            for text in ("simt_fence();", "simt_mark_end();", "simt_end_warp();"):
+                page.write(text)
+
+    def _write_main(self) -> None:
+        """A kernel with no loop over blocks is one block."""
+        kernel, page, block = self._kernel, self._page, self._kernel.block
+        tasks = block.group.warps * block.lanes * (block.slots if kernel.block_count else 1)
+        spawn = "cluster" if block.cores == block.config["cores"] else "contiguous"
+        with page.nested("int main() {"):
+            if kernel.arrivals:
+                counts = self._statements.values.arrays[kernel.arrivals]
+                page.write(f"for (int i = 0; i < {kernel.arrivals.shape[0]}; i++) {counts}[i] = 0;")
+            self._statements.body(kernel.set_up)
+            page.write("simt_mark_begin();")
+            page.write(f"vx_spawn_tasks_{spawn}({tasks}, kernel, nullptr);")

@@ -1,0 +1,204 @@
+"""The statements that repeat or share out their body: for, while, the loop over blocks, and warp groups."""
+
+import ast
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from simt.lang.frontend.builder import Trip, builder
+from simt.lang.frontend.control import CALLED, LOOPING, RUNNING, Arm, Loop, as_run_time, branch
+from simt.lang.frontend.expressions import Evaluator, constant_items, truth
+from simt.lang.frontend.numbers import at_run_time, is_number, value_of
+from simt.lang.ir.arithmetic import apply, both, held_as, select
+from simt.lang.ir.integers import assumed, floor_divide
+from simt.lang.ir.statements import Declare, Label, WarpGroup
+from simt.lang.ir.values import (
+    INT_MAX,
+    INT_MIN,
+    Operator,
+    Scalar,
+    Spread,
+    Value,
+    bits_of,
+    bounds,
+    kind_of,
+    spread_of,
+)
+from simt.support.errors import SimtError
+
+
+@dataclass(frozen=True)
+class Grid:
+    sizes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Range:
+    start: Value
+    stop: Value
+    step: Value = 1
+
+    @classmethod
+    def of(cls, *numbers: object) -> "Range":
+        values = [value_of(each) for each in numbers if is_number(each) and kind_of(value_of(each)) != "f32"]
+        if len(values) < len(numbers):
+            raise SimtError("range() takes integers", cure="use // to divide, or convert with i32(x)")
+        if any(isinstance(value, int) and not INT_MIN <= value <= INT_MAX for value in values):
+            raise SimtError(
+                "a loop's counter is an i32, and this range leaves it", cure="stop at 2**31 - 1 at most"
+            )
+        values = [builder().let(held_as(value, "i32"), "bound") for value in values]
+        result = cls(0, *values) if len(values) == 1 else cls(*values)
+        if result.step == 0:
+            raise SimtError("the step of a range cannot be 0", cure="give another step")
+        return result
+
+    def has_not_passed(self, value: Value) -> Value:
+        rises, falls = apply(Operator.GT, self.step, 0), apply(Operator.LT, self.step, 0)
+        below, above = apply(Operator.LT, value, self.stop), apply(Operator.GT, value, self.stop)
+        return apply(Operator.OR_, both(rises, below), both(falls, above))
+
+    def after(self, value: Value) -> Value:
+        """The counter of the next trip, or the stop if that would wrap round."""
+        (low, high), (least, most), following = bounds(value), bounds(self.step), value + self.step
+        if low + least >= INT_MIN and high + most <= INT_MAX:
+            return following
+        wraps = apply(Operator.XOR, apply(Operator.LT, following, value), apply(Operator.LT, self.step, 0))
+        return select(wraps, self.stop, following)
+
+    def within(self, counter: Scalar) -> Value:
+        """The counter, with what is known of it inside the body."""
+        (first_low, first_high), (stop_low, stop_high) = bounds(self.start), bounds(self.stop)
+        low, high = min(first_low, stop_low + 1), max(first_high, stop_high - 1)
+        if bounds(self.step)[0] > 0:
+            low, high = first_low, stop_high - 1
+            if first_low == first_high and isinstance(self.step, int):
+                high -= (high - low) % self.step
+        elif bounds(self.step)[1] < 0:
+            low, high = stop_low + 1, first_high
+        steps = bits_of(self.start) | bits_of(self.step)
+        return assumed(counter, low, max(low, high), -(steps & -steps))
+
+
+def run_loop(frame: Evaluator, node: ast.For | ast.While) -> None:
+    if isinstance(node, ast.While):
+        _while(frame, node)
+    elif isinstance(iterable := frame.value(node.iter), Grid):
+        _blocks(frame, node, iterable)
+    elif isinstance(iterable, range | Range):
+        _range(frame, node, Range.of(iterable.start, iterable.stop, iterable.step))
+    else:
+        _unrolled(frame, node, list(constant_items(iterable)))
+    frame.variables[RUNNING] = frame.variables[LOOPING] = frame.variables[CALLED]
+
+
+def _trip(frame: Evaluator, node: ast.For | ast.While, trips: list[Trip]) -> None:
+    frame.variables |= {RUNNING: True, LOOPING: True}
+    frame.run_time_loops += 1
+    try:
+        with builder().setting(trips=trips):
+            frame.run(node.body)
+    finally:
+        frame.run_time_loops -= 1
+    frame.variables[RUNNING] = True
+
+
+def _unrolled(frame: Evaluator, node: ast.For, items: list[object]) -> None:
+    out = builder()
+    for number, item in enumerate(items):
+
+        def trip(number: int = number, item: object = item) -> None:
+            frame.variables[RUNNING] = True
+            frame.bind(node.target, item)
+            here = Trip(lambda wanted: wanted == number, lambda: number == len(items) - 1)
+            with out.setting(trips=[*out.trips, here]):
+                frame.run(node.body)
+
+        if isinstance(looping := frame.variables[LOOPING], Scalar):
+            frame.when(looping, LOOPING, trip)
+        elif looping:
+            trip()
+
+
+def _counted(
+    frame: Evaluator, span: Range, name: str, body: Callable[[Value], None], *, is_over_blocks: bool = False
+) -> None:
+    out = builder()
+    counter = out.variable(name, "i32", spread_of(span.start, span.step))
+    inside = span.within(counter)
+    out.add(Declare(counter, span.start, place=out.place))
+    Loop(frame, is_over_blocks=is_over_blocks).make(
+        lambda: both(frame.variables[LOOPING], span.has_not_passed(counter)),
+        lambda: body(inside),
+        [(counter, span.after(inside))],
+    )
+
+
+def _range(frame: Evaluator, node: ast.For, span: Range) -> None:
+    may_break = any(isinstance(each, ast.Break) for each in ast.walk(node))
+
+    def body(counter: Value) -> None:
+        frame.bind(node.target, at_run_time(counter))
+        here = Trip(
+            lambda number: apply(Operator.EQ, counter, span.start + span.step * number),
+            lambda: may_break or apply(Operator.INVERT, span.has_not_passed(span.after(counter))),
+        )
+        _trip(frame, node, [*builder().trips, here])
+
+    if span.has_not_passed(span.start) is not False:
+        return _counted(frame, span, ast.unparse(node.target), body)
+    # What the loop would set is a run-time value, as it would be after any other count of trips.
+    stored = {
+        each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    }
+    frame.variables |= {name: as_run_time(frame.variables[name]) for name in stored & frame.variables.keys()}
+    return None
+
+
+def _while(frame: Evaluator, node: ast.While) -> None:
+    out = builder()
+    counter = out.variable("trip", "i32", Spread.BLOCK)
+    here = Trip(lambda number: apply(Operator.EQ, counter, number), lambda: True)
+
+    def test() -> Value:
+        holds = frame.choose(frame.variables[LOOPING], lambda: truth(frame.value(node.test)), lambda: False)
+        return value_of(holds)
+
+    out.add(Declare(counter, 0, place=out.place))
+    Loop(frame).make(test, lambda: _trip(frame, node, [*out.trips, here]), [(counter, counter + 1)])
+
+
+def _blocks(frame: Evaluator, node: ast.For, grid: Grid) -> None:
+    out, count = builder(), math.prod(grid.sizes)
+    out.require_together("a loop over blocks")
+    if out.block_number is not None:
+        raise SimtError("loops over blocks do not nest", cure="give one loop several sizes: blocks(m, n)")
+    out.block_count = max(out.block_count, count)
+
+    def body(number: Value) -> None:
+        strides = [math.prod(grid.sizes[axis + 1 :]) for axis in range(len(grid.sizes))]
+        pairs = zip(strides, grid.sizes, strict=True)
+        ids = [at_run_time(apply(Operator.MOD, floor_divide(number, stride), size)) for stride, size in pairs]
+        frame.bind(node.target, ids if len(ids) > 1 or isinstance(node.target, ast.Tuple) else ids[0])
+        out.add(Label("enter", blocks=count, place=out.place))
+        with out.setting(block_number=number):
+            _trip(frame, node, [])
+        out.add(Label("leave", blocks=count, place=out.place))
+        if frame.variables[LOOPING] is not True:
+            raise SimtError("a block cannot `break`: blocks have no order", cure="leave it with `continue`")
+
+    _counted(frame, Range(out.block.slot, count, out.block.slots), "block", body, is_over_blocks=True)
+
+
+def run_group(frame: Evaluator, group: WarpGroup, body: Arm) -> None:
+    out = builder()
+    out.require_together("a warp group")
+
+    def inside() -> None:
+        with out.setting(group=group, spread=Spread.BLOCK):
+            body()
+
+    member = both(
+        apply(Operator.GE, out.warp, group.first), apply(Operator.LT, out.warp, group.first + group.warps)
+    )
+    branch(frame, member, inside, lambda: None, group)

@@ -1,0 +1,1 @@
+"""What runs on the user's computer: declaring a kernel, compiling it, and launching it."""

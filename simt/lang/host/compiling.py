@@ -1,0 +1,105 @@
+"""From a kernel's function and its arrays to a C++ program."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+from simt.lang.emitter.lines import for_compiler
+from simt.lang.emitter.program import CppProgram
+from simt.lang.frontend.builder import ACTIVE, Builder, DumpOptions
+from simt.lang.frontend.interpreter import Function
+from simt.lang.frontend.tiles import View
+from simt.lang.ir.buffers import I32, Buffer, BufferRole
+from simt.lang.ir.folding import DIVIDER_TRUNCATES
+from simt.lang.ir.kernel import BlockShape, KernelIr
+from simt.lang.ir.places import Place
+from simt.lang.passes.barriers import insert_barriers
+from simt.lang.passes.distribution import distribute
+from simt.lang.passes.layouts import place_tiles
+from simt.lang.passes.mapping import map_operations
+from simt.lang.passes.unit import command_unit
+from simt.launch.job import JobRequest
+from simt.program import Program, program_from_elf
+from simt.target.config import Config
+from simt.toolchain import compile_text
+
+FLAGS = (
+    "-fwrapv",
+    # Or constants are hoisted over the tensor instructions, which take every float register, and are spilled.
+    *("-mllvm", "-disable-machine-licm"),
+)
+_PLANNING = (place_tiles, map_operations, insert_barriers)
+_LOWERING = (command_unit, distribute)
+
+
+@dataclass(frozen=True)
+class Translation:
+    planned: KernelIr  # with its tile operations still whole
+    cpp: CppProgram
+    marked_source: str | None  # only blocks that run in turn need the sanitizer's labels
+
+    def marked_build(self, request: JobRequest) -> Callable[[], Program] | None:
+        """The job may go to another process."""
+        bare = replace(request, params={}, inputs={})
+        return partial(build, self.marked_source, "marked", bare) if self.marked_source else None
+
+
+def build(source: str, name: str, request: JobRequest) -> Program:
+    recipe = request.target.recipe
+    elf = compile_text(
+        source,
+        ".cpp",
+        replace(
+            request.target, recipe=recipe and replace(recipe, stages=("compile_with_safe_spills", "link"))
+        ),
+        defines=request.defines,
+        include_dirs=request.include_dirs,
+        clang=request.clang,
+        extra_flags=FLAGS,
+    )
+    return program_from_elf(elf, name)
+
+
+def _front_end(
+    function: Function, arrays: Sequence[Buffer], constants: Mapping[str, object], out: Builder
+) -> KernelIr:
+    ACTIVE.set(out)
+    function(**{array.name: View(array) for array in arrays}, **constants)
+    block, dumps, arrivals = out.block, out.progress.dumps, None
+    if block.counts_arrivals:
+        arrivals = out.allocate(
+            "barrier arrivals", (len(out.groups) * block.group.warps,), I32, role=BufferRole.EXCHANGE
+        )
+    buffers = (*arrays, *out.progress.shared, *(dump.buffer for dump in dumps.values()))
+    return KernelIr(
+        out.place,
+        block,
+        tuple(out.statements),
+        buffers,
+        dumps,
+        frozenset(out.dump_names),
+        out.block_count,
+        arrivals,
+    )
+
+
+def translate(
+    function: Function,
+    arrays: Sequence[Buffer],
+    constants: Mapping[str, object],
+    config: Config,
+    options: DumpOptions,
+) -> Translation:
+    def in_context() -> Translation:
+        DIVIDER_TRUNCATES.set(config["fpu.divider"] == "fpnew")
+        out = Builder(BlockShape(config), options, Place(function.file, function.node.lineno))
+        planned = reduce(
+            lambda kernel, step: step(kernel), _PLANNING, _front_end(function, arrays, constants, out)
+        )
+        lowered = reduce(lambda kernel, step: step(kernel), _LOWERING, planned)
+        takes_turns = lowered.block_count > lowered.block.slots
+        marked = CppProgram(lowered, marks_blocks=True).text(for_compiler) if takes_turns else None
+        return Translation(planned, CppProgram(lowered), marked)
+
+    return copy_context().run(in_context)

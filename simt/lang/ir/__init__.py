@@ -1,0 +1,1 @@
+"""The typed form of a kernel, which the front end builds, the passes rewrite and the emitter prints."""

@@ -1,0 +1,224 @@
+"""The operators on numbers of any type. A result is the same whether or not its operands are constants.
+
+A product that is added in the same expression is fused with the addition, as in C.
+"""
+
+from functools import partial, reduce
+from typing import NoReturn
+
+from simt.lang.ir import integers
+from simt.lang.ir.folding import (
+    ESTIMATES,
+    FLOAT_RULES,
+    fold_floats,
+    fold_integers,
+    in_python,
+    saturated,
+    single,
+)
+from simt.lang.ir.values import (
+    ALL_BITS,
+    INT_MAX,
+    INT_MIN,
+    NumberKind,
+    Operator,
+    Scalar,
+    Value,
+    common_kind,
+    kind_of,
+    node,
+    word,
+    wrapped,
+)
+from simt.support.errors import SimtError
+
+COMPARISONS = frozenset({Operator.LT, Operator.LE, Operator.GT, Operator.GE, Operator.EQ, Operator.NE})
+_LOGIC = frozenset({Operator.AND_, Operator.OR_, Operator.XOR})
+# Those for which only the low 32 bits of the operands matter.
+_MODULAR = _LOGIC | {Operator.ADD, Operator.SUB, Operator.MUL, Operator.NEG, Operator.INVERT}
+_MODULAR |= {Operator.EQ, Operator.NE, Operator.LSHIFT}
+_FLOAT_ONLY = frozenset({Operator.EXP, Operator.EXP2, Operator.FAST_EXP2, Operator.SIN, Operator.COS})
+_MOST_FACTORS = 8
+_HIGHEST_POWER = 1024
+
+
+class Derived(float):
+    """A constant that the device works out for itself: a product, which it may fuse, or an approximation."""
+
+    on_device: Scalar
+
+    def __new__(cls, value: float, on_device: Scalar) -> "Derived":
+        derived = super().__new__(cls, value)
+        derived.on_device = on_device
+        return derived
+
+
+def on_device(value: Value) -> Value:
+    return value.on_device if isinstance(value, Derived) else value
+
+
+def _factors(value: Value) -> tuple[Value, ...]:
+    value = on_device(value)
+    atom = value.atom if isinstance(value, Scalar) and value.kind == "f32" else None
+    return atom.operands if atom and atom.operator is Operator.MUL else ()
+
+
+def _is_constant(*values: Value) -> bool:
+    return not any(isinstance(each, Scalar) for each in values)
+
+
+def named(value: Value, name: str) -> Value:
+    """`value` as a variable holds it. A constant term of a sum stays in sight."""
+    if isinstance(value, Derived) and (factors := _factors(value)):
+        on_its_own = node(Operator.NAMED, "f32", value.on_device, detail=name)
+        return float(value) if _is_constant(*factors) else Derived(value, on_its_own)
+    if not isinstance(value, Scalar):
+        return value
+    varying = Scalar(value.kind, value.terms)
+    if varying.atom and varying.atom.depth == 0:
+        return value
+    result = node(Operator.NAMED, value.kind, varying, detail=name, within=varying.bounds, bits=varying.bits)
+    return result + value.constant if value.constant else result
+
+
+def convert(value: Value, kind: NumberKind) -> Value:
+    if not isinstance(value, Scalar):
+        if kind == "f32":
+            return value if isinstance(value, Derived) else single(value)
+        if kind == "i32":
+            return saturated(single(value)) if isinstance(value, float) else int(value)
+        return single(value) != 0 if isinstance(value, float) else bool(value)
+    if value.kind == kind:
+        return value
+    if kind == "bool":
+        return apply(Operator.NE, value, 0)
+    return (
+        Scalar(kind, value.terms)
+        if (value.kind, kind) == ("bool", "i32")
+        else node(Operator.CONVERT, kind, value)
+    )
+
+
+def held_as(value: Value, kind: NumberKind) -> Value:
+    """Converted, and as the device holds it."""
+    value = on_device(convert(value, kind))
+    return word(value) if isinstance(value, int) and kind == "i32" else value
+
+
+def select(condition: Value, a: Value, b: Value) -> Value:
+    kind, condition = common_kind(a, b), convert(condition, "bool")
+    if not isinstance(condition, Scalar):
+        chosen = convert(a if condition else b, kind)
+        return (
+            named(chosen, "chosen")
+            if _factors(chosen)
+            else held_as(chosen, kind)
+            if kind == "i32"
+            else chosen
+        )
+    a, b = held_as(a, kind), held_as(b, kind)
+    return integers.choose(condition, a, b) if kind == "i32" else node(Operator.SELECT, kind, condition, a, b)
+
+
+def both(*conditions: Value) -> Value:
+    return reduce(partial(apply, Operator.AND_), (True, *conditions))
+
+
+def _refuse(operator: Operator, *operands: Value) -> NoReturn:
+    cause = f"'{operator.label}' does not apply to {' and '.join(map(kind_of, operands))}"
+    raise SimtError(cause, cure="`@` takes tiles; `//`, `%`, shifts and bit operators take integers: i32(x)")
+
+
+def _in_python(operator: Operator, *operands: Value) -> Value:
+    """For constants, where the device has no such operation."""
+    result = in_python(operator)(*operands)
+    assert isinstance(result, int | float)
+    return result
+
+
+def _power(base: Value, exponent: Value) -> Value:
+    if isinstance(exponent, int) and 0 <= exponent <= _MOST_FACTORS:
+        one = convert(1, "f32" if kind_of(base) == "f32" else "i32")
+        return reduce(lambda a, b: apply(Operator.MUL, a, b), [base] * exponent or [one])
+    if isinstance(base, int) and isinstance(exponent, int) and 0 <= exponent <= _HIGHEST_POWER:
+        return _in_python(Operator.POW, base, exponent)  # a way to write a large number
+    return _on_floats(Operator.POW, base, exponent)
+
+
+def _on_floats(operator: Operator, *operands: Value) -> Value:
+    operands = tuple(convert(each, "f32") for each in operands)
+    if operator in (Operator.ADD, Operator.SUB) and any(map(_factors, operands)):
+        return _fused(operator, *operands)
+    if operator not in FLOAT_RULES and operator not in ESTIMATES and operator not in _FLOAT_ONLY:
+        return _in_python(operator, *operands) if _is_constant(*operands) else _refuse(operator, *operands)
+    unfolded = node(operator, "f32", *map(on_device, operands))
+    constants = [each for each in operands if isinstance(each, float)]
+    if len(constants) < len(operands) or operator in _FLOAT_ONLY:
+        return unfolded
+    value = fold_floats(operator, *constants)
+    rounded = (named(each, "product") for each in operands)
+    if operator in ESTIMATES or any(isinstance(each, Derived) for each in rounded):
+        return Derived(value, unfolded)
+    return (
+        Derived(value, node(operator, "f32", *map(float, constants))) if operator is Operator.MUL else value
+    )
+
+
+def _fused(operator: Operator, a: Value, b: Value) -> Value:
+    def signed(value: Value) -> Value:
+        return _on_floats(Operator.NEG, value) if operator is Operator.SUB else value
+
+    if _factors(a):
+        result = _on_floats(Operator.FMA, *_factors(a), signed(b))
+    else:
+        result = _on_floats(Operator.FMA, signed(_factors(b)[0]), _factors(b)[1], a)
+    if isinstance(result, Scalar) and isinstance(a, float) and isinstance(b, float):
+        return Derived(fold_floats(operator, a, b), result)
+    return result
+
+
+def _on_truths(operator: Operator, a: Value, b: Value) -> Value:
+    a, b = (a, b) if isinstance(a, Scalar) else (b, a)
+    if not isinstance(a, Scalar):
+        return _in_python(operator, a, b)
+    if isinstance(b, bool) and (operator, b) != (Operator.XOR, True):
+        return b if b == (operator is Operator.OR_) and operator is not Operator.XOR else a
+    return node(operator, "bool", a, b)
+
+
+def _on_integers(operator: Operator, *operands: Value) -> Value:
+    if wide := [each for each in operands if isinstance(each, int) and not INT_MIN <= each <= INT_MAX]:
+        are_words = operator in _MODULAR and all(INT_MIN <= each <= ALL_BITS for each in wide)
+        if _is_constant(*operands) and not are_words:
+            return _in_python(operator, *operands)
+        if word(wide[0]) and not are_words:
+            cause = f"{wide[0]} is no i32, so '{operator.label}' would take it as {wrapped(wide[0])}"
+            raise SimtError(cause, cure="use a smaller integer, or a float")
+    operands = tuple(held_as(each, "i32") for each in operands)
+    if operator in COMPARISONS:
+        return integers.compare(operator, *operands)
+    if _is_constant(*operands):
+        return fold_integers(operator, *map(int, operands))
+    return integers.RULES[operator](*operands)
+
+
+def apply(operator: Operator, *operands: Value) -> Value:
+    kind = common_kind(*operands)
+    if operator is Operator.POS:
+        return operands[0]
+    if operator is Operator.POW:
+        return _power(*operands)
+    if kind == "bool" and operator is Operator.INVERT:
+        return _on_truths(Operator.XOR, operands[0], True)
+    if kind == "bool" and operator in _LOGIC:
+        return _on_truths(operator, *operands)
+    if kind != "f32" and (operator in integers.RULES or operator in COMPARISONS):
+        return _on_integers(operator, *operands)
+    if operator not in COMPARISONS:
+        return _on_floats(operator, *operands)
+    operands = tuple(convert(each, "f32") for each in operands)
+    return (
+        _in_python(operator, *operands)
+        if _is_constant(*operands)
+        else node(operator, "bool", *map(on_device, operands))
+    )

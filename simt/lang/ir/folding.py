@@ -1,0 +1,99 @@
+"""Arithmetic on constants, with the results that the device would give."""
+
+import math
+import operator
+from collections.abc import Callable
+from contextvars import ContextVar
+from fractions import Fraction
+
+import numpy as np
+
+from simt.lang.ir.values import INT_MAX, INT_MIN, Operator, wrapped
+
+# Whether the machine's divider forgets the remainder, as FPnew's does.
+DIVIDER_TRUNCATES: ContextVar[bool] = ContextVar("divider", default=False)
+_PLACES = 26  # that it works out
+
+
+def single(value: float) -> float:
+    """Rounded to fp32."""
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
+def saturated(value: float) -> int:
+    """Rounded toward zero. A NaN is the largest integer."""
+    return INT_MAX if math.isnan(value) else int(max(INT_MIN, min(value, INT_MAX)))
+
+
+def _is_truncated(*values: float) -> bool:
+    return DIVIDER_TRUNCATES.get() and all(math.isfinite(each) and each != 0 for each in values)
+
+
+def _divide(a: float, b: float) -> float:
+    if not _is_truncated(a, b):
+        return float(np.float64(a) / b)
+    (top, top_power), (bottom, bottom_power) = math.frexp(a), math.frexp(b)
+    return math.ldexp(int(Fraction(top) / Fraction(bottom) * 2**_PLACES), top_power - bottom_power - _PLACES)
+
+
+def _root(x: float) -> float:
+    if x < 0 or not _is_truncated(x):
+        return float(np.sqrt(x))
+    power = (math.frexp(x)[1] - 1) // 2
+    return math.ldexp(math.isqrt(int(math.ldexp(x, 2 * (_PLACES - power)))), power - _PLACES)
+
+
+def _fused(a: float, b: float, c: float) -> float:
+    """The product is exact in a double. An inexact sum is made odd, so that rounding it again is right."""
+    total = a * b + c
+    if math.isfinite(total) and (lost := Fraction(a * b) + Fraction(c) - Fraction(total)):
+        is_odd = np.float64(total).view(np.int64) & 1
+        return total if is_odd else math.nextafter(total, math.copysign(math.inf, lost))
+    return total
+
+
+def _extreme(pick: Callable[..., float]) -> Callable[[float, float], float]:
+    """A NaN loses, and -0 is less than 0."""
+    return lambda a, b: pick(
+        (x for x in (a, b) if not math.isnan(x)), key=lambda x: (x, math.copysign(1, x)), default=math.nan
+    )
+
+
+FLOAT_RULES: dict[Operator, Callable[..., float]] = {
+    Operator.ADD: operator.add,
+    Operator.SUB: operator.sub,
+    Operator.MUL: operator.mul,
+    Operator.TRUEDIV: _divide,
+    Operator.NEG: operator.neg,
+    Operator.ABS: abs,
+    Operator.MIN: _extreme(min),
+    Operator.MAX: _extreme(max),
+    Operator.FMA: _fused,
+    Operator.SQRT: _root,
+    Operator.RSQRT: lambda x: _divide(1.0, single(_root(x))),
+}
+# The SDK approximates these. The values here serve only where Python needs one, as for a shape.
+ESTIMATES: dict[Operator, Callable[..., float]] = {Operator.POW: np.power, Operator.LOG: np.log}
+_INTEGER_RULES: dict[Operator, Callable[..., int]] = {
+    Operator.FLOORDIV: lambda a, b: a // b if b else 0,
+    Operator.MOD: lambda a, b: a % b if b else 0,
+    Operator.LSHIFT: lambda a, b: a << b if 0 <= b < 32 else 0,
+    Operator.RSHIFT: lambda a, b: a >> (b if 0 <= b < 32 else 31),
+}
+
+
+def in_python(name: Operator) -> Callable[..., object]:
+    function: Callable[..., object] | None = {Operator.MIN: min, Operator.MAX: max}.get(name)
+    return function or getattr(operator, name.name.lower())
+
+
+def fold_floats(name: Operator, *operands: float) -> float:
+    with np.errstate(all="ignore"):
+        return single((FLOAT_RULES | ESTIMATES)[name](*map(single, operands)))
+
+
+def fold_integers(name: Operator, *operands: int) -> int:
+    result = (_INTEGER_RULES.get(name) or in_python(name))(*operands)
+    assert isinstance(result, int)
+    return wrapped(result)

@@ -1,0 +1,156 @@
+"""The public operations on tiles. The element-wise ones take plain numbers too."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from simt.lang.frontend.builder import builder, primitive
+from simt.lang.frontend.folds import as_tile, reduce_rows
+from simt.lang.frontend.interpreter import frozen
+from simt.lang.frontend.numbers import at_run_time, is_number, value_of
+from simt.lang.frontend.selections import describe, shape_text
+from simt.lang.frontend.tiles import (
+    ElementType,
+    Expression,
+    View,
+    dtype_named,
+    each_element,
+    elementwise,
+    f32,
+)
+from simt.lang.ir.arithmetic import select
+from simt.lang.ir.buffers import LAYOUTS, Placement
+from simt.lang.ir.elements import reads_of
+from simt.lang.ir.values import INT_MIN, Index, Operator, Spread, Value, kind_of, node
+from simt.lang.operations.asynchronous import required_unit
+from simt.support.errors import SimtError, suggest
+
+
+def _sizes(shape: int | Sequence[int]) -> tuple[int, ...]:
+    sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else (shape,)))
+    if not sizes or min(sizes) < 1:
+        raise SimtError(f"{sizes} cannot be a shape", cure="give one or more sizes, each at least 1")
+    return sizes
+
+
+@primitive
+def shared(
+    shape: int | Sequence[int], dtype: ElementType | str = f32, *, layout: str | None = None, pad: int = 0
+) -> Any:
+    """An unwritten tile in the block's shared memory. With no `layout`, it gets one to suit its uses."""
+    out, sizes = builder(), _sizes(shape)
+    if layout is not None and layout not in LAYOUTS:
+        raise SimtError(f"there is no layout {layout!r}", cure=suggest(str(layout), LAYOUTS))
+    if layout == "blocked":
+        required_unit("the blocked layout")
+    buffer = out.allocate(out.target, sizes, dtype_named(dtype), layout, operator.index(pad))
+    if buffer.pad < 0 or not Placement(buffer, 0, layout or "row", out.block.geometry).is_possible:
+        cause = f"a {dtype} tile of {shape_text(sizes)} cannot have layout={layout!r} and pad={pad}"
+        cure = "all but 'row' need two axes; 'accumulator' needs multiples of 8, 32-bit elements and no pad"
+        if layout == "blocked":
+            cure = "give it no pad, and two axes that are whole blocks: gemmini.dim scratchpad rows each"
+        raise SimtError(cause, cure=cure)
+    return View(buffer)
+
+
+@primitive
+def copy(source: object, *, to: object) -> None:
+    """The same as `to[:] = source`."""
+    as_tile(to, "copy")[...] = source
+
+
+@primitive
+def arange(size: int) -> Any:
+    """The vector 0, 1, ..., size - 1."""
+    return Expression(_sizes((size,)), "i32", lambda index: index[0])
+
+
+@primitive
+def from_function(function: Callable[..., Any], shape: int | Sequence[int]) -> Any:
+    """The tile whose element [i, j] is `function(i, j)`, which may index arrays."""
+    sizes, element = _sizes(shape), frozen(function)
+
+    def at(index: Index) -> Value:
+        if not is_number(result := element(*map(at_run_time, index))):
+            raise SimtError(f"the function gives {describe(result)}", cure="make it return one number")
+        return value_of(result)
+
+    anywhere = (
+        node(Operator.GIVEN, "i32", detail=axis, within=(0, size - 1), spread=Spread.LANE)
+        for axis, size in enumerate(sizes)
+    )
+    trial = builder().formula(lambda: at(tuple(anywhere)))
+    return Expression(sizes, kind_of(trial.value), at, [View(buffer) for buffer, _ in reads_of(trial)])
+
+
+@primitive
+def where(condition: object, if_true: object, if_false: object) -> Any:
+    """One of two values, without a branch. Both are computed."""
+    return elementwise(select, condition, if_true, if_false)
+
+
+@primitive
+def maximum(a: object, b: object) -> Any:
+    """The larger of two values. A NaN loses to any number."""
+    return each_element(Operator.MAX, a, b)
+
+
+@primitive
+def minimum(a: object, b: object) -> Any:
+    """The smaller of two values. A NaN loses to any number."""
+    return each_element(Operator.MIN, a, b)
+
+
+@primitive
+def exp(x: object) -> Any:
+    """e to the power x, within 1.5 ulp."""
+    return each_element(Operator.EXP, x)
+
+
+@primitive
+def exp2(x: object, *, fast: bool = False) -> Any:
+    """2 to the power x, within 2.5 ulp. The `fast` one needs x <= 127, and is 0 below -126.5."""
+    return each_element(Operator.FAST_EXP2 if fast else Operator.EXP2, x)
+
+
+@primitive
+def log(x: object) -> Any:
+    """The natural logarithm, within 1.5 ulp."""
+    return each_element(Operator.LOG, x)
+
+
+@primitive
+def sqrt(x: object) -> Any:
+    """The square root, as the machine's divider gives it."""
+    return each_element(Operator.SQRT, x)
+
+
+@primitive
+def rsqrt(x: object) -> Any:
+    """1 / sqrt(x), within 1.5 ulp."""
+    return each_element(Operator.RSQRT, x)
+
+
+@primitive
+def sin(x: object) -> Any:
+    """The sine, within 2 ulp for |x| up to 1e5."""
+    return each_element(Operator.SIN, x)
+
+
+@primitive
+def cos(x: object) -> Any:
+    """The cosine, within 2 ulp for |x| up to 1e5."""
+    return each_element(Operator.COS, x)
+
+
+@primitive
+def row_max(tile: object) -> Any:
+    """The largest element of each row, as a new shared vector."""
+    return reduce_rows(tile, "row_max", Operator.MAX, (-math.inf, INT_MIN))
+
+
+@primitive
+def row_sum(tile: object) -> Any:
+    """The sum of each row, as a new shared vector."""
+    return reduce_rows(tile, "row_sum", Operator.ADD, (0.0, 0))

@@ -1,0 +1,1 @@
+"""The passes over the IR, which `host/compiling.py` runs in order."""

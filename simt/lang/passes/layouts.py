@@ -1,0 +1,90 @@
+"""Gives each shared tile the layout that suits its uses, and its address.
+
+Shared memory is fast only when lane l touches a word whose number is l modulo the lanes.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from simt.lang.ir.buffers import Buffer, Placement
+from simt.lang.ir.elements import axis_along, reads_of
+from simt.lang.ir.kernel import BlockShape, KernelIr
+from simt.lang.ir.statements import (
+    Formula,
+    MatrixProduct,
+    Reduction,
+    Statement,
+    TileAssign,
+    UnitCopy,
+    UnitProduct,
+    axis_indices,
+    walk,
+)
+from simt.lang.ir.values import Scalar
+from simt.lang.passes.mapping import fits_tensor_cores
+from simt.support.errors import SimtError
+from simt.target.addresses import SHARED_BASE
+
+_FOR_DMA = "dma"
+
+
+def _lanes_along(formula: Formula, moving: Scalar) -> Iterator[tuple[Buffer, str]]:
+    """Wishes that neighbours along `moving` be neighbours in memory."""
+    for buffer, index in reads_of(formula):
+        if (axis := axis_along(index, moving)) is not None:
+            yield buffer, "column" if axis == len(buffer.shape) - 2 else "row"
+
+
+def _wishes(block: BlockShape, statement: Statement) -> Iterator[tuple[Buffer, str]]:
+    if isinstance(statement, UnitProduct):
+        yield from ((window.buffer, "blocked") for window, _ in statement.windows())
+    elif isinstance(statement, UnitCopy):
+        yield statement.near.buffer, _FOR_DMA
+    elif isinstance(statement, TileAssign):
+        fold, axes = statement.fold, axis_indices(statement.target.shape)
+        if isinstance(fold, Reduction):
+            yield from _lanes_along(fold.term, axes[-1])
+        elif isinstance(fold, MatrixProduct) and fits_tensor_cores(block, statement):
+            yield from _lanes_along(fold.left, axes[0])
+            yield from _lanes_along(fold.right, axes[1])
+            if block.lanes == 8:
+                yield statement.target.buffer, "accumulator"
+
+
+def _best(wishes: list[str]) -> str:
+    """An operand is read many times over, so its wish counts before a result's. Gemmini has no choice."""
+    if "blocked" in wishes or _FOR_DMA in wishes or not wishes:
+        return "blocked" if "blocked" in wishes else "row"
+    return Counter([wish for wish in wishes if wish != "accumulator"] or wishes).most_common(1)[0][0]
+
+
+def place_tiles(kernel: KernelIr) -> KernelIr:
+    wishes: defaultdict[Buffer, list[str]] = defaultdict(list)
+    for statement in walk(kernel.body):
+        for buffer, wish in _wishes(kernel.block, statement):
+            wishes[buffer].append(wish)
+    geometry = kernel.block.geometry
+    row_bytes = max(4 * geometry.lanes, 32, geometry.unit_row_bytes)
+    placements, end = {}, SHARED_BASE
+    for buffer in (each for each in kernel.buffers if each.is_shared):
+        address = SHARED_BASE + -(-(end - SHARED_BASE) // row_bytes) * row_bytes
+        if {"blocked", _FOR_DMA} & {*wishes[buffer]}:  # the unit can address only whole rows
+            address += -address % geometry.unit_row_bytes
+        placed = Placement(buffer, address, buffer.layout or _best(wishes[buffer]), geometry)
+        placements[buffer] = placed = placed if placed.is_possible else replace(placed, layout="row")
+        end = address + placed.size
+    _check_fit(list(placements.values()), kernel.block.config["smem.size_kib"])
+    return replace(kernel, placements=placements)
+
+
+def _check_fit(placements: list[Placement], limit_kib: int) -> None:
+    ends = [each.address + each.size - SHARED_BASE for each in placements]
+    if over := [each for each, end in zip(placements, ends, strict=True) if end > limit_kib * 1024]:
+        largest = sorted(placements, key=lambda each: -each.size)[:8]
+        usage = ", ".join(f"{each.buffer.name} {each.size / 1024:g}" for each in largest)
+        raise SimtError(
+            f"shared memory needs {ends[-1] / 1024:g} KiB ({usage}), but a block has {limit_kib} KiB",
+            str(over[0].buffer.place),
+            "use smaller tiles, or a machine with a larger smem.size_kib",
+        )
