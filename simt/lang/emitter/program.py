@@ -9,6 +9,7 @@ from simt.lang.emitter.statements import Statements
 from simt.lang.ir.buffers import Buffer
 from simt.lang.ir.kernel import KernelIr
 
+_NARROW_TYPES = {"f16": "simt::Half", "bf16": "simt::Half", "i8": "int8_t", "u8": "uint8_t"}
 _SDK_SYMBOL = re.compile(r"main|kernel|mem(set|cpy|move)|(vx|simt)_.*")
 
 
@@ -36,7 +37,7 @@ class CppProgram:
             if symbol in taken or _SDK_SYMBOL.fullmatch(symbol):
                 symbol = f"{symbol}.{len(taken)}"
             taken.add(symbol)
-            element = "simt::Half" if buffer.dtype.size == 2 else c_type(buffer.dtype.kind)
+            element = _NARROW_TYPES.get(buffer.dtype.name, c_type(buffer.dtype.kind))
             shape, layout = " x ".join(map(str, buffer.shape)), f", {placed.layout} layout"
             yield (
                 f"SIMT_ARRAY({element}, {variable}, {symbol}, {placed.address:#x}, {placed.size});"

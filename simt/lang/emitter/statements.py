@@ -104,14 +104,16 @@ class Statements:
             for spot, value in stored
             if spot.inside is not False
         ]
+        others = range(1, 4 // buffer.dtype.size)  # the places in a word after its first
         while left:
             offset, inside, value = left.pop(0)
-            is_low_half = buffer.dtype.size == 2 and not bits_of(offset) & 1
             element, text = values.element(buffer, offset), values.text(value)
-            if is_low_half and left and (left[0][0] - offset, left[0][1]) == (1, inside):
-                line = f"*(simt::Pair *)&{element} = {text} | {values.text(left.pop(0)[2])} << 16;"
-            elif buffer.dtype.size == 2 and not buffer.is_shared:
-                line = f"simt::store_half(&{element}, {text});"
+            following = [(at - offset, within) for at, within, _ in left[: len(others)]]
+            if others and not bits_of(offset) & len(others) and following == [(at, inside) for at in others]:
+                parts = [text, *(values.text(left.pop(0)[2]) for _ in others)]
+                line = f"*(simt::Word *)&{element} = simt::packed({', '.join(parts)});"
+            elif others and not buffer.is_shared:
+                line = f"simt::store_{'half' if buffer.dtype.size == 2 else 'byte'}(&{element}, {text});"
             else:
                 line = f"{element} = {text};"
             with values.only_if(inside):

@@ -9,7 +9,7 @@ from simt.lang.frontend.lists import is_shared, mark_shared
 from simt.lang.frontend.numbers import RunTime, Settled, at_run_time, is_number, value_of
 from simt.lang.ir.buffers import Buffer
 from simt.lang.ir.statements import Assign, Declare, If, Statement, WarpGroup, While
-from simt.lang.ir.values import NumberKind, Scalar, Spread, Value, common_kind, spread_of
+from simt.lang.ir.values import NumberKind, Scalar, Spread, Value, common_kind, is_typed, spread_of, typed
 from simt.support.errors import SimtError
 
 # Flags kept among a function's variables, so that `break`, `continue` and `return` need no jump.
@@ -108,7 +108,7 @@ def branch(
         for pairs, side, value in zip(changes, (a, b), values, strict=True):
             if side is not old:
                 pairs.append((variable, value))
-        return variable
+        return typed(variable) if any(map(is_typed, values)) else variable
 
     scope.variables = {}
     for name in ends[0] | ends[1]:
@@ -141,7 +141,7 @@ class Loop:
 
     def __init__(self, scope: Scope, *, is_over_blocks: bool = False) -> None:
         self._scope, self._before, self._is_over_blocks = scope, scope.variables, is_over_blocks
-        self._carried: dict[_Path, tuple[NumberKind, Spread]] = {}
+        self._carried: dict[_Path, tuple[NumberKind, Spread, bool]] = {}
         self._lost: dict[str, Unset] = {}
         self._shared: set[_Path] = set()  # lists that a trip leaves with several names
         self._spread = Spread.BLOCK  # of the test
@@ -189,10 +189,10 @@ class Loop:
             return entered
         if path not in self._carried or not is_number(value):
             return value
-        out, (kind, spread) = builder(), self._carried[path]
+        out, (kind, spread, has_type) = builder(), self._carried[path]
         variable = out.variable(str(path[0]), kind, max(spread, self._spread))
         out.add(Declare(variable, value_of(value), place=out.place))
-        return variable
+        return typed(variable) if has_type else variable
 
     def _leave(self, start: Variables) -> list[tuple[Scalar, Value]]:
         updates = []
@@ -208,7 +208,7 @@ class Loop:
                     compare((*path, i), *pair)
             elif is_number(old) and is_number(new):
                 values = value_of(old), value_of(new)
-                self._carried[path] = (common_kind(*values), spread_of(*values))
+                self._carried[path] = (common_kind(*values), spread_of(*values), any(map(is_typed, values)))
                 if isinstance(old, Scalar):  # as it is once the loop is known to carry it
                     updates.append((old, values[1]))
             else:

@@ -5,8 +5,9 @@ import math
 from simt.lang.frontend.builder import builder
 from simt.lang.frontend.selections import describe, fixed_shape, shape_text
 from simt.lang.frontend.tiles import Tile, View, folded, stored
+from simt.lang.ir.arithmetic import convert
 from simt.lang.ir.statements import MatrixProduct, Reduction, step_index
-from simt.lang.ir.values import Index, Operator, kind_of
+from simt.lang.ir.values import RANGES, Index, Operator, Value, common_kind, kind_of, typed
 from simt.support.errors import SimtError
 
 _SHORT_ROW = 64  # one thread reduces a row of up to this many elements
@@ -32,7 +33,8 @@ def matmul(left: object, right: object) -> Tile:
     if depth != height:
         cause = f"a tile of {shape_text(a.shape)} cannot multiply one of {shape_text(b.shape)}"
         raise SimtError(cause, cure="the left one's columns must match the right one's rows; .T transposes")
-    start, k = 0.0 if "f32" in (a.kind, b.kind) else 0, step_index(depth)
+    kind = common_kind(0, *(typed(convert(0, each.kind)) for each in (a, b)))
+    start, k = convert(0, kind), step_index(depth)
 
     def product(index: Index) -> MatrixProduct:
         formula = builder().formula
@@ -43,10 +45,18 @@ def matmul(left: object, right: object) -> Tile:
     return folded((rows, columns), kind_of(start), product, (a, b))
 
 
-def reduce_rows(value: object, name: str, operator: Operator, starts: tuple[float, int]) -> View:
+def neutral(operator: Operator, tile: Tile) -> Value:
+    """What a reduction starts from. As in NumPy, a sum of bytes is wider than they are."""
+    if operator is Operator.ADD:
+        return convert(0, tile.kind if tile.kind in ("f32", "u32") else "i32")
+    kind = "i32" if tile.kind == "bool" else tile.kind
+    return typed((RANGES[kind] if kind != "f32" else (-math.inf, math.inf))[operator is Operator.MIN], kind)
+
+
+def reduce_rows(value: object, name: str, operator: Operator) -> View:
     """Threads share a long row: each reduces a part, and a second operation the parts' results."""
     tile = _matrix(value, name)
-    (rows, columns), start = fixed_shape(tile), starts[tile.kind != "f32"]
+    (rows, columns), start = fixed_shape(tile), typed(neutral(operator, tile))
     most = min(builder().threads // rows, math.isqrt(columns)) if columns > _SHORT_ROW else 1
     parts = max(count for count in range(1, max(most, 1) + 1) if columns % count == 0)
     length = columns // parts
@@ -56,4 +66,4 @@ def reduce_rows(value: object, name: str, operator: Operator, starts: tuple[floa
         return Reduction(length, operator, start, builder().formula(lambda: tile.at((index[-1], column))))
 
     result = stored(folded((parts, rows) if parts > 1 else (rows,), kind_of(start), reduction, (tile,)), name)
-    return reduce_rows(result.T, name, operator, starts) if parts > 1 else result
+    return reduce_rows(result.T, name, operator) if parts > 1 else result

@@ -24,15 +24,25 @@ from simt.lang.frontend.expressions import (
 )
 from simt.lang.frontend.lists import refuse_shared
 from simt.lang.frontend.loops import Range, run_group, run_loop
-from simt.lang.frontend.numbers import held, is_number
+from simt.lang.frontend.numbers import Settled, held, is_number, value_of
 from simt.lang.frontend.selections import describe
 from simt.lang.frontend.tiles import ElementType, Tile, View, f32, i32
 from simt.lang.ir.places import Place
 from simt.lang.ir.statements import WarpGroup
-from simt.lang.ir.values import Operator, Scalar
+from simt.lang.ir.values import Operator, Scalar, plain
 from simt.support.errors import SimtError
 
 _MAX_CALL_DEPTH = 24
+
+
+def _python_int(value: object) -> object:
+    result = i32(value)
+    if not is_number(result):
+        return result
+    number = value_of(result)
+    if isinstance(number, Scalar):
+        return plain(number)
+    return Settled(int(number)) if isinstance(result, Settled) else int(number)
 
 
 def _extreme(name: Operator) -> Callable[..., object]:
@@ -46,7 +56,7 @@ _ARITHMETIC: dict[object, Callable[..., object]] = {
     abs: partial(operate, Operator.ABS),
     sum: lambda values, start=0: reduce(partial(operate, Operator.ADD), constant_items(values), start),
     float: f32,
-    int: i32,
+    int: _python_int,
     bool: truth,
 }
 _FOR_RUN_TIME: dict[object, Callable[..., object]] = {

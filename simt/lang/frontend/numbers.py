@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeGuard
 import numpy as np
 
 from simt.lang.frontend.builder import ACTIVE, builder
-from simt.lang.ir.values import Scalar, Value, depth_of
+from simt.lang.ir.values import RANGES, Scalar, Value, depth_of, is_typed, kind_of, typed
 
 _DEEPEST = 24  # operations of an expression, before it gets a name
 
@@ -39,6 +39,9 @@ def is_number(value: object) -> TypeGuard[Number]:
 def value_of(number: Number) -> Value:
     if isinstance(number, Settled):
         return number.value
+    if isinstance(number, np.integer):
+        name = f"{number.dtype.kind}{8 * number.itemsize}"
+        return typed(number.item(), next((kind for kind in RANGES if kind == name), "i32"))
     return number.item() if isinstance(number, np.generic) else number
 
 
@@ -48,9 +51,12 @@ def at_run_time(value: Value) -> RunTime:
 
 def computed(function: Callable[..., Value], *operands: Number) -> Number:
     """It is a run-time value if any operand is."""
-    result = function(*map(value_of, operands))
+    values = [value_of(each) for each in operands]
+    result = function(*values)
     if depth_of(result) > _DEEPEST and ACTIVE.get(None) is not None:
         result = builder().let(result, "part")
+    if kind_of(result) != "f32" and any(map(is_typed, values)):
+        result = typed(result)
     return at_run_time(result) if any(isinstance(each, RunTime) for each in operands) else result
 
 

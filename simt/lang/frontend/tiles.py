@@ -41,6 +41,7 @@ from simt.lang.ir.values import (
     bounds,
     kind_of,
     spread_of,
+    typed,
     variable,
 )
 from simt.support.errors import SimtError, suggest
@@ -59,6 +60,8 @@ class ElementType:
     @primitive
     def __call__(self, value: object) -> Any:
         dtype = self.dtype
+        if dtype.kind != "f32":
+            return elementwise(lambda x: typed(convert(x, dtype.kind)), value)
         if dtype.size == 4:
             return elementwise(lambda x: convert(x, dtype.kind), value)
         return elementwise(lambda x: dtype.decode(dtype.encode(x)), value)
@@ -72,6 +75,7 @@ class ElementType:
 
 
 f32, i32, f16, bf16 = (ElementType(DTYPES[name]) for name in ("f32", "i32", "f16", "bf16"))
+i8, u8, u32 = (ElementType(DTYPES[name]) for name in ("i8", "u8", "u32"))
 
 
 def dtype_named(name: ElementType | str) -> DType:
@@ -114,7 +118,7 @@ class Tile(Shaped):
         out, value = builder(), chosen.at(())
         if out.elements is not None:  # so that a condition around it is a branch, and guards the load
             out.add(Let(value, place=out.place))
-        return at_run_time(value)
+        return at_run_time(value if self.kind == "f32" else typed(value))
 
     def __setitem__(self, key: object, value: object) -> None:
         cure = "to keep an expression's value, write `t = shared(shape)`, then `t[:] = ...`"
@@ -181,9 +185,11 @@ class View(Tile):
         buffer = self.buffer
         if buffer.role is BufferRole.INPUT:
             raise SimtError(f"'{buffer.name}' is an input, so it cannot be written", cure="declare it InOut")
-        if (kind_of(value), buffer.dtype.kind) == ("f32", "i32"):
-            cause = f"'{buffer.name}' holds i32, so it cannot take an f32 value"
-            raise SimtError(cause, cure="convert the value with i32(...), which drops its fraction")
+        if kind_of(value) == "f32" and buffer.dtype.kind != "f32":
+            cause = f"'{buffer.name}' holds {buffer.dtype}, so it cannot take an f32 value"
+            raise SimtError(
+                cause, cure=f"convert the value with {buffer.dtype}(...), which drops its fraction"
+            )
         return buffer.dtype.encode(value)
 
     def __setitem__(self, key: object, value: object) -> None:
@@ -231,7 +237,7 @@ class Expression(Tile):
 
     @property
     def dtype(self) -> ElementType:
-        return f32 if self.kind == "f32" else i32
+        return i32 if self.kind == "bool" else ElementType(DTYPE_OF_KIND[self.kind])
 
     def versions(self) -> dict[Buffer, int]:
         return self._versions
@@ -311,11 +317,13 @@ def elementwise(function: Callable[..., Value], *operands: object) -> Tile | Num
         parts.append(part := stored(part) if part.fold and fold not in (None, part.fold) else part)
         fold = fold or part.fold
     samples = (
-        variable("", each.kind, Spread.LANE) if isinstance(each, Tile) else value_of(each) for each in checked
+        typed(variable("", each.kind, Spread.LANE)) if isinstance(each, Tile) else value_of(each)
+        for each in checked
     )
 
     def element(index: Index) -> Value:
-        return value_of(computed(function, *(part.at(index) for part in parts)))
+        pairs = zip((part.at(index) for part in parts), checked, strict=True)
+        return value_of(computed(function, *(typed(x) if isinstance(of, Tile) else x for x, of in pairs)))
 
     return Expression(shape, kind_of(function(*samples)), element, parts, fold)
 

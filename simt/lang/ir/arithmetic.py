@@ -6,7 +6,7 @@ A product that is added in the same expression is fused with the addition, as in
 from functools import partial, reduce
 from typing import NoReturn
 
-from simt.lang.ir import integers
+from simt.lang.ir import integer_types, integers
 from simt.lang.ir.folding import (
     ESTIMATES,
     FLOAT_RULES,
@@ -20,6 +20,7 @@ from simt.lang.ir.values import (
     ALL_BITS,
     INT_MAX,
     INT_MIN,
+    RELABELLED,
     NumberKind,
     Operator,
     Scalar,
@@ -27,6 +28,8 @@ from simt.lang.ir.values import (
     common_kind,
     kind_of,
     node,
+    plain,
+    typed,
     word,
     wrapped,
 )
@@ -38,6 +41,7 @@ _LOGIC = frozenset({Operator.AND_, Operator.OR_, Operator.XOR})
 _MODULAR = _LOGIC | {Operator.ADD, Operator.SUB, Operator.MUL, Operator.NEG, Operator.INVERT}
 _MODULAR |= {Operator.EQ, Operator.NE, Operator.LSHIFT}
 _FLOAT_ONLY = frozenset({Operator.EXP, Operator.EXP2, Operator.FAST_EXP2, Operator.SIN, Operator.COS})
+_FLOAT_ONLY |= {Operator.TANH, Operator.ERF}
 _MOST_FACTORS = 8
 _HIGHEST_POWER = 1024
 
@@ -77,11 +81,34 @@ def named(value: Value, name: str) -> Value:
     varying = Scalar(value.kind, value.terms)
     if varying.atom and varying.atom.depth == 0:
         return value
+    if value.kind in RELABELLED:
+        return typed(named(plain(value), name), value.kind)
     result = node(Operator.NAMED, value.kind, varying, detail=name, within=varying.bounds, bits=varying.bits)
     return result + value.constant if value.constant else result
 
 
+def _truncated_unsigned(value: Value) -> Value:
+    value, top = named(value, "whole"), float(-INT_MIN)
+    high = apply(Operator.XOR, convert(apply(Operator.SUB, value, top), "i32"), INT_MIN)
+    return select(apply(Operator.LT, value, top), convert(value, "i32"), high)
+
+
+def _unsigned_as_float(value: Value) -> Value:
+    """Both halves convert exactly, so only their sum is rounded."""
+    high, low = (
+        convert(plain(apply(each, value, 1 << 16)), "f32") for each in (Operator.FLOORDIV, Operator.MOD)
+    )
+    return apply(Operator.FMA, high, float(1 << 16), low)
+
+
 def convert(value: Value, kind: NumberKind) -> Value:
+    if kind in RELABELLED:
+        if kind_of(value) == "f32":
+            value = _truncated_unsigned(value) if kind == "u32" else convert(value, "i32")
+        return value if kind_of(value) == kind else integer_types.wrap(value, kind)
+    if kind_of(value) in RELABELLED:
+        is_unsigned_word = (kind_of(value), kind) == ("u32", "f32")
+        return _unsigned_as_float(value) if is_unsigned_word else convert(plain(value), kind)
     if not isinstance(value, Scalar):
         if kind == "f32":
             return value if isinstance(value, Derived) else single(value)
@@ -107,6 +134,8 @@ def held_as(value: Value, kind: NumberKind) -> Value:
 
 def select(condition: Value, a: Value, b: Value) -> Value:
     kind, condition = common_kind(a, b), convert(condition, "bool")
+    if kind in RELABELLED:
+        return typed(select(condition, plain(a), plain(b)), kind)
     if not isinstance(condition, Scalar):
         chosen = convert(a if condition else b, kind)
         return (
@@ -138,7 +167,7 @@ def _in_python(operator: Operator, *operands: Value) -> Value:
 
 def _power(base: Value, exponent: Value) -> Value:
     if isinstance(exponent, int) and 0 <= exponent <= _MOST_FACTORS:
-        one = convert(1, "f32" if kind_of(base) == "f32" else "i32")
+        one = convert(1, "i32" if kind_of(base) == "bool" else kind_of(base))
         return reduce(lambda a, b: apply(Operator.MUL, a, b), [base] * exponent or [one])
     if isinstance(base, int) and isinstance(exponent, int) and 0 <= exponent <= _HIGHEST_POWER:
         return _in_python(Operator.POW, base, exponent)  # a way to write a large number
@@ -208,6 +237,15 @@ def apply(operator: Operator, *operands: Value) -> Value:
         return operands[0]
     if operator is Operator.POW:
         return _power(*operands)
+    if operator is Operator.TO_BITS:  # never folded: Python's floats do not keep a NaN's bits
+        return node(operator, "i32", held_as(operands[0], "f32"))
+    if operator is Operator.FROM_BITS:
+        return node(operator, "f32", plain(operands[0]))
+    if kind != "f32" and any(kind_of(each) in RELABELLED for each in operands):
+        if operator in COMPARISONS:
+            return integer_types.compare(operator, *operands)
+        if operator in integers.RULES:
+            return integer_types.apply(operator, *operands)
     if kind == "bool" and operator is Operator.INVERT:
         return _on_truths(Operator.XOR, operands[0], True)
     if kind == "bool" and operator in _LOGIC:

@@ -8,7 +8,20 @@ from typing import NamedTuple
 from simt.lang.ir.arithmetic import apply, held_as
 from simt.lang.ir.integers import bit_and
 from simt.lang.ir.places import Place
-from simt.lang.ir.values import Atom, Index, NumberKind, Operator, Scalar, Value, linear, node
+from simt.lang.ir.values import (
+    RANGES,
+    RELABELLED,
+    Atom,
+    Index,
+    NumberKind,
+    Operator,
+    Scalar,
+    Value,
+    linear,
+    node,
+    plain,
+    typed,
+)
 
 LAYOUTS = ("row", "column", "swizzled", "accumulator", "blocked")
 
@@ -22,12 +35,16 @@ class DType:
     def encode(self, value: Value) -> Value:
         """What is stored for `value`."""
         value = held_as(value, self.kind)
+        if self.kind in RELABELLED:
+            return plain(value)
         atom = value.atom if isinstance(value, Scalar) else None
         if atom and (atom.operator, atom.detail) == (Operator.DECODE, self.name):
             return atom.operands[0]  # a copy needs no conversion
         return node(Operator.ENCODE, "i32", value, detail=self.name) if self.size == 2 else value
 
     def decode(self, stored: Value) -> Value:
+        if self.kind != "f32":
+            return typed(stored, self.kind)
         return node(Operator.DECODE, "f32", stored, detail=self.name) if self.size == 2 else stored
 
     def __repr__(self) -> str:
@@ -35,8 +52,9 @@ class DType:
 
 
 F32, I32, BOOL = DType("f32", 4, "f32"), DType("i32", 4, "i32"), DType("bool", 4, "bool")
-DTYPES = {each.name: each for each in (F32, I32, DType("f16", 2, "f32"), DType("bf16", 2, "f32"))}
-DTYPE_OF_KIND = {each.kind: each for each in (F32, I32, BOOL)}
+_WHOLE = (F32, I32, DType("u32", 4, "u32"), DType("i8", 1, "i8"), DType("u8", 1, "u8"))
+DTYPES = {each.name: each for each in (*_WHOLE, DType("f16", 2, "f32"), DType("bf16", 2, "f32"))}
+DTYPE_OF_KIND = {each.kind: each for each in (*_WHOLE, BOOL)}
 
 
 class BufferRole(Enum):
@@ -150,10 +168,13 @@ class Source(NamedTuple):
 def load(source: Source, index: Index, inside: Value) -> Value:
     """What is stored at the index, or 0 where it is not `inside`."""
     dtype = source.buffer.dtype
-    kind: NumberKind = "i32" if dtype.size == 2 else dtype.kind
+    kind: NumberKind = "i32" if dtype.size == 2 or dtype.kind in RELABELLED else dtype.kind
     if inside is False:
         return held_as(0, kind)
-    return node(Operator.LOAD, kind, *index, inside, detail=source, is_of_element=source.moment is None)
+    within = RANGES[dtype.kind if dtype.size == 1 else "i32"]
+    return node(
+        Operator.LOAD, kind, *index, inside, detail=source, within=within, is_of_element=source.moment is None
+    )
 
 
 def source_of(atom: Atom) -> Source:

@@ -20,7 +20,20 @@ from simt.lang.ir.statements import (
     axis_indices,
     walk,
 )
-from simt.lang.ir.values import Atom, Index, Operator, Scalar, Value, atoms_of, linear, scalar_of, variable
+from simt.lang.ir.values import (
+    RELABELLED,
+    Atom,
+    Index,
+    Operator,
+    Scalar,
+    Value,
+    atoms_of,
+    linear,
+    plain,
+    scalar_of,
+    typed,
+    variable,
+)
 
 
 def element_atoms(values: Iterable[Value]) -> Iterator[Atom]:
@@ -65,6 +78,8 @@ class Instance:
     def value(self, value: Value) -> Value:
         if not isinstance(value, Scalar) or not any(atom.is_of_element for atom, _ in value.terms):
             return value
+        if value.kind in RELABELLED:
+            return typed(self.value(plain(value)), value.kind)
         if value.kind != "i32":
             return self._atom(value.terms[0][0])
         return linear(*((self._atom(atom), scale) for atom, scale in value.terms), (value.constant, 1))

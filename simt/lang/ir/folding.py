@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from simt.lang.ir.values import INT_MAX, INT_MIN, Operator, wrapped
+from simt.lang.ir.values import ALL_BITS, INT_MAX, INT_MIN, Operator, wrapped
 
 # Whether the machine's divider forgets the remainder, as FPnew's does.
 DIVIDER_TRUNCATES: ContextVar[bool] = ContextVar("divider", default=False)
@@ -70,14 +70,21 @@ FLOAT_RULES: dict[Operator, Callable[..., float]] = {
     Operator.MIN: _extreme(min),
     Operator.MAX: _extreme(max),
     Operator.FMA: _fused,
+    Operator.FLOOR: np.floor,
+    Operator.CEIL: np.ceil,
     Operator.SQRT: _root,
     Operator.RSQRT: lambda x: _divide(1.0, single(_root(x))),
 }
 # The SDK approximates these. The values here serve only where Python needs one, as for a shape.
-ESTIMATES: dict[Operator, Callable[..., float]] = {Operator.POW: np.power, Operator.LOG: np.log}
+ESTIMATES: dict[Operator, Callable[..., float]] = {
+    Operator.POW: np.power,
+    Operator.LOG: np.log,
+    Operator.LOG2: np.log2,
+}
 _INTEGER_RULES: dict[Operator, Callable[..., int]] = {
     Operator.FLOORDIV: lambda a, b: a // b if b else 0,
     Operator.MOD: lambda a, b: a % b if b else 0,
+    Operator.UNSIGNED_DIV: lambda a, b: (a & ALL_BITS) // (b & ALL_BITS) if b else 0,
     Operator.LSHIFT: lambda a, b: a << b if 0 <= b < 32 else 0,
     Operator.RSHIFT: lambda a, b: a >> (b if 0 <= b < 32 else 31),
 }

@@ -133,6 +133,7 @@ RULES: dict[Operator, Callable[..., Value]] = {
     Operator.MUL: _multiply,
     Operator.FLOORDIV: floor_divide,
     Operator.MOD: modulo,
+    Operator.UNSIGNED_DIV: lambda a, b: _integer(Operator.UNSIGNED_DIV, a, b),
     Operator.AND_: bit_and,
     Operator.OR_: lambda a, b: _integer(Operator.OR_, a, b, bits=bits_of(a) | bits_of(b)),
     Operator.XOR: lambda a, b: _integer(Operator.XOR, a, b, bits=bits_of(a) | bits_of(b)),

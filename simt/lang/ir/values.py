@@ -7,7 +7,7 @@ Whatever folds to a constant is a plain Python number again.
 
 import math
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import Literal, NoReturn, TypeAlias
@@ -17,8 +17,16 @@ from simt.support.errors import SimtError
 
 INT_MIN, INT_MAX, ALL_BITS = -(1 << 31), (1 << 31) - 1, (1 << 32) - 1
 
-NumberKind: TypeAlias = Literal["bool", "i32", "f32"]
-KINDS: tuple[NumberKind, ...] = ("bool", "i32", "f32")  # each converts to those after it
+NumberKind: TypeAlias = Literal["bool", "i8", "u8", "i32", "u32", "f32"]
+KINDS: tuple[NumberKind, ...] = ("bool", "i8", "u8", "i32", "u32", "f32")  # by rank
+RANGES: dict[NumberKind, tuple[int, int]] = {
+    "bool": (0, 1),
+    "i8": (-128, 127),
+    "u8": (0, 255),
+    "i32": (INT_MIN, INT_MAX),
+    "u32": (0, ALL_BITS),
+}
+RELABELLED: tuple[NumberKind, ...] = ("i8", "u8", "u32")  # their terms and bounds are an i32's
 
 
 class Spread(IntEnum):
@@ -70,6 +78,14 @@ class Operator(Enum):
     LOG = auto()
     SIN = auto()
     COS = auto()
+    LOG2 = auto()
+    TANH = auto()
+    ERF = auto()
+    FLOOR = auto()
+    CEIL = auto()
+    UNSIGNED_DIV = auto()
+    TO_BITS = auto()
+    FROM_BITS = auto()
     VARIABLE = auto()  # its name
     GIVEN = auto()  # its name: the thread's ids, and the indices and total of a tile operation
     LOAD = auto()  # a `Source`; the operands are the index, and whether it is inside
@@ -105,6 +121,7 @@ class Scalar:
     kind: NumberKind
     terms: tuple[tuple[Atom, int], ...]
     constant: int = 0
+    is_typed: bool = field(default=False, compare=False)
 
     @cached_property
     def spread(self) -> Spread:
@@ -162,6 +179,12 @@ class Scalar:
         raise SimtError("this value is known only at run time, but is needed when compiling", cure=cure)
 
 
+class TypedInt(int):
+    """A constant of a NumPy type."""
+
+    kind: NumberKind = "i32"
+
+
 Value: TypeAlias = Scalar | int | float
 Index: TypeAlias = tuple[Value, ...]
 
@@ -169,13 +192,52 @@ _ATOMS: WeakValueDictionary[Hashable, Atom] = WeakValueDictionary()
 
 
 def kind_of(value: Value) -> NumberKind:
-    if isinstance(value, Scalar):
+    if isinstance(value, Scalar | TypedInt):
         return value.kind
     return "bool" if isinstance(value, bool) else "i32" if isinstance(value, int) else "f32"
 
 
+def is_typed(value: Value) -> bool:
+    """As in NumPy, an integer of Python's, such as a literal or a counter, takes the other operand's type."""
+    if isinstance(value, Scalar):
+        return value.is_typed or value.kind in RELABELLED
+    return isinstance(value, TypedInt)
+
+
+def typed(value: Value, kind: NumberKind | None = None) -> Value:
+    """The same bits as a NumPy value of that kind, or of their own."""
+    kind = kind or kind_of(value)
+    if isinstance(value, Scalar):
+        is_so = value.is_typed and value.kind == kind
+        return value if is_so else Scalar(kind, value.terms, value.constant, is_typed=True)
+    if kind in ("bool", "f32"):
+        return value
+    constant = TypedInt(int(value) & ALL_BITS if kind == "u32" else value)
+    constant.kind = kind
+    return constant
+
+
+def plain(value: Value) -> Value:
+    """An integer's low 32 bits, as an i32."""
+    return Scalar("i32", value.terms, value.constant) if isinstance(value, Scalar) else wrapped(int(value))
+
+
+def fits(value: Value, kind: NumberKind) -> bool:
+    low, high = bounds(value)
+    return RANGES[kind][0] <= low and high <= RANGES[kind][1]
+
+
 def common_kind(*values: Value) -> NumberKind:
-    return max(map(kind_of, values), key=KINDS.index)
+    """One that can hold any of them, if 32 bits can."""
+    kinds = set(map(kind_of, values))
+    if "u32" not in kinds and "f32" not in kinds and (narrow := kinds & {"i8", "u8"}):
+        kind = narrow.pop()
+        holds_all = all(
+            kind_of(each) == kind if is_typed(each) and kind_of(each) != "bool" else fits(each, kind)
+            for each in values
+        )
+        return kind if holds_all else "i32"
+    return max(kinds, key=KINDS.index)
 
 
 def atoms_of(values: Iterable[Value]) -> Iterator[Atom]:
@@ -239,6 +301,8 @@ def scalar_of(atom: Atom) -> Scalar:
 def _narrowed(kind: NumberKind, low: int, high: int, bits: int) -> tuple[int, int, int]:
     if kind == "bool":
         return 0, 1, 1
+    if kind in ("i8", "u8"):
+        low, high = max(low, RANGES[kind][0]), min(high, RANGES[kind][1])
     if low < INT_MIN or high > INT_MAX:
         low, high = INT_MIN, INT_MAX
     if (bits := bits & _bits_within(low, high)) <= INT_MAX:

@@ -11,7 +11,7 @@ from simt.lang.frontend.numbers import is_number, value_of
 from simt.lang.frontend.selections import Selection, describe, fixed_shape
 from simt.lang.frontend.tiles import Tile, View, check_same_in_all_threads
 from simt.lang.ir.arithmetic import apply, both
-from simt.lang.ir.buffers import F32, I32, Buffer, BufferRole
+from simt.lang.ir.buffers import DTYPE_OF_KIND, I32, Buffer, BufferRole
 from simt.lang.ir.integers import assumed, bit_and
 from simt.lang.ir.kernel import Dump
 from simt.lang.ir.statements import Assign, Declare, Label, Spot, While
@@ -128,7 +128,7 @@ def _slot_view(dump: Dump, slot: Value) -> View:
 
 
 def _declare(name: str, tile: Tile) -> Dump:
-    out, shape, dtype = builder(), fixed_shape(tile), F32 if tile.kind == "f32" else I32
+    out, shape, dtype = builder(), fixed_shape(tile), I32 if tile.kind == "bool" else DTYPE_OF_KIND[tile.kind]
     dumps = out.progress.dumps
     iterations = out.options.iterations if out.trips else (None,)
     if earlier := dumps.get(name):
@@ -137,12 +137,12 @@ def _declare(name: str, tile: Tile) -> Dump:
         return earlier
     window = _WINDOWS[len(shape)]
     used = sum(len(each.iterations) for each in dumps.values() if len(each.shape) == len(shape))
-    if used + len(iterations) > WINDOW_SLOTS or math.prod(shape) * 4 > SLOT_BYTES:
+    if used + len(iterations) > WINDOW_SLOTS or math.prod(shape) * dtype.size > SLOT_BYTES:
         raise SimtError(
             f"'{name}' overflows the window at {window:#x}, which holds {WINDOW_SLOTS} dumps of up to 16 MiB",
             cure="choose fewer dump_iterations, or dump fewer or smaller tiles",
         )
-    slots, address = (len(iterations), SLOT_BYTES // 4), window + used * SLOT_BYTES
+    slots, address = (len(iterations), SLOT_BYTES // dtype.size), window + used * SLOT_BYTES
     buffer = Buffer(f"dump {name}", dtype, slots, BufferRole.DUMP, out.place, address)
     dumps[name] = Dump(buffer, shape, iterations)
     return dumps[name]

@@ -7,7 +7,7 @@ from typing import Any
 from simt.lang.frontend.builder import ACTIVE, builder, primitive
 from simt.lang.frontend.expressions import MAX_UNROLLED, operate
 from simt.lang.frontend.loops import Grid
-from simt.lang.frontend.numbers import Number, at_run_time, is_number, value_of
+from simt.lang.frontend.numbers import Number, at_run_time, computed, is_number, value_of
 from simt.lang.frontend.selections import describe
 from simt.lang.frontend.tiles import View, elementwise
 from simt.lang.ir.arithmetic import apply, convert
@@ -36,7 +36,7 @@ def unrolled(*bounds: int) -> Any:
 
 
 def _divide_up(a: Value, b: Value) -> Value:
-    if kind_of(a) != "f32" and bounds(b)[0] > 0 and bounds(a)[1] + bounds(b)[1] <= INT_MAX:
+    if {kind_of(a), kind_of(b)} == {"i32"} and bounds(b)[0] > 0 and bounds(a)[1] + bounds(b)[1] <= INT_MAX:
         return apply(Operator.FLOORDIV, apply(Operator.ADD, a, b - 1), b)
     return apply(
         Operator.ADD, apply(Operator.FLOORDIV, a, b), apply(Operator.NE, apply(Operator.MOD, a, b), 0)
@@ -153,7 +153,7 @@ def _exchange(value: Number, lanes: list[Number], what: str) -> list[Number]:
     by_warp = (
         node(Operator.ASSUMED, dtype.kind, each, spread=max(spread_of(each), Spread.WARP)) for each in values
     )
-    return [at_run_time(convert(each, kind)) for each in by_warp]
+    return [computed(lambda x, _: convert(x, kind), each, value) for each in by_warp]
 
 
 @primitive

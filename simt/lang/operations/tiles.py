@@ -1,6 +1,5 @@
 """The public operations on tiles. The element-wise ones take plain numbers too."""
 
-import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,10 +18,10 @@ from simt.lang.frontend.tiles import (
     elementwise,
     f32,
 )
-from simt.lang.ir.arithmetic import select
-from simt.lang.ir.buffers import LAYOUTS, Placement
+from simt.lang.ir.arithmetic import apply, convert, held_as, named, select
+from simt.lang.ir.buffers import DTYPE_OF_KIND, LAYOUTS, Placement
 from simt.lang.ir.elements import reads_of
-from simt.lang.ir.values import INT_MIN, Index, Operator, Spread, Value, kind_of, node
+from simt.lang.ir.values import Index, Operator, Spread, Value, kind_of, node, typed
 from simt.lang.operations.asynchronous import required_unit
 from simt.support.errors import SimtError, suggest
 
@@ -145,12 +144,75 @@ def cos(x: object) -> Any:
 
 
 @primitive
+def log2(x: object) -> Any:
+    """The logarithm to base 2, within 2 ulp."""
+    return each_element(Operator.LOG2, x)
+
+
+@primitive
+def tanh(x: object) -> Any:
+    """The hyperbolic tangent, within 3.25 ulp."""
+    return each_element(Operator.TANH, x)
+
+
+@primitive
+def erf(x: object) -> Any:
+    """The error function."""
+    return each_element(Operator.ERF, x)
+
+
+def _sigmoid(x: Value) -> Value:
+    x = convert(x, "f32")
+    small = named(
+        apply(Operator.EXP, apply(Operator.NEG, apply(Operator.ABS, x))), "small"
+    )  # cannot overflow
+    return apply(
+        Operator.TRUEDIV, select(apply(Operator.LT, x, 0.0), small, 1.0), apply(Operator.ADD, small, 1.0)
+    )
+
+
+@primitive
+def sigmoid(x: object) -> Any:
+    """1 / (1 + exp(-x))."""
+    return elementwise(_sigmoid, x)
+
+
+@primitive
+def floor(x: object) -> Any:
+    """The largest whole number that is at most x, in the type of x."""
+    return elementwise(lambda each: apply(Operator.FLOOR, each) if kind_of(each) == "f32" else each, x)
+
+
+@primitive
+def ceil(x: object) -> Any:
+    """The smallest whole number that is at least x, in the type of x."""
+    return elementwise(lambda each: apply(Operator.CEIL, each) if kind_of(each) == "f32" else each, x)
+
+
+@primitive
+def bitcast(x: object, dtype: ElementType | str) -> Any:
+    """The same bits as another type of the same size."""
+    wanted = dtype_named(dtype)
+
+    def cast(value: Value) -> Value:
+        kind = kind_of(value)
+        if kind == "bool" or DTYPE_OF_KIND[kind].size != wanted.size:
+            cure = "cast among f32, i32 and u32, or between i8 and u8; f16 and bf16 load as f32"
+            raise SimtError(f"the bits of {kind} cannot be taken as {wanted}", cure=cure)
+        if (kind == "f32") != (wanted.kind == "f32"):
+            value = apply(Operator.TO_BITS if kind == "f32" else Operator.FROM_BITS, value)
+        return typed(held_as(value, wanted.kind))
+
+    return elementwise(cast, x)
+
+
+@primitive
 def row_max(tile: object) -> Any:
     """The largest element of each row, as a new shared vector."""
-    return reduce_rows(tile, "row_max", Operator.MAX, (-math.inf, INT_MIN))
+    return reduce_rows(tile, "row_max", Operator.MAX)
 
 
 @primitive
 def row_sum(tile: object) -> Any:
     """The sum of each row, as a new shared vector."""
-    return reduce_rows(tile, "row_sum", Operator.ADD, (0.0, 0))
+    return reduce_rows(tile, "row_sum", Operator.ADD)

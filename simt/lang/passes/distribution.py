@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from simt.lang.ir.arithmetic import apply, held_as
+from simt.lang.ir.arithmetic import apply, convert, held_as
 from simt.lang.ir.elements import Instance
 from simt.lang.ir.integers import assumed
 from simt.lang.ir.kernel import BlockShape, KernelIr
@@ -69,7 +69,9 @@ class _Share:
 
     def _begin_loop(self, fold: Reduction | MatrixProduct) -> tuple[Scalar, list[Scalar], int]:
         step = variable("k", "i32", Spread.BLOCK)
-        totals = [variable("total", kind_of(fold.start), Spread.LANE) for _ in self._indices]
+        totals = [
+            replace(variable("total", kind_of(fold.start), Spread.LANE), is_typed=True) for _ in self._indices
+        ]
         # clang would keep one constant for all the trips of an outer loop, and spill it around each product.
         start = (
             node(Operator.FRESH, "f32", fold.start)
@@ -92,7 +94,9 @@ class _Share:
                 value = apply(fold.operator, total, self._term(fold.term, index, fold.length, step))
             else:
                 factors = (self._term(side, index, fold.length, step) for side in (fold.left, fold.right))
-                value = apply(Operator.ADD, total, apply(Operator.MUL, *factors))
+                value = apply(
+                    Operator.ADD, total, apply(Operator.MUL, *(convert(each, total.kind) for each in factors))
+                )
             pairs.append((total, value))
         unroll = max(1, _UNROLLED_STEPS // len(totals))
         self._end_loop(start, apply(Operator.LT, counter, fold.length), pairs, unroll)

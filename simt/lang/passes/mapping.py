@@ -1,5 +1,6 @@
 """Chooses which thread computes which elements of each tile operation. The cut follows the layout."""
 
+import math
 from dataclasses import replace
 
 from simt.lang.ir.elements import axis_along, reads_of
@@ -31,7 +32,7 @@ def _choose(kernel: KernelIr, operation: TileAssign) -> ThreadMapping:
     if fits_tensor_cores(kernel.block, operation):
         return _fragments(lanes, operation, multiplies=True)
 
-    # The first shared tile that is not broadcast leads. A 16-bit target does, as its elements must pair up.
+    # The first shared tile that is not broadcast leads. A narrow target does, so as to fill words.
     uses = [
         (buffer, [axis_along(index, moving) for moving in axis_indices(shape)])
         for buffer, index in ((target.buffer, target.spot.index), *reads_of(operation.element))
@@ -43,7 +44,7 @@ def _choose(kernel: KernelIr, operation: TileAssign) -> ThreadMapping:
     if placed.layout == "accumulator" and lanes == 8 and is_squares and not operation.fold:
         return _fragments(lanes, operation, multiplies=False)
     axis = max((axis for axis, own in enumerate(axes) if own == placed.minor_axis), default=len(shape) - 1)
-    run = 2 if target.buffer.dtype.size == 2 and shape[axis] % 2 == 0 else 1
+    run = math.gcd(4 // target.buffer.dtype.size, shape[axis])
     runs, steps = shape[axis] // run, shape[1 - axis] if len(shape) == 2 else 1
     depths, threads = range(1, _MOST_ELEMENTS // run + 1), operation.group.warps * lanes
     depth = max(d for d in depths if steps % d == 0 and (d == 1 or runs * steps // d >= threads))

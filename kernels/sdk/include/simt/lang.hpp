@@ -24,9 +24,11 @@
 
 namespace simt {
 
-// Two 16-bit elements, stored as one word.
-typedef uint32_t __attribute__((may_alias)) Pair;
+// Narrow elements, stored as one word.
+typedef uint32_t __attribute__((may_alias)) Word;
 typedef uint16_t __attribute__((may_alias)) Half;
+SIMT_INLINE Word packed(uint32_t low, uint32_t high) { return low | high << 16; }
+SIMT_INLINE Word packed(uint8_t a, uint8_t b, uint8_t c, uint8_t d) { return packed(a | b << 8, c | d << 8); }
 
 // Hides where a value came from. Arithmetic on a value that clang knows to be one of two becomes a branch.
 SIMT_INLINE int opaque(int value) { return simt_opaque(value); }
@@ -57,6 +59,10 @@ SIMT_INLINE float unknown(float value) {
 SIMT_INLINE float divide(float a, float b) { return a / unknown(b); }
 SIMT_INLINE float root(float x) { return __builtin_sqrtf(unknown(x)); }
 SIMT_INLINE float inverse_root(float x) { return 1.0f / root(x); }
+SIMT_INLINE float hyperbolic_tangent(float x) { return simt_tanhf(unknown(x)); }
+SIMT_INLINE float binary_log(float x) { return simt_log2f(unknown(x)); }
+SIMT_INLINE int to_bits(float x) { return simt_float_bits(unknown(x)); }
+SIMT_INLINE float from_bits(int bits) { return unknown(simt_bits_float(bits)); }
 SIMT_INLINE int truncate(float x) { return int(unknown(x)); }
 
 SIMT_INLINE float fast_exp2(float x) { return simt_keep_nan(x, simt_fast_exp2f(x)); }
@@ -65,6 +71,8 @@ SIMT_INLINE int floor_divide(int a, int b) {
   const int quotient = opaque(a) / opaque(b);
   return quotient - (opaque(quotient * b != a) & opaque((a ^ b) < 0));
 }
+
+SIMT_INLINE int divide_unsigned(int a, int b) { return simt_opaque(a) / simt_opaque(b); }
 
 template <int PLACES, int L1_BYTES, int L1_WAYS>
 SIMT_INLINE void meet_other_places(int place) {
@@ -91,6 +99,16 @@ SIMT_INLINE void store_half(Half *to, uint16_t bits) {
   SIMT_ELSE
     asm volatile("sh %0, 0(%1)  # low" ::"r"(bits), "r"(to) : "memory");
   SIMT_ENDIF
+}
+
+// So do the four bytes of a word.
+SIMT_INLINE void store_byte(void *to, int bits) {
+#pragma unroll
+  for (unsigned turn = 0; turn < 4; turn++) {
+    SIMT_IF((reinterpret_cast<uintptr_t>(to) & 3) == turn)
+      asm volatile("sb %0, 0(%1)" ::"r"(bits), "r"(to) : "memory");
+    SIMT_ENDIF
+  }
 }
 
 }  // namespace simt
