@@ -3,7 +3,7 @@
 from enum import IntEnum, auto
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U32, Array, Ref, Struct
+from simt.engine.native.layout import U8, U32, Array, Fixed, Part, Struct
 
 NONE = -1
 CACHE_RING = 64  # holds all of a cache's requests
@@ -97,10 +97,10 @@ class WriteBackCache(Struct):
     is_clocked: bool  # the first stage was loaded a cycle ago
     first: Lookup
     second: Lookup
-    starts_at: int
-    line_shift: int
-    set_mask: int
-    ways: int
+    starts_at: Fixed
+    line_shift: Fixed
+    set_mask: Fixed
+    ways: Fixed
     tags: Array[U32]  # line + 1, or 0
     dirty: Array[bool]
     victims: int  # the shift register that picks them
@@ -112,7 +112,7 @@ class WriteBackCache(Struct):
     free: int  # of those, as a mask
     freed: int  # in the cycle `freed_at`
     freed_at: int
-    reply_cycles: int
+    reply_cycles: Fixed
     replied: int
     replies_taken: int
     refused: int
@@ -133,7 +133,6 @@ class LinePiece(Struct):
     """As much of an L0's line as the L1 takes at a time."""
 
     line: int  # the L1's
-    due: int
     entry: U8
     is_write: bool
     is_last: bool
@@ -143,7 +142,7 @@ class LinePiece(Struct):
 class Uplink(Struct):
     """From an L0 to the L1. An instruction cache's has a queue; a data cache's keeps replies in order."""
 
-    cache: Ref[WriteBackCache]
+    cache: Part[WriteBackCache]
     depth: int  # of that queue, in pieces; 0 for none
     pieces: int  # of a line
     pushed: int

@@ -3,7 +3,7 @@
 from enum import IntEnum, auto
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U16, Array, Struct
+from simt.engine.native.layout import U8, U16, Array, Fixed, Struct
 from simt.engine.state.buses import Link
 from simt.engine.state.memory import REGISTER_NAMES, Footprint, MicroOp
 from simt.engine.state.muon.caches import Uplink, WriteBackCache
@@ -112,6 +112,7 @@ class MuonWarp(Struct):
     issued: int
     held_cycles: int  # as much of `Hold.long_cycles` as its books have dealt with
     buffer: Array[U16]
+    head_target: int  # the register that the head of the buffer writes
     held_by: int  # a barrier or a fence
     released_at: int
     naps_until: int
@@ -254,19 +255,19 @@ class MuonCluster(Struct):
 
 class MuonTiming(Struct):
     counts_events: bool  # for the counter CSRs
-    all_rows: int
-    on_way_limit: int
-    buffer_mask: int
-    fetch_mask: int
-    most_readers: int
-    multiply_cycles: int
-    divide_lanes: int
-    barrier_cycles: int
-    queue_depth: int
-    queue_mask: int
-    sub_bank_mask: int
-    shared_cycles: int
-    l2_starts_at: int
+    all_rows: Fixed
+    on_way_limit: Fixed
+    buffer_mask: Fixed
+    fetch_mask: Fixed
+    most_readers: Fixed
+    multiply_cycles: Fixed
+    divide_lanes: Fixed
+    barrier_cycles: Fixed
+    queue_depth: Fixed
+    queue_mask: Fixed
+    sub_bank_mask: Fixed
+    shared_cycles: Fixed
+    l2_starts_at: Fixed
     pipes: Annotated[Array[U8], KIND_COUNT]
     groups: Annotated[Array[U8], KIND_COUNT]
     stages: Annotated[Array[U8], KIND_COUNT]

@@ -1,8 +1,9 @@
 """One cycle of a machine of Muon clusters. Replies move before the parts that take them, requests after."""
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.state.machine import Cluster, Machine
+from simt.engine.state.machine import Machine
 from simt.engine.state.muon.caches import NONE
+from simt.engine.state.muon.pipeline import MuonCluster
 from simt.engine.timing.memory.links import is_due
 from simt.engine.timing.muon.cache import tick_cache
 from simt.engine.timing.muon.core import start_warps, tick_core
@@ -13,10 +14,9 @@ from simt.engine.timing.muon.uplinks import pass_replies, pass_requests
 
 
 @inlined
-def _has_l1_work(cluster: Cluster) -> bool:
-    own = cluster.muon
+def _is_l1_busy(own: MuonCluster) -> bool:
     replies = own.cache.replied - own.cache.replies_taken
-    return own.cache.is_awake | own.asking | own.returning | own.answers.beats | replies != 0
+    return own.cache.is_awake | (own.cache.offer != NONE) | own.returning | own.answers.beats | replies != 0
 
 
 @outlined
@@ -29,10 +29,11 @@ def _tick_l1(machine: Machine, number: int, now: int) -> None:
     if own.lent != 0:
         send_receipts(machine, own, now)
     if own.asking != 0:
-        pass_requests(own, now)
+        pass_requests(machine, machine.clusters[number], now)
     if own.cache.offer != NONE:
         ask_l2(machine, own, number, now)
-    machine.next_cycle = now + 1
+    if _is_l1_busy(own):
+        machine.next_cycle = now + 1
 
 
 @inlined
@@ -51,7 +52,7 @@ def _tick_cluster(machine: Machine, number: int, now: int) -> None:
         if machine.wake_at[core.index] <= now:
             tick_core(machine, core, machine.cycle)
         machine.next_cycle = min(machine.next_cycle, machine.wake_at[core.index])
-    if _has_l1_work(cluster):
+    if _is_l1_busy(own) | (own.asking != 0):
         _tick_l1(machine, number, now)
 
 

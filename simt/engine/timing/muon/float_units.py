@@ -5,7 +5,7 @@ So one piece can overtake another.
 """
 
 from simt.engine.native.compiler import inlined
-from simt.engine.native.scalars import lowest_bit, next_in_turn, set_bits
+from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, set_bits
 from simt.engine.observers.defects.muon.floats import watch_fp32_entry, watch_fp32_piece
 from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Core, Machine
@@ -44,7 +44,7 @@ def unit_of(pipeline: MuonCore, pipe: int) -> LaneUnit:
 @inlined
 def _format_of(instruction: InFlight) -> int:
     micro_op = instruction.micro_op
-    return _BF16 if micro_op.variant == Variant.BF16 and micro_op.kind != Kind.FLOAT_CONVERT else _FP32
+    return choose((micro_op.variant == Variant.BF16) & (micro_op.kind != Kind.FLOAT_CONVERT), _BF16, _FP32)
 
 
 @inlined
@@ -76,7 +76,7 @@ def take_result(pipeline: MuonCore, pipe: int) -> int:
 @inlined
 def _start_piece(machine: Machine, pipeline: MuonCore, unit: LaneUnit, pipe: int, now: int) -> None:
     """The formats take turns. The divider works on one piece, while the next waits in its register."""
-    format = 1 - unit.last_format if unit.pieces_left[1 - unit.last_format] != 0 else unit.last_format
+    format = unit.last_format ^ (unit.pieces_left[1 - unit.last_format] != 0)
     instruction = pipeline.instructions[unit.entering[format]]
     cycles = machine.muon.stages[instruction.micro_op.kind]
     group = machine.muon.groups[instruction.micro_op.kind]
@@ -156,9 +156,8 @@ def _end_piece(machine: Machine, core: Core, unit: LaneUnit, pipe: int, finished
     unit.filled ^= (part.popped == part.pushed) << number
     if pipe == Pipe.FPU and piece.format == _FP32:
         watch_fp32_piece(machine, core, piece)
-    if piece.is_last:
-        unit.results[piece.format] = piece.instruction
-        core.muon.offering |= 1 << pipe
+    unit.results[piece.format] = choose(piece.is_last, piece.instruction, NONE)
+    core.muon.offering |= piece.is_last << pipe
 
 
 @inlined

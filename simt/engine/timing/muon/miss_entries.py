@@ -127,7 +127,8 @@ def step_entries(cache: WriteBackCache, older: int) -> bool:
 
 @inlined
 def are_moving(entries: MissEntries) -> bool:
-    return entries.busy & ~(entries.waiting | entries.evicted & ~entries.acknowledged) != 0
+    """The others wait for the level below, which wakes the cache."""
+    return entries.busy & ~(entries.asking | entries.waiting | entries.evicted & ~entries.acknowledged) != 0
 
 
 @inlined
@@ -143,6 +144,7 @@ def offer_taken(cache: WriteBackCache) -> None:
         cache.entries.asking ^= 1 << cache.offer
         cache.entries.waiting |= 1 << cache.offer
     cache.offer = NONE
+    cache.is_awake = True
 
 
 @inlined

@@ -2,10 +2,10 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
-from simt.engine.native.vectors import load_bytes
+from simt.engine.native.vectors import load, load_bytes, store_low_bytes
 from simt.engine.observers.defects.muon.overtaking import note_taken, pass_own_lanes
 from simt.engine.state.machine import Cluster, Machine
-from simt.engine.state.memory import MAX_LANES, Pattern
+from simt.engine.state.memory import MAX_LANES, VECTOR_LANES, Pattern
 from simt.engine.state.muon.lsu import BANK_RING, SubBanks
 from simt.engine.state.muon.pipeline import InFlight
 from simt.engine.timing.memory.links import next_downwards
@@ -87,6 +87,27 @@ def _take(machine: Machine, cluster: Cluster, lanes: int, taking: int, is_broadc
 
 
 @inlined
+def _serve_row(machine: Machine, cluster: Cluster, now: int) -> bool:
+    """A short cut for one access to consecutive words, which has no conflict. False if the heads are not."""
+    banks, mask = cluster.muon.banks, machine.muon.sub_bank_mask
+    lanes = banks.requests.accesses.one
+    footprint = _instruction_at(cluster, lanes).footprint
+    is_row = (footprint.pattern == Pattern.CONSECUTIVE) & (machine.lanes <= mask + 1)
+    if not (is_row & (lanes & (lanes - 1) != 0) & (_companions(banks, lanes) == lanes)):
+        return False
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        store_low_bytes(banks.lane_banks + first, load(footprint.addresses + first) >> 2 & mask)
+    taking = 0
+    for lane in set_bits(lanes):
+        bank = banks.lane_banks[lane]
+        banks.last_lanes[bank] = lane
+        taking |= 1 << bank
+    _take(machine, cluster, lanes, taking, False, now)
+    pop_for_cores(banks.requests, lanes)
+    return True
+
+
+@inlined
 def _serve(machine: Machine, cluster: Cluster, refusing_writes: int, now: int) -> None:
     """Each sub-bank takes one lane, in turn from the highest down."""
     banks = cluster.muon.banks
@@ -148,7 +169,8 @@ def tick_shared_memory(machine: Machine, cluster: Cluster, now: int) -> None:
     refusing_writes = _full_of_writes(banks)
     hand_to_cores(machine, cluster, now)
     leave_sub_banks(banks, full_returns, now)
-    if banks.requests.cores.one != 0 and banks.replied - banks.returned <= BANK_RING - MAX_LANES:
+    can_serve = banks.requests.cores.one != 0 and banks.replied - banks.returned <= BANK_RING - MAX_LANES
+    if can_serve and not (refusing_writes | banks.held_reads == 0 and _serve_row(machine, cluster, now)):
         _serve(machine, cluster, refusing_writes, now)
     if banks.requesting != 0:
         _admit_core(cluster, full_requests, now)

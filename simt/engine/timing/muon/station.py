@@ -8,7 +8,7 @@ from simt.engine.native.scalars import lowest_bit, next_in_turn, set_bits
 from simt.engine.state.codes import Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
-from simt.engine.state.muon.pipeline import InFlight, MuonCore, Pipe, Scoreboard
+from simt.engine.state.muon.pipeline import InFlight, MuonCore, MuonWarp, Pipe, Scoreboard
 from simt.engine.timing.muon.access_queues import has_queue_room, take_place
 from simt.engine.timing.muon.books import hand_on_waits, log_time
 from simt.engine.timing.muon.fetch import count_on_way
@@ -16,10 +16,18 @@ from simt.engine.timing.muon.in_flight import head_of
 
 
 @inlined
+def _has_hazard(own: MuonWarp) -> bool:
+    """An earlier instruction has yet to write the head's destination, or to read it."""
+    return own.scoreboard.is_written[own.head_target] | (own.scoreboard.readers[own.head_target] != 0)
+
+
+@inlined
 def _show_head(machine: Machine, pipeline: MuonCore, warp: Warp) -> None:
-    pipeline.station.heads |= 1 << warp.index
-    is_access = pipeline.instructions[head_of(machine, warp.muon)].pipe == Pipe.LSU
-    pipeline.station.unplaced |= is_access << warp.index
+    station, head = pipeline.station, pipeline.instructions[head_of(machine, warp.muon)]
+    warp.muon.head_target = head.micro_op.rd
+    station.heads |= 1 << warp.index
+    station.unplaced |= (head.pipe == Pipe.LSU) << warp.index
+    station.blocked |= _has_hazard(warp.muon) << warp.index
 
 
 @inlined
@@ -55,10 +63,9 @@ def _count_readers(board: Scoreboard, micro_op: MicroOp, change: int) -> None:
 @inlined
 def _await(board: Scoreboard, register: int, row: int) -> int:
     """1 if the row now waits for one more register."""
-    if not board.is_written[register] or board.waiting_rows[register] >> row & 1 != 0:
-        return 0
-    board.waiting_rows[register] |= 1 << row
-    return 1
+    is_new = board.is_written[register] & ~board.waiting_rows[register] >> row & 1
+    board.waiting_rows[register] |= is_new << row
+    return is_new
 
 
 @inlined
@@ -95,28 +102,24 @@ def admit(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.muon
     station = pipeline.station
     candidates = station.heads & ~(station.unplaced | station.blocked)
-    while candidates != 0:
-        warp = core.warps[next_in_turn(candidates, station.admit_pointer)]
-        number, board = head_of(machine, warp.muon), warp.muon.scoreboard
-        micro_op = pipeline.instructions[number].micro_op
-        if board.is_written[micro_op.rd] | (board.readers[micro_op.rd] != 0):
-            station.blocked |= 1 << warp.index
-            candidates ^= 1 << warp.index
-            continue
-        _count_readers(board, micro_op, 1)
-        most = max(max(board.readers[micro_op.rs1], board.readers[micro_op.rs2]), board.readers[micro_op.rs3])
-        if most > machine.muon.most_readers:
-            _count_readers(board, micro_op, -1)
-        else:
-            _enter_row(machine, core, warp, number, now)
+    if candidates == 0:
         return
+    warp = core.warps[next_in_turn(candidates, station.admit_pointer)]
+    number, board = head_of(machine, warp.muon), warp.muon.scoreboard
+    micro_op = pipeline.instructions[number].micro_op
+    _count_readers(board, micro_op, 1)
+    most = max(max(board.readers[micro_op.rs1], board.readers[micro_op.rs2]), board.readers[micro_op.rs3])
+    if most > machine.muon.most_readers:
+        _count_readers(board, micro_op, -1)
+    else:
+        _enter_row(machine, core, warp, number, now)
 
 
 @inlined
 def _unblock(machine: Machine, core: Core, warp: Warp, cause: int, cycle: int) -> None:
-    """The warp's head, if it has a hazard, looks again from `cycle` on."""
+    """The warp's head, if it had a hazard and has none left, can be admitted from `cycle` on."""
     station = core.muon.station
-    if station.blocked >> warp.index & 1 != 0:
+    if station.blocked >> warp.index & (not _has_hazard(warp.muon)) != 0:
         station.blocked ^= 1 << warp.index
         waits = core.muon.instructions[head_of(machine, warp.muon)].waits
         waits.hazard_ended_at = cycle

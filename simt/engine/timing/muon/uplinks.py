@@ -3,8 +3,7 @@
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.state.machine import Cluster, Machine
-from simt.engine.state.muon.caches import NONE, LinePiece, Uplink, WriteBackCache
-from simt.engine.state.muon.pipeline import MuonCluster
+from simt.engine.state.muon.caches import NONE, LinePiece, Uplink
 from simt.engine.timing.memory.links import next_downwards
 from simt.engine.timing.muon.cache import accept, can_accept, has_reply, take_reply
 from simt.engine.timing.muon.miss_entries import offer_taken, offered_line, take_answer
@@ -18,13 +17,14 @@ def _piece(link: Uplink, count: int) -> LinePiece:
 
 
 @inlined
-def _split_offer(link: Uplink, below: WriteBackCache, due: int) -> None:
+def _split_offer(machine: Machine, cluster: Cluster, uplink: int, now: int) -> None:
+    link, below = cluster.muon.uplinks[uplink], cluster.muon.cache
     cache = link.cache
+    machine.wake_at[cluster.cores[uplink >> 1].index] = machine.next_cycle = now + 1
     first_line = offered_line(cache) << cache.line_shift >> below.line_shift
     for number in range(link.pieces):
         piece = _piece(link, link.pushed + number)
         piece.line = first_line + number
-        piece.due = due
         piece.entry = cache.offer
         piece.is_write = cache.offers_write
         piece.is_last = number == link.pieces - 1
@@ -36,28 +36,29 @@ def _split_offer(link: Uplink, below: WriteBackCache, due: int) -> None:
 
 
 @inlined
-def _wants_l1(link: Uplink, below: WriteBackCache, now: int) -> bool:
+def _wants_l1(machine: Machine, cluster: Cluster, number: int, now: int) -> bool:
+    link = cluster.muon.uplinks[number]
     queued = link.pushed - link.sent
     if link.depth == 0:
         return queued != 0 or link.cache.offer != NONE
     if link.cache.offer != NONE and queued < link.depth:
-        _split_offer(link, below, now + 1)
+        _split_offer(machine, cluster, number, now)
     return queued != 0
 
 
 @inlined
-def pass_requests(own: MuonCluster, now: int) -> None:
+def pass_requests(machine: Machine, cluster: Cluster, now: int) -> None:
     """After the caches' own turns in this cycle."""
-    wanting = 0
+    own, wanting = cluster.muon, 0
     for number in set_bits(own.asking):
         link = own.uplinks[number]
-        wanting |= _wants_l1(link, own.cache, now) << number
+        wanting |= _wants_l1(machine, cluster, number, now) << number
         own.asking ^= (link.pushed == link.sent and link.cache.offer == NONE) << number
     if wanting != 0 and can_accept(own.cache, now):
         own.last_uplink = number = next_downwards(wanting, own.last_uplink)
         link = own.uplinks[number]
         if link.pushed == link.sent:
-            _split_offer(link, own.cache, now)
+            _split_offer(machine, cluster, number, now)
         piece = _piece(link, link.sent)
         name = link.sent & link.mask if link.depth == 0 else piece.entry
         accept(own.cache, piece.line, piece.is_write, name << _LINK_BITS | number)
