@@ -57,7 +57,8 @@ def test_the_first_instruction_waits_for_the_caches_to_clear_their_tags():
     ],
 )
 def test_a_unit_s_latency_and_when_it_takes_the_next(operation, cycles, interval):
-    quiet = 12 * ["sw.shared zero, 0(zero)"]  # these never compete for the commit port
+    # Stores never compete for the commit port, and the branch keeps the rest back.
+    quiet = [*4 * ["sw.shared zero, 0(zero)"], "beq a1, a0, next; next: sw.shared zero, 0(zero)"]
     first, second, *_ = times_of("; ".join([operation.format("a0"), operation.format("a1"), *quiet]))
     assert (latency(first), second.issue - first.issue) == (cycles, interval)
 
