@@ -214,7 +214,7 @@ class MuonSfu(Struct):
 
 
 class MuonCore(Struct):
-    due_at: int  # when it next has work, as far as this cycle has found
+    due_at: int  # when its stages next have work, as far as this cycle has found
     last_busy_at: int
     offering: int  # a `Pipe` with a result
     working: int  # one that must be looked at in each cycle

@@ -66,6 +66,11 @@ def _offer(pipeline: MuonCore, lone: int) -> int:
 
 
 @inlined
+def has_requests(unit: MuonCoalescer) -> bool:
+    return unit.port.one | unit.heads.one | unit.pushed - unit.popped != 0
+
+
+@inlined
 def coalesce(machine: Machine, core: Core, now: int) -> None:
     """After the cache's own turn in this cycle."""
     pipeline = core.muon

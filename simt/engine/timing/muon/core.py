@@ -14,6 +14,7 @@ from simt.engine.timing.books import blame
 from simt.engine.timing.muon.access_queues import give_operands
 from simt.engine.timing.muon.books import book_hold, book_issue, book_resumption, log_time
 from simt.engine.timing.muon.cache import tick_cache
+from simt.engine.timing.muon.coalescer import has_requests
 from simt.engine.timing.muon.counters import count_cycle, count_sleep
 from simt.engine.timing.muon.fetch import receive, resume, schedule
 from simt.engine.timing.muon.float_units import enter_unit, take_result, tick_unit
@@ -171,12 +172,26 @@ def _tick_backend(machine: Machine, core: Core, now: int) -> None:
 
 
 @inlined
-def tick_core(machine: Machine, core: Core, now: int) -> None:
+def _tick_stages(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.muon
-    code, data, renamed = pipeline.code, pipeline.data, pipeline.front.renaming
+    renamed = pipeline.front.renaming
     pipeline.due_at = NEVER
     if machine.muon.counts_events and now != 0:
         count_sleep(machine, core, now)
+    schedule(machine, core, now)
+    receive(machine, core, now)
+    _tick_backend(machine, core, now)
+    if renamed != NONE:
+        enter_buffer(machine, core, core.warps[renamed])
+    pipeline.due_at = choose((pipeline.offering != 0) | (renamed != NONE), now + 1, pipeline.due_at)
+
+
+@inlined
+def tick_core(machine: Machine, core: Core, now: int) -> None:
+    """The stages sleep on while the data cache is busy with nothing that they can see."""
+    pipeline = core.muon
+    code, data = pipeline.code, pipeline.data
+    is_due = (pipeline.due_at <= now) | code.is_awake | data.flush.is_active
     if code.is_awake:
         tick_cache(code, now)
     if data.is_awake:
@@ -187,11 +202,7 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
     if code.offer & data.offer != NONE:
         asking = (code.offer != NONE) | (data.offer != NONE) << 1
         machine.clusters[core.cluster].muon.asking |= asking << 2 * core.index_in_cluster
-    schedule(machine, core, now)
-    receive(machine, core, now)
-    _tick_backend(machine, core, now)
-    if renamed != NONE:
-        enter_buffer(machine, core, core.warps[renamed])
-    is_busy = code.is_awake | data.is_awake | (pipeline.offering != 0) | (renamed != NONE)
-    machine.wake_at[core.index] = wake_at = choose(is_busy, now + 1, pipeline.due_at)
+    if is_due | (data.replied != data.replies_taken) | data.is_open & has_requests(pipeline.lsu.coalescer):
+        _tick_stages(machine, core, now)
+    machine.wake_at[core.index] = wake_at = choose(code.is_awake | data.is_awake, now + 1, pipeline.due_at)
     machine.next_cycle = min(machine.next_cycle, wake_at)

@@ -9,7 +9,7 @@ from simt.engine.state.muon.lsu import GLOBAL, STORING, MuonLsu
 from simt.engine.state.muon.pipeline import MuonCore, Pipe
 from simt.engine.timing.muon.access_queues import end_access, let_pass, next_to_send, queue_of, take_answered
 from simt.engine.timing.muon.books import log_time
-from simt.engine.timing.muon.coalescer import coalesce
+from simt.engine.timing.muon.coalescer import coalesce, has_requests
 from simt.engine.timing.muon.in_flight import release
 from simt.engine.timing.muon.lanes import like_lowest, lowest_head, pop_lanes, push_lanes
 from simt.engine.timing.muon.uncoalescer import has_replies, uncoalesce
@@ -122,7 +122,7 @@ def tick_lsu(machine: Machine, core: Core, now: int) -> None:
     lsu = pipeline.lsu
     unit = lsu.coalescer
     has_global_room = unit.port.two == 0
-    if unit.port.one | unit.heads.one | unit.pushed - unit.popped != 0:
+    if has_requests(unit):
         coalesce(machine, core, now)
     if lsu.sending != NONE:
         _send(machine, core, has_global_room, now)

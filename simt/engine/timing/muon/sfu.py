@@ -75,7 +75,7 @@ def take_report(machine: Machine, cluster: Cluster, now: int) -> None:
         for released in set_bits(other.woken):
             other.warps[released].muon.released_at = now + machine.muon.barrier_cycles - 1
             book_release(machine, other, other.warps[released], now)
-            machine.wake_at[other.index] = now
+            machine.wake_at[other.index] = other.muon.due_at = now
         other.muon.sfu.releasing |= other.woken
         other.muon.sfu.waiting |= other.woken
         other.woken = 0
