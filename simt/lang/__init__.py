@@ -7,6 +7,8 @@ from simt.lang.host.kernel import kernel
 from simt.lang.operations.asynchronous import async_copy, async_matmul, async_wait
 from simt.lang.operations.debugging import debug_tile, stage
 from simt.lang.operations.events import event
+from simt.lang.operations.grid import grid_sum
+from simt.lang.operations.rows import row_argmax, row_cumsum, row_max, row_min, row_sum
 from simt.lang.operations.softmax import online_softmax
 from simt.lang.operations.threads import (
     barrier,
@@ -40,8 +42,6 @@ from simt.lang.operations.tiles import (
     log2,
     maximum,
     minimum,
-    row_max,
-    row_sum,
     rsqrt,
     shared,
     sigmoid,
@@ -78,6 +78,7 @@ __all__ = [
     "floor",
     "from_function",
     "grid_barrier",
+    "grid_sum",
     "i8",
     "i32",
     "kernel",
@@ -90,7 +91,10 @@ __all__ = [
     "num_threads",
     "num_warps",
     "online_softmax",
+    "row_argmax",
+    "row_cumsum",
     "row_max",
+    "row_min",
     "row_sum",
     "rsqrt",
     "shared",

@@ -52,12 +52,15 @@ def identifier(text: str) -> str:
     return plain if plain[:1].isalpha() else f"t{plain}"
 
 
+def quoted(text: str) -> str:
+    data = text.encode(errors="surrogateescape")
+    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data) + '"'
+
+
 def for_compiler(lines: Iterable[Line]) -> Iterator[str]:
     """Each line under a directive that gives it its Python line."""
     for line in lines:
-        name = line.place.file.encode(errors="surrogateescape")
-        escaped = "".join(chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in name)
-        yield f'#line {line.place.line} "{escaped}"'
+        yield f"#line {line.place.line} {quoted(line.place.file)}"
         yield "  " * line.depth + line.text
 
 

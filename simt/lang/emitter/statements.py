@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from simt.lang.emitter.expressions import Expressions, c_type
-from simt.lang.emitter.lines import CppWriter
+from simt.lang.emitter.lines import CppWriter, quoted
 from simt.lang.ir.arithmetic import held_as
 from simt.lang.ir.buffers import Buffer
 from simt.lang.ir.kernel import KernelIr
@@ -73,7 +73,9 @@ class Statements:
             case _:
                 raise TypeError(f"no pass has lowered this {type(statement).__name__}")
 
-    def _argument(self, argument: Value | Pointer | None) -> str:
+    def _argument(self, argument: Value | Pointer | str | None) -> str:
+        if isinstance(argument, str):
+            return quoted(argument)
         if isinstance(argument, Pointer):
             offset = self._kernel.placed(argument.buffer).offset(argument.index)
             return f"&{self.values.element(argument.buffer, offset)}"

@@ -38,9 +38,10 @@ class Progress:
     shared: list[Buffer] = field(default_factory=list)
     versions: dict[Buffer, int] = field(default_factory=dict)  # counts the writes to each array
     dumps: dict[str, Dump] = field(default_factory=dict)
+    scratch: list[Buffer] = field(default_factory=list)  # global arrays that are no arguments
 
     def copy(self) -> "Progress":
-        return Progress(list(self.shared), dict(self.versions), dict(self.dumps))
+        return Progress(list(self.shared), dict(self.versions), dict(self.dumps), list(self.scratch))
 
 
 class Builder:

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, NoReturn
 
+from simt.lang.frontend import gathers
 from simt.lang.frontend.builder import builder
 from simt.lang.frontend.control import Arm, Scope, Variables, as_run_time, branch, refuse_unset
 from simt.lang.frontend.folds import matmul
 from simt.lang.frontend.lists import mark_shared
+from simt.lang.frontend.messages import Text, joined, text_of
 from simt.lang.frontend.numbers import RunTime, Settled, computed, held, is_number, value_of
 from simt.lang.frontend.selections import describe
 from simt.lang.frontend.tiles import Tile, each_element, elementwise
@@ -50,10 +52,12 @@ _TILE_ATTRIBUTES = ("T", "shape", "dtype", "reshape")
 def has_run_time_part(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(map(has_run_time_part, value))
-    return isinstance(value, RunTime | Tile)
+    return isinstance(value, RunTime | Tile | Text)
 
 
 def operate(name: Operator, *operands: object) -> Any:
+    if any(isinstance(each, Text) for each in operands):
+        raise SimtError("text with run-time values is only for print and assert", cure="write one f-string")
     if name is Operator.MATMUL and has_run_time_part(operands):
         return matmul(*operands)
     if name is Operator.POW and isinstance(operands[1], Settled):  # only a constant exponent keeps an integer
@@ -157,7 +161,7 @@ class Evaluator(Scope):
         if not isinstance(container, Tile) and has_run_time_part(key) and not isinstance(key, Settled):
             cure = "loop with unrolled(), or keep the values in an input array or a shared tile"
             raise SimtError(f"a {type(container).__name__} cannot be indexed by a run-time value", cure=cure)
-        return container[key]
+        return gathers.read(container, key) if isinstance(container, Tile) else container[key]
 
     def _attribute(self, node: ast.Attribute) -> Any:
         owner = self.value(node.value)
@@ -170,12 +174,12 @@ class Evaluator(Scope):
         mark_shared(value := getattr(owner, node.attr))
         return value
 
-    def _joinedstr(self, node: ast.JoinedStr) -> str:
-        return "".join(map(self.value, node.values))
+    def _joinedstr(self, node: ast.JoinedStr) -> Text | str:
+        return joined(map(self.value, node.values))
 
-    def _formattedvalue(self, node: ast.FormattedValue) -> str:
+    def _formattedvalue(self, node: ast.FormattedValue) -> Text | str:
         if has_run_time_part(value := self.value(node.value)):
-            raise SimtError("text cannot hold a run-time value", cure="look at it with debug_tile()")
+            return text_of(value, self.value(node.format_spec) or "")
         return format(
             repr(value) if node.conversion == ord("r") else value, self.value(node.format_spec) or ""
         )

@@ -19,7 +19,7 @@ def as_tile(value: object, what: str) -> Tile:
     return value
 
 
-def _matrix(value: object, what: str) -> Tile:
+def as_matrix(value: object, what: str) -> Tile:
     tile = as_tile(value, what)
     if len(fixed_shape(tile)) != 2:
         cure = "index it down to two axes, or add one with v[None, :]"
@@ -28,7 +28,7 @@ def _matrix(value: object, what: str) -> Tile:
 
 
 def matmul(left: object, right: object) -> Tile:
-    a, b = _matrix(left, "`@`"), _matrix(right, "`@`")
+    a, b = as_matrix(left, "`@`"), as_matrix(right, "`@`")
     (rows, depth), (height, columns) = fixed_shape(a), fixed_shape(b)
     if depth != height:
         cause = f"a tile of {shape_text(a.shape)} cannot multiply one of {shape_text(b.shape)}"
@@ -55,7 +55,7 @@ def neutral(operator: Operator, tile: Tile) -> Value:
 
 def reduce_rows(value: object, name: str, operator: Operator) -> View:
     """Threads share a long row: each reduces a part, and a second operation the parts' results."""
-    tile = _matrix(value, name)
+    tile = as_matrix(value, name)
     (rows, columns), start = fixed_shape(tile), typed(neutral(operator, tile))
     most = min(builder().threads // rows, math.isqrt(columns)) if columns > _SHORT_ROW else 1
     parts = max(count for count in range(1, max(most, 1) + 1) if columns % count == 0)

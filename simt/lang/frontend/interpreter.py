@@ -10,6 +10,7 @@ from functools import partial, reduce
 from types import FunctionType, MethodType
 from typing import Any, TypeGuard
 
+from simt.lang.frontend import gathers, messages
 from simt.lang.frontend.builder import PRIMITIVES, builder
 from simt.lang.frontend.control import CALLED, LOOPING, RESULT, RUNNING, Arm, Variables, branch, refuse_unset
 from simt.lang.frontend.definitions import definition_of, is_library
@@ -147,7 +148,7 @@ class Interpreter(Evaluator):
             function = Function.of(function)
         name = getattr(function, "__name__", describe(function))
         if function is print:
-            raise SimtError("a kernel cannot print", cure="look at values with debug_tile()")
+            return messages.show(*arguments, **keywords)
         is_ours = isinstance(function, Function | ElementType) or (
             isinstance(function, FunctionType) and function in PRIMITIVES
         )
@@ -209,7 +210,7 @@ class Interpreter(Evaluator):
 
     def _store(self, target: ast.Subscript, container: Any, key: Any, value: Any) -> None:
         if isinstance(container, Tile):
-            container[key] = value
+            gathers.write(container, key, value)
             return
         root = target.value
         while isinstance(root, ast.Subscript):
@@ -254,7 +255,7 @@ class Interpreter(Evaluator):
         name, target = OPERATORS[type(node.op)], node.target
         if isinstance(target, ast.Subscript):
             container, key = self.value(target.value), self.value(target.slice)
-            old = container[key]
+            old = gathers.read(container, key) if isinstance(container, Tile) else container[key]
         else:
             old = self.value(target)
         self._refuse_shared(target, old)
@@ -273,11 +274,15 @@ class Interpreter(Evaluator):
         pass
 
     def _assert(self, node: ast.Assert) -> None:
-        if isinstance(holds := truth(self.value(node.test)), Scalar):
-            cure = "assert on parameters and shapes; check the inputs' values on the host, in `prepare`"
-            raise SimtError("an assertion must be decided when compiling", cure=cure)
-        if not holds:
-            cause = str(self.value(node.msg) or f"`{ast.unparse(node.test)}` does not hold")
+        holds = truth(self.value(node.test))
+        if not isinstance(holds, Scalar) and holds:
+            return
+        message = messages.text_of(self.value(node.msg)) if node.msg else ""
+        # `assert False` marks a place that must not be reached, and so does any with run-time values to tell.
+        if not isinstance(holds, bool) or isinstance(node.test, ast.Constant) or not isinstance(message, str):
+            messages.check(value_of(holds), message, ast.unparse(node.test))
+        else:
+            cause = message or f"`{ast.unparse(node.test)}` does not hold"
             raise SimtError(cause, cure="change the parameters or the machine so that it holds")
 
     def _if(self, node: ast.If) -> None:

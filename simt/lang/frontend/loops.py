@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from simt.lang.frontend.builder import Trip, builder
-from simt.lang.frontend.control import CALLED, LOOPING, RUNNING, Arm, Loop, as_run_time, branch
+from simt.lang.frontend.control import CALLED, LOOPING, RUNNING, Arm, Loop, Scope, as_run_time, branch
 from simt.lang.frontend.expressions import Evaluator, constant_items, truth
-from simt.lang.frontend.numbers import at_run_time, is_number, value_of
+from simt.lang.frontend.numbers import Number, at_run_time, is_number, value_of
 from simt.lang.ir.arithmetic import apply, both, held_as, select
 from simt.lang.ir.integers import assumed, floor_divide
 from simt.lang.ir.statements import Declare, Label, WarpGroup
@@ -120,8 +120,8 @@ def _unrolled(frame: Evaluator, node: ast.For, items: list[object]) -> None:
             trip()
 
 
-def _counted(
-    frame: Evaluator, span: Range, name: str, body: Callable[[Value], None], *, is_over_blocks: bool = False
+def counted(
+    frame: Scope, span: Range, name: str, body: Callable[[Value], None], *, is_over_blocks: bool = False
 ) -> None:
     out = builder()
     counter = out.variable(name, "i32", spread_of(span.start, span.step))
@@ -146,7 +146,7 @@ def _range(frame: Evaluator, node: ast.For, span: Range) -> None:
         _trip(frame, node, [*builder().trips, here])
 
     if span.has_not_passed(span.start) is not False:
-        return _counted(frame, span, ast.unparse(node.target), body)
+        return counted(frame, span, ast.unparse(node.target), body)
     # What the loop would set is a run-time value, as it would be after any other count of trips.
     stored = {
         each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
@@ -169,6 +169,15 @@ def _while(frame: Evaluator, node: ast.While) -> None:
 
 
 def _blocks(frame: Evaluator, node: ast.For, grid: Grid) -> None:
+    def body(number: Value, ids: list[Number]) -> None:
+        frame.bind(node.target, ids if len(ids) > 1 or isinstance(node.target, ast.Tuple) else ids[0])
+        _trip(frame, node, [])
+
+    over_blocks(frame, grid, body)
+
+
+def over_blocks(frame: Scope, grid: Grid, block: Callable[[Value, list[Number]], None]) -> None:
+    """`block` takes its number, and its place in the grid."""
     out, count = builder(), math.prod(grid.sizes)
     out.require_together("a loop over blocks")
     if out.block_number is not None:
@@ -179,15 +188,14 @@ def _blocks(frame: Evaluator, node: ast.For, grid: Grid) -> None:
         strides = [math.prod(grid.sizes[axis + 1 :]) for axis in range(len(grid.sizes))]
         pairs = zip(strides, grid.sizes, strict=True)
         ids = [at_run_time(apply(Operator.MOD, floor_divide(number, stride), size)) for stride, size in pairs]
-        frame.bind(node.target, ids if len(ids) > 1 or isinstance(node.target, ast.Tuple) else ids[0])
         out.add(Label("enter", blocks=count, place=out.place))
         with out.setting(block_number=number):
-            _trip(frame, node, [])
+            block(number, list(ids))
         out.add(Label("leave", blocks=count, place=out.place))
         if frame.variables[LOOPING] is not True:
             raise SimtError("a block cannot `break`: blocks have no order", cure="leave it with `continue`")
 
-    _counted(frame, Range(out.block.slot, count, out.block.slots), "block", body, is_over_blocks=True)
+    counted(frame, Range(out.block.slot, count, out.block.slots), "block", body, is_over_blocks=True)
 
 
 def run_group(frame: Evaluator, group: WarpGroup, body: Arm) -> None:

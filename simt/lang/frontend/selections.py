@@ -102,7 +102,7 @@ def select_from(shape: tuple[Value, ...], key: object) -> Selection:
 
 def _integer(key: object) -> Value:
     if not is_number(key) or kind_of(value_of(key)) == "f32":
-        cure = "use an integer or a slice; from_function() gathers elements by computed indices"
+        cure = "use an integer, a slice or a tile of integers"
         raise SimtError(f"{describe(key)} cannot be an index", cure=cure)
     return held_as(value_of(key), "i32")
 

@@ -290,7 +290,7 @@ def _broadcast(tile: Tile, shape: tuple[int, ...]) -> Tile:
     return tile if own == shape else tile.rearranged(stretched(own, shape))
 
 
-def _as_tile(operand: Tile | Number, shape: tuple[int, ...]) -> Tile:
+def as_shape(operand: Tile | Number, shape: tuple[int, ...]) -> Tile:
     if isinstance(operand, Tile):
         if isinstance(operand, View):
             check_same_in_all_threads(*operand.selection.locate((0,) * len(operand.shape)).index)
@@ -313,7 +313,7 @@ def elementwise(function: Callable[..., Value], *operands: object) -> Tile | Num
     shape = tuple(map(max, zip(*((1,) * (rank - len(each)) + each for each in shapes), strict=True)))
     fold, parts = None, []
     for each in checked:
-        part = _as_tile(each, shape)
+        part = as_shape(each, shape)
         parts.append(part := stored(part) if part.fold and fold not in (None, part.fold) else part)
         fold = fold or part.fold
     samples = (
@@ -352,7 +352,7 @@ def assign(target: View, value: object) -> None:
     if not isinstance(value, Tile) and not is_number(value):
         raise SimtError(f"a tile cannot take {describe(value)}", cure="assign a tile or a number")
     check_same_in_all_threads(*target.selection.locate((0,) * len(shape)).index)
-    source, index, window = _as_tile(value, shape), axis_indices(shape), target.window
+    source, index, window = as_shape(value, shape), axis_indices(shape), target.window
     check_fresh(source)
     element = out.formula(lambda: target.encoded(source.at(index)))
     operation = TileAssign(

@@ -71,7 +71,12 @@ def _front_end(
         arrivals = out.allocate(
             "barrier arrivals", (len(out.groups) * block.group.warps,), I32, role=BufferRole.EXCHANGE
         )
-    buffers = (*arrays, *out.progress.shared, *(dump.buffer for dump in dumps.values()))
+    buffers = (
+        *arrays,
+        *out.progress.scratch,
+        *out.progress.shared,
+        *(dump.buffer for dump in dumps.values()),
+    )
     return KernelIr(
         out.place,
         block,

@@ -4,7 +4,7 @@ import inspect
 import linecache
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType
@@ -102,6 +102,7 @@ class PythonKernel(Kernel):
             absent = {name: None for name, values in on_device.items() if values is None}
             translation = translate(self._function, buffers, problem.params | absent, request.config, options)
         out = translation.planned
+        _refuse_overlap(out, self.arrays)
         if out.dump_names and not 0 <= options.block < max(out.block_count, 1):
             cause = f"dump_block={options.block} is not one of the kernel's blocks"
             raise SimtError(cause, str(self._place), f"give 0 to {max(out.block_count, 1) - 1}")
@@ -169,7 +170,11 @@ class PythonKernel(Kernel):
     def _add_tiles(
         self, job: Job, out: KernelIr, iterations: tuple[str, ...], known: Mapping[str, Any]
     ) -> None:
-        outputs = [buffer for buffer in out.buffers if buffer.role is BufferRole.OUTPUT]
+        outputs = [
+            buffer
+            for buffer in out.buffers
+            if buffer.role is BufferRole.OUTPUT and buffer.name in self.arrays
+        ]
         expected: dict[str, Any] = {}
         if self._host.reference:
             with np.errstate(all="ignore"):
@@ -216,6 +221,17 @@ class PythonKernel(Kernel):
                     )
         for output in outputs:
             add(output.name, output, 0, output.shape, expected.get(output.name))
+
+
+def _refuse_overlap(out: KernelIr, arrays: Container[str]) -> None:
+    """The terms of sums across blocks take what the arrays leave."""
+    in_global = [each for each in out.buffers if each.role in (BufferRole.INPUT, BufferRole.OUTPUT)]
+    ends = (each.address + out.placed(each).size for each in in_global if each.name in arrays)
+    end = max(ends, default=ARRAYS_BASE)
+    for each in in_global:
+        if each.name not in arrays and each.address < end:
+            cause = f"the arrays and this sum's terms take more than {(DEBUG_BASE - ARRAYS_BASE) >> 20} MiB"
+            raise SimtError(cause, str(each.place), "use fewer blocks, or smaller sizes")
 
 
 def _shortfall(trips: Any, trip: int) -> float:

@@ -243,7 +243,7 @@ class Routine(Statement):
     """A call of the SDK. `constants` are its template's, and None is a null pointer."""
 
     name: str
-    arguments: tuple[Value | Pointer | None, ...] = ()
+    arguments: tuple[Value | Pointer | str | None, ...] = ()
     constants: tuple[int, ...] = ()
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from simt.lang.frontend.builder import primitive
 from simt.lang.frontend.tiles import each_element
 from simt.lang.ir.values import Operator
-from simt.lang.operations.tiles import exp2, maximum, row_max, row_sum, shared
+from simt.lang.operations.rows import row_max, row_sum
+from simt.lang.operations.tiles import exp2, maximum, shared
 
 _LOG2_E = math.log2(math.e)
 _LOWEST = -3e38

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from simt.lang.frontend.builder import builder, primitive
-from simt.lang.frontend.folds import as_tile, reduce_rows
+from simt.lang.frontend.folds import as_tile
 from simt.lang.frontend.interpreter import frozen
 from simt.lang.frontend.numbers import at_run_time, is_number, value_of
 from simt.lang.frontend.selections import describe, shape_text
@@ -204,15 +204,3 @@ def bitcast(x: object, dtype: ElementType | str) -> Any:
         return typed(held_as(value, wanted.kind))
 
     return elementwise(cast, x)
-
-
-@primitive
-def row_max(tile: object) -> Any:
-    """The largest element of each row, as a new shared vector."""
-    return reduce_rows(tile, "row_max", Operator.MAX)
-
-
-@primitive
-def row_sum(tile: object) -> Any:
-    """The sum of each row, as a new shared vector."""
-    return reduce_rows(tile, "row_sum", Operator.ADD)

@@ -6,6 +6,7 @@
 #undef SIMT_INLINE
 #define SIMT_INLINE static inline __attribute__((always_inline, nodebug))
 
+#include <assert.h>
 #include <simt.h>
 
 #include <simt/grid_barrier.hpp>
