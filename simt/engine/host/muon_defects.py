@@ -98,5 +98,6 @@ class MuonDefectHost(DefectHost):
                 start = (held.tag - 1) << machine.muon_defects.line_shift
                 intended = self._parts.memory.read(start, 4 * self._words).view("<u4")
                 for number, value in enumerate(intended):
-                    if value != held.words[number].below:
-                        yield own, held, held.words[number], start + 4 * number
+                    word = held.words[number]
+                    if word.dirtying == held.dirtying and value != word.below:
+                        yield own, held, word, start + 4 * number

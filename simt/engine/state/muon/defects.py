@@ -1,6 +1,6 @@
 """What the watch for Muon's defects remembers."""
 
-from simt.engine.native.layout import U32, Array, Struct
+from simt.engine.native.layout import U32, Array, Fixed, Struct
 from simt.engine.state.defects import Sighting
 
 OVERLAP_PLACES = 1024
@@ -8,7 +8,8 @@ OVERLAP_PLACES = 1024
 
 class HeldWord(Struct):
     value: U32  # as the L0 has it, if its line is outdated
-    below: U32  # as the L1 has it, if its line is dirty
+    below: U32  # as the L1 has it
+    dirtying: U32  # if this is not its dirty line's, the L1 has what memory has, and `own_bits` is void
     own_bits: U32  # those that its own core has stored, in the era `own_era`
     own_era: U32
     store: Sighting  # the last, by any core, that changed it
@@ -21,6 +22,7 @@ class HeldLine(Struct):
     is_dirty: bool
     is_outdated: bool  # otherwise it equals memory
     was_skipped: bool  # by the core's last flush
+    dirtying: U32  # counts the times that this place has become dirty
     polls: int  # the hits of the load that fetched it
     fetch: Sighting
     last_store: Sighting
@@ -55,9 +57,9 @@ class Overlap(Struct):
 
 class MuonWatch(Struct):
     holds_lines: bool
-    line_shift: int
-    set_mask: int
-    ways: int
+    line_shift: Fixed
+    set_mask: Fixed
+    ways: Fixed
     widening_lanes: int
     era: U32  # counts the fences and barriers of the whole machine
     late_accesses: int  # that a barrier has overtaken, and memory has yet to take

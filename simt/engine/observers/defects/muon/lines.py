@@ -35,8 +35,8 @@ def _word_count(watch: MuonWatch) -> int:
 
 
 @inlined
-def _word_at(watch: MuonWatch, held: HeldLine, address: int) -> HeldWord:
-    return held.words[address >> 2 & (_word_count(watch) - 1)]
+def _word_at(machine: Machine, held: HeldLine, address: int) -> HeldWord:
+    return _kept_word(machine, held, address >> 2 & (_word_count(machine.muon_defects) - 1))
 
 
 @inlined
@@ -61,11 +61,22 @@ def _cached_word(machine: Machine, held: HeldLine, index: int) -> int:
     return global_word(machine, _address_of(machine.muon_defects, held, index))
 
 
+@inlined
+def _kept_word(machine: Machine, held: HeldLine, index: int) -> HeldWord:
+    """A dirty line keeps what the L1 has of a word only from when that is needed: before memory changes."""
+    word = held.words[index]
+    if word.dirtying != held.dirtying:
+        word.dirtying = held.dirtying
+        word.below = global_word(machine, _address_of(machine.muon_defects, held, index))
+        word.own_bits = 0
+    return word
+
+
 @outlined
 def has_unflushed_bytes(machine: Machine, held: HeldLine) -> bool:
     differing = 0
     for index in range(_word_count(machine.muon_defects) * held.is_dirty):
-        differing |= _cached_word(machine, held, index) ^ held.words[index].below
+        differing |= _cached_word(machine, held, index) ^ _kept_word(machine, held, index).below
     return differing != 0
 
 
@@ -77,7 +88,7 @@ def _overwrite_others(machine: Machine, core: int, held: HeldLine) -> None:
     for index in range(_word_count(watch)):
         value, address = _cached_word(machine, held, index), _address_of(watch, held, index)
         if writer != NONE:
-            _held(watch, writer, line).words[index].below = value
+            _kept_word(machine, _held(watch, writer, line), index).below = value
         elif value != global_word(machine, address) and machine.defects.has.false_sharing:
             machine.defects.earlier = held.words[index].store
             machine.defects.later = held.last_store
@@ -110,8 +121,17 @@ def _fetch(machine: Machine, core: Core, warp: Warp, lane: int, line: int, is_wr
         held.is_outdated = True
         newer = _held(watch, writer, line)
         for index in range(_word_count(watch)):
-            held.words[index].value = newer.words[index].below
+            held.words[index].value = _kept_word(machine, newer, index).below
             held.words[index].store = newer.words[index].store
+
+
+@inlined
+def _bring(machine: Machine, core: Core, warp: Warp, lane: int, line: int, is_write: bool) -> HeldLine:
+    place = _place_of(machine.muon_defects, core.index, line)
+    if place == NONE:
+        _fetch(machine, core, warp, lane, line, is_write)
+        place = _place_of(machine.muon_defects, core.index, line)
+    return machine.muon_defects.cores[core.index].lines[place]
 
 
 @inlined
@@ -130,7 +150,7 @@ def _see_flag(machine: Machine, held: HeldLine, writer: int) -> None:
 @rare
 def _outdate(machine: Machine, held: HeldLine) -> None:
     for index in range(_word_count(machine.muon_defects)):
-        held.words[index].value = _cached_word(machine, held, index)
+        _kept_word(machine, held, index).value = _cached_word(machine, held, index)
     held.is_outdated = True
 
 
@@ -155,7 +175,7 @@ def _read_outdated(
     watch, seen, line = machine.muon_defects, machine.defects, held.tag - 1
     for lane in set_bits(footprint.lanes):
         address = footprint.addresses[lane]
-        word = _word_at(watch, held, address)
+        word = _word_at(machine, held, address)
         intended, bits = global_word(machine, address), bits_of(address, size)
         if address >> watch.line_shift != line or (word.value ^ intended) & bits == 0:
             continue
@@ -166,7 +186,10 @@ def _read_outdated(
         seen.earlier = word.store
         sight_warp(seen.later, machine, core, warp, lane, False)
         topic, writer = Topic.STALE_READ, _other_writer(machine, core.index, line)
-        if writer != NONE and (_word_at(watch, _held(watch, writer, line), address).below ^ intended) & bits:
+        if (
+            writer != NONE
+            and (_word_at(machine, _held(watch, writer, line), address).below ^ intended) & bits
+        ):
             topic = Topic.SKIPPED_LINE if _held(watch, writer, line).was_skipped else Topic.UNFLUSHED_STORE
         if topic == Topic.SKIPPED_LINE:
             seen.fetch = watch.cores[writer].flusher
@@ -185,9 +208,7 @@ def read_held_line(
 ) -> None:
     watch = machine.muon_defects
     line = footprint.addresses[lane] >> watch.line_shift
-    if _place_of(watch, core.index, line) == NONE:
-        _fetch(machine, core, warp, lane, line, False)
-    held = _held(watch, core.index, line)
+    held = _bring(machine, core, warp, lane, line, False)
     held.polls += held.fetch.pc == warp.pc and held.fetch.warp == warp.index
     if held.is_outdated:
         _read_outdated(machine, core, warp, footprint, held, size)
@@ -198,12 +219,11 @@ def _make_dirty(machine: Machine, core: int, held: HeldLine) -> None:
     watch = machine.muon_defects
     writer = _other_writer(machine, core, held.tag - 1)
     held.is_dirty = True
-    for index in range(_word_count(watch)):
-        held.words[index].own_bits = 0
-        if writer == NONE:
-            held.words[index].below = global_word(machine, _address_of(watch, held, index))
-        else:
-            held.words[index].below = _held(watch, writer, held.tag - 1).words[index].below
+    held.dirtying += 1
+    for index in range(_word_count(watch) * (writer != NONE)):
+        _kept_word(machine, held, index).below = _kept_word(
+            machine, _held(watch, writer, held.tag - 1), index
+        ).below
 
 
 @inlined
@@ -221,7 +241,7 @@ def _note_changes(
     for lane in set_bits(lanes):
         address = footprint.addresses[lane]
         value = read_lane(machine, warp, micro_op.rs2, lane) << 8 * (address & 3)
-        word, bits = _word_at(watch, held, address), bits_of(address, size)
+        word, bits = _word_at(machine, held, address), bits_of(address, size)
         if is_own:
             word.own_bits = word.own_bits * (word.own_era == watch.era) | bits
             word.own_era = watch.era
@@ -238,7 +258,7 @@ def _write_outdated(
         if lanes >> lane & 1 != 0:
             address = footprint.addresses[lane]
             word, bits = (
-                _word_at(machine.muon_defects, held, address),
+                _word_at(machine, held, address),
                 bits_of(address, access_bytes(micro_op.op)),
             )
             value = read_lane(machine, warp, micro_op.rs2, lane) << 8 * (address & 3)
@@ -252,9 +272,7 @@ def write_held_line(
     """These lanes, which share a line, are about to store."""
     watch, lane = machine.muon_defects, lowest_bit(lanes)
     line = footprint.addresses[lane] >> watch.line_shift
-    if _place_of(watch, core.index, line) == NONE:
-        _fetch(machine, core, warp, lane, line, True)
-    held = _held(watch, core.index, line)
+    held = _bring(machine, core, warp, lane, line, True)
     if not held.is_dirty:
         _make_dirty(machine, core.index, held)
     held.was_skipped = False
