@@ -52,13 +52,17 @@ class Divergence(Struct):
 
 
 class Warp(Struct):
+    """What every instruction reads comes first, in one line of the host's cache."""
+
     index: int
+    vortex: Part[VortexWarp]
     pc: int
     mask: int
     registers: Array[U32]  # register by register, `Machine.stride` lanes each
     call_depth: int
     meet_depth: int  # these two repeat the innermost divergence
     meet_pc: int
+    books: Books
     fflags: int
     frm: int
     split_count: int
@@ -67,9 +71,7 @@ class Warp(Struct):
     loop_end: int
     barrier: int
     barrier_count: int
-    vortex: Part[VortexWarp]
     muon: Part[MuonWarp]
-    books: Books
     unwritten: Array[U32]  # on Muon, for each register, the lanes that hold junk
     splits: Annotated[Array[Split], MAX_SPLITS]
     divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit

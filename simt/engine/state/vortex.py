@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U32, Array, Struct
+from simt.engine.native.layout import U8, U16, U32, Array, Struct
 from simt.engine.state.lanes import ACCESS_COUNT
 from simt.engine.state.memory import REGISTER_NAMES, MicroOp
 from simt.target.isa.ops import KIND_COUNT, UNIT_COUNT
@@ -70,24 +70,24 @@ class Ticket(Struct):
 
 
 class Results(Struct):
-    """What the units offer one warp's commit stage, by cycle."""
+    """What the units offer one warp's commit stage in one cycle."""
 
-    units: Annotated[Array[U8], WHEEL_SLOTS]
-    finishing: Annotated[Array[U8], WHEEL_SLOTS]  # the units whose result is the last part of its instruction
-    rd: Annotated[Array[U8], UNIT_COUNT * WHEEL_SLOTS]
-    serials: Annotated[Array[U32], UNIT_COUNT * WHEEL_SLOTS]  # kept only for the event log
+    units: U16
+    finishing: U8  # the units whose result is the last part of its instruction
+    rd: Annotated[Array[U8], UNIT_COUNT]
 
 
 class VortexWarp(Struct):
-    fetch_pc: int
+    fetch_pc: U32
     is_held: bool  # the last instruction fetched decides the next PC
     is_missing: bool
+    blocker: U8  # of the registers that the next instruction waits for, the one whose cause is blamed
+    step: U8  # within an instruction of several micro-ops
     last_line: int  # of its last hit in the instruction cache, until a line is replaced
     fetched: int
     issued: int
     buffer: Array[Fetched]
     buffer_origin: int  # `fetched` when the buffer was last empty
-    step: int  # within an instruction of several micro-ops
     queued: int
     dispatched: int
     dispatched_at: int
@@ -98,8 +98,9 @@ class VortexWarp(Struct):
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]
     buffered: Annotated[Array[Ticket], UNIT_COUNT]
     operands: Annotated[Array[Ticket], OPERAND_RING]
-    awaited: Annotated[Array[U8], REGISTER_NAMES]  # the scoreboard: a `Cause`, or 0 if the register is free
-    results: Results
+    results: Annotated[Array[Results], WHEEL_SLOTS]
+    awaited: Annotated[Array[U16], REGISTER_NAMES]  # the scoreboard: 0, or a `Cause` above the register's own number
+    serials: Annotated[Array[U32], UNIT_COUNT * WHEEL_SLOTS]  # of `results`, kept only for the event log
 
 
 class Product(Struct):

@@ -7,7 +7,7 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, next_in_turn, set_bits
 from simt.engine.state.codes import PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.vortex import WHEEL_MASK, WHEEL_SLOTS
+from simt.engine.state.vortex import WHEEL_MASK, WHEEL_SLOTS, Results
 from simt.engine.timing.books import log_event
 from simt.engine.timing.vortex.wheel import plan
 
@@ -16,27 +16,35 @@ PARTIAL = -1  # in place of a serial: more of this instruction's result is to co
 
 
 @inlined
+def _results(warp: Warp, cycle: int) -> Results:
+    return warp.vortex.results[(cycle + 1) & WHEEL_MASK]
+
+
+@inlined
+def _serial_place(unit: int, cycle: int) -> int:
+    return unit * WHEEL_SLOTS + (cycle & WHEEL_MASK)
+
+
+@inlined
 def is_offering(warp: Warp, unit: int, cycle: int) -> bool:
-    return warp.vortex.results.units[(cycle + 1) & WHEEL_MASK] >> unit & 1 != 0
+    return _results(warp, cycle).units >> unit & 1 != 0
 
 
 @inlined
 def _file(machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: int, cycle: int) -> None:
-    results = warp.vortex.results
-    slot = (cycle + 1) & WHEEL_MASK
-    results.units[slot] |= 1 << unit
-    results.finishing[slot] = results.finishing[slot] & ~(1 << unit) | (serial != PARTIAL) << unit
-    results.rd[unit * WHEEL_SLOTS + slot] = rd
+    results = _results(warp, cycle)
+    results.units |= 1 << unit
+    results.finishing = results.finishing & ~(1 << unit) | (serial != PARTIAL) << unit
+    results.rd[unit] = rd
     plan(core, cycle + 1).committing |= 1 << warp.index
     if machine.log.capacity != 0:
-        results.serials[unit * WHEEL_SLOTS + slot] = serial
+        warp.vortex.serials[_serial_place(unit, cycle)] = serial
 
 
 @inlined
 def _serial(warp: Warp, unit: int, cycle: int) -> int:
-    results = warp.vortex.results
-    slot = (cycle + 1) & WHEEL_MASK
-    return results.serials[unit * WHEEL_SLOTS + slot] if results.finishing[slot] >> unit & 1 != 0 else PARTIAL
+    results = _results(warp, cycle)
+    return warp.vortex.serials[_serial_place(unit, cycle)] if results.finishing >> unit & 1 != 0 else PARTIAL
 
 
 @inlined
@@ -60,16 +68,15 @@ def _hold_back(machine: Machine, core: Core, warp: Warp, units: int, cycle: int)
     """Delay by a cycle these units' results, and those right behind them."""
     for unit in set_bits(units):
         for later in range(_first_free(warp, unit, cycle), cycle, -1):
-            rd = warp.vortex.results.rd[unit * WHEEL_SLOTS + (later & WHEEL_MASK)]
+            rd = _results(warp, later - 1).rd[unit]
             _file(machine, core, warp, unit, rd, _serial(warp, unit, later - 1), later)
 
 
 @inlined
 def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own = warp.vortex
-    results = own.results
-    slot = now & WHEEL_MASK
-    units = results.units[slot]
+    results = _results(warp, now - 1)
+    units = results.units
     # The four-way arbiter of a core without a tensor unit forgets its turn in an idle cycle.
     keeps_turn = machine.vortex.has_tensor_unit | (own.arbitrated_at == now - 1)
     unit = next_in_turn(units, choose(keeps_turn, own.commit_pointer, 0))
@@ -77,9 +84,13 @@ def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own.arbitrated_at = now
     if units != 1 << unit:
         _hold_back(machine, core, warp, units ^ 1 << unit, now - 1)
-    results.units[slot] = 0
-    if results.finishing[slot] >> unit & 1 != 0:
-        own.awaited[results.rd[unit * WHEEL_SLOTS + slot]] = 0
+    results.units = 0
+    if results.finishing >> unit & 1 != 0:
+        rd = results.rd[unit]
+        own.awaited[rd] = 0
+        unblocked = core.vortex.blocked & (rd == own.blocker) << warp.index
+        core.vortex.issuable |= unblocked
+        core.vortex.blocked ^= unblocked
         own.in_flight -= 1
         own.committed_at = now - 1
         if machine.log.capacity != 0:

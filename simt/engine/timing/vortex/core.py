@@ -67,11 +67,8 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.vortex
     slot = pipeline.wheel[now & WHEEL_MASK]
     pipeline.issuable |= slot.issuable & ~(pipeline.blocked | pipeline.backed_up)
-    if slot.committing != 0:
-        pipeline.issuable |= slot.committing & pipeline.blocked
-        pipeline.blocked &= ~slot.committing
-        for index in set_bits(slot.committing):
-            commit(machine, core, core.warps[index], now)
+    for index in set_bits(slot.committing):
+        commit(machine, core, core.warps[index], now)
     _tick_units(machine, core, slot, now)
     issuable = pipeline.issuable
     if issuable != 0 and pipeline.tensor.reading_at != now:

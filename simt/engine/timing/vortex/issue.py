@@ -21,6 +21,7 @@ from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import HOLDING_KINDS, SFU_KINDS, ExecUnit, Kind
 
 _HMMA_STEPS = 32
+_REGISTER_BITS = 8
 
 
 @inlined
@@ -31,7 +32,7 @@ def _hmma_operand(step: int) -> int:
 
 @inlined
 def _awaited(core: Core, warp: Warp, micro_op: MicroOp) -> int:
-    """Why the next micro-op's registers are not all free, or 0."""
+    """The scoreboard's highest entry for the next micro-op's registers: 0 if they are all free."""
     awaited = warp.vortex.awaited
     if micro_op.unit == ExecUnit.TENSOR:
         if micro_op.kind == Kind.HMMA:
@@ -40,7 +41,7 @@ def _awaited(core: Core, warp: Warp, micro_op: MicroOp) -> int:
             operands = max(awaited[A_REGISTERS + operand], awaited[B_REGISTERS + operand])
             return max(operands, awaited[accumulator_register(micro_op, step & 7)])
         if must_wait(core, warp, micro_op.kind):
-            return Cause.TENSOR_RESULT
+            return Cause.TENSOR_RESULT << _REGISTER_BITS
     sources = max(max(awaited[micro_op.rs1], awaited[micro_op.rs2]), awaited[micro_op.rs3])
     return max(sources, awaited[micro_op.rd])
 
@@ -126,7 +127,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     if own.step == 0:
         cause = max(cause, _take_effect(machine, core, warp, entry, ticket))
         own.issued += 1
-    own.awaited[ticket.rd] = cause
+    own.awaited[ticket.rd] = cause << _REGISTER_BITS | ticket.rd
     own.awaited[0] = 0
     own.in_flight += 1
     if warp.index == 0:
@@ -150,7 +151,8 @@ def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     awaited = _awaited(core, warp, entry.micro_op)
     if awaited != 0:
         pipeline.blocked |= bit
-        blame(machine, warp, awaited, now)
+        own.blocker = awaited & ((1 << _REGISTER_BITS) - 1)
+        blame(machine, warp, awaited >> _REGISTER_BITS, now)
     elif room_at(warp) == NEVER:
         pipeline.backed_up |= bit
         blame(machine, warp, _busy_cause(oldest_operands(warp).unit), now)
