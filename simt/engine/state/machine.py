@@ -1,6 +1,6 @@
 """The machine as a program sees it: clusters, cores, warps and lanes.
 
-A warp or a core refers to its pipeline's state, which only that pipeline's folder reads.
+A warp or its core refers to its pipeline's state, which only that pipeline's folder reads.
 """
 
 from typing import Annotated
@@ -22,7 +22,7 @@ from simt.engine.state.profile import Profiler, Tracer
 from simt.engine.state.rules import RuleState
 from simt.engine.state.sanitizer import Sanitizer
 from simt.engine.state.shared_banks import SharedBanks, SharedTiming
-from simt.engine.state.vortex import VortexCore, VortexTiming, VortexWarp
+from simt.engine.state.vortex import VortexCore, VortexTiming
 from simt.engine.state.wgmma import WgmmaUnit
 from simt.target.isa.choices import MAX_SPLITS
 
@@ -55,7 +55,7 @@ class Warp(Struct):
     """What every instruction reads comes first, in one line of the host's cache."""
 
     index: int
-    vortex: Part[VortexWarp]
+    muon: Part[MuonWarp]
     pc: int
     mask: int
     registers: Array[U32]  # register by register, `Machine.stride` lanes each
@@ -71,7 +71,6 @@ class Warp(Struct):
     loop_end: int
     barrier: int
     barrier_count: int
-    muon: Part[MuonWarp]
     unwritten: Array[U32]  # on Muon, for each register, the lanes that hold junk
     splits: Annotated[Array[Split], MAX_SPLITS]
     divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit

@@ -6,6 +6,7 @@ from typing import Annotated
 from simt.engine.native.layout import U8, U32, Array, Ref, Struct
 from simt.target.isa.micro_op import MicroOpFields
 
+MAX_WARPS = 32
 MAX_LANES = 32
 VECTOR_LANES = 8
 REGISTER_NAMES = 256  # a micro-op names a register by one byte

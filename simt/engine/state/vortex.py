@@ -4,11 +4,12 @@ from typing import Annotated
 
 from simt.engine.native.layout import U8, U16, U32, Array, Struct
 from simt.engine.state.lanes import ACCESS_COUNT
-from simt.engine.state.memory import REGISTER_NAMES, MicroOp
+from simt.engine.state.memory import MAX_WARPS, REGISTER_NAMES, MicroOp
 from simt.target.isa.ops import KIND_COUNT, UNIT_COUNT
 
 WHEEL_SLOTS = 64  # how far ahead, in cycles, a core can plan
 WHEEL_MASK = WHEEL_SLOTS - 1
+BUFFER_RING = 64
 OPERAND_RING = 8
 MULTIPLY_RING = 64
 FETCH_RING = 8
@@ -78,6 +79,7 @@ class Results(Struct):
 
 
 class VortexWarp(Struct):
+    index: int
     fetch_pc: U32
     is_held: bool  # the last instruction fetched decides the next PC
     is_missing: bool
@@ -86,7 +88,6 @@ class VortexWarp(Struct):
     last_line: int  # of its last hit in the instruction cache, until a line is replaced
     fetched: int
     issued: int
-    buffer: Array[Fetched]
     buffer_origin: int  # `fetched` when the buffer was last empty
     queued: int
     dispatched: int
@@ -98,8 +99,10 @@ class VortexWarp(Struct):
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]
     buffered: Annotated[Array[Ticket], UNIT_COUNT]
     operands: Annotated[Array[Ticket], OPERAND_RING]
+    buffer: Annotated[Array[Fetched], BUFFER_RING]
     results: Annotated[Array[Results], WHEEL_SLOTS]
-    awaited: Annotated[Array[U16], REGISTER_NAMES]  # the scoreboard: 0, or a `Cause` above the register's own number
+    # The scoreboard: 0 if the register is free, else a `Cause` in the byte above the register's own number.
+    awaited: Annotated[Array[U16], REGISTER_NAMES]
     serials: Annotated[Array[U32], UNIT_COUNT * WHEEL_SLOTS]  # of `results`, kept only for the event log
 
 
@@ -220,3 +223,4 @@ class VortexCore(Struct):
     requests: Annotated[Array[FetchRequest], FETCH_RING]
     wheel: Annotated[Array[Slot], WHEEL_SLOTS]
     lsu: Lsu
+    warps: Annotated[Array[VortexWarp], MAX_WARPS]

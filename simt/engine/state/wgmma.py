@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Struct
+from simt.engine.state.memory import MAX_WARPS
 from simt.engine.state.vortex import Ticket
 
 ROW_WORDS = 8
@@ -13,7 +14,6 @@ STEPS = 128  # each adds eight values of k to one register
 MAX_PENDING = 15
 PENDING_RING = 16
 QUEUE_DEPTH = 2
-_MAX_WARPS = 32
 
 
 class WarpProducts(Struct):
@@ -55,4 +55,4 @@ class WgmmaUnit(Struct):
     owners: Annotated[Array[U8], PENDING_RING]  # the warp of each accepted instruction
     a: OperandPort
     b: OperandPort
-    warps: Annotated[Array[WarpProducts], _MAX_WARPS]
+    warps: Annotated[Array[WarpProducts], MAX_WARPS]

@@ -3,7 +3,7 @@
 from simt.engine.host.building.memory_parts import count_sets, log2
 from simt.engine.native.layout import Arena
 from simt.engine.state.machine import Core, Machine
-from simt.engine.state.vortex import Fetched, Multiplier, VortexCore, VortexTiming, VortexWarp
+from simt.engine.state.vortex import Multiplier, VortexCore, VortexTiming
 from simt.target.config import Config
 from simt.target.isa.ops import KIND_COUNT, Kind
 
@@ -69,7 +69,7 @@ def _build_core(arena: Arena, machine: Machine, core: Core) -> None:
     pipeline.sfu.pointer = machine.warp_count - 1  # its phase against mcycle, as measured
     pipeline.alu.multipliers = arena.array(Multiplier, machine.vortex.alu_blocks)
     for index in range(machine.warp_count):
-        core.warps[index].vortex = own = arena.new(VortexWarp)
-        own.buffer = arena.array(Fetched, machine.vortex.buffer_mask + 1)
+        own = pipeline.warps[index]
+        own.index = index
         own.is_held = True
         own.last_line = -1

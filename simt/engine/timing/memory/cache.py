@@ -207,7 +207,7 @@ def pop_response(cache: Cache, index: int) -> None:
         cache.responding &= ~(1 << index)
 
 
-@inlined
+@outlined
 def _replay(cache: Cache, index: int, now: int) -> None:
     bank = cache.banks[index]
     if now < bank.replay_at:
@@ -224,7 +224,7 @@ def _replay(cache: Cache, index: int, now: int) -> None:
         cache.replaying &= ~(1 << index)
 
 
-@outlined
+@inlined
 def fill_and_replay(cache: Cache, stalled: int, now: int) -> int:
     """Returns the banks that this leaves no room for a new request."""
     cache.deaf = taken = cache.replaying | stalled

@@ -6,8 +6,8 @@ Each takes the first waiting warp at or after a pointer that moves on in every c
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, count_bits, lowest_bit, next_in_turn, set_bits
 from simt.engine.state.codes import NEVER
-from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.vortex import DIVISION_RING, MULTIPLY_RING, WHEEL_SLOTS, Fpu, Ticket
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.vortex import DIVISION_RING, MULTIPLY_RING, WHEEL_SLOTS, Fpu, Ticket, VortexWarp
 from simt.engine.timing.vortex.commit import UNIT_TO_COMMIT, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.wheel import plan, step_pointer
@@ -31,8 +31,8 @@ def _deliver_products(machine: Machine, core: Core, taken_blocks: int, now: int)
         if product.cycle > now:
             continue
         if taken_blocks >> block & 1 == 0:
-            warp = core.warps[product.warp]
-            offer_result(machine, core, warp, ExecUnit.ALU, product.rd, product.serial, now + UNIT_TO_COMMIT)
+            own = core.vortex.warps[product.warp]
+            offer_result(machine, core, own, ExecUnit.ALU, product.rd, product.serial, now + UNIT_TO_COMMIT)
             multiplier.finished += 1
             if multiplier.finished == multiplier.started:
                 multiplier.finished = multiplier.started = 0
@@ -53,8 +53,8 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
         first = next_in_turn(alu.waiting, alu.pointer * timing.alu_blocks) & -timing.alu_blocks
         alu.pointer = step_pointer(alu.pointer, timing.alu_groups)
         for block in set_bits(alu.waiting >> first & ((1 << timing.alu_blocks) - 1)):
-            warp = core.warps[first + block]
-            ticket = warp.vortex.buffered[ExecUnit.ALU]
+            own = core.vortex.warps[first + block]
+            ticket = own.buffered[ExecUnit.ALU]
             if ticket.kind == Kind.MULTIPLY:
                 multiplier = alu.multipliers[block]
                 if multiplier.started - multiplier.finished == MULTIPLY_RING:
@@ -63,18 +63,16 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
                 multiplier.started += 1
                 product.cycle = now + timing.stages[Kind.MULTIPLY]
                 product.serial = ticket.serial
-                product.warp = warp.index
+                product.warp = own.index
                 product.rd = ticket.rd
                 alu.multiplying |= 1 << block
             else:
                 delivering |= 1 << block
-                offer_result(
-                    machine, core, warp, ExecUnit.ALU, ticket.rd, ticket.serial, now + UNIT_TO_COMMIT
-                )
+                offer_result(machine, core, own, ExecUnit.ALU, ticket.rd, ticket.serial, now + UNIT_TO_COMMIT)
                 if ticket.kind == Kind.BRANCH:
-                    plan(core, now + _BRANCH_CYCLES).schedulable |= 1 << warp.index
-            alu.waiting &= ~(1 << warp.index)
-            vacate(machine, core, warp, ExecUnit.ALU, now)
+                    plan(core, now + _BRANCH_CYCLES).schedulable |= 1 << own.index
+            alu.waiting &= ~(1 << own.index)
+            vacate(machine, core, own, ExecUnit.ALU, now)
     if alu.multiplying != 0:
         _deliver_products(machine, core, delivering, now)
 
@@ -85,7 +83,7 @@ def _extra_passes(machine: Machine, ticket: Ticket) -> int:
 
 
 @inlined
-def _book_output(machine: Machine, core: Core, warp: Warp, ticket: Ticket, start: int, now: int) -> bool:
+def _book_output(machine: Machine, core: Core, own: VortexWarp, ticket: Ticket, start: int, now: int) -> bool:
     """Book the output port for an operation that starts then. False if that is too far ahead to plan."""
     fpu, timing = core.vortex.fpu, machine.vortex
     origin = max(start, fpu.outputs_from)
@@ -100,7 +98,7 @@ def _book_output(machine: Machine, core: Core, warp: Warp, ticket: Ticket, start
     if ticket.kind in _DIVIDER_KINDS:
         fpu.divider_free_at = start + timing.divide_interval * (1 + _extra_passes(machine, ticket))
     offer_result(
-        machine, core, warp, ExecUnit.FPU, ticket.rd, ticket.serial, origin + delay + _RESULT_TO_COMMIT
+        machine, core, own, ExecUnit.FPU, ticket.rd, ticket.serial, origin + delay + _RESULT_TO_COMMIT
     )
     return True
 
@@ -121,14 +119,14 @@ def tick_divider(machine: Machine, core: Core, now: int) -> None:
     division = fpu.divisions[fpu.divisions_out & (DIVISION_RING - 1)]
     if max(fpu.divider_free_at, division.ticket.cycle) <= now + 1:
         fpu.divisions_out += _book_output(
-            machine, core, core.warps[division.warp], division.ticket, now + 1, now
+            machine, core, core.vortex.warps[division.warp], division.ticket, now + 1, now
         )
 
 
 @inlined
-def _enter_fpu(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
+def _enter_fpu(machine: Machine, core: Core, own: VortexWarp, now: int) -> bool:
     fpu = core.vortex.fpu
-    ticket = warp.vortex.buffered[ExecUnit.FPU]
+    ticket = own.buffered[ExecUnit.FPU]
     start = _first_free_slot(machine, fpu, now + 1)
     is_division = ticket.kind in _DIVIDER_KINDS
     if start == NEVER:
@@ -136,10 +134,10 @@ def _enter_fpu(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
     if is_division and (fpu.divider_free_at > start or fpu.divisions_in != fpu.divisions_out):
         division = fpu.divisions[fpu.divisions_in & (DIVISION_RING - 1)]
         fpu.divisions_in += 1
-        division.warp = warp.index
+        division.warp = own.index
         division.ticket = ticket
         division.ticket.cycle = start
-    elif not _book_output(machine, core, warp, ticket, start, now):
+    elif not _book_output(machine, core, own, ticket, start, now):
         return False
     # The divider takes further passes from its own buffer.
     fpu.free_at = start + choose(is_division, 0, _extra_passes(machine, ticket))
@@ -149,27 +147,27 @@ def _enter_fpu(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
 @inlined
 def tick_fpu(machine: Machine, core: Core, now: int) -> None:
     fpu = core.vortex.fpu
-    warp = core.warps[next_in_turn(fpu.waiting, fpu.pointer)]
+    own = core.vortex.warps[next_in_turn(fpu.waiting, fpu.pointer)]
     fpu.pointer = step_pointer(fpu.pointer, machine.warp_count)
-    if now >= fpu.free_at and _enter_fpu(machine, core, warp, now):
-        fpu.waiting &= ~(1 << warp.index)
-        vacate(machine, core, warp, ExecUnit.FPU, now)
+    if now >= fpu.free_at and _enter_fpu(machine, core, own, now):
+        fpu.waiting &= ~(1 << own.index)
+        vacate(machine, core, own, ExecUnit.FPU, now)
 
 
 @inlined
 def tick_tensor(machine: Machine, core: Core, now: int) -> None:
     """HMMA's micro-ops enter the dot-product pipelines in pairs, once the second has come."""
     tensor = core.vortex.tensor
-    warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
+    own = core.vortex.warps[next_in_turn(tensor.waiting, tensor.pointer)]
     tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
-    ticket = warp.vortex.buffered[ExecUnit.TENSOR]
+    ticket = own.buffered[ExecUnit.TENSOR]
     if ticket.detail & 1 != 0:
         if tensor.free_at > now + 2 + 2 * _PAIR_QUEUE:
             return
         start = max(now + 2, tensor.free_at)
         tensor.free_at = start + 2
         cycle = start + 2 + machine.vortex.stages[Kind.HMMA] + _RESULT_TO_COMMIT
-        offer_result(machine, core, warp, ExecUnit.TENSOR, ticket.rd - 1, ticket.serial, cycle)
-        offer_result(machine, core, warp, ExecUnit.TENSOR, ticket.rd, ticket.serial, cycle + 1)
-    tensor.waiting &= ~(1 << warp.index)
-    vacate(machine, core, warp, ExecUnit.TENSOR, now)
+        offer_result(machine, core, own, ExecUnit.TENSOR, ticket.rd - 1, ticket.serial, cycle)
+        offer_result(machine, core, own, ExecUnit.TENSOR, ticket.rd, ticket.serial, cycle + 1)
+    tensor.waiting &= ~(1 << own.index)
+    vacate(machine, core, own, ExecUnit.TENSOR, now)

@@ -6,8 +6,8 @@ The wheel brings a result to this stage in the cycle after it is offered, which 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, next_in_turn, set_bits
 from simt.engine.state.codes import PipeStage
-from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.vortex import WHEEL_MASK, WHEEL_SLOTS, Results
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.vortex import WHEEL_MASK, WHEEL_SLOTS, Results, VortexWarp
 from simt.engine.timing.books import log_event
 from simt.engine.timing.vortex.wheel import plan
 
@@ -16,8 +16,8 @@ PARTIAL = -1  # in place of a serial: more of this instruction's result is to co
 
 
 @inlined
-def _results(warp: Warp, cycle: int) -> Results:
-    return warp.vortex.results[(cycle + 1) & WHEEL_MASK]
+def _results(own: VortexWarp, cycle: int) -> Results:
+    return own.results[(cycle + 1) & WHEEL_MASK]
 
 
 @inlined
@@ -26,56 +26,55 @@ def _serial_place(unit: int, cycle: int) -> int:
 
 
 @inlined
-def is_offering(warp: Warp, unit: int, cycle: int) -> bool:
-    return _results(warp, cycle).units >> unit & 1 != 0
+def is_offering(own: VortexWarp, unit: int, cycle: int) -> bool:
+    return _results(own, cycle).units >> unit & 1 != 0
 
 
 @inlined
-def _file(machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: int, cycle: int) -> None:
-    results = _results(warp, cycle)
+def _file(machine: Machine, core: Core, own: VortexWarp, unit: int, rd: int, serial: int, cycle: int) -> None:
+    results = _results(own, cycle)
     results.units |= 1 << unit
     results.finishing = results.finishing & ~(1 << unit) | (serial != PARTIAL) << unit
     results.rd[unit] = rd
-    plan(core, cycle + 1).committing |= 1 << warp.index
+    plan(core, cycle + 1).committing |= 1 << own.index
     if machine.log.capacity != 0:
-        warp.vortex.serials[_serial_place(unit, cycle)] = serial
+        own.serials[_serial_place(unit, cycle)] = serial
 
 
 @inlined
-def _serial(warp: Warp, unit: int, cycle: int) -> int:
-    results = _results(warp, cycle)
-    return warp.vortex.serials[_serial_place(unit, cycle)] if results.finishing >> unit & 1 != 0 else PARTIAL
+def _serial(own: VortexWarp, unit: int, cycle: int) -> int:
+    results = _results(own, cycle)
+    return own.serials[_serial_place(unit, cycle)] if results.finishing >> unit & 1 != 0 else PARTIAL
 
 
 @inlined
-def _first_free(warp: Warp, unit: int, cycle: int) -> int:
+def _first_free(own: VortexWarp, unit: int, cycle: int) -> int:
     last = cycle + WHEEL_SLOTS
-    while is_offering(warp, unit, cycle) and cycle < last:
+    while is_offering(own, unit, cycle) and cycle < last:
         cycle += 1
     return cycle
 
 
 @inlined
 def offer_result(
-    machine: Machine, core: Core, warp: Warp, unit: int, rd: int, serial: int, cycle: int
+    machine: Machine, core: Core, own: VortexWarp, unit: int, rd: int, serial: int, cycle: int
 ) -> None:
     """A unit will have a result for the warp at `cycle`, or once its earlier ones have gone."""
-    _file(machine, core, warp, unit, rd, serial, _first_free(warp, unit, cycle))
+    _file(machine, core, own, unit, rd, serial, _first_free(own, unit, cycle))
 
 
 @outlined
-def _hold_back(machine: Machine, core: Core, warp: Warp, units: int, cycle: int) -> None:
+def _hold_back(machine: Machine, core: Core, own: VortexWarp, units: int, cycle: int) -> None:
     """Delay by a cycle these units' results, and those right behind them."""
     for unit in set_bits(units):
-        for later in range(_first_free(warp, unit, cycle), cycle, -1):
-            rd = _results(warp, later - 1).rd[unit]
-            _file(machine, core, warp, unit, rd, _serial(warp, unit, later - 1), later)
+        for later in range(_first_free(own, unit, cycle), cycle, -1):
+            rd = _results(own, later - 1).rd[unit]
+            _file(machine, core, own, unit, rd, _serial(own, unit, later - 1), later)
 
 
 @inlined
-def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
-    own = warp.vortex
-    results = _results(warp, now - 1)
+def commit(machine: Machine, core: Core, own: VortexWarp, now: int) -> None:
+    results = _results(own, now - 1)
     units = results.units
     # The four-way arbiter of a core without a tensor unit forgets its turn in an idle cycle.
     keeps_turn = machine.vortex.has_tensor_unit | (own.arbitrated_at == now - 1)
@@ -83,15 +82,17 @@ def commit(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     own.commit_pointer = unit + 1
     own.arbitrated_at = now
     if units != 1 << unit:
-        _hold_back(machine, core, warp, units ^ 1 << unit, now - 1)
+        _hold_back(machine, core, own, units ^ 1 << unit, now - 1)
     results.units = 0
     if results.finishing >> unit & 1 != 0:
         rd = results.rd[unit]
         own.awaited[rd] = 0
-        unblocked = core.vortex.blocked & (rd == own.blocker) << warp.index
+        unblocked = core.vortex.blocked & (rd == own.blocker) << own.index
         core.vortex.issuable |= unblocked
         core.vortex.blocked ^= unblocked
         own.in_flight -= 1
         own.committed_at = now - 1
         if machine.log.capacity != 0:
-            log_event(machine, core, warp, PipeStage.COMMIT, _serial(warp, unit, now - 1), now - 1)
+            log_event(
+                machine, core, core.warps[own.index], PipeStage.COMMIT, _serial(own, unit, now - 1), now - 1
+            )

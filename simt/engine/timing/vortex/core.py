@@ -68,13 +68,13 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
     slot = pipeline.wheel[now & WHEEL_MASK]
     pipeline.issuable |= slot.issuable & ~(pipeline.blocked | pipeline.backed_up)
     for index in set_bits(slot.committing):
-        commit(machine, core, core.warps[index], now)
+        commit(machine, core, pipeline.warps[index], now)
     _tick_units(machine, core, slot, now)
     issuable = pipeline.issuable
     if issuable != 0 and pipeline.tensor.reading_at != now:
         pipeline.issuable = 0
         for index in set_bits(issuable):
-            issue(machine, core, core.warps[index], now)
+            issue(machine, core, core.warps[index], pipeline.warps[index], now)
     schedule(machine, core, slot.schedulable, now)
     if core.instruction_cache.port.wake_at <= now:
         tick_instruction_cache(machine, core, now)
@@ -89,5 +89,5 @@ def last_busy_cycle(machine: Machine, core: Core) -> int:
     """Of a core that has finished."""
     committed_at = 0
     for index in range(machine.warp_count):
-        committed_at = max(committed_at, core.warps[index].vortex.committed_at)
+        committed_at = max(committed_at, core.vortex.warps[index].committed_at)
     return committed_at + _IDLE_CYCLES

@@ -2,8 +2,8 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.state.codes import NEVER, PipeStage
-from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.vortex import OPERAND_RING, Ticket
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.vortex import OPERAND_RING, Ticket, VortexWarp
 from simt.engine.timing.books import log_event
 from simt.engine.timing.vortex.phantom_fence import note_dispatched
 from simt.engine.timing.vortex.wheel import plan
@@ -14,37 +14,35 @@ _RING = OPERAND_RING - 1
 
 
 @inlined
-def oldest_operands(warp: Warp) -> Ticket:
-    return warp.vortex.operands[warp.vortex.dispatched & _RING]
+def oldest_operands(own: VortexWarp) -> Ticket:
+    return own.operands[own.dispatched & _RING]
 
 
 @inlined
-def room_at(warp: Warp) -> int:
+def room_at(own: VortexWarp) -> int:
     """When the operand queue can take another micro-op; NEVER if that is not known yet."""
-    own = warp.vortex
     if own.queued - own.dispatched >= _OPERAND_DEPTH:
         return NEVER
     return own.operands[(own.queued - _OPERAND_DEPTH) & _RING].cycle + 2
 
 
 @inlined
-def new_ticket(warp: Warp) -> Ticket:
-    return warp.vortex.operands[warp.vortex.queued & _RING]
+def new_ticket(own: VortexWarp) -> Ticket:
+    return own.operands[own.queued & _RING]
 
 
 @inlined
-def dispatch(core: Core, warp: Warp) -> None:
+def dispatch(core: Core, own: VortexWarp) -> None:
     """Plan the way of queued micro-ops into their buffers, as far as those are known to be free."""
-    own = warp.vortex
     while own.dispatched != own.queued:
-        ticket = oldest_operands(warp)
+        ticket = oldest_operands(own)
         unit = ticket.unit
         if own.buffer_free_at[unit] == NEVER:
             return
         cycle = max(max(ticket.cycle + OPERAND_CYCLES, own.dispatched_at + 1), own.buffer_free_at[unit])
         own.dispatched_at = cycle
         ticket.cycle = cycle
-        if warp.index == 0:
+        if own.index == 0:
             note_dispatched(core.vortex.lsu, own.dispatched, cycle)
         own.dispatched += 1
         own.buffer_free_at[unit] = NEVER
@@ -54,16 +52,15 @@ def dispatch(core: Core, warp: Warp) -> None:
         buffered.kind = ticket.kind
         buffered.rd = ticket.rd
         buffered.detail = ticket.detail
-        plan(core, cycle + 1).arriving[unit] |= 1 << warp.index
+        plan(core, cycle + 1).arriving[unit] |= 1 << own.index
 
 
 @inlined
-def vacate(machine: Machine, core: Core, warp: Warp, unit: int, now: int) -> None:
+def vacate(machine: Machine, core: Core, own: VortexWarp, unit: int, now: int) -> None:
     """The unit has taken the micro-op in the warp's buffer, which may now be overwritten."""
-    own = warp.vortex
-    log_event(machine, core, warp, PipeStage.UNIT, own.buffered[unit].serial, now)
+    log_event(machine, core, core.warps[own.index], PipeStage.UNIT, own.buffered[unit].serial, now)
     own.buffer_free_at[unit] = now + 1
     if own.dispatched != own.queued:
-        dispatch(core, warp)
-        core.vortex.issuable |= core.vortex.backed_up & 1 << warp.index
-        core.vortex.backed_up &= ~(1 << warp.index)
+        dispatch(core, own)
+        core.vortex.issuable |= core.vortex.backed_up & 1 << own.index
+        core.vortex.backed_up &= ~(1 << own.index)

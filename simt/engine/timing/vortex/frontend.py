@@ -8,7 +8,7 @@ from simt.engine.observers.profile import note_resumed
 from simt.engine.semantics.basics import prefetch_registers
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.vortex import FETCH_RING, WHEEL_MASK
+from simt.engine.state.vortex import FETCH_RING, WHEEL_MASK, VortexWarp
 from simt.engine.timing.books import blame, log_event
 from simt.engine.timing.memory.cache import (
     BANK_CYCLES,
@@ -30,27 +30,25 @@ _FETCH_BUFFERS = 3  # requests that fit on that way
 
 
 @inlined
-def _decode(machine: Machine, core: Core, warp: Warp, cycle: int) -> None:
+def _decode(machine: Machine, core: Core, own: VortexWarp, cycle: int) -> None:
     """The warp's latest fetch is decoded at `cycle`."""
-    own = warp.vortex
-    buffer_entry(machine, warp, own.fetched - 1).decoded_at = cycle
+    buffer_entry(machine, own, own.fetched - 1).decoded_at = cycle
     slot = plan(core, cycle + 1)
-    slot.issuable |= 1 << warp.index
-    slot.schedulable |= (not own.is_held) << warp.index
-    log_event(machine, core, warp, PipeStage.DECODE, own.fetched - 1, cycle)
+    slot.issuable |= 1 << own.index
+    slot.schedulable |= (not own.is_held) << own.index
+    log_event(machine, core, core.warps[own.index], PipeStage.DECODE, own.fetched - 1, cycle)
 
 
 @inlined
-def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
+def _start_fetch(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now: int) -> None:
     pipeline = core.vortex
-    own = warp.vortex
     if own.is_held:
         own.fetch_pc = warp.pc
         blame(machine, warp, Cause.FETCH, now)
         note_resumed(machine, core, warp)
     pc = own.fetch_pc
     own.buffer_origin = choose(own.issued == own.fetched, own.fetched, own.buffer_origin)
-    entry = buffer_entry(machine, warp, own.fetched)
+    entry = buffer_entry(machine, own, own.fetched)
     entry.micro_op = micro_op = fetch(machine, warp, pc)
     if machine.vortex.prefetches:
         prefetch_registers(machine, warp, micro_op)
@@ -67,7 +65,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, now: int) -> None:
     ):
         own.last_line = line
         cache.reads += 1
-        _decode(machine, core, warp, now + _CACHE_DISTANCE + BANK_CYCLES)
+        _decode(machine, core, own, now + _CACHE_DISTANCE + BANK_CYCLES)
         return
     entry.decoded_at = NEVER
     request = pipeline.requests[pipeline.requested & (FETCH_RING - 1)]
@@ -101,14 +99,14 @@ def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
         if machine.jitter.is_on and _is_put_off(machine, core, core.warps[index], now):
             return
-        log_event(machine, core, core.warps[index], PipeStage.SCHEDULE, core.warps[index].vortex.fetched, now)
+        log_event(machine, core, core.warps[index], PipeStage.SCHEDULE, pipeline.warps[index].fetched, now)
     elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
     if index >= 0:
-        warp = core.warps[index]
-        if warp.vortex.fetched - warp.vortex.issued < machine.vortex.buffer_depth:
+        own = pipeline.warps[index]
+        if own.fetched - own.issued < machine.vortex.buffer_depth:
             pipeline.overfull_warp = -1
-            _start_fetch(machine, core, warp, now)
+            _start_fetch(machine, core, core.warps[index], own, now)
         else:
             pipeline.overfull_warp = index
             pipeline.scheduled_at = now
@@ -122,19 +120,19 @@ def tick_instruction_cache(machine: Machine, core: Core, now: int) -> None:
     request = pipeline.requests[pipeline.accepted & (FETCH_RING - 1)]
     if fill_and_replay(cache, 0, now) != 0:
         for index in range(machine.warp_count):
-            core.warps[index].vortex.last_line = -1
+            pipeline.warps[index].last_line = -1
     elif pipeline.accepted != pipeline.requested and request.cycle <= now and can_accept(cache, bank, now):
         pipeline.accepted += 1
         if accept(machine, cache, request.pc >> cache.line_shift, request.warp, 1, False, False, now):
             warp = core.warps[request.warp]
-            warp.vortex.is_missing = True
+            pipeline.warps[request.warp].is_missing = True
             if warp.books.cause == Cause.FETCH:
                 blame(machine, warp, Cause.INSTRUCTION_MISS, now)
     if cache.responding != 0 and oldest_response(bank).cycle <= now:
-        warp = core.warps[oldest_response(bank).access]
+        own = pipeline.warps[oldest_response(bank).access]
         pop_response(cache, 0)
-        warp.vortex.is_missing = False
-        _decode(machine, core, warp, now)
+        own.is_missing = False
+        _decode(machine, core, own, now)
     if must_request(machine, cache):
         request_memory(machine, cache, now)
     cache.port.wake_at = (

@@ -9,7 +9,7 @@ from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_r
 from simt.engine.state.codes import NEVER, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
-from simt.engine.state.vortex import Fetched, Ticket
+from simt.engine.state.vortex import Fetched, Ticket, VortexWarp
 from simt.engine.timing.books import blame, book_issue, charge, log_event, note_poll
 from simt.engine.timing.vortex.dispatch import OPERAND_CYCLES, dispatch, new_ticket, oldest_operands, room_at
 from simt.engine.timing.vortex.lsu import next_access, open_access
@@ -31,12 +31,12 @@ def _hmma_operand(step: int) -> int:
 
 
 @inlined
-def _awaited(core: Core, warp: Warp, micro_op: MicroOp) -> int:
+def _awaited(core: Core, warp: Warp, own: VortexWarp, micro_op: MicroOp) -> int:
     """The scoreboard's highest entry for the next micro-op's registers: 0 if they are all free."""
-    awaited = warp.vortex.awaited
+    awaited = own.awaited
     if micro_op.unit == ExecUnit.TENSOR:
         if micro_op.kind == Kind.HMMA:
-            step = warp.vortex.step
+            step = own.step
             operand = _hmma_operand(step)
             operands = max(awaited[A_REGISTERS + operand], awaited[B_REGISTERS + operand])
             return max(operands, awaited[accumulator_register(micro_op, step & 7)])
@@ -81,7 +81,7 @@ def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticke
 
 
 @inlined
-def _cause_after(warp: Warp, kind: int) -> int:
+def _cause_after(own: VortexWarp, kind: int) -> int:
     if kind in HOLDING_KINDS:
         return (
             Cause.BRANCH
@@ -90,7 +90,7 @@ def _cause_after(warp: Warp, kind: int) -> int:
             if kind == Kind.BARRIER
             else Cause.WARP_CONTROL
         )
-    return choose(warp.vortex.is_missing, Cause.INSTRUCTION_MISS, Cause.FETCH)
+    return choose(own.is_missing, Cause.INSTRUCTION_MISS, Cause.FETCH)
 
 
 @inlined
@@ -105,10 +105,9 @@ def _busy_cause(unit: int) -> int:
 
 
 @inlined
-def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -> None:
-    own = warp.vortex
+def _enter(machine: Machine, core: Core, warp: Warp, own: VortexWarp, entry: Fetched, now: int) -> None:
     micro_op = entry.micro_op
-    ticket = new_ticket(warp)
+    ticket = new_ticket(own)
     ticket.cycle = now
     ticket.serial = own.issued
     ticket.unit = micro_op.unit
@@ -130,36 +129,35 @@ def _enter(machine: Machine, core: Core, warp: Warp, entry: Fetched, now: int) -
     own.awaited[ticket.rd] = cause << _REGISTER_BITS | ticket.rd
     own.awaited[0] = 0
     own.in_flight += 1
-    if warp.index == 0:
+    if own.index == 0:
         note_queued(core.vortex.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
     own.queued += 1
     charge(machine, warp, now)
     note_issue(machine, core, warp, micro_op, mask, own.step == 0)
-    book_issue(warp, _cause_after(warp, ticket.kind), now)
-    dispatch(core, warp)
+    book_issue(warp, _cause_after(own, ticket.kind), now)
+    dispatch(core, own)
 
 
 @inlined
-def issue(machine: Machine, core: Core, warp: Warp, now: int) -> None:
+def issue(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now: int) -> None:
     """Issue the warp's oldest instruction if it can go; else note what will let it try again."""
     pipeline = core.vortex
-    own = warp.vortex
-    bit = 1 << warp.index
-    entry = buffer_entry(machine, warp, own.issued)
+    bit = 1 << own.index
+    entry = buffer_entry(machine, own, own.issued)
     if own.issued == own.fetched or entry.decoded_at >= now:
         return
-    awaited = _awaited(core, warp, entry.micro_op)
+    awaited = _awaited(core, warp, own, entry.micro_op)
     if awaited != 0:
         pipeline.blocked |= bit
         own.blocker = awaited & ((1 << _REGISTER_BITS) - 1)
         blame(machine, warp, awaited >> _REGISTER_BITS, now)
-    elif room_at(warp) == NEVER:
+    elif room_at(own) == NEVER:
         pipeline.backed_up |= bit
-        blame(machine, warp, _busy_cause(oldest_operands(warp).unit), now)
-    elif room_at(warp) > now or core.ports.free_count == 0:
-        plan(core, max(now + 1, room_at(warp))).issuable |= bit
+        blame(machine, warp, _busy_cause(oldest_operands(own).unit), now)
+    elif room_at(own) > now or core.ports.free_count == 0:
+        plan(core, max(now + 1, room_at(own))).issuable |= bit
         blame(machine, warp, _busy_cause(entry.micro_op.unit), now)
     else:
-        _enter(machine, core, warp, entry, now)
-        is_decoded = buffer_entry(machine, warp, own.issued).decoded_at <= now
-        pipeline.issuable |= ((own.issued != own.fetched) & is_decoded) << warp.index
+        _enter(machine, core, warp, own, entry, now)
+        is_decoded = buffer_entry(machine, own, own.issued).decoded_at <= now
+        pipeline.issuable |= ((own.issued != own.fetched) & is_decoded) << own.index

@@ -81,9 +81,9 @@ def _collect(machine: Machine, core: Core, from_coalescer: int, from_queues: int
         ports.coalescer.answers if lowest & from_coalescer != 0 else ports.responses, lowest
     )
     access = ports.accesses[number]
-    warp = core.warps[access.warp]
+    own = core.vortex.warps[access.warp]
     cycle = now + choose(lowest & from_coalescer != 0, machine.gmem.cycles, 0)
-    if is_offering(warp, ExecUnit.LSU, cycle + UNIT_TO_COMMIT + _RESULT_BACKLOG):
+    if is_offering(own, ExecUnit.LSU, cycle + UNIT_TO_COMMIT + _RESULT_BACKLOG):
         return
     lanes = lanes_of(ports.responses, number, from_queues)
     if lanes != 0:
@@ -97,7 +97,7 @@ def _collect(machine: Machine, core: Core, from_coalescer: int, from_queues: int
         serial = access.serial
         lsu.loads -= 1
         lsu.drained_at = now + 2
-    offer_result(machine, core, warp, ExecUnit.LSU, access.rd, serial, cycle + UNIT_TO_COMMIT)
+    offer_result(machine, core, own, ExecUnit.LSU, access.rd, serial, cycle + UNIT_TO_COMMIT)
 
 
 @inlined
@@ -123,7 +123,7 @@ def _send(machine: Machine, lsu: Lsu, ports: LanePorts, room: int, now: int) -> 
     """Move the lanes of the queue's head into the lane buffers that have room."""
     number = lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)]
     if lsu.unsent == 0:
-        lsu.unsent = ports.accesses[number].footprint.lanes
+        lsu.unsent = ports.accesses[number].pending
     lanes = lsu.unsent & room
     if lanes != 0:
         push_requests(ports, number, lanes)
@@ -191,9 +191,8 @@ def _commit_store(machine: Machine, core: Core, now: int) -> None:
     ports.has_moved = True
     if lsu.collected_at != now - 1:
         result = lsu.store_results[0]
-        offer_result(
-            machine, core, core.warps[result.warp], ExecUnit.LSU, 0, result.serial, now + UNIT_TO_COMMIT - 1
-        )
+        own = core.vortex.warps[result.warp]
+        offer_result(machine, core, own, ExecUnit.LSU, 0, result.serial, now + UNIT_TO_COMMIT - 1)
         lsu.store_results[0] = lsu.store_results[1]
         lsu.store_count -= 1
 
@@ -201,20 +200,20 @@ def _commit_store(machine: Machine, core: Core, now: int) -> None:
 @inlined
 def _take_warp(machine: Machine, core: Core, now: int) -> None:
     lsu, ports = core.vortex.lsu, core.ports
-    warp = core.warps[next_in_turn(lsu.waiting, lsu.pointer)]
+    own = core.vortex.warps[next_in_turn(lsu.waiting, lsu.pointer)]
     lsu.pointer = step_pointer(lsu.pointer, machine.warp_count)
     if lsu.current < 0:
         if machine.vortex.has_phantom_fences and (_is_busy(lsu) or now < lsu.drained_at):
-            lsu.is_fencing = saw_fence(lsu, core.warps[0].vortex.queued, now)
-        lsu.current = warp.vortex.buffered[ExecUnit.LSU].detail
+            lsu.is_fencing = saw_fence(lsu, core.vortex.warps[0].queued, now)
+        lsu.current = own.buffered[ExecUnit.LSU].detail
         lsu.echo_at = 0
-        if warp.index == 0:  # its buffer shows this access for one more cycle
+        if own.index == 0:  # its buffer shows this access for one more cycle
             lsu.idle_since = now + 3
             lsu.echo_at = (now + 2) * ports.accesses[lsu.current].is_fence
         _prefetch(machine, ports.accesses[lsu.current])
-        lsu.waiting &= ~(1 << warp.index)
+        lsu.waiting &= ~(1 << own.index)
         ports.has_moved = True
-        vacate(machine, core, warp, ExecUnit.LSU, now)
+        vacate(machine, core, own, ExecUnit.LSU, now)
 
 
 @inlined

@@ -65,7 +65,7 @@ def _resume(machine: Machine, core: Core, warp: Warp, kind: int, now: int) -> No
 def _execute_packet(machine: Machine, core: Core, now: int) -> None:
     sfu = core.vortex.sfu
     warp = core.warps[sfu.warp]
-    own = warp.vortex
+    own = core.vortex.warps[sfu.warp]
     ticket = sfu.ticket
     is_csr = ticket.kind == Kind.CSR
     if is_csr and own.in_flight > 1:
@@ -74,10 +74,10 @@ def _execute_packet(machine: Machine, core: Core, now: int) -> None:
         plan(core, own.committed_at + _DRAIN_CYCLES)
         return
     if (sfu.is_first if is_csr else sfu.is_last) and ticket.kind != Kind.IMPLIED_SPLIT:
-        micro_op = buffer_entry(machine, warp, own.issued - 1).micro_op
+        micro_op = buffer_entry(machine, own, own.issued - 1).micro_op
         execute(machine, core, warp, micro_op, machine.footprint)
     serial = ticket.serial if sfu.is_last else PARTIAL
-    offer_result(machine, core, warp, ExecUnit.SFU, ticket.rd, serial, now + UNIT_TO_COMMIT - 1)
+    offer_result(machine, core, own, ExecUnit.SFU, ticket.rd, serial, now + UNIT_TO_COMMIT - 1)
     sfu.warp = -1
     if sfu.is_last:
         _resume(machine, core, warp, ticket.kind, now)
@@ -100,9 +100,9 @@ def tick_sfu(machine: Machine, core: Core, now: int) -> None:
     elif sfu.warp < 0:
         plan(core, now + 1)
         if now >= sfu.next_packet_at:
-            warp = core.warps[sfu.pointer]
-            sfu.warp = warp.index
-            sfu.ticket = warp.vortex.buffered[ExecUnit.SFU]
+            own = core.vortex.warps[sfu.pointer]
+            sfu.warp = own.index
+            sfu.ticket = own.buffered[ExecUnit.SFU]
             sfu.is_first = sfu.packets_sent == 0
             sfu.is_last = sfu.packets_left == 1
             sfu.packets_sent += 1
@@ -110,5 +110,5 @@ def tick_sfu(machine: Machine, core: Core, now: int) -> None:
             sfu.next_packet_at = now + 2
             if sfu.is_last:
                 sfu.pointer_at = now
-                sfu.waiting &= ~(1 << warp.index)
-                vacate(machine, core, warp, ExecUnit.SFU, now)
+                sfu.waiting &= ~(1 << own.index)
+                vacate(machine, core, own, ExecUnit.SFU, now)

@@ -50,15 +50,15 @@ def must_wait(core: Core, warp: Warp, kind: int) -> bool:
 def _enqueue(machine: Machine, core: Core, now: int) -> None:
     tensor = core.vortex.tensor
     unit = core.wgmma
-    warp = core.warps[next_in_turn(tensor.waiting, tensor.pointer)]
+    own = core.vortex.warps[next_in_turn(tensor.waiting, tensor.pointer)]
     tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
     if unit.queued - unit.dequeued < QUEUE_DEPTH:
         entry = unit.queue[unit.queued & (QUEUE_DEPTH - 1)]
         unit.queued += 1
-        entry.warp = warp.index
-        entry.ticket = warp.vortex.buffered[ExecUnit.TENSOR]
-        tensor.waiting &= ~(1 << warp.index)
-        vacate(machine, core, warp, ExecUnit.TENSOR, now)
+        entry.warp = own.index
+        entry.ticket = own.buffered[ExecUnit.TENSOR]
+        tensor.waiting &= ~(1 << own.index)
+        vacate(machine, core, own, ExecUnit.TENSOR, now)
 
 
 @inlined
@@ -78,8 +78,8 @@ def _dequeue(machine: Machine, core: Core, now: int) -> None:
         unit.accepted += 1
         unit.accepts_at = NEVER
     unit.dequeued += 1
-    warp = core.warps[entry.warp]
-    offer_result(machine, core, warp, ExecUnit.TENSOR, 0, entry.ticket.serial, now + UNIT_TO_COMMIT - 1)
+    own = core.vortex.warps[entry.warp]
+    offer_result(machine, core, own, ExecUnit.TENSOR, 0, entry.ticket.serial, now + UNIT_TO_COMMIT - 1)
 
 
 @inlined

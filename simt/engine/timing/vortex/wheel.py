@@ -2,8 +2,8 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose
-from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.vortex import WHEEL_MASK, Fetched, Slot
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.vortex import WHEEL_MASK, Fetched, Slot, VortexWarp
 
 
 @inlined
@@ -14,9 +14,8 @@ def plan(core: Core, cycle: int) -> Slot:
 
 
 @inlined
-def buffer_entry(machine: Machine, warp: Warp, serial: int) -> Fetched:
+def buffer_entry(machine: Machine, own: VortexWarp, serial: int) -> Fetched:
     """The place in the warp's instruction buffer of the instruction that had `serial` before it."""
-    own = warp.vortex
     return own.buffer[(serial - own.buffer_origin) & machine.vortex.buffer_mask]
 
 
