@@ -18,12 +18,26 @@ _GROUP = 64  # cores that one mask can name
 
 
 @inlined
+def _awake_cores(machine: Machine, first: int, now: int) -> int:
+    """With few cores, a wide load of what they have just stored would stall the host."""
+    wake_at = machine.wake_at + first
+    if machine.core_count <= 4:
+        return (
+            (wake_at[0] <= now)
+            | (wake_at[1] <= now) << 1
+            | (wake_at[2] <= now) << 2
+            | (wake_at[3] <= now) << 3
+        )
+    awake = 0
+    for offset in range(0, min(_GROUP, machine.core_count - first), 8):
+        awake |= at_most(wake_at + offset, now) << offset
+    return awake
+
+
+@inlined
 def _tick_cores(machine: Machine, now: int) -> None:
     for first in range(0, machine.core_count, _GROUP):
-        awake = 0
-        for offset in range(0, min(_GROUP, machine.core_count - first), 8):
-            awake |= at_most(machine.wake_at + (first + offset), now) << offset
-        for index in set_bits(awake):
+        for index in set_bits(_awake_cores(machine, first, now)):
             # Not `now`: LLVM would work out, for every cycle, all that any stage derives from it.
             tick_core(machine, machine.cores[first + index], machine.cycle)
     if machine.next_cycle > now + 1:

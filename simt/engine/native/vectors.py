@@ -224,6 +224,12 @@ def byte_at(builder: Builder, value: Bytes, lane: int) -> int:
 
 
 @primitive
+def stored_byte(builder: Builder, values: Array[Bytes], lane: int) -> int:
+    """`byte_at(values[0], lane)`, for which LLVM would first copy the vector to the stack."""
+    return builder.zext(builder.load(builder.gep(values, [builder.and_(lane, INT(31))])), INT)
+
+
+@primitive
 def select_bytes(builder: Builder, mask: int, if_set: Bytes, if_clear: Bytes) -> Bytes:
     return _select(builder, mask, if_set, if_clear)
 

@@ -40,7 +40,9 @@ class RowRequest(Struct):
     words: int
     granted: int
     core: int  # for a core's lanes, its index in the cluster; else -1
-    lane_shift: int  # from a word's bit to its lane's
+    access: int
+    lanes: int
+    lane_shift: int  # from a word's bit to its lane's, as a rotation to the right
 
 
 class SharedBanks(Struct):
@@ -50,13 +52,14 @@ class SharedBanks(Struct):
     holding: int  # cores that leave some read's data waiting
     row_count: int
     rows: Array[RowRequest]
+    ports_wanted: int  # by `rows`
     ports_busy: int
     last_unaligned: Annotated[Array[int], 2]  # read, write
     last_device: int
     device_free_at: int
     busy: Annotated[Array[U32], 2 * MAX_SHARED_BANKS]  # sub-banks, by port
     last_members: Annotated[Array[U8], 2 * MAX_SHARED_BANKS]
-    picks: Annotated[Array[U8], 2 * MAX_SHARED_BANKS]
+    picks: Annotated[Array[U32], 2 * MAX_SHARED_BANKS]  # the row whose turn it is, and above that its rank
     unaligned: Annotated[Array[U32], 64]  # lanes, by twice the core, plus one for writes
     devices: Annotated[Array[U32], 32]  # lanes, by core
     using_devices: int  # cores

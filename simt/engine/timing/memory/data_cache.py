@@ -11,6 +11,7 @@ from simt.engine.native.vectors import (
     select,
     splat,
     store_low_bytes,
+    stored_byte,
 )
 from simt.engine.observers.defects.queued import corrupt_store
 from simt.engine.observers.profile import note_cache_read
@@ -55,7 +56,7 @@ def _request(machine: Machine, ports: LanePorts, offered: int, taken: int, now: 
         if taken >> bank & 1 != 0 or not can_accept(cache, cache.banks[bank], now):
             cache.awaits_bus = True
             continue
-        number = byte_at(ports.requests.accesses[0], lane)
+        number = stored_byte(ports.requests.accesses, lane)
         access = ports.accesses[number]
         line = access.footprint.addresses[lane] >> cache.line_shift
         served |= 1 << lane

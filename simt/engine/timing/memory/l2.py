@@ -4,7 +4,9 @@ Like the RTL's registers, it sees entries, queues and the directory's write buff
 """
 
 from simt.engine.native.compiler import inlined
+from simt.engine.native.scalars import choose
 from simt.engine.state.caches import Transfer
+from simt.engine.state.codes import NEVER
 from simt.engine.state.l2 import L2, NONE, Entry, Step
 from simt.engine.state.machine import Machine
 from simt.engine.timing.memory.l2_data import beats_of, is_answering, start_answer, tick_source_d
@@ -18,20 +20,23 @@ from simt.engine.timing.memory.l2_outer import (
     pass_reply,
 )
 
+_ENTRY_BITS = 16
+_ENTRY_MASK = (1 << _ENTRY_BITS) - 1
+
 
 @inlined
 def _choose_entry(l2: L2, now: int) -> int:
     """The first after the last one chosen that is blocked in none of its steps. It leaves `ready`."""
     blocked = Step.EVICT * (not can_evict(l2, now)) | Step.ANSWER * (l2.source_d.beats_left != 0)
     blocked |= Step.WRITE_DIRECTORY * l2.is_writing_directory
-    best, nearest = NONE, l2.entry_count
+    nearest = NEVER  # its distance from the pointer, and below that its place
     for place in range(l2.ready_count):
         number = l2.ready[place]
-        distance = number - l2.pointer + l2.entry_count * (number < l2.pointer)
-        if l2.entries[number].possible & blocked == 0 and distance < nearest:
-            best, nearest = place, distance
-    if best == NONE:
+        rank = (number - l2.pointer & _ENTRY_MASK) << _ENTRY_BITS | place
+        nearest = min(nearest, choose(l2.entries[number].possible & blocked == 0, rank, NEVER))
+    if nearest == NEVER:
         return NONE
+    best = nearest & _ENTRY_MASK
     number = l2.ready[best]
     l2.ready_count -= 1
     l2.ready[best] = l2.ready[l2.ready_count]

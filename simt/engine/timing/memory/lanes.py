@@ -5,11 +5,11 @@ from simt.engine.native.layout import Bytes
 from simt.engine.native.scalars import count_bits, lowest_bit
 from simt.engine.native.vectors import (
     add_to_bytes,
-    byte_at,
     bytes_equal,
     load_bytes,
     select_bytes,
     splat_byte,
+    stored_byte,
 )
 from simt.engine.state.coalescer import LaneQueues
 from simt.engine.state.lanes import RETURN_SLOTS, LaneAccess, LanePorts
@@ -42,7 +42,7 @@ def pop(queues: LaneQueues, lanes: int) -> None:
 @inlined
 def first_access(queues: LaneQueues, lanes: int) -> int:
     """The access at the head of the lowest of these lanes."""
-    return byte_at(queues.accesses[0], lowest_bit(lanes))
+    return stored_byte(queues.accesses, lowest_bit(lanes))
 
 
 @inlined

@@ -6,7 +6,7 @@ of single-ported banks behind a crossbar, for each core.
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import choose, count_bits, highest_bit, lowest_bit, set_bits
+from simt.engine.native.scalars import choose, count_bits, highest_bit, lowest_bit, rotate_right, set_bits
 from simt.engine.native.vectors import (
     add_to_bytes,
     byte_at,
@@ -19,6 +19,7 @@ from simt.engine.native.vectors import (
     load_bytes,
     splat,
     store_low_bytes,
+    stored_byte,
 )
 from simt.engine.observers.defects.late import note_served
 from simt.engine.semantics.memory import window_offset
@@ -40,6 +41,7 @@ from simt.target.addresses import SHARED_BASE
 
 FIRST_CORE_MEMBER = 40  # the members with whole-row ports come before the cores
 _MEMBERS = 64
+_ROW_BITS = 16
 _CORE_BITS = 4  # of a lane's number on the path that all unaligned lanes share
 
 
@@ -63,6 +65,20 @@ def wire_lanes(machine: Machine, access: LaneAccess) -> None:
 
 
 @inlined
+def _take(machine: Machine, ports: LanePorts, number: int, lanes: int, latency: int) -> int:
+    """Some lanes of one access. Returns them if they write."""
+    note_served(machine, ports, ports.accesses[number], lanes)
+    if ports.accesses[number].is_write:
+        retire_lanes(ports, number, lanes)
+        if not machine.smem.is_crossbar:
+            owe_acks(ports, lanes)
+        return lanes
+    ports.shared_owed = add_to_bytes(ports.shared_owed, lanes, 1)
+    send_back(ports, number, lanes, machine.cycle + latency)
+    return 0
+
+
+@inlined
 def grant(machine: Machine, ports: LanePorts, lanes: int, latency: int) -> int:
     """The requests at the head of these lanes have been taken. Returns the lanes that write."""
     remaining, writes = lanes, 0
@@ -70,30 +86,26 @@ def grant(machine: Machine, ports: LanePorts, lanes: int, latency: int) -> int:
         access = first_access(ports.requests, remaining)
         together = lanes_of(ports.requests, access, remaining)
         remaining ^= together
-        note_served(machine, ports, ports.accesses[access], together)
-        if ports.accesses[access].is_write:
-            writes |= together
-            retire_lanes(ports, access, together)
-        else:
-            ports.shared_owed = add_to_bytes(ports.shared_owed, together, 1)
-            send_back(ports, access, together, machine.cycle + latency)
-    if not machine.smem.is_crossbar:
-        owe_acks(ports, writes)
+        writes |= _take(machine, ports, access, together, latency)
     pop_requests(ports, lanes)
     ports.offered &= ~lanes
     return writes
 
 
 @inlined
-def _serve(machine: Machine, banks: SharedBanks, ports: LanePorts, lanes: int) -> None:
-    writes = grant(machine, ports, lanes, machine.smem.cycles)
+def _count_words(banks: SharedBanks, lanes: int, writes: int) -> None:
     banks.words_written += count_bits(writes)
     banks.words_read += count_bits(lanes ^ writes)
 
 
 @inlined
+def _serve(machine: Machine, banks: SharedBanks, ports: LanePorts, lanes: int) -> None:
+    _count_words(banks, lanes, grant(machine, ports, lanes, machine.smem.cycles))
+
+
+@inlined
 def head_offset(ports: LanePorts, lane: int) -> int:
-    return window_offset(ports.accesses[byte_at(ports.requests.accesses[0], lane)].footprint.addresses[lane])
+    return window_offset(ports.accesses[stored_byte(ports.requests.accesses, lane)].footprint.addresses[lane])
 
 
 @inlined
@@ -141,17 +153,25 @@ def request_row(
     `arbitrate` sets `granted`, which keeps its value until the next cycle's arbitration.
     """
     row = banks.rows[banks.row_count]
-    banks.row_count += 1
     row.member = member
-    row.port = 2 * (offset >> machine.smem.bank_shift) + is_write
+    row.port = port = 2 * (offset >> machine.smem.bank_shift) + is_write
     row.words = words
     row.core = -1
+    # The turn counts down from the last member served.
+    turn = (banks.last_members[port] - 1 - member) & (_MEMBERS - 1)
+    bid = choose(machine.smem.is_round_robin, turn, member) << _ROW_BITS | banks.row_count
+    banks.picks[port] = choose(banks.ports_wanted >> port & 1 != 0, min(bid, banks.picks[port]), bid)
+    banks.ports_wanted |= 1 << port
+    banks.row_count += 1
     return row
 
 
 @inlined
 def _gather(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -> int:
-    """Sort a core's requests into rows and unaligned lanes. Bit 0 means unaligned reads, bit 32 writes."""
+    """Make rows of a core's aligned lanes, and leave the others on offer.
+
+    Bit 0 of the result means unaligned reads, and bit 32 writes.
+    """
     remaining = ports.offered
     banks.unaligned[2 * core] = banks.unaligned[2 * core + 1] = 0
     directions = 0
@@ -165,8 +185,10 @@ def _gather(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -
             banks.using_devices |= 1 << core
             lanes &= ~access.devices
         aligned = lanes & access.aligned
-        banks.unaligned[2 * core + access.is_write] |= lanes ^ aligned
-        directions |= (lanes != aligned) << 32 * access.is_write
+        ports.offered ^= aligned
+        if lanes != aligned:
+            banks.unaligned[2 * core + access.is_write] |= lanes ^ aligned
+            directions |= 1 << 32 * access.is_write
         while aligned != 0:
             lane = lowest_bit(aligned)
             neighbours = ((1 << machine.smem.aligned_lanes) - 1) << (lane & -machine.smem.aligned_lanes)
@@ -177,44 +199,40 @@ def _gather(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -
             words = together >> lane << sub_bank
             row = request_row(machine, banks, FIRST_CORE_MEMBER + core, offset, access.is_write, words)
             row.core = core
-            row.lane_shift = lane - sub_bank
+            row.access = number
+            row.lanes = together
+            row.lane_shift = sub_bank - lane
     return directions
 
 
 @inlined
-def _claim(banks: SharedBanks, row: RowRequest) -> None:
-    words = row.words & ~banks.busy[row.port]
-    row.granted |= words
-    banks.busy[row.port] |= words
+def _serve_row(machine: Machine, banks: SharedBanks, ports: LanePorts, row: RowRequest) -> None:
+    lanes = rotate_right(row.granted, row.lane_shift)
+    refused = count_bits(row.lanes ^ lanes)
+    banks.conflicts += refused
+    if machine.is_profiled:
+        ports.accesses[row.access].site[0].bank_conflicts += refused
+    if lanes != 0:
+        _count_words(banks, lanes, _take(machine, ports, row.access, lanes, machine.smem.cycles))
+        pop_requests(ports, lanes)
 
 
 @inlined
-def _rank(machine: Machine, banks: SharedBanks, row: RowRequest) -> int:
-    """Its member's place in the turn, which counts down from the last one served."""
-    turn = (banks.last_members[row.port] - 1 - row.member) & (_MEMBERS - 1)
-    return choose(machine.smem.is_round_robin, turn, row.member)
-
-
-@inlined
-def _arbitrate_rows(machine: Machine, banks: SharedBanks) -> None:
+def _arbitrate_rows(machine: Machine, cluster: Cluster) -> None:
     """Each port's pick has its words; the others take what is left, in order."""
-    ports_used = 0
+    banks = cluster.banks
     for index in range(banks.row_count):
         row = banks.rows[index]
-        row.granted = 0
-        is_first = ports_used >> row.port & 1 == 0
-        if is_first or _rank(machine, banks, row) < _rank(machine, banks, banks.rows[banks.picks[row.port]]):
-            banks.picks[row.port] = index
-        ports_used |= 1 << row.port
-    for port in set_bits(ports_used):
-        pick = banks.rows[banks.picks[port]]
-        _claim(banks, pick)
-        if pick.granted != 0:
-            banks.last_members[port] = pick.member
-    if banks.row_count != count_bits(ports_used):
-        for index in range(banks.row_count):
-            _claim(banks, banks.rows[index])
-    banks.ports_busy |= ports_used
+        port = row.port
+        pick = banks.picks[port] & ((1 << _ROW_BITS) - 1)
+        reserved = choose(pick == index, 0, banks.rows[pick].words)
+        row.granted = granted = row.words & ~(banks.busy[port] | reserved)
+        banks.busy[port] |= granted
+        banks.last_members[port] = choose(
+            (pick == index) & (granted != 0), row.member, banks.last_members[port]
+        )
+        if row.core >= 0:
+            _serve_row(machine, banks, cluster.cores[row.core].ports, row)
 
 
 @inlined
@@ -295,20 +313,16 @@ def arbitrate(machine: Machine, cluster: Cluster) -> None:
     unaligned = 0
     for core in set_bits(banks.requesting):
         unaligned |= _gather(machine, banks, cluster.cores[core].ports, core) << core
-    _arbitrate_rows(machine, banks)
-    for index in range(banks.row_count):
-        row = banks.rows[index]
-        if row.core >= 0 and row.granted != 0:
-            lanes = row.granted << row.lane_shift if row.lane_shift >= 0 else row.granted >> -row.lane_shift
-            _serve(machine, banks, cluster.cores[row.core].ports, lanes)
-    for direction in range(2):
-        cores = unaligned >> 32 * direction & 0xFFFFFFFF
-        if cores != 0:
-            _arbitrate_unaligned(machine, cluster, cores, direction)
-    for core in set_bits(banks.requesting):
-        ports = cluster.cores[core].ports
-        ports.offered &= ~banks.devices[core]
-        _count_conflicts(machine, banks, ports)
-    for port in set_bits(banks.ports_busy):
+    _arbitrate_rows(machine, cluster)
+    if unaligned != 0:
+        for direction in range(2):
+            cores = unaligned >> 32 * direction & 0xFFFFFFFF
+            if cores != 0:
+                _arbitrate_unaligned(machine, cluster, cores, direction)
+        for core in set_bits(banks.requesting):
+            ports = cluster.cores[core].ports
+            ports.offered &= ~banks.devices[core]
+            _count_conflicts(machine, banks, ports)
+    for port in set_bits(banks.ports_wanted | banks.ports_busy):
         banks.busy[port] = 0
-    banks.requesting = banks.row_count = banks.ports_busy = 0
+    banks.requesting = banks.row_count = banks.ports_wanted = banks.ports_busy = 0

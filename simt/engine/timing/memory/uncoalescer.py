@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import choose, count_bits, lowest_bit, next_in_turn, set_bits
-from simt.engine.native.vectors import add_to_bytes, byte_at, select_bytes, splat_byte
+from simt.engine.native.vectors import add_to_bytes, select_bytes, splat_byte, stored_byte
 from simt.engine.state.caches import Cache, LineRequest
 from simt.engine.state.coalescer import SPLIT_RING, Coalescer
 from simt.engine.state.lanes import LanePorts
@@ -109,7 +109,7 @@ def choose_answers(ports: LanePorts, waiting: int) -> int:
     coalescer = ports.coalescer
     lane = next_in_turn(waiting, coalescer.answer_pointer)
     coalescer.answer_pointer = lane + 1
-    number = byte_at(coalescer.answers.accesses[0], lane)
+    number = stored_byte(coalescer.answers.accesses, lane)
     lanes = lanes_of(coalescer.answers, number, waiting)
     if not ports.accesses[number].is_write:
         return lanes
