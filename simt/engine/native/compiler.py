@@ -19,6 +19,13 @@ from simt.engine.native.types import numba_type
 P = ParamSpec("P")
 R = TypeVar("R")
 Builder = Any  # llvmlite's IRBuilder, which has no annotations
+# These passes copy code or keep values alive, which costs more than it saves in the clock's one long loop.
+_LLVM_OPTIONS = (
+    "-enable-pre=0",
+    "-enable-load-pre=0",
+    "-enable-nontrivial-unswitch=0",
+    "-tail-dup-placement=0",
+)
 
 
 class _Callable:
@@ -117,6 +124,8 @@ def _translate(declared: _Callable, attribute: str) -> Any:
 
 def compile_program(entry: Callable[..., Any], symbol: str, target_machine: Any) -> bytes:
     """An object file with `entry`, named `symbol`, and all that it calls."""
+    for option in _LLVM_OPTIONS:
+        llvm.set_option("simt", option)
     root = cast(_Callable, entry)
     program = _translate(root, "noinline")
     done = {root}
