@@ -7,36 +7,60 @@ from simt.support.paths import data_dir
 from simt.target import addresses
 from simt.target.config import Config
 from simt.target.gemmini import GemminiSpec
+from simt.target.isa.rules import Rules
 
 SDK = data_dir("kernels") / "sdk"
 
 
 @dataclass(frozen=True)
 class BuildRecipe:
-    stages: tuple[str, ...]  # of the toolchain, in order, from a source to an ELF
+    stages: tuple[str, ...]  # of the toolchain, in order, from sources to an ELF with branches as written
+    reconverging_stages: tuple[str, ...]  # the same, with split, join and pred inserted
     flags: tuple[str, ...]
+    include_dirs: tuple[Path, ...]
     runtime: Path  # a folder of sources
     link_script: Path
 
 
-# By the config's `isa`. simt cannot compile for a core that has no row.
+_MUON_STAGES = ("to_ir", "to_assembly", "assemble_muon", "link", "patch_muon")
+
+# By the config's `isa`.
 RECIPES = {
     "vortex": BuildRecipe(
         stages=("compile", "link"),
+        reconverging_stages=("to_ir", "to_assembly", "assemble", "link"),
         flags=("--target=riscv32-unknown-elf", "-march=rv32imf", "-mabi=ilp32f"),
+        include_dirs=(SDK / "include",),
         runtime=SDK / "runtime",
         link_script=SDK / "link.ld",
+    ),
+    "muon": BuildRecipe(
+        stages=_MUON_STAGES,
+        reconverging_stages=_MUON_STAGES,
+        flags=("--target=riscv32-unknown-elf", "-march=rv32im_zfinx_zhinx", "-mabi=ilp32", "-mno-relax"),
+        include_dirs=(SDK / "muon" / "include", SDK / "include"),
+        runtime=SDK / "muon" / "runtime",
+        link_script=SDK / "muon" / "link.ld",
     ),
 }
 
 
-def address_macros(stack_top: int) -> dict[str, str]:
+def address_macros(rules: Rules) -> dict[str, str]:
     """The SDK's headers give these their usual names, which stay free in a source that includes none."""
-    return {
-        "__SIMT_SHARED_BASE": hex(addresses.SHARED_BASE),
+    common = {
         "__SIMT_ARGS_BASE": hex(addresses.ARGS_BASE),
-        "__SIMT_STACK_TOP": hex(stack_top),
+        "__SIMT_STACK_TOP": hex(rules.stack_top),
         "__SIMT_STACK_STRIDE": str(addresses.STACK_STRIDE),
+    }
+    if space := rules.shared_space:
+        return common | {
+            "__SIMT_MUON": "1",
+            "__SIMT_SHARED_BASE": "0x0",
+            "__SIMT_DEVICES_BASE": hex(space.devices),
+            "__SIMT_DEVICE_BYTES": hex(space.device_bytes),
+        }
+    return common | {
+        "__SIMT_SHARED_BASE": hex(addresses.SHARED_BASE),
         "__SIMT_CONSOLE_SLOTS": str(addresses.CONSOLE_SLOTS),
         "__SIMT_GEMMINI_OFFSET": hex(addresses.GEMMINI_OFFSET),
         "__SIMT_GEMMINI_BYTES": hex(addresses.GEMMINI_BYTES),

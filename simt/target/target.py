@@ -23,7 +23,7 @@ class Target:
     mapped_bytes: int  # shared memory and, as far as the window has room, the print buffer
     window_bytes: int
 
-    recipe: BuildRecipe | None
+    recipe: BuildRecipe
     address_macros: Mapping[str, str]  # for the runtime too
     machine_macros: Mapping[str, str]
     link_symbols: Mapping[str, int]
@@ -40,8 +40,8 @@ def target_for(config: Config) -> Target:
         shared_bytes=shared_bytes,
         mapped_bytes=min(shared_bytes + PRINT_BUFFER_BYTES * config["cores"], window_bytes),
         window_bytes=window_bytes,
-        recipe=RECIPES.get(config["isa"]),
-        address_macros=address_macros(rules.stack_top),
+        recipe=RECIPES[config["isa"]],
+        address_macros=address_macros(rules),
         machine_macros=machine_macros(config, gemmini),
         link_symbols=link_symbols(config, window_bytes),
     )

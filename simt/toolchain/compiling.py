@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from simt.toolchain.diagnostics import compile_error
+from simt.toolchain.flags import ASSEMBLING
+from simt.toolchain.places import compiled_lines, relocated
 from simt.toolchain.tools import Tool, scratch_folder
 
 
@@ -12,13 +14,29 @@ def preprocess(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
     return _output(compiler, [*flags, "-E", "-dI"], source)
 
 
+def assembly_text(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
+    """What the assembler reads of a .S or .s file."""
+    return source.read_bytes() if source.suffix == ".s" else _output(compiler, [*flags, "-E"], source)
+
+
 def compile_object(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
     # With no compilation folder, file names stay absolute and the ELF is the same from any folder.
     return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-c"], source)
 
 
-def compile_assembly(compiler: Tool, flags: Sequence[str], source: Path) -> str:
-    return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-S"], source).decode()
+def compile_assembly(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
+    return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-S"], source)
+
+
+def assemble_compiled(compiler: Tool, flags: Sequence[str], text: bytes, source: Path) -> bytes:
+    """The object of the assembly that was made from `source`, which has its own line table."""
+    with scratch_folder() as scratch:
+        (scratch / "unit.s").write_bytes(text)
+        result = compiler.run([*flags, *ASSEMBLING, scratch / "unit.s", "-o", scratch / "unit.o"])
+        if result.returncode:
+            places = [each.place for each in compiled_lines(text.decode(errors="replace"), source)]
+            raise compile_error(relocated(result.stderr, scratch / "unit.s", places), source)
+        return (scratch / "unit.o").read_bytes()
 
 
 def _output(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from simt.support.errors import SimtError
 from simt.support.paths import cached_bytes
-from simt.target.sdk import SDK
 from simt.toolchain.compiling import preprocess
 from simt.toolchain.tools import Tool, digest
 
@@ -108,7 +107,7 @@ def _scan(
         *_INCLUDED_NAME.findall(output),
         *(name for text in texts for name in _TESTED_NAME.findall(text)),
     }
-    folders = {*(file.parent for file in files), *include_dirs, SDK / "include"}
+    folders = {*(file.parent for file in files), *include_dirs}
     files |= {folder / os.fsdecode(quoted or angled) for folder in folders for quoted, angled in names}
     is_complete = not (_ASSEMBLER_READS.search(output) or any(map(_UNREPORTED.search, texts)))
     return sorted(map(str, files)), is_complete

@@ -33,15 +33,18 @@ def compile_error(output: str, source: Path) -> SimtError:
         places.append((file, line))
     own = [place for place in places if not place[0].startswith(("<", str(SDK)))]
     file, line = (own or places)[0]
-    place = str(source) if file == "<unknown>" else _quote(file, line)
+    place = str(source) if file == "<unknown>" else quote_line(file, line)
     cure = _compile_cure(message)
     if source.suffix == ".s":
         cure += "; for #include and #define, name the file .S"
     return SimtError(f"compile error: {message}", place, cure)
 
 
-def link_error(output: str, source: Path) -> SimtError:
+def link_error(output: str, source: Path, script: Path | None) -> SimtError:
     message = _first_error(output)
+    if script and not message.startswith(("undefined symbol", "duplicate symbol")):
+        cure = "correct the script, or leave out --link-script to use the SDK's"
+        return SimtError(f"link error: {message.removeprefix('ld.lld: warning: ')}", str(script), cure)
     if "TLS" in message:
         cure = "use an array indexed by vx_hart_id()"
         return SimtError("link error: thread-local variables are not supported", str(source), cure)
@@ -50,7 +53,7 @@ def link_error(output: str, source: Path) -> SimtError:
     if reference:
         file, line = filter(None, reference.groups())
         if line != "0" and not file.startswith(str(SDK)):
-            place = _quote(file, line)
+            place = quote_line(file, line)
     return SimtError(f"link error: {message}", place, _link_cure(message))
 
 
@@ -59,7 +62,7 @@ def _first_error(output: str) -> str:
     return found[1] if found else output.strip().partition("\n")[0] or "it gave no reason"
 
 
-def _quote(file: str, line: str) -> str:
+def quote_line(file: str, line: str) -> str:
     try:
         text = Path(file).read_text("utf-8", "replace").split("\n")[int(line) - 1].strip()
     except (OSError, IndexError):
@@ -93,7 +96,7 @@ def _link_cure(message: str) -> str:
     if symbol == message:
         if message.startswith("duplicate symbol"):
             return "rename it: the SDK or another part of the source defines the same name"
-        return "keep to what the SDK's linker script, kernels/sdk/link.ld, lays out"
+        return "keep to what the SDK's link.ld, under kernels/sdk, lays out, or give --link-script"
     if symbol == "main":
         return "define main(), or a global _start to do without the SDK's start-up code"
     if symbol.startswith(("__atomic_", "__sync_")):
@@ -102,4 +105,4 @@ def _link_cure(message: str) -> str:
         return "the hardware has no double arithmetic: use float, constants such as 0.5f, and expf for exp"
     if _HEAP_FUNCTION.fullmatch(symbol):
         return "there is no heap: use a static array, the stack or shared memory"
-    return f"define {symbol} in this source, or #include the file that does"
+    return f"define {symbol} in this source, or add the file that does with --source"

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from simt.support.errors import SimtError
 from simt.target.addresses import STACK_STRIDE
-from simt.target.sdk import SDK, BuildRecipe
+from simt.target.sdk import BuildRecipe
 
 _REPORTING = ("-fno-color-diagnostics", "-fno-caret-diagnostics", "-gdwarf-4", "-gline-tables-only")
+# For text with a line table of its own, which takes its version from here.
+ASSEMBLING = ("-c", "-x", "assembler", "-gdwarf-4", "-fdebug-compilation-dir=.")
 _CODE = (
     "-O2",
     "-fconvergent-functions",  # or a barrier is copied into both arms of a branch, and a warp arrives twice
@@ -36,6 +38,10 @@ def is_source(file: Path) -> bool:
     return file.suffix.lower() in _LANGUAGES
 
 
+def is_assembly(file: Path) -> bool:
+    return file.suffix in (".S", ".s")
+
+
 def language_flags(suffix: str, place: str) -> tuple[str, ...]:
     if len(suffix) > 2:  # case tells .c from .C and .s from .S, and means nothing in .CPP
         suffix = suffix.lower()
@@ -45,7 +51,7 @@ def language_flags(suffix: str, place: str) -> tuple[str, ...]:
 
 
 def common_flags(recipe: BuildRecipe) -> list[str]:
-    return [*recipe.flags, *_REPORTING, "-nostdlibinc", "-isystem", str(SDK / "include")]
+    return [*recipe.flags, *_REPORTING, "-nostdlibinc", *(f"-isystem{each}" for each in recipe.include_dirs)]
 
 
 def macro_flags(macros: Mapping[str, str | None]) -> list[str]:

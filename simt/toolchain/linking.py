@@ -1,8 +1,8 @@
-"""Linking a compiled source with the SDK's runtime, by the SDK's script."""
+"""Linking compiled sources with the SDK's runtime, by the SDK's script or the user's."""
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from simt.support.errors import SimtError
+from simt.target.sdk import BuildRecipe
 from simt.toolchain.diagnostics import link_error
+from simt.toolchain.muon.fixups import DISCARDED, FIXUPS
 from simt.toolchain.tools import Tool, scratch_folder
 
 _INPUT_PATTERNS = re.compile(r"\*\((.*)\)")
@@ -18,37 +20,46 @@ _INPUT_PATTERNS = re.compile(r"\*\((.*)\)")
 
 def link(
     linker: Tool,
-    script: Path,
+    recipe: BuildRecipe,
+    script: Path | None,
     symbols: Mapping[str, int],
-    program: bytes,
-    runtime: Mapping[str, bytes],
-    source: Path,
+    program: Mapping[Path, bytes],
+    runtime: Mapping[Path, bytes],
 ) -> bytes:
-    """The ELF of the object `program`, and of those objects of `runtime` that it needs."""
-    files = {"program.o": program, "own.ld": _own_sections(script, program).encode(), **runtime}
+    """The ELF of the objects in `program`, and of those in `runtime` that they need. Each is by its source."""
+    own = {f"program{number}.o": content for number, content in enumerate(program.values())}
+    library = {f"{source.name}.o": content for source, content in runtime.items()}
+    files = own | library
     flags = [f"--defsym={name}={value}" for name, value in symbols.items()]
-    # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
-    layout: list[str | Path] = ["-T", script, "-T", "own.ld", "--no-check-sections", "--nmagic"]
+    flags += ["--nmagic", "--discard-locals", "-z", f"dead-reloc-in-nonalloc={FIXUPS}={DISCARDED:#x}"]
+    layout: list[str | Path]
+    if script is None:
+        files["own.ld"] = _own_sections(recipe.link_script, own.values()).encode()
+        # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
+        layout = ["-T", recipe.link_script, "-T", "own.ld", "--no-check-sections", "--gc-sections"]
+    else:
+        # Nothing is collected: a script that was written without that in mind does not say what to keep.
+        layout = ["-L", Path.cwd(), "-L", script.parent, "-T", script, *sorted(recipe.runtime.glob("*.ld"))]
     # The runtime is a library, so that a source with its own _start gets none of the start-up code.
-    objects = ["program.o", "--start-lib", *runtime, "--end-lib"]
+    objects = [*own, "--start-lib", *library, "--end-lib"]
     with scratch_folder() as scratch:
         for name, content in files.items():
             (scratch / name).write_bytes(content)
-        result = linker.run(
-            [*flags, *layout, "--gc-sections", "--discard-locals", *objects, "-o", "program.elf"], scratch
-        )
-        if result.returncode:
-            raise link_error(result.stderr, source)
+        result = linker.run([*flags, *layout, *objects, "-o", "program.elf"], scratch)
+        if result.returncode or "cannot find entry symbol" in result.stderr:
+            raise link_error(result.stderr, next(iter(program)), script)
         elf = (scratch / "program.elf").read_bytes()
-    _check_labels_are_loaded(program, elf, source)
+    for source, content in program.items():
+        _check_labels_are_loaded(content, elf, source)
     return elf
 
 
-def _own_sections(script: Path, program: bytes) -> str:
+def _own_sections(script: Path, objects: Iterable[bytes]) -> str:
     """A script that puts each section that the SDK's does not name behind the standard one of its kind."""
     named = re.findall(r"\.[\w.*]+", " ".join(_INPUT_PATTERNS.findall(script.read_text("utf-8"))))
     statements: dict[str, list[str]] = {}
-    for name, section in {s.name: s for s in ELFFile(io.BytesIO(program)).iter_sections()}.items():
+    sections = {s.name: s for each in objects for s in ELFFile(io.BytesIO(each)).iter_sections()}
+    for name, section in sections.items():
         flags = section["sh_flags"]
         is_loaded = flags & SH_FLAGS.SHF_ALLOC and not flags & SH_FLAGS.SHF_TLS
         if not is_loaded or any(fnmatchcase(name, pattern) for pattern in named):
@@ -88,5 +99,5 @@ def _unloaded(elf: ELFFile) -> dict[int, str]:
         for number, section in enumerate(elf.iter_sections())
         if section["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS")
         and not section["sh_flags"] & SH_FLAGS.SHF_ALLOC
-        and not section.name.startswith((".debug", ".comment", ".note"))
+        and not section.name.startswith((".debug", ".comment", ".note", FIXUPS))
     }

@@ -30,7 +30,7 @@ class Tool:
         return digest(str(self.program), self.arguments, status.st_size, status.st_mtime_ns)
 
     def run(
-        self, arguments: Sequence[str | Path], folder: Path | None = None
+        self, arguments: Sequence[str | Path], folder: Path | None = None, errors: str = "replace"
     ) -> subprocess.CompletedProcess[str]:
         # These would add include folders and options that no cache key knows of.
         hidden = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"}
@@ -41,7 +41,7 @@ class Tool:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
-                errors="replace",
+                errors=errors,
                 env={name: value for name, value in os.environ.items() if name not in hidden},
                 timeout=_TIME_LIMIT_SECONDS,
             )
@@ -88,9 +88,7 @@ def find_compiler(clang: str | None) -> Tool:
     """The named clang, else the one in SIMT_CLANG, else the one in the ziglang wheel."""
     name = clang or os.environ.get("SIMT_CLANG")
     if not name:
-        zig = _zig()
-        # Started this way, clang does not find its own <stdint.h>.
-        return Tool(zig, ("clang", "-idirafter", str(zig.parent / "lib" / "include")))
+        return bundled_compiler()
     found = shutil.which(name)
     if found is None:
         raise SimtError(
@@ -99,6 +97,12 @@ def find_compiler(clang: str | None) -> Tool:
             "give the path of a clang with the RISC-V target, or name none to use the bundled one",
         )
     return Tool(Path(found).absolute())
+
+
+def bundled_compiler() -> Tool:
+    zig = _zig()
+    # Started this way, clang does not find its own <stdint.h>.
+    return Tool(zig, ("clang", "-idirafter", str(zig.parent / "lib" / "include")))
 
 
 def find_linker() -> Tool:

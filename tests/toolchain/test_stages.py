@@ -9,7 +9,10 @@ from tests.toolchain.built import MACHINE, MAIN, words
 
 
 def test_a_recipe_can_put_a_stage_between_two_others(monkeypatch):
-    monkeypatch.setitem(stages.STAGES, "patch", lambda _, code: code.replace(b"OLD!", b"NEW!"))
+    def patch(_, objects):
+        return {source: code.replace(b"OLD!", b"NEW!") for source, code in objects.items()}
+
+    monkeypatch.setitem(stages.STAGES, "patch", patch)
     patching = replace(MACHINE, recipe=replace(MACHINE.recipe, stages=("compile", "patch", "link")))
     text = 'char word[] = "OLD!";' + MAIN
     assert words(compile_text(text, ".c", MACHINE), "word") == [int.from_bytes(b"OLD!", "little")]

@@ -46,17 +46,16 @@ class Translation:
 
 
 def build(source: str, name: str, request: JobRequest) -> Program:
-    recipe = request.target.recipe
     elf = compile_text(
         source,
         ".cpp",
-        replace(
-            request.target, recipe=recipe and replace(recipe, stages=("compile_with_safe_spills", "link"))
-        ),
+        request.target,
         defines=request.defines,
         include_dirs=request.include_dirs,
         clang=request.clang,
         extra_flags=FLAGS,
+        safe_spills=True,
+        reconverge="to_assembly" in request.target.recipe.stages,
     )
     return program_from_elf(elf, name)
 

@@ -14,7 +14,7 @@ from simt.target.isa.ops import Op
 from simt.target.isa.rules import load_rules
 from simt.target.isa.table import OPERAND_NAME, Encodings, Operand, Row, read_table
 
-_ROUNDING_MODES = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: ""}
+ROUNDING_MODES = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: ""}
 _ROUTES = np.array([(op.unit, op.kind) for op in Op], np.uint8)
 _ADDRESS_MASK = 0xFFFF_FFFF
 
@@ -27,7 +27,7 @@ class Isa:
         self.register_count = len(table.registers)
         self.registers = table.registers
         self.rows = table.rows
-        self._table = table
+        self.table = table
         self._spellings = {row.mnemonic: row for row in table.aliases + table.rows}
 
         # For decoding: what each row implies, with one more entry for words that match none.
@@ -103,15 +103,15 @@ class Isa:
     def _text(self, operand: Operand, value: int, pc: int) -> str:
         match operand.style:
             case "register":
-                return self._table.registers[value]
+                return self.table.registers[value]
             case "rounding":
-                return _ROUNDING_MODES[value]
+                return ROUNDING_MODES[value]
             case "target":
                 return hex((pc + value) & _ADDRESS_MASK)
             case "upper":
                 return hex((value & _ADDRESS_MASK) >> operand.shift)
             case "csr":
-                return self._table.csr_names.get(value, hex(value))
+                return self.table.csr_names.get(value, hex(value))
             case "accesses":
                 return "".join(kind for bit, kind in enumerate("iorw") if value & (8 >> bit)) or "0"
             case _:

@@ -89,6 +89,7 @@ class Row:
     mask: int
     match: int
     variant: Variant
+    usual: int = 0  # spare bits that the core's own assembler sets
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ class Encodings:
     rows: tuple[Row, ...]
     aliases: tuple[Row, ...]
     csr_names: Mapping[int, str]
+    fields: Mapping[str, BitField]
+    operands: Mapping[str, Operand]
 
 
 def read_table(folder: Path, extensions: Sequence[str]) -> Encodings:
@@ -120,7 +123,15 @@ def read_table(folder: Path, extensions: Sequence[str]) -> Encodings:
         for name, entry in file.get("aliases", {}).items()
     ]
     csr_names = {number: name for file in files for name, number in file.get("csrs", {}).items()}
-    return Encodings(layout.instruction_bytes, layout.registers, tuple(rows), tuple(aliases), csr_names)
+    return Encodings(
+        layout.instruction_bytes,
+        layout.registers,
+        tuple(rows),
+        tuple(aliases),
+        csr_names,
+        layout.fields,
+        layout.operands,
+    )
 
 
 class _Layout:
@@ -172,7 +183,7 @@ class _Layout:
         roles = [operand.field for operand in operands]
         roles += [self._field(name, row.mnemonic) for name in entry.get("ignores", ())]
         mask, match = row.mask, row.match
-        for name in entry.keys() - {"op", "of", "variant", "syntax", "ignores"}:
+        for name in entry.keys() - {"op", "of", "variant", "syntax", "ignores", "usual"}:
             field = self._field(name, row.mnemonic)
             if entry[name] >> field.width:
                 raise SimtError(f"{entry[name]:#x} does not fit in {name}", row.mnemonic)
@@ -189,7 +200,8 @@ class _Layout:
             raise SimtError(
                 f"bits {missing:#x} have no role", row.mnemonic, "fix them, or list them in ignores"
             )
-        return replace(row, syntax=syntax, operands=operands, mask=mask, match=match)
+        usual = sum(self._field(name, row.mnemonic).place(n) for name, n in entry.get("usual", {}).items())
+        return replace(row, syntax=syntax, operands=operands, mask=mask, match=match, usual=row.usual | usual)
 
     def _field(self, name: str, place: str) -> BitField:
         return _look_up(self.fields, name, "field", place)

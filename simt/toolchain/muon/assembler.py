@@ -1,0 +1,120 @@
+"""Muon assembly to an object file."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from simt.support.errors import SimtError
+from simt.target.isa.table import Operand
+from simt.target.target import Target
+from simt.toolchain.diagnostics import compile_error
+from simt.toolchain.flags import ASSEMBLING, is_assembly
+from simt.toolchain.muon.encoding import Encoded, encoder_for, limits
+from simt.toolchain.muon.fixups import DISCARDED, FIXUPS, unlinked
+from simt.toolchain.muon.statements import as_text, expanded, statements
+from simt.toolchain.places import Line, Place, compiled_lines, relocated, written_lines
+from simt.toolchain.tools import Tool, scratch_folder
+
+_NOT_INSTRUCTION = re.compile(r"\.(?!insn\s)|.*:$|[\w.$]+\s*=", re.IGNORECASE)
+_TAKES_NO_ROOM = re.compile(r".*:$|[\w.$]+\s*=|\.(loc|file|cfi_\w+|globa?l|weak|type|size|set|equ)\s")
+_NUMBERED_FILE = re.compile(r"\.file\s+\d")
+
+# A compilation unit with nothing but a line table, by which readers find that table.
+_LINES_UNIT = (
+    '.section .debug_abbrev, "", @progbits',
+    ".Lsimt.abbreviations: .byte 1, 0x11, 0, 0x10, 0x17, 0, 0, 0",
+    '.section .debug_info, "", @progbits',
+    ".4byte 12; .2byte 4; .4byte .Lsimt.abbreviations; .byte 4, 1; .4byte .Lsimt.lines",
+    '.section .debug_line, "", @progbits',
+    ".Lsimt.lines:",
+)
+
+
+def assemble(compiler: Tool, content: bytes, source: Path, folders: Sequence[Path], target: Target) -> bytes:
+    """The object of `content`, which is the text of `source` or was compiled from it."""
+    with scratch_folder() as scratch:
+        file, output = scratch / "unit.s", scratch / "unit.o"
+
+        def run(lines: list[Line]) -> str:
+            file.write_bytes("".join(f"{line.text}\n" for line in lines).encode(errors="surrogateescape"))
+            flags = [*target.recipe.flags, *ASSEMBLING, *(f"-I{folder}" for folder in folders)]
+            if not any(_NUMBERED_FILE.match(line.text) for line in lines):
+                flags.append("-g0")
+            result = compiler.run([*flags, file, "-o", output], errors="surrogateescape")
+            if result.returncode:
+                raise compile_error(relocated(result.stderr, file, [line.place for line in lines]), source)
+            return result.stdout
+
+        read = written_lines if is_assembly(source) else compiled_lines
+        written = list(statements(read(as_text(content), source), [Path.cwd(), *folders]))
+        flat = expanded(written, encoder_for(target.isa).mnemonics, run)
+        if is_assembly(source) and not any(_NUMBERED_FILE.match(line.text) for line in flat):
+            flat = list(_with_line_table(flat))
+        run(_as_data(flat, target, Place(str(source), 0)))
+        return output.read_bytes()
+
+
+def _with_line_table(lines: Iterable[Line]) -> Iterator[Line]:
+    files: dict[str, int] = {}
+    for line in lines:
+        if not _NOT_INSTRUCTION.match(line.text):
+            file, number = line.place
+            if file not in files:
+                files[file] = len(files) + 1
+                name = "".join(f"\\{byte:03o}" for byte in os.fsencode(file))
+                yield Line(f'.file {files[file]} "{name}"', line.place)
+            yield Line(f".loc {files[file]} {number}", line.place)
+        yield line
+    if files:
+        yield from (Line(text, line.place) for text in _LINES_UNIT)
+
+
+def _as_data(lines: Iterable[Line], target: Target, nowhere: Place) -> list[Line]:
+    encoder = encoder_for(target.isa)
+    known: dict[str, Encoded] = {}
+    data: list[Line] = []
+    records = [Line(f'.section {FIXUPS}, "", @progbits', nowhere)]
+    unaligned_at: int | None = 0  # after the last directive that may have left an odd address
+    for line in lines:
+        text, place = line
+        if _NOT_INSTRUCTION.match(text):
+            if text.lower() == ".end":
+                break
+            data.append(line)
+            if not _TAKES_NO_ROOM.match(text):
+                unaligned_at = len(data)
+            continue
+        if unaligned_at is not None:
+            data.insert(unaligned_at, Line(f".balign {target.isa.instruction_bytes}", place))
+            unaligned_at = None
+        if text not in known:
+            try:
+                known[text] = encoder.encode(text)
+            except SimtError as error:
+                raise SimtError(error.cause, str(place), error.cure) from None
+        word, expressions = known[text]
+        terms = [hex(word)]
+        for operand, expression in expressions:
+            if operand.field.width < 32:
+                data.append(Line(_range_check(operand, expression), place))
+                terms.append(_placed(operand, expression))
+        value = " | ".join(terms)
+        if wide := [each for each in expressions if each[0].field.width == 32]:
+            directive, record = unlinked(value, *wide[0], f".Lsimt.{len(records)}", target.isa.table)
+            data.append(Line(directive, place))
+            records.append(Line(record, place))
+        else:
+            data.append(Line(f".8byte {value}", place))
+    return data + records + [Line(f".4byte {DISCARDED}, 0, 0", nowhere)]  # so that the section is never empty
+
+
+def _range_check(operand: Operand, expression: str) -> str:
+    least, greatest = limits(operand)
+    is_outside = f"(({expression}) < {least}) || (({expression}) > {greatest})"
+    return f'.if {is_outside}; .error "{operand.name} must be from {least} to {greatest}"; .endif'
+
+
+def _placed(operand: Operand, expression: str) -> str:
+    ((low, width),) = operand.field.runs  # only the whole-word fields are split
+    return f"((({expression}) & {(1 << width) - 1}) << {low})"
