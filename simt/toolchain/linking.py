@@ -26,7 +26,7 @@ def link(
     program: Mapping[Path, bytes],
     runtime: Mapping[Path, bytes],
 ) -> bytes:
-    """The ELF of the objects in `program`, and of those in `runtime` that they need. Each is by its source."""
+    """The ELF of the objects in `program`, and of those in `runtime` that they need."""
     own = {f"program{number}.o": content for number, content in enumerate(program.values())}
     library = {f"{source.name}.o": content for source, content in runtime.items()}
     files = own | library
