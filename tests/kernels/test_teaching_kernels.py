@@ -25,3 +25,22 @@ def test_softmax(shape):
 def test_tiled_gemm_on_ragged_sizes(config):
     a, b = RNG.standard_normal((41, 50)), np.asfortranarray(RNG.standard_normal((50, 33)))
     run_strictly("tiled_gemm", inputs={"a": a, "b": b}, config=config).assert_tile("c", a @ b)
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("rms_norm", {"rows": 19, "columns": 70}),
+        ("rope", {"tokens": 35, "head_dim": 6}),
+        ("gelu_product", {"rows": 31, "columns": 37}),
+    ],
+)
+def test_the_layers_on_ragged_sizes(name, params):
+    run_strictly(name, params=params, settings={"clusters": 2}, functional=True)
+
+
+def test_rope_turns_each_pair_by_its_positions_angle():
+    x, positions = np.random.default_rng(0).standard_normal((3, 2, 8)), np.array([900, 0, 7])
+    run = run_strictly("rope", inputs={"x": x, "positions": positions}, params={"max_position": 1000})
+    turned = (x[..., :4] + 1j * x[..., 4:]) * np.exp(1j * positions[:, None, None] / 10.0 ** np.arange(4))
+    run.assert_tile("y", np.concatenate([turned.real, turned.imag], axis=2).astype(np.float32))

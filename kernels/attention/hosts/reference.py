@@ -13,9 +13,9 @@ from simt.lang import cdiv
 Matrix = NDArray[np.float64]
 
 STAGES = ("s", "row_max", "p", "row_sum", "o_before_pv", "o_after_pv")
-_TILE_SIZES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16), (16, 8), (8, 8))  # the fastest first
+TILE_SIZES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16), (16, 8), (8, 8))  # the fastest first
 _ROW_VECTORS = 5
-_QUERIES_AT_ONCE = 256  # so that the reference's memory does not grow with the square of the length
+QUERIES_AT_ONCE = 256  # so that the reference's memory does not grow with the square of the length
 
 
 def settled_scale(heads: int, kv_heads: int, head_dim: int, scale: float | None) -> float:
@@ -56,7 +56,7 @@ def prepare_attention(
     """Refuse what is not attention, and settle the scale and the tile sizes."""
     scale = settled_scale(heads, kv_heads, head_dim, scale)
     check_sizes(tile_q=tile_q, tile_k=tile_k)
-    for most_queries, most_keys in _TILE_SIZES:
+    for most_queries, most_keys in TILE_SIZES:
         rows = tile_q or min(most_queries, 8 * cdiv(seqlen, 8))
         keys = tile_k or min(most_keys, 8 * cdiv(seqlen_k, 8))
         words = 2 * (rows + keys) * head_dim + rows * keys + _ROW_VECTORS * rows
@@ -119,11 +119,11 @@ def tile_stages(
     """The stages of one tile of scaled queries, over the tiles of keys that any of them sees."""
     seen = len(k) if last_seen is None else min(len(k), max(int(last_seen.max()) + 1, 0))
     s = np.pad(masked_scores(q, k[:seen], last_seen), ((0, 0), (0, -seen % tile_k)), constant_values=-np.inf)
-    stages = online_stages(s, _padded(v[:seen], s.shape[1]), tile_k)
+    stages = online_stages(s, padded(v[:seen], s.shape[1]), tile_k)
     return {name: trips for name, trips in stages.items() if name != "o_before_pv"}
 
 
-def _padded(matrix: Matrix, rows: int) -> Matrix:
+def padded(matrix: Matrix, rows: int) -> Matrix:
     return np.pad(matrix[:rows], ((0, max(rows - len(matrix), 0)), (0, 0)))
 
 
@@ -135,14 +135,14 @@ def attention_reference(
     group = heads // kv_heads
 
     def scores(b: int, h: int, first: int, rows: int, keys: int) -> Matrix:
-        s = scale * _padded(q[b, first:, h], rows) @ _padded(k[b, :, h // group], keys).T
+        s = scale * padded(q[b, first:, h], rows) @ padded(k[b, :, h // group], keys).T
         key, query = np.arange(keys), first + np.arange(rows)[:, None]
         return np.where((key < seqlen_k) & ((key <= query + seqlen_k - seqlen) | (not causal)), s, -np.inf)
 
     o, lse = np.empty(q.shape), np.empty((batch, heads, seqlen))
-    for b, h, part in np.ndindex(batch, heads, cdiv(seqlen, _QUERIES_AT_ONCE)):
-        first = part * _QUERIES_AT_ONCE
-        end = min(first + _QUERIES_AT_ONCE, seqlen)
+    for b, h, part in np.ndindex(batch, heads, cdiv(seqlen, QUERIES_AT_ONCE)):
+        first = part * QUERIES_AT_ONCE
+        end = min(first + QUERIES_AT_ONCE, seqlen)
         s = scores(b, h, first, end - first, seqlen_k)
         o[b, first:end, h], lse[b, h, first:end] = softmax_average(s, v[b, :, h // group])
 
@@ -151,6 +151,6 @@ def attention_reference(
     seen = min(seqlen_k, max((tile + 1) * tile_q + seqlen_k - seqlen, 0)) if causal else seqlen_k
     keys = cdiv(seen, tile_k) * tile_k
     stages = online_stages(
-        scores(b, h, tile * tile_q, tile_q, keys), _padded(v[b, :, h // group], keys), tile_k
+        scores(b, h, tile * tile_q, tile_q, keys), padded(v[b, :, h // group], keys), tile_k
     )
     return {**stages, "o": o, "lse": lse}
