@@ -5,17 +5,19 @@ from simt.lang import In, Out, blocks, cdiv, kernel, shared, stage
 
 @kernel(reference=lambda a, b: a @ b, macs=lambda m, n, k: m * n * k)
 def tiled_gemm(
-    a: In("f32[m, k]"),
-    b: In("f32[k, n]"),
+    a: In("dtype[m, k]"),
+    b: In("dtype[k, n]"),
     c: Out("f32[m, n]"),
     *,
     m: int = 64,
     n: int = 64,
     k: int = 64,
     tile: int = 32,
+    dtype: str = "f32",
 ):
     """c = a b, of any sizes, one square tile of c at a time."""
-    a_tile, b_tile, total = shared((tile, tile)), shared((tile, tile)), shared((tile, tile))
+    a_tile, b_tile = shared((tile, tile), dtype), shared((tile, tile), dtype)
+    total = shared((tile, tile))
     for i, j in blocks(cdiv(m, tile), cdiv(n, tile)):
         rows, columns = slice(i * tile, (i + 1) * tile), slice(j * tile, (j + 1) * tile)
         total[:] = 0.0

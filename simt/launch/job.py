@@ -53,6 +53,7 @@ class Job:
     generated: str | None = None  # the C++ that a Python kernel became, laid out for reading
     intermediate: str | None = None  # the IR from which that came
     build_marked: Callable[[], Program] | None = None  # with labels on blocks that run in turn, to sanitize
+    notes: Sequence[Mapping[str, str]] = ()  # on how it was compiled
     # The rest is not the kernel's to say: `prepare` fills it in.
     kernel: str = ""
     config: Config | None = None

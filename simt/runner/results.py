@@ -39,7 +39,7 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
         engine_seconds=outcome.engine_seconds,
         useful_macs=job.useful_macs,
         findings=list(outcome.findings),
-        notes=list(outcome.notes),
+        notes=[*job.notes, *outcome.notes],
         counters=outcome.counters,
         config=job.config.to_dict(),
         options={**recorded, "trace": bool(options.trace), "seed": job.seed, "defines": dict(job.defines)},

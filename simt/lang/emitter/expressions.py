@@ -157,7 +157,7 @@ class Expressions:
             return self._page.names[atom]
         if atom.operator is Operator.GIVEN:
             return str(atom.detail)
-        if atom.operator is Operator.LOAD:
+        if atom.operator in (Operator.LOAD, Operator.LOAD_PAIR):
             return self._load(atom)
         if atom.operator is Operator.NAMED:
             return self._define(atom, str(atom.detail), self.bare(atom.operands[0]))
@@ -181,18 +181,19 @@ class Expressions:
     def _load(self, atom: Atom) -> str:
         buffer, inside = source_of(atom).buffer, atom.operands[-1]
         offset = self._kernel.placed(buffer).offset(atom.operands[:-1])
+        cast = "*(simt::Word *)&" * (atom.operator is Operator.LOAD_PAIR)
         if inside is True:
-            return self._define(atom, buffer.name, self.element(buffer, offset))
+            return self._define(atom, buffer.name, cast + self.element(buffer, offset))
         if buffer.role is BufferRole.INPUT:
             # Nothing writes an input, so a lane that is outside can read its first element, with no branch.
             element, zero = (
-                self.element(buffer, select(inside, offset, 0)),
+                cast + self.element(buffer, select(inside, offset, 0)),
                 "0.0f" if atom.kind == "f32" else "0",
             )
             return self._define(atom, buffer.name, f"simt::select({self.bare(inside)}, {element}, {zero})")
         name = self._page.new_name(buffer.name)
         self._page.write(f"{c_type(atom.kind)} {name} = 0;")
         with self.only_if(inside):
-            self._page.write(f"{name} = {self.element(buffer, offset)};")
+            self._page.write(f"{name} = {cast}{self.element(buffer, offset)};")
         self._page.names[atom] = name
         return name

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from simt.lang.emitter.expressions import Expressions, c_type
 from simt.lang.emitter.lines import CppWriter, quoted
 from simt.lang.ir.arithmetic import held_as
-from simt.lang.ir.buffers import Buffer
+from simt.lang.ir.buffers import Buffer, packed
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.statements import (
     Assign,
@@ -23,10 +23,11 @@ from simt.lang.ir.statements import (
     Spot,
     Statement,
     Store,
+    TensorBlocks,
     TensorStep,
     While,
 )
-from simt.lang.ir.values import Index, Scalar, Spread, Value, bits_of, spread_of
+from simt.lang.ir.values import Index, Scalar, Spread, Value, bits_of, kind_of, spread_of
 
 
 class Statements:
@@ -70,6 +71,8 @@ class Statements:
                 write(f"{name}{template}({', '.join(map(self._argument, arguments))});")
             case TensorStep():
                 self._tensor_step(statement)
+            case TensorBlocks():
+                self._tensor_blocks(statement)
             case _:
                 raise TypeError(f"no pass has lowered this {type(statement).__name__}")
 
@@ -107,13 +110,21 @@ class Statements:
             if spot.inside is not False
         ]
         others = range(1, 4 // buffer.dtype.size)  # the places in a word after its first
+        pieces = []
         while left:
             offset, inside, value = left.pop(0)
-            element, text = values.element(buffer, offset), values.text(value)
             following = [(at - offset, within) for at, within, _ in left[: len(others)]]
-            if others and not bits_of(offset) & len(others) and following == [(at, inside) for at in others]:
-                parts = [text, *(values.text(left.pop(0)[2]) for _ in others)]
-                line = f"*(simt::Word *)&{element} = simt::packed({', '.join(parts)});"
+            fills_word = not bits_of(offset) & len(others) and following == [(at, inside) for at in others]
+            parts = [value, *(left.pop(0)[2] for _ in others if fills_word)]
+            if len(parts) == 2:
+                text = values.text(packed(parts[0], parts[1], self._kernel.placed))
+            else:
+                text = ", ".join(map(values.text, parts))
+            pieces.append((offset, inside, len(parts), f"simt::packed({text})" if len(parts) == 4 else text))
+        for offset, inside, count, text in pieces:
+            element = values.element(buffer, offset)
+            if count > 1:
+                line = f"*(simt::Word *)&{element} = {text};"
             elif others and not buffer.is_shared:
                 line = f"simt::store_{'half' if buffer.dtype.size == 2 else 'byte'}(&{element}, {text});"
             else:
@@ -172,12 +183,31 @@ class Statements:
             self._page.write(f"SIMT_BLOCK_MARK({label.edge}, {label.blocks}, {self._kernel.block.slots});")
 
     def _tensor_step(self, step: TensorStep) -> None:
-        page = self._page
-        sums, left, right = (
-            ", ".join(map(self.values.bare, each)) for each in (step.sums, step.left, step.right)
-        )
+        def fragment(values: Sequence[Value]) -> str:
+            if kind_of(values[0]) == "f32":
+                return f"{{{{{', '.join(map(self.values.bare, values))}}}}}"
+            words = (f"simt_bits_float({self.values.bare(each)})" for each in values)
+            return f"simt::HalfFragment{{{{{', '.join(words)}}}}}"
+
+        left, right = fragment(step.left), fragment(step.right)
+        name = self._sums("simt::Fragment", step)
+        self._page.write(f"simt::mma<{step.registers}>({name}, {left}, {right});")
+
+    def _tensor_blocks(self, step: TensorBlocks) -> None:
+        """No instruction issues while the unit computes, so all the addresses are made before it starts."""
+        page, pointers = self._page, [self._argument(each) for each in (*step.left, *step.right)]
+        names = [page.new_name("block") for _ in pointers]
+        for each, pointer in zip(names, pointers, strict=True):
+            page.write(f"const auto {each} = (const uint16_t *)simt::fresh(int({pointer}));")
+        name = self._sums("simt::WgmmaAccumulator", step)
+        for left, right in zip(names, names[len(step.left) :], strict=False):
+            page.write(f"simt::wgmma({name}, {left}, {right});")
+        page.write(f"simt::wgmma_wait({name});")
+
+    def _sums(self, c_name: str, step: TensorStep | TensorBlocks) -> str:
+        page, sums = self._page, ", ".join(map(self.values.bare, step.sums))
         name = page.new_name("sums")
-        page.write(f"simt::Fragment {name} = {{{{{sums}}}}};")
-        page.write(f"simt::mma<{step.registers}>({name}, {{{{{left}}}}}, {{{{{right}}}}});")
+        page.write(f"{c_name} {name} = {{{{{sums}}}}};")
         for register, result in enumerate(step.results):
             page.names[result.terms[0][0]] = f"{name}.reg[{register}]"
+        return name

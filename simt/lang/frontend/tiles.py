@@ -19,7 +19,7 @@ from simt.lang.frontend.selections import (
     stretched,
     transposed,
 )
-from simt.lang.ir.arithmetic import apply, convert
+from simt.lang.ir.arithmetic import apply, convert, named
 from simt.lang.ir.buffers import DTYPE_OF_KIND, DTYPES, Buffer, BufferRole, DType, Source, load
 from simt.lang.ir.elements import reads_of
 from simt.lang.ir.statements import (
@@ -36,6 +36,7 @@ from simt.lang.ir.values import (
     Index,
     NumberKind,
     Operator,
+    Scalar,
     Spread,
     Value,
     bounds,
@@ -51,6 +52,12 @@ Fold = Callable[
 ]  # what must run, for an element, before the element is computed
 
 
+def _widened(value: Value) -> Value:
+    """An fp32 number, which a product does not take for the 16-bit one that it came from."""
+    atom = value.atom if isinstance(value, Scalar) else None
+    return named(value, "wide") if atom and atom.operator is Operator.DECODE else convert(value, "f32")
+
+
 @dataclass(frozen=True)
 class ElementType:
     """An element type. As a function, it converts a number or a tile to that type."""
@@ -63,7 +70,7 @@ class ElementType:
         if dtype.kind != "f32":
             return elementwise(lambda x: typed(convert(x, dtype.kind)), value)
         if dtype.size == 4:
-            return elementwise(lambda x: convert(x, dtype.kind), value)
+            return elementwise(_widened, value)
         return elementwise(lambda x: dtype.decode(dtype.encode(x)), value)
 
     @property

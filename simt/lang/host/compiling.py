@@ -14,6 +14,7 @@ from simt.lang.ir.buffers import I32, Buffer, BufferRole
 from simt.lang.ir.folding import DIVIDER_TRUNCATES
 from simt.lang.ir.kernel import BlockShape, KernelIr
 from simt.lang.ir.places import Place
+from simt.lang.passes.accumulators import hold_accumulators
 from simt.lang.passes.barriers import insert_barriers
 from simt.lang.passes.distribution import distribute
 from simt.lang.passes.layouts import place_tiles
@@ -29,7 +30,7 @@ FLAGS = (
     # Or constants are hoisted over the tensor instructions, which take every float register, and are spilled.
     *("-mllvm", "-disable-machine-licm"),
 )
-_PLANNING = (place_tiles, map_operations, insert_barriers)
+_PLANNING = (place_tiles, map_operations, hold_accumulators, insert_barriers)
 _LOWERING = (command_unit, distribute)
 
 
@@ -94,13 +95,13 @@ def translate(
     constants: Mapping[str, object],
     config: Config,
     options: DumpOptions,
+    tolerance: float | None,
 ) -> Translation:
     def in_context() -> Translation:
         DIVIDER_TRUNCATES.set(config["fpu.divider"] == "fpnew")
         out = Builder(BlockShape(config), options, Place(function.file, function.node.lineno))
-        planned = reduce(
-            lambda kernel, step: step(kernel), _PLANNING, _front_end(function, arrays, constants, out)
-        )
+        written = replace(_front_end(function, arrays, constants, out), tolerance=tolerance)
+        planned = reduce(lambda kernel, step: step(kernel), _PLANNING, written)
         lowered = reduce(lambda kernel, step: step(kernel), _LOWERING, planned)
         takes_turns = lowered.block_count > lowered.block.slots
         marked = CppProgram(lowered, marks_blocks=True).text(for_compiler) if takes_turns else None

@@ -22,6 +22,7 @@ from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.listing import listing
 from simt.lang.ir.places import Place
 from simt.lang.operations.debugging import PARAMETERS, dump_options
+from simt.lang.passes.products import FP16_TOLERANCE, fallback_notes, rounds_to_fp16
 from simt.launch.blaming import blaming
 from simt.launch.job import Job, JobRequest, Kernel, Load
 from simt.launch.parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
@@ -46,7 +47,7 @@ class HostSide:
     prepare: HostFunction | None
     reference: HostFunction | None
     macs: HostFunction | None
-    tolerance: float | None
+    tolerance: float | HostFunction | None
 
 
 class PythonKernel(Kernel):
@@ -100,7 +101,11 @@ class PythonKernel(Kernel):
             on_device = self._prepare(problem, request)
             buffers = list(self._place_arrays(on_device, problem.params))
             absent = {name: None for name, values in on_device.items() if values is None}
-            translation = translate(self._function, buffers, problem.params | absent, request.config, options)
+            tolerance = self._host.tolerance
+            if callable(tolerance):
+                tolerance = call_by_name(tolerance, {**problem.params, "config": request.config})
+            constants = problem.params | absent
+            translation = translate(self._function, buffers, constants, request.config, options, tolerance)
         out = translation.planned
         _refuse_overlap(out, self.arrays)
         if out.dump_names and not 0 <= options.block < max(out.block_count, 1):
@@ -113,6 +118,7 @@ class PythonKernel(Kernel):
             inputs={name: values for name, values in problem.inputs.items() if values is not None},
             generated=translation.cpp.text(for_reader),
             intermediate=listing(out),
+            notes=fallback_notes(out),
             build_marked=translation.marked_build(request),
             sources={Path(file).name: "".join(linecache.getlines(file)) for file in translation.cpp.files},
         )
@@ -191,7 +197,7 @@ class PythonKernel(Kernel):
             if values is not None and (values := np.atleast_1d(by_value(values, name)).copy()).shape != shape:
                 cause = f"'{name}' is {shape_text(shape)}, but its reference is {shape_text(values.shape)}"
                 raise SimtError(cause, str(buffer.place), "make the two agree")
-            relative = self._host.tolerance if buffer.dtype.name == "f32" else None
+            relative = _tolerance_of(out, buffer.dtype.name)
             absolute = freedom.atol + shortfall * relative_tolerance(relative, buffer.dtype.name)
             tolerance, dtype = Tolerance(relative, absolute), dtype_of(buffer.dtype.name)
             address = buffer.address + slot * SLOT_BYTES
@@ -234,6 +240,13 @@ def _refuse_overlap(out: KernelIr, arrays: Container[str]) -> None:
             raise SimtError(cause, str(each.place), "use fewer blocks, or smaller sizes")
 
 
+def _tolerance_of(kernel: KernelIr, dtype: str) -> float | None:
+    """None is the type's own, which does not allow for the rounding of fp16 tensor cores."""
+    if dtype == "f32" and kernel.tolerance is not None:
+        return kernel.tolerance
+    return FP16_TOLERANCE if dtype in ("f32", "f16") and rounds_to_fp16(kernel) else None
+
+
 def _shortfall(trips: Any, trip: int) -> float:
     """How far a trip's magnitude is below the tile's usual one: P all but vanishes beside a huge logit."""
     arrays = (np.asarray(by_value(each, "a reference"), np.float64) for each in trips if each is not None)
@@ -254,7 +267,7 @@ def kernel(
     prepare: HostFunction | None = None,
     reference: HostFunction | None = None,
     macs: HostFunction | None = None,
-    tolerance: float | None = None,
+    tolerance: float | HostFunction | None = None,
 ) -> Any:
     """Make a kernel of a function `f(ARRAYS..., *, PARAMETERS...)`, for `simt.run` and `simt run`.
 

@@ -1,6 +1,7 @@
 """Arrays in global and shared memory: element types, layouts, and the value of one element."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -17,13 +18,14 @@ from simt.lang.ir.values import (
     Operator,
     Scalar,
     Value,
+    bits_of,
     linear,
     node,
     plain,
     typed,
 )
 
-LAYOUTS = ("row", "column", "swizzled", "accumulator", "blocked")
+LAYOUTS = ("row", "column", "swizzled", "accumulator", "blocked", "operand_row", "operand_column")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class BufferRole(Enum):
     DUMP = auto()
     TILE = auto()  # in shared memory
     EXCHANGE = auto()  # the same, but each warp orders its own uses
+    REGISTERS = auto()  # each thread holds its own elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,12 @@ class Geometry(NamedTuple):
     lanes: int
     unit_rows: int  # of Gemmini's array; 0 if there is none
     unit_row_bytes: int
+    has_wgmma: bool = False
+
+    @property
+    def operand_block(self) -> tuple[int, int]:
+        """The operand layouts keep this many lines together, in runs of this many steps of the product."""
+        return (16, 8) if self.has_wgmma else (min(self.lanes, 16), 2)
 
 
 @dataclass(frozen=True)
@@ -106,7 +115,12 @@ class Placement:
     @property
     def minor_axis(self) -> int:
         """The axis along which elements are neighbours in memory."""
-        return len(self.buffer.shape) - (2 if self.layout == "column" else 1)
+        return len(self.buffer.shape) - (2 if self.layout in ("column", "operand_column") else 1)
+
+    @property
+    def step_axis(self) -> int | None:
+        """In an operand layout, which of the last two axes a product sums over."""
+        return {"operand_column": 0, "operand_row": 1}.get(self.layout)
 
     @property
     def size(self) -> int:
@@ -127,6 +141,10 @@ class Placement:
         if self.layout == "blocked":
             height, width = self._block_shape
             return not (shape[-2] % height or shape[-1] % width or pad)
+        if self.step_axis is not None:
+            lines, run = self.geometry.operand_block
+            steps, across = shape[-2:][self.step_axis], shape[-2:][1 - self.step_axis]
+            return not (across % lines or steps % run or pad) and size == 2
         if self.layout == "accumulator":
             return not (shape[-1] % 8 or shape[-2] % 8 or pad) and size == 4
         return self.layout == "column" or shape[-1] * size % 4 == 0
@@ -134,8 +152,15 @@ class Placement:
     def offset(self, index: Index) -> Value:
         """Where an element lies, in elements from the start."""
         sizes, at = list(self.buffer.shape), list(index)
-        if self.layout == "column":
+        if self.minor_axis != len(sizes) - 1:
             sizes[-2:], at[-2:] = sizes[:-3:-1], at[:-3:-1]
+        if self.step_axis is not None:
+            (line, k), (lines, run) = at[-2:], self.geometry.operand_block
+            within = _fields((k, -run, lines), (line, lines - 1, run), (k, run - 1, 1))
+            at[-2:] = bit_and(line, -lines), within
+        elif self.layout == "accumulator" and self.geometry.has_wgmma:
+            i, j = at[-2:]
+            at[-2:] = bit_and(i, ~1), _fields((j, 3, 1), (i, 1, 4), (j, ~3, 2))
         elif self.layout == "swizzled":
             # Words trade places within each run of 8 (or fewer), in another way in each of 8 rows.
             per_word = 4 // self.buffer.dtype.size
@@ -175,6 +200,22 @@ def load(source: Source, index: Index, inside: Value) -> Value:
     return node(
         Operator.LOAD, kind, *index, inside, detail=source, within=within, is_of_element=source.moment is None
     )
+
+
+def packed(low: Value, high: Value, placed: Callable[[Buffer], Placement]) -> Value:
+    """Two 16-bit values as a word. Two elements that are sure to share one are loaded together."""
+    first, second = (each.atom if isinstance(each, Scalar) else None for each in (low, high))
+    if (
+        first
+        and second
+        and first.operator is second.operator is Operator.LOAD
+        and first.detail == second.detail
+    ):
+        where = placed(source_of(first).buffer)
+        start, following = (where.offset(atom.operands[:-1]) for atom in (first, second))
+        if following - start == 1 and not bits_of(start) & 1 and first.operands[-1] == second.operands[-1]:
+            return node(Operator.LOAD_PAIR, "i32", *first.operands, detail=first.detail, is_of_element=True)
+    return apply(Operator.OR_, low, apply(Operator.LSHIFT, high, 16))
 
 
 def source_of(atom: Atom) -> Source:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from simt.lang.ir.arithmetic import apply, convert, named, select
-from simt.lang.ir.buffers import DTYPES, Buffer, load, source_of
+from simt.lang.ir.buffers import DTYPES, Buffer, Source, load, source_of
 from simt.lang.ir.integers import assumed
 from simt.lang.ir.statements import (
     Assign,
@@ -138,6 +138,17 @@ def _rebuilt(atom: Atom, *operands: Value) -> Value:
         case Operator.DECODE:
             return DTYPES[str(atom.detail)].decode(operands[0])
     return apply(atom.operator, *operands)
+
+
+def whole_window(buffer: Buffer) -> Window:
+    return Window(buffer, buffer.shape, Spot(axis_indices(buffer.shape), True))
+
+
+def whole_element(buffer: Buffer) -> Scalar:
+    """What an operation of the array's own shape reads of it, element for element."""
+    value = load(Source(buffer, None), axis_indices(buffer.shape), True)
+    assert isinstance(value, Scalar)
+    return value
 
 
 def spot_in(window: Window, *index: Value) -> Spot:

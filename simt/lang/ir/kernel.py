@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simt.lang.ir.buffers import Buffer, Geometry, Placement
 from simt.lang.ir.places import Place
 from simt.lang.ir.statements import Body, WarpGroup
-from simt.lang.ir.values import Spread, Value, given
+from simt.lang.ir.values import Scalar, Spread, Value, given
 from simt.support.errors import SimtError
 from simt.target.config import Config
 from simt.target.gemmini import GemminiSpec
@@ -54,7 +54,10 @@ class BlockShape:
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(self.lanes, *((self.unit.dim, self.unit.row_bytes) if self.unit else (0, 0)))
+        rows, row_bytes = (self.unit.dim, self.unit.row_bytes) if self.unit else (0, 0)
+        return Geometry(
+            self.lanes, rows, row_bytes, self.config["tensor.style"] == "wgmma" and self.lanes == 8
+        )
 
     @property
     def slot(self) -> Value:
@@ -88,6 +91,8 @@ class KernelIr:
     arrivals: Buffer | None  # the counts of barriers that are kept in shared memory
     set_up: Body = ()  # which each core runs before its warps start
     placements: Mapping[Buffer, Placement] = field(default_factory=dict)
+    registers: Mapping[Buffer, tuple[Scalar, ...]] = field(default_factory=dict)  # a thread's, of a held tile
+    tolerance: float | None = None  # that its author asks for
 
     def placed(self, buffer: Buffer) -> Placement:
         return self.placements.get(buffer) or Placement(buffer, buffer.address, "row", self.block.geometry)

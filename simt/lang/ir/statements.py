@@ -259,6 +259,16 @@ class TensorStep(Statement):
 
 
 @dataclass(frozen=True)
+class TensorBlocks(Statement):
+    """wgmma adds the product of each pair of blocks in shared memory to `sums`, and the warp waits for it."""
+
+    results: tuple[Scalar, ...]
+    sums: tuple[Value, ...]
+    left: tuple[Pointer, ...]
+    right: tuple[Pointer, ...]
+
+
+@dataclass(frozen=True)
 class Braces(Statement):
     """Nothing computed inside is used outside."""
 

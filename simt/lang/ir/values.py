@@ -89,6 +89,7 @@ class Operator(Enum):
     VARIABLE = auto()  # its name
     GIVEN = auto()  # its name: the thread's ids, and the indices and total of a tile operation
     LOAD = auto()  # a `Source`; the operands are the index, and whether it is inside
+    LOAD_PAIR = auto()  # the same, for a 16-bit element and the next as one word; made only when lowering
     NAMED = auto()  # the name; a float is rounded here, and a sum is kept together
     ASSUMED = auto()  # its operand, of which more is known than its parts show
     FRESH = auto()  # its operand, hidden from the compiler, which would keep and spill all that is made of it

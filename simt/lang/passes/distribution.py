@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from simt.lang.ir.arithmetic import apply, convert, held_as
-from simt.lang.ir.elements import Instance
+from simt.lang.ir.arithmetic import apply, both, convert
+from simt.lang.ir.elements import Instance, element_atoms, whole_element
 from simt.lang.ir.integers import assumed
-from simt.lang.ir.kernel import BlockShape, KernelIr
-from simt.lang.ir.mappings import FRAGMENT_REGISTERS, Fragments
+from simt.lang.ir.kernel import KernelIr
+from simt.lang.ir.mappings import Fragments
 from simt.lang.ir.statements import (
     Assign,
     Body,
@@ -18,9 +18,9 @@ from simt.lang.ir.statements import (
     Let,
     MatrixProduct,
     Reduction,
+    Spot,
     Statement,
     Store,
-    TensorStep,
     TileAssign,
     While,
     axis_indices,
@@ -29,33 +29,93 @@ from simt.lang.ir.statements import (
     total_of,
 )
 from simt.lang.ir.values import Index, Operator, Scalar, Spread, Value, kind_of, node, variable
+from simt.lang.passes.fragments import TensorProduct, within
+from simt.lang.passes.products import is_on_tensor_cores
 
 _UNROLLED_STEPS = 16  # of a fold, over all of a thread's elements
+
+
+def _addend(element: Formula) -> Value | None:
+    """The x of an element that is x + the product."""
+    total, atom = total_of("f32"), element.value.atom if isinstance(element.value, Scalar) else None
+    if not atom or atom.operator not in (Operator.ADD, Operator.FMA) or total not in atom.operands:
+        return None
+    if atom.operator is Operator.FMA:
+        addend = apply(Operator.MUL, *atom.operands[:2]) if atom.operands[2] == total else total
+    else:
+        addend = atom.operands[atom.operands[0] == total]
+    lets = [each.value for each in element.statements if isinstance(each, Let)]
+    is_apart = len(lets) == len(element.statements) and total.atom not in element_atoms([addend, *lets])
+    return addend if is_apart else None
 
 
 class _Share:
     """The statements of one share of an operation."""
 
-    def __init__(self, operation: TileAssign, number: Value) -> None:
+    def __init__(self, kernel: KernelIr, operation: TileAssign, number: Value) -> None:
         assert operation.mapping
-        self._operation, self._place, self._number = operation, operation.place, number
-        self._axes = axis_indices(operation.target.shape)
-        self._indices = operation.mapping.indices(number)
+        self._kernel, self._operation, self._place, self._number = kernel, operation, operation.place, number
+        self._axes, shape = axis_indices(operation.target.shape), operation.target.shape
+        indices = operation.mapping.indices(number)
+        ragged = operation.mapping.ragged_axes if isinstance(operation.mapping, Fragments) else ()
+        # An element past the edge is computed as the last one is, and is not stored.
+        self._indices = [
+            tuple(within(at, shape[axis]) if axis in ragged else at for axis, at in enumerate(index))
+            for index in indices
+        ]
+        self._exists = [
+            both(*(apply(Operator.LT, index[axis], shape[axis]) for axis in ragged)) for index in indices
+        ]
         self._body: list[Statement] = []
 
     def statements(self) -> Body:
         """All loads come before all stores, so that they overlap, and those that repeat are made once."""
-        operation, fold = self._operation, self._operation.fold
+        operation, formula = self._operation, self._operation.element
         totals: Sequence[Value] = [0] * len(self._indices)
-        if isinstance(fold, MatrixProduct) and isinstance(operation.mapping, Fragments):
-            totals = self._on_tensor_cores(fold, operation.mapping)
-        elif fold:
-            totals = self._folded(fold)
-        values = []
-        for index, total in zip(self._indices, totals, strict=True):
-            element = Instance({**dict(zip(self._axes, index, strict=True)), total_of(kind_of(total)): total})
-            values.append((element.spot(operation.target.spot), self._compute(element, operation.element)))
-        return (*self._body, Store(operation.target.buffer, tuple(values), place=self._place))
+        if is_on_tensor_cores(operation):
+            totals, formula = self._on_tensor_cores()
+        elif operation.fold:
+            totals = self._folded(operation.fold)
+        elements = [self._element(number, total) for number, total in enumerate(totals)]
+        if registers := self._kernel.registers.get(operation.target.buffer):
+            values = [self._compute(element, formula) for element in elements]
+            return (*self._body, Assign(tuple(zip(registers, values, strict=True)), place=self._place))
+        # The loads of a copy of 16-bit elements are left to the store, which pairs them up.
+        is_copy = (
+            operation.target.buffer.dtype.size == 2 and not formula.statements and _is_load(formula.value)
+        )
+        stored = []
+        for element, exists in zip(elements, self._exists, strict=True):
+            spot = element.spot(operation.target.spot)
+            if exists is not False:
+                value = element.value(formula.value) if is_copy else self._compute(element, formula)
+                stored.append((Spot(spot.index, both(spot.inside, exists)), value))
+        return (*self._body, Store(operation.target.buffer, tuple(stored), place=self._place))
+
+    def _element(self, number: int, total: Value) -> Instance:
+        held = {
+            whole_element(tile): own[number]
+            for tile, own in self._kernel.registers.items()
+            if number < len(own)
+        }
+        indices = dict(zip(self._axes, self._indices[number], strict=True))
+        return Instance({**indices, **held, total_of(kind_of(total)): total})
+
+    def _on_tensor_cores(self) -> tuple[list[Scalar], Formula]:
+        """The totals, and what is left to do. The cores add to their registers, so `x +` is free."""
+        element, addend = self._operation.element, _addend(self._operation.element)
+        totals = [variable("total", "f32", Spread.LANE) for _ in self._indices]
+        for number, total in enumerate(totals):
+            start = (
+                0.0
+                if addend is None
+                else self._compute(self._element(number, 0), element._replace(value=addend))
+            )
+            # clang would keep one constant for all an outer loop's trips, and spill it around each product.
+            start = start if isinstance(start, Scalar) else node(Operator.FRESH, "f32", start)
+            self._body.append(Declare(total, start, place=self._place))
+        TensorProduct(self._kernel, self._operation, self._number, self._body).add_to(totals)
+        return totals, element if addend is None else Formula((), total_of("f32"))
 
     def _compute(self, element: Instance, formula: Formula) -> Value:
         self._body += element.body(formula.statements)
@@ -67,28 +127,17 @@ class _Share:
             Instance({**dict(zip(self._axes, index, strict=True)), step_index(length): step}), formula
         )
 
-    def _begin_loop(self, fold: Reduction | MatrixProduct) -> tuple[Scalar, list[Scalar], int]:
-        step = variable("k", "i32", Spread.BLOCK)
+    def _folded(self, fold: Reduction | MatrixProduct) -> list[Scalar]:
+        counter, place = variable("k", "i32", Spread.BLOCK), self._place
         totals = [
             replace(variable("total", kind_of(fold.start), Spread.LANE), is_typed=True) for _ in self._indices
         ]
-        # clang would keep one constant for all the trips of an outer loop, and spill it around each product.
-        start = (
-            node(Operator.FRESH, "f32", fold.start)
-            if isinstance(self._operation.mapping, Fragments)
-            else fold.start
+        self._body += (
+            *(Declare(total, fold.start, place=place) for total in totals),
+            Declare(counter, 0, place=place),
         )
-        self._body += (Declare(total, start, place=self._place) for total in totals)
-        self._body.append(Declare(step, 0, place=self._place))
-        return step, totals, len(self._body)
-
-    def _end_loop(self, start: int, condition: Value, pairs: list[tuple[Scalar, Value]], unroll: int) -> None:
-        body = (*self._body[start:], Assign(tuple(pairs), place=self._place))
-        self._body[start:] = [While((), condition, body, Spread.BLOCK, unroll, place=self._place)]
-
-    def _folded(self, fold: Reduction | MatrixProduct) -> list[Scalar]:
-        counter, totals, start = self._begin_loop(fold)
-        step, pairs = assumed(counter, 0, fold.length - 1), [(counter, counter + 1)]
+        start, step = len(self._body), assumed(counter, 0, fold.length - 1)
+        pairs = [(counter, counter + 1)]
         for index, total in zip(self._indices, totals, strict=True):
             if isinstance(fold, Reduction):
                 value = apply(fold.operator, total, self._term(fold.term, index, fold.length, step))
@@ -98,49 +147,41 @@ class _Share:
                     Operator.ADD, total, apply(Operator.MUL, *(convert(each, total.kind) for each in factors))
                 )
             pairs.append((total, value))
-        unroll = max(1, _UNROLLED_STEPS // len(totals))
-        self._end_loop(start, apply(Operator.LT, counter, fold.length), pairs, unroll)
-        return totals
-
-    def _on_tensor_cores(self, product: MatrixProduct, mapping: Fragments) -> list[Scalar]:
-        row, column = mapping.operand_origin(self._number)
-        self._body += (Let(value, place=self._place) for value in (row, column))
-        counter, totals, start = self._begin_loop(product)
-        first = assumed(counter, 0, product.length - FRAGMENT_REGISTERS, -FRAGMENT_REGISTERS)
-
-        def fragment(side: Formula, index: Index) -> tuple[Value, ...]:
-            terms = (self._term(side, index, product.length, first + e) for e in range(FRAGMENT_REGISTERS))
-            return tuple(held_as(term, "f32") for term in terms)
-
-        left, pairs = fragment(product.left, (row, column)), [(counter, counter + FRAGMENT_REGISTERS)]
-        for part in range(mapping.width):
-            right = fragment(product.right, (row, column + part * mapping.size))
-            sums = tuple(totals[part * FRAGMENT_REGISTERS :][:FRAGMENT_REGISTERS])
-            results = tuple(variable("sum", "f32", Spread.LANE) for _ in sums)
-            self._body.append(TensorStep(results, sums, left, right, part, place=self._place))
-            pairs += zip(sums, results, strict=True)
-        self._end_loop(start, apply(Operator.LT, counter, product.length), pairs, 1)
+        body, unroll = (
+            (*self._body[start:], Assign(tuple(pairs), place=place)),
+            max(1, _UNROLLED_STEPS // len(totals)),
+        )
+        is_left = apply(Operator.LT, counter, fold.length)
+        self._body[start:] = [While((), is_left, body, Spread.BLOCK, unroll, place=place)]
         return totals
 
 
-def _distributed(block: BlockShape, operation: TileAssign) -> Statement:
-    assert operation.mapping
-    shares, threads, place = operation.mapping.shares, operation.group.warps * block.lanes, operation.place
+def _is_load(value: Value) -> bool:
+    return isinstance(value, Scalar) and value.atom is not None and value.atom.operator is Operator.LOAD
+
+
+def _distributed(kernel: KernelIr, operation: TileAssign) -> Statement:
+    block, mapping, group = kernel.block, operation.mapping, operation.group
+    assert mapping
+    warps = mapping.warps if isinstance(mapping, Fragments) and mapping.warps else group.warps
+    shares, threads, place = mapping.shares, warps * block.lanes, operation.place
     # Where shares come in whole warps, a warp's lanes agree on whether there is another.
     counter = variable("share", "i32", Spread.LANE if shares % block.lanes else Spread.WARP)
     first = Declare(counter, node(Operator.FRESH, "i32", block.thread(operation.group)), place=place)
-    body = _Share(operation, assumed(counter, 0, shares - 1, spread=Spread.LANE)).statements()
+    body = _Share(kernel, operation, assumed(counter, 0, shares - 1, spread=Spread.LANE)).statements()
     is_left = apply(Operator.LT, counter, shares)
     if shares > threads:
         body = (*body, Assign(((counter, counter + threads),), place=place))
         body = (While((), is_left, body, counter.spread, place=place),)
-    elif shares < threads:
+        if warps < group.warps:
+            body = (If(apply(Operator.LT, block.warp(group), warps), body, place=place),)
+    elif shares < group.warps * block.lanes:
         body = (If(is_left, body, place=place),)
     return Braces((first, *body), place=place)
 
 
 def distribute(kernel: KernelIr) -> KernelIr:
     def lowered(statement: Statement) -> Statement:
-        return _distributed(kernel.block, statement) if isinstance(statement, TileAssign) else statement
+        return _distributed(kernel, statement) if isinstance(statement, TileAssign) else statement
 
     return replace(kernel, body=rewritten(kernel.body, lowered))

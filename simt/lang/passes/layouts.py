@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from simt.lang.ir.buffers import Buffer, Placement
 from simt.lang.ir.elements import axis_along, reads_of
-from simt.lang.ir.kernel import BlockShape, KernelIr
+from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.statements import (
     Formula,
     MatrixProduct,
@@ -19,10 +19,11 @@ from simt.lang.ir.statements import (
     UnitCopy,
     UnitProduct,
     axis_indices,
+    step_index,
     walk,
 )
 from simt.lang.ir.values import Scalar
-from simt.lang.passes.mapping import fits_tensor_cores
+from simt.lang.passes.products import fits_tensor_cores
 from simt.support.errors import SimtError
 from simt.target.addresses import SHARED_BASE
 
@@ -36,7 +37,13 @@ def _lanes_along(formula: Formula, moving: Scalar) -> Iterator[tuple[Buffer, str
             yield buffer, "column" if axis == len(buffer.shape) - 2 else "row"
 
 
-def _wishes(block: BlockShape, statement: Statement) -> Iterator[tuple[Buffer, str]]:
+def _as_operand(formula: Formula, step: Scalar) -> Iterator[tuple[Buffer, str]]:
+    for buffer, index in reads_of(formula):
+        if buffer.dtype.size == 2 and (axis := axis_along(index, step)) is not None:
+            yield buffer, "operand_column" if axis == len(buffer.shape) - 2 else "operand_row"
+
+
+def _wishes(kernel: KernelIr, statement: Statement) -> Iterator[tuple[Buffer, str]]:
     if isinstance(statement, UnitProduct):
         yield from ((window.buffer, "blocked") for window, _ in statement.windows())
     elif isinstance(statement, UnitCopy):
@@ -45,10 +52,12 @@ def _wishes(block: BlockShape, statement: Statement) -> Iterator[tuple[Buffer, s
         fold, axes = statement.fold, axis_indices(statement.target.shape)
         if isinstance(fold, Reduction):
             yield from _lanes_along(fold.term, axes[-1])
-        elif isinstance(fold, MatrixProduct) and fits_tensor_cores(block, statement):
-            yield from _lanes_along(fold.left, axes[0])
-            yield from _lanes_along(fold.right, axes[1])
-            if block.lanes == 8:
+        elif isinstance(fold, MatrixProduct) and fits_tensor_cores(kernel, statement):
+            for side, axis in zip((fold.left, fold.right), axes, strict=True):
+                if kernel.block.config["tensor.input"] == "fp16":
+                    yield from _as_operand(side, step_index(fold.length))
+                yield from _lanes_along(side, axis)
+            if kernel.block.lanes == 8:
                 yield statement.target.buffer, "accumulator"
 
 
@@ -56,13 +65,16 @@ def _best(wishes: list[str]) -> str:
     """An operand is read many times over, so its wish counts before a result's. Gemmini has no choice."""
     if "blocked" in wishes or _FOR_DMA in wishes or not wishes:
         return "blocked" if "blocked" in wishes else "row"
-    return Counter([wish for wish in wishes if wish != "accumulator"] or wishes).most_common(1)[0][0]
+    as_operand = [wish for wish in wishes if wish.startswith("operand")]
+    return Counter(as_operand or [wish for wish in wishes if wish != "accumulator"] or wishes).most_common(1)[
+        0
+    ][0]
 
 
 def place_tiles(kernel: KernelIr) -> KernelIr:
     wishes: defaultdict[Buffer, list[str]] = defaultdict(list)
     for statement in walk(kernel.body):
-        for buffer, wish in _wishes(kernel.block, statement):
+        for buffer, wish in _wishes(kernel, statement):
             wishes[buffer].append(wish)
     geometry = kernel.block.geometry
     row_bytes = max(4 * geometry.lanes, 32, geometry.unit_row_bytes)

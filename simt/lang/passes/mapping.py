@@ -3,34 +3,79 @@
 import math
 from dataclasses import replace
 
+from simt.lang.ir.buffers import I32, Buffer, BufferRole, Placement
 from simt.lang.ir.elements import axis_along, reads_of
-from simt.lang.ir.kernel import BlockShape, KernelIr
-from simt.lang.ir.mappings import FRAGMENT_REGISTERS, FRAGMENT_SIZES, Fragments, Strips, ThreadMapping
-from simt.lang.ir.statements import MatrixProduct, Statement, TileAssign, axis_indices, rewritten
+from simt.lang.ir.kernel import KernelIr
+from simt.lang.ir.mappings import HMMA_SIZES, WGMMA_DEPTH, WGMMA_SIZE, Fragments, Strips, ThreadMapping, Words
+from simt.lang.ir.statements import Statement, TileAssign, WarpGroup, axis_indices, rewritten, walk
+from simt.lang.passes.products import fits_tensor_cores, read_in_place
+from simt.target.addresses import SHARED_BASE
 
 _MOST_ELEMENTS = 8  # of a thread at a time: a cache line, and few enough to stay in registers
+_HALVES_IN_LINE = 16
+_BLOCK_WORDS = WGMMA_SIZE * WGMMA_DEPTH // 2
 
 
-def fits_tensor_cores(block: BlockShape, operation: TileAssign) -> bool:
-    config, fold, size = block.config, operation.fold, FRAGMENT_SIZES.get(block.lanes)
-    if not (size and config["tensor.style"] == "hmma" and config["tensor.input"] == "fp32"):
-        return False
-    if not isinstance(fold, MatrixProduct) or not isinstance(fold.start, float):
-        return False
-    return not (any(each % size for each in operation.target.shape) or fold.length % FRAGMENT_REGISTERS)
-
-
-def _fragments(lanes: int, operation: TileAssign, *, multiplies: bool) -> Fragments:
-    shape, threads = operation.target.shape, operation.group.warps * lanes
-    is_wide = shape[1] % (2 * FRAGMENT_SIZES[lanes]) == 0 and shape[0] * shape[1] >= 16 * threads
+def _fragments(kernel: KernelIr, operation: TileAssign, *, multiplies: bool) -> Fragments:
+    shape, lanes = operation.target.shape, kernel.block.lanes
+    if kernel.block.geometry.has_wgmma:
+        return Fragments(shape, lanes, 1, multiplies, is_wgmma=True, is_turned=True)
+    threads, squares_across = operation.group.warps * lanes, -(-shape[1] // HMMA_SIZES[lanes])
+    is_wide = squares_across % 2 == 0 and shape[0] * shape[1] >= 16 * threads
     return Fragments(shape, lanes, 2 if is_wide else 1, multiplies)
 
 
-def _choose(kernel: KernelIr, operation: TileAssign) -> ThreadMapping:
+def _words(kernel: KernelIr, operation: TileAssign, step_axis: int) -> Words | None:
+    """A warp takes at least a cache line's width, or several cores would each fetch that line."""
+    shape, lanes = operation.target.shape, kernel.block.lanes
+    single = Words(shape, lanes, step_axis, kernel.block.geometry.operand_block[1])
+    (height, width), threads = single.patch, operation.group.warps * lanes
+    if shape[0] % height or shape[1] % width:
+        return None
+    counts = [n for n in range(1, _MOST_ELEMENTS + 1) if shape[1] % (n * width) == 0]
+    return replace(
+        single,
+        repeats=max(
+            n for n in counts if n == 1 or n * width <= _HALVES_IN_LINE or single.shares // n >= threads
+        ),
+    )
+
+
+def _needs_scratch(kernel: KernelIr, operation: TileAssign) -> bool:
+    if not (kernel.block.geometry.has_wgmma and fits_tensor_cores(kernel, operation)):
+        return False
+    return not all(read_in_place(kernel, operation, axis) for axis in (0, 1))
+
+
+def _scratches(kernel: KernelIr) -> dict[WarpGroup, Placement]:
+    """The groups that arrange operands for wgmma share the memory that the tiles have left."""
+    wanted: dict[WarpGroup, int] = {}
+    for each in walk(kernel.body):
+        if isinstance(each, TileAssign) and _needs_scratch(kernel, each):
+            warps = _fragments(kernel, each, multiplies=True).shares // kernel.block.lanes
+            wanted[each.group] = max(wanted.get(each.group, 0), min(warps, each.group.warps))
+    address = max((each.address + each.size for each in kernel.placements.values()), default=SHARED_BASE)
+    address += -address % 32
+    room = (SHARED_BASE + kernel.block.config["smem.size_kib"] * 1024 - address) // (2 * 4 * _BLOCK_WORDS)
+    placements = {}
+    for group, most in wanted.items():
+        if warps := min(most, room // len(wanted)):
+            buffer = Buffer(
+                "wgmma operands", I32, (warps, 2, _BLOCK_WORDS), BufferRole.EXCHANGE, kernel.place
+            )
+            placements[group] = Placement(buffer, address, "row", kernel.block.geometry)
+            address += placements[group].size
+    return placements
+
+
+def _choose(kernel: KernelIr, operation: TileAssign, scratch: Placement | None) -> ThreadMapping:
     target, lanes = operation.target, kernel.block.lanes
     shape = target.shape
-    if fits_tensor_cores(kernel.block, operation):
-        return _fragments(lanes, operation, multiplies=True)
+    if _needs_scratch(kernel, operation):
+        if scratch:
+            return replace(_fragments(kernel, operation, multiplies=True), scratch=scratch.buffer)
+    elif fits_tensor_cores(kernel, operation):
+        return _fragments(kernel, operation, multiplies=True)
 
     # The first shared tile that is not broadcast leads. A narrow target does, so as to fill words.
     uses = [
@@ -42,7 +87,14 @@ def _choose(kernel: KernelIr, operation: TileAssign) -> ThreadMapping:
     placed = kernel.placed(leader)
     is_squares = len(shape) == 2 and not (shape[0] % 8 or shape[1] % 8) and axes[1] == placed.minor_axis
     if placed.layout == "accumulator" and lanes == 8 and is_squares and not operation.fold:
-        return _fragments(lanes, operation, multiplies=False)
+        return _fragments(kernel, operation, multiplies=False)
+    is_operand = placed.step_axis is not None and len(shape) == 2 and placed.minor_axis in axes
+    if (
+        is_operand
+        and not operation.fold
+        and (words := _words(kernel, operation, axes.index(placed.minor_axis)))
+    ):
+        return words
     axis = max((axis for axis, own in enumerate(axes) if own == placed.minor_axis), default=len(shape) - 1)
     run = math.gcd(4 // target.buffer.dtype.size, shape[axis])
     runs, steps = shape[axis] // run, shape[1 - axis] if len(shape) == 2 else 1
@@ -52,11 +104,15 @@ def _choose(kernel: KernelIr, operation: TileAssign) -> ThreadMapping:
 
 
 def map_operations(kernel: KernelIr) -> KernelIr:
+    scratches = _scratches(kernel)
+
     def mapped(statement: Statement) -> Statement:
         return (
-            replace(statement, mapping=_choose(kernel, statement))
+            replace(statement, mapping=_choose(kernel, statement, scratches.get(statement.group)))
             if isinstance(statement, TileAssign)
             else statement
         )
 
-    return replace(kernel, body=rewritten(kernel.body, mapped))
+    added = {each.buffer: each for each in scratches.values()}
+    body, buffers = rewritten(kernel.body, mapped), (*kernel.buffers, *added)
+    return replace(kernel, body=body, buffers=buffers, placements={**kernel.placements, **added})

@@ -10,7 +10,7 @@
 #include <simt.h>
 
 #include <simt/grid_barrier.hpp>
-#include <simt/tensor.hpp>
+#include <simt/wgmma.hpp>
 #if SIMT_GEMMINI_UNITS
 #include <simt/async.hpp>
 #endif
