@@ -26,6 +26,14 @@ def test_print_speaks_once_unless_threads_differ(tmp_path):
     assert sorted(line for line in lines if "thread" in line) == ["thread 7", "thread 8", "thread 9"]
 
 
+def test_an_assert_that_no_run_time_value_decides_fails_when_compiling(tmp_path):
+    text = (
+        "@kernel\ndef case(*, n: int = 1):\n    for _ in blocks(2):\n        if n: assert False, 'no such n'"
+    )
+    with pytest.raises(simt.SimtError, match="no such n"):
+        simt.run(write_kernel(tmp_path, text))
+
+
 @pytest.mark.parametrize(
     ("check", "said"),
     [

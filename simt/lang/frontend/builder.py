@@ -54,6 +54,7 @@ class Builder:
         self.statements: list[Statement] = []
         self.places = [place]  # the call stack, outermost first
         self.spread = Spread.BLOCK  # of the conditions around this point
+        self.is_conditional = False  # whether any of them is decided at run time
         self.trips: list[Trip] = []
         self.block_number: Value | None = None  # inside the loop over blocks
         self.block_count = 0

@@ -23,7 +23,7 @@ from simt.lang.frontend.tiles import (
 )
 from simt.lang.ir.arithmetic import apply, both, convert, select
 from simt.lang.ir.statements import Spot
-from simt.lang.ir.values import Index, Operator, Value, bounds, plain
+from simt.lang.ir.values import INT_MAX, Index, Operator, Value, bounds, plain
 from simt.support.errors import SimtError
 
 
@@ -141,6 +141,8 @@ def write(tile: Tile, key: object, value: object) -> None:
     if isinstance(value, Tile) and (value.fold or base.buffer.storage in value.versions()):
         value = stored(value)
     source, extents = as_shape(value, shape), [max(bounds(base.shape[axis])[1], 1) for axis in picking.axes]
+    if prod(extents) > INT_MAX:
+        raise SimtError("this scatter's axes may have any length", cure="slice them with constant lengths")
     check_fresh(source)
     targets, last = _last_targets(picking, extents)
 

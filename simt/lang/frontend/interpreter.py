@@ -25,7 +25,7 @@ from simt.lang.frontend.expressions import (
 )
 from simt.lang.frontend.lists import refuse_shared
 from simt.lang.frontend.loops import Range, run_group, run_loop
-from simt.lang.frontend.numbers import Settled, held, is_number, value_of
+from simt.lang.frontend.numbers import RunTime, Settled, held, is_number, value_of
 from simt.lang.frontend.selections import describe
 from simt.lang.frontend.tiles import ElementType, Tile, View, f32, i32
 from simt.lang.ir.places import Place
@@ -176,7 +176,8 @@ class Interpreter(Evaluator):
 
         def taken() -> None:
             self.variables |= {name: True, RUNNING: True, LOOPING: True, CALLED: True}
-            body()
+            with builder().setting(is_conditional=True):
+                body()
 
         branch(self, flag, taken, lambda: self.variables.update({name: False}))
 
@@ -275,19 +276,21 @@ class Interpreter(Evaluator):
 
     def _assert(self, node: ast.Assert) -> None:
         holds = truth(self.value(node.test))
-        if not isinstance(holds, Scalar) and holds:
-            return
-        message = messages.text_of(self.value(node.msg)) if node.msg else ""
-        # `assert False` marks a place that must not be reached, and so does any with run-time values to tell.
-        if not isinstance(holds, bool) or isinstance(node.test, ast.Constant) or not isinstance(message, str):
-            messages.check(value_of(holds), message, ast.unparse(node.test))
-        else:
-            cause = message or f"`{ast.unparse(node.test)}` does not hold"
+        source = ast.unparse(node.test)
+        marks_a_path = isinstance(node.test, ast.Constant) and builder().is_conditional  # `assert False`
+        if isinstance(holds, RunTime) or marks_a_path:
+            messages.check(holds, lambda: self.value(node.msg), source)
+        elif not holds:
+            message = self.value(node.msg)
+            cause = (
+                str(message) if message and not has_run_time_part(message) else f"`{source}` does not hold"
+            )
             raise SimtError(cause, cure="change the parameters or the machine so that it holds")
 
     def _if(self, node: ast.If) -> None:
         condition = truth(self.value(node.test))
-        branch(self, condition, lambda: self.run(node.body), lambda: self.run(node.orelse))
+        with builder().setting(is_conditional=builder().is_conditional or isinstance(condition, RunTime)):
+            branch(self, condition, lambda: self.run(node.body), lambda: self.run(node.orelse))
 
     def _for(self, node: ast.For | ast.While) -> None:
         if node.orelse:

@@ -1,7 +1,7 @@
 """`print` and `assert` at run time, through the SDK's printf."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from simt.lang.frontend.control import Scope, branch
 from simt.lang.frontend.numbers import RunTime, value_of
 from simt.lang.frontend.selections import describe
 from simt.lang.frontend.tiles import Tile
-from simt.lang.ir.arithmetic import apply, both, convert, held_as, select
+from simt.lang.ir.arithmetic import apply, both, held_as, select
 from simt.lang.ir.statements import Routine
 from simt.lang.ir.values import Operator, Spread, Value, kind_of, plain, spread_of
 from simt.support.errors import SimtError
@@ -73,7 +73,7 @@ def _refuse_in_element(what: str) -> None:
         raise SimtError(f"{what} cannot be part of one element's function", cure="do it beforehand")
 
 
-def show(*values: object, sep: str = " ", end: str = "\n") -> None:
+def show(*values: object, sep: str = " ", end: str = "\n", flush: bool = False) -> None:
     """`print`. Where all threads would say the same, only the first does."""
     _refuse_in_element("print")
     out, text = builder(), _as_text(joined([joined(map(text_of, values), sep), end]))
@@ -82,13 +82,19 @@ def show(*values: object, sep: str = " ", end: str = "\n") -> None:
         out.add(Routine("vx_printf", (text.form, *text.arguments), place=out.place))
 
 
-def check(holds: Value, message: Text | str, source: str) -> None:
+def check(holds: RunTime | bool, message: Callable[[], object], source: str) -> None:
     """`assert`. A message with run-time numbers comes on a line of its own, before the verdict."""
     _refuse_in_element("an assertion of run-time values")
-    out, holds = builder(), convert(holds, "bool")
-    if isinstance(message, Text):
-        branch(Scope(), holds, lambda: None, lambda: show(message))
-    text = message if isinstance(message, str) and message else source
-    out.add(
-        Routine("SIMT_ASSERT_", (text, Path(out.place.file).name, out.place.line, holds), place=out.place)
-    )
+    out = builder()
+
+    def explain() -> None:
+        nonlocal source
+        text = text_of(told) if (told := message()) is not None else source
+        if isinstance(text, Text):
+            show(text)
+        else:
+            source = text
+
+    branch(Scope(), holds, lambda: None, explain)
+    arguments = (source, Path(out.place.file).name, out.place.line, value_of(holds))
+    out.add(Routine("SIMT_ASSERT_", arguments, place=out.place))

@@ -5,7 +5,7 @@ from typing import Any
 
 from simt.lang.frontend.builder import builder, primitive
 from simt.lang.frontend.control import LOOPING, Scope
-from simt.lang.frontend.folds import as_matrix, neutral, reduce_rows
+from simt.lang.frontend.folds import as_matrix, as_tile, neutral, reduce_rows
 from simt.lang.frontend.loops import Range, counted
 from simt.lang.frontend.numbers import at_run_time
 from simt.lang.frontend.selections import fixed_shape
@@ -45,7 +45,8 @@ def row_min(tile: object) -> Any:
     if matrix.kind != "f32":
         return reduce_rows(matrix, "row_min", Operator.MIN)
     least = reduce_rows(elementwise(_rank, matrix), "ranks", Operator.MIN)
-    return stored(elementwise(lambda rank: apply(Operator.FROM_BITS, _mirrored(rank)), least), "row_min")
+    values = elementwise(lambda rank: apply(Operator.FROM_BITS, _mirrored(rank)), least)
+    return stored(as_tile(values, "row_min"), "row_min")
 
 
 @primitive
@@ -59,10 +60,9 @@ def row_argmax(tile: object) -> Any:
         return select(apply(Operator.EQ, x, x), if_largest, column - columns)
 
     claims = elementwise(claim, matrix, row_max(matrix)[:, None], arange(columns))
-    first = reduce_rows(claims, "claims", Operator.MIN)
-    return stored(
-        elementwise(lambda at: select(apply(Operator.LT, at, 0), at + columns, at), first), "row_argmax"
-    )
+    first = reduce_rows(claims, "row_argmax", Operator.MIN)
+    first[:] = elementwise(lambda at: select(apply(Operator.LT, at, 0), at + columns, at), first)
+    return first
 
 
 def _accumulate(sums: View, row: Value) -> None:

@@ -9,7 +9,7 @@ from simt.lang.frontend.expressions import MAX_UNROLLED, operate
 from simt.lang.frontend.loops import Grid
 from simt.lang.frontend.numbers import Number, at_run_time, computed, is_number, value_of
 from simt.lang.frontend.selections import describe
-from simt.lang.frontend.tiles import View, elementwise
+from simt.lang.frontend.tiles import View, elementwise, i32
 from simt.lang.ir.arithmetic import apply, convert
 from simt.lang.ir.buffers import F32, I32, BufferRole
 from simt.lang.ir.statements import Label, Routine, WarpGroup
@@ -165,6 +165,8 @@ def warp_broadcast(value: Any, lane: Any) -> Any:
 @primitive
 def warp_sum(value: Any) -> Any:
     """The sum over the warp's lanes, in every lane."""
+    if is_number(value) and kind_of(value_of(value)) in ("i8", "u8"):
+        value = i32(value)
     return reduce(partial(operate, Operator.ADD), _exchange(value, list(range(num_lanes())), "warp_sum"))
 
 

@@ -157,7 +157,7 @@ def tanh(x: object) -> Any:
 
 @primitive
 def erf(x: object) -> Any:
-    """The error function."""
+    """The error function, within 1.5 ulp."""
     return each_element(Operator.ERF, x)
 
 
