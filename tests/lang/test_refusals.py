@@ -19,7 +19,7 @@ def case(x: In("f32[8, 8]"), y: Out("f32[8, 8]"), n: Out("i32[8]")):
     [
         ("try: pass\nexcept Exception: pass  # @-1", "cannot use `try:`"),
         ("import os", "cannot use `import os`"),
-        ("print(t)", "text cannot hold a tile"),
+        ("print(tile)", "text cannot hold a tile"),
         ("y[0, 0] = math.exp(x[0, 0])", "cannot take run-time values"),
         ("y[:] = np.exp(x)", "cannot take run-time values"),
         ("y[:] = x.sum()", "has no 'sum'"),
