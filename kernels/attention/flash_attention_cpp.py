@@ -56,7 +56,7 @@ def flash_attention_cpp(
         cure = f"give 0 to {query_tiles - 1}"
         raise simt.SimtError(f"dump_tile={dump_tile} is not one of the query tiles", cure=cure)
 
-    host.program("flash_attention_cpp.cpp", defines={"DUMPS": dumps})
+    host.program("flash_attention_cpp.cpp", defines={"DUMPS": dumps}, reconverge="manual")
     host.load(ARGS, np.array([seqlen, dump_tile, Q, K, V, OUT], np.uint32))
     for address, operand in ((Q, q), (K, k), (V, v)):
         host.load(address, operand)

@@ -78,7 +78,9 @@ def gemm(host: simt.Host, a: Matrix, b: Matrix, *, n: int = 256, style: Style = 
         raise simt.SimtError(f"gemm cannot take n={n}", cure=f"give a multiple of {TILE_M}, up to {MAX_N}")
 
     addresses = {"A_ADDRESS": hex(A), "B_ADDRESS": hex(B), "C_ADDRESS": hex(C)}
-    host.program("gemm.cpp", defines={f"STYLE_{style.upper()}": 1, "SIZE": n, **addresses})
+    host.program(
+        "gemm.cpp", defines={f"STYLE_{style.upper()}": 1, "SIZE": n, **addresses}, reconverge="manual"
+    )
     host.load(A, a if style == "virgo" else pack(a, style, TILE_M, TILE_K))
     host.load(B, b if style == "virgo" else pack(b.T, style, TILE_N, TILE_N))
     host.useful_macs(n**3)

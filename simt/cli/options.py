@@ -51,6 +51,14 @@ PROGRAM_OPTIONS: list[click.Parameter] = [
     repeated(["-p", "params"], metavar="NAME=VALUE", callback=last_wins, help="A kernel parameter."),
     repeated(["-D", "defines"], metavar="NAME[=VALUE]", callback=_macros, help="Define a macro."),
     repeated(["-I", "include_dirs"], metavar="DIR", help="Look for headers in DIR."),
+    repeated(["--source", "sources"], metavar="FILE", help="A further source of the same program."),
+    repeated(["--cflag", "cflags"], metavar="FLAG", help="A further flag for the compiler."),
+    Option(["--link-script"], metavar="FILE", help="Link by this script, not the SDK's."),
+    Option(
+        ["--reconverge"],
+        metavar="auto|manual",
+        help="Insert split, join and pred, or leave branches as written [auto].",
+    ),
     Option(["--clang"], metavar="PATH", help="Compile with this clang, not the bundled one."),
 ]
 _RUN_OPTIONS = [

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from simt.launch.blaming import blaming
 from simt.launch.inputs import Input, bind_inputs, refuse_missing
 from simt.launch.job import Job, JobRequest, Kernel
+from simt.launch.options import Reconverge, checked_reconverge, listed
 from simt.launch.parameters import declared_parameters, parse_parameters, refuse_unknown
 from simt.launch.placement import add_loads, add_tile
 from simt.launch.sources import defines_as_text, job_for_file
@@ -47,16 +48,22 @@ class Host:
         *,
         defines: Mapping[str, object] | None = None,
         include_dirs: Sequence[FilePath] = (),
+        sources: Sequence[FilePath] = (),
+        reconverge: Reconverge = "auto",
     ) -> None:
-        """Name the program, a source file or a binary. Paths start from the Python file's folder."""
+        """Name the program, a source file or a binary. Paths start from the Python file's folder.
+
+        `reconverge` is "manual" for a program with its own split and join. The user's option overrides it.
+        """
         if self._job is not None:
             raise SimtError("the program is named twice", cure="call host.program once")
         request = replace(
             self._request,
             defines={**defines_as_text(defines or {}), **self._request.defines},
             include_dirs=[*self._request.include_dirs, *(self._folder / each for each in include_dirs)],
+            sources=[*(self._folder / each for each in listed(sources)), *self._request.sources],
         )
-        self._job = job_for_file(self._folder / file, request)
+        self._job = job_for_file(self._folder / file, request, checked_reconverge(reconverge))
 
     def load(self, where: int | str, data: Data) -> None:
         """Put an array, bytes or a file at an address, a symbol or a section before the run.

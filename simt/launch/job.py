@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from simt.launch.options import Reconverge
 from simt.launch.parameters import Parameter
 from simt.launch.tile_spec import TileSpec
 from simt.program import Program
@@ -31,11 +33,21 @@ class JobRequest:
     seed: int = 0
     defines: Mapping[str, str] = field(default_factory=dict)
     include_dirs: Sequence[Path] = ()
+    sources: Sequence[Path] = ()
+    cflags: Sequence[str] = ()
+    link_script: Path | None = None
+    reconverge: Reconverge | None = None
     clang: str | None = None
 
     @property
     def target(self) -> Target:
         return target_for(self.config)
+
+    def build_options(self, usual: Reconverge) -> dict[str, Any]:
+        """For the toolchain. `usual` is how the kernel reconverges if the user does not say."""
+        names = ("defines", "include_dirs", "sources", "cflags", "link_script", "clang")
+        options = {name: getattr(self, name) for name in names}
+        return options | {"reconverge": (self.reconverge or usual) == "auto"}
 
 
 @dataclass
@@ -44,6 +56,7 @@ class Job:
 
     program: Program
     compiler: str | None = None  # the compiler's version, if simt built the program
+    reconverge: Reconverge | None = None  # how simt built it, if it has any C, C++ or Python
     loads: list[Load] = field(default_factory=list)
     tiles: list[TileSpec] = field(default_factory=list)  # in the order that the kernel computes them
     params: Mapping[str, object] = field(default_factory=dict)  # every parameter, as resolved
@@ -58,7 +71,7 @@ class Job:
     kernel: str = ""
     config: Config | None = None
     seed: int = 0
-    defines: Mapping[str, str] = field(default_factory=dict)
+    build_options: Mapping[str, Any] = field(default_factory=dict)  # the user's, as a run records them
     dumps: Sequence[str] = ()  # the tiles that the user added, which are only views of memory
 
 

@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from simt.launch.parameters import refuse_unknown
 from simt.support.arguments import path_of, whole_number
@@ -13,6 +13,7 @@ from simt.support.errors import SimtError
 
 ConfigSource: TypeAlias = FilePath | Mapping[str, Any]
 Loads: TypeAlias = Mapping[Any, Data] | Sequence[tuple[int | str, Data]]
+Reconverge: TypeAlias = Literal["auto", "manual"]
 
 _EXAMPLES = {
     "settings": "{'cores': 1}",
@@ -35,6 +36,10 @@ class JobOptions:
     params: Mapping[str, object] = field(default_factory=dict)
     defines: Mapping[str, object] = field(default_factory=dict)
     include_dirs: Sequence[Path] = ()
+    sources: Sequence[Path] = ()
+    cflags: Sequence[str] = ()
+    link_script: Path | None = None
+    reconverge: Reconverge | None = None  # None leaves it to the kernel
     clang: FilePath | None = None
     inputs: Mapping[str, Data] = field(default_factory=dict)
     seed: int = 0
@@ -81,11 +86,21 @@ def _checked(option: str, value: Any) -> Any:
     match option:
         case "config" if not isinstance(value, str | Mapping):
             return path_of(option, value)
-        case "out":
+        case "out" | "link_script":
             return path_of(option, value)
         case "include_dirs":
-            is_list = isinstance(value, Iterable) and not isinstance(value, str)
-            return tuple(path_of("an include folder", each) for each in (value if is_list else [value]))
+            return tuple(path_of("an include folder", each) for each in listed(value))
+        case "sources":
+            return tuple(path_of("a source", each) for each in listed(value))
+        case "cflags":
+            value = listed(value)
+            if not all(isinstance(each, str) for each in value):
+                raise SimtError(
+                    f"cflags cannot be {reprlib.repr(value)}", cure="give a list, such as ['-O3']"
+                )
+            return tuple(value)
+        case "reconverge":
+            return checked_reconverge(value)
         case "seed":
             return whole_number("the seed", value, 0, 2**32 - 1)
         case "jitter":
@@ -98,6 +113,17 @@ def _checked(option: str, value: Any) -> Any:
             return bool(value)
         case "settings" | "params" | "defines" | "inputs" | "dumps" | "probes":
             require_mappings(**{option: value})
+    return value
+
+
+def listed(value: Any) -> list[Any]:
+    """An option that may be repeated also takes one value by itself."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+
+
+def checked_reconverge(value: Any) -> Any:
+    if not isinstance(value, str) or value not in get_args(Reconverge):
+        raise SimtError(f"reconverge cannot be {reprlib.repr(value)}", cure="give auto or manual")
     return value
 
 

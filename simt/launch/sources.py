@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from simt.launch.job import Job, JobRequest, Kernel
+from simt.launch.options import Reconverge
 from simt.program import load_program, program_from_elf
 from simt.program.recognition import check_core
 from simt.support.errors import SimtError
-from simt.toolchain import compile_file, compiler_version, is_source
+from simt.toolchain import compile_file, compiler_version, is_assembly, is_source
 
 _MAX_KEPT_BYTES = 1 << 20
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
@@ -35,29 +36,42 @@ class FileKernel(Kernel):
         return job_for_file(self._file, request)
 
 
-def job_for_file(file: Path, request: JobRequest) -> Job:
+def job_for_file(file: Path, request: JobRequest, usual: Reconverge = "auto") -> Job:
+    usual = usual if request.target.rules.shared_space else "manual"
     if not is_source(file):
+        _refuse_to_rebuild(file, request)
         program = load_program(file, request.target.rules.reset_address)
         check_core(program, request.config)
         return Job(program)
-    elf = compile_file(
-        file, request.target, defines=request.defines, include_dirs=request.include_dirs, clang=request.clang
-    )
+    files = [file, *request.sources]
     return Job(
-        program_from_elf(elf, file.name),
+        program_from_elf(compile_file(file, request.target, **request.build_options(usual)), file.name),
         compiler=compiler_version(request.clang),
-        sources=source_texts(file, request.include_dirs),
+        reconverge=None if all(map(is_assembly, files)) else request.reconverge or usual,
+        sources=source_texts(files, request.include_dirs),
     )
 
 
-def source_texts(source: Path, include_dirs: Sequence[Path]) -> dict[str, str]:
-    """The text, by file name, of a source and of the headers that it includes from its own folders."""
-    folders = [folder.resolve() for folder in (source.parent, *include_dirs)]
+def _refuse_to_rebuild(file: Path, request: JobRequest) -> None:
+    given = {
+        "--source": request.sources,
+        "--cflag": request.cflags,
+        "--link-script": request.link_script,
+        "--reconverge auto": request.reconverge == "auto",
+    }
+    for option in filter(given.get, given):
+        cause = f"this program is already built, so {option} would change nothing"
+        raise SimtError(cause, str(file), "leave it out, or run the program's source")
+
+
+def source_texts(sources: Sequence[Path], include_dirs: Sequence[Path]) -> dict[str, str]:
+    """The text, by file name, of sources and of the headers that they include from their own folders."""
+    folders = [folder.resolve() for folder in (*(source.parent for source in sources), *include_dirs)]
     texts: dict[str, str] = {}
-    files, room = [source], _MAX_KEPT_BYTES
+    files, room = [*sources], _MAX_KEPT_BYTES
     for file in files:
         with suppress(OSError, ValueError):
-            is_own = file == source or any(map(file.resolve().is_relative_to, folders))
+            is_own = file in sources or any(map(file.resolve().is_relative_to, folders))
             if file.name not in texts and is_own and file.is_file() and file.stat().st_size <= room:
                 texts[file.name] = text = file.read_text(encoding="utf-8", errors="replace")
                 room -= len(text)

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from simt.launch.finding import builtin_names
-from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, RunOptions, read_options
+from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, RunOptions, listed, read_options
 from simt.regression.change import Allowance
 from simt.results.folder import CASES
 from simt.support.errors import SimtError, suggest
 from simt.support.reading import decode_text, read_input
 from simt.target.config import config_names
+from simt.toolchain.cflags import anchored
 
 _NAME = re.compile(r"\w[\w.-]{0,199}")
 _FOR_A_RUN_FOLDER = ("out", "trace")
@@ -105,8 +106,12 @@ def _located(key: str, value: Any, folder: Path) -> Any:
             return value if is_for_run and not os.path.isfile(folder / value) else folder / value  # noqa: PTH113
         case "clang", str() if Path(value).name != value:
             return folder.absolute() / value
-        case "include_dirs", _:
-            return [path(each) for each in (value if isinstance(value, list) else [value])]
+        case "link_script", _:
+            return path(value)
+        case "cflags", _:
+            return anchored(listed(value), folder)
+        case "include_dirs" | "sources", _:
+            return [path(each) for each in listed(value)]
         case "inputs" | "loads", dict():
             return {name: path(data) for name, data in value.items()}
         case "loads", list():

@@ -29,6 +29,10 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
         seed=wanted.seed,
         defines=defines_as_text(wanted.defines),
         include_dirs=wanted.include_dirs,
+        sources=wanted.sources,
+        cflags=wanted.cflags,
+        link_script=wanted.link_script,
+        reconverge=wanted.reconverge,
         clang=None if wanted.clang is None else str(wanted.clang),
     )
     with _explaining_delay(found.name):
@@ -41,7 +45,13 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
         kernel=found.name,
         config=request.config,
         seed=request.seed,
-        defines=request.defines,
+        build_options={
+            "defines": dict(request.defines),
+            "sources": [source.name for source in request.sources],
+            "cflags": list(request.cflags),
+            "link_script": request.link_script and request.link_script.name,
+            "reconverge": job.reconverge,
+        },
         dumps=tuple(wanted.dumps),
     )
 

@@ -42,7 +42,7 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
         notes=[*job.notes, *outcome.notes],
         counters=outcome.counters,
         config=job.config.to_dict(),
-        options={**recorded, "trace": bool(options.trace), "seed": job.seed, "defines": dict(job.defines)},
+        options={**recorded, "trace": bool(options.trace), "seed": job.seed, **job.build_options},
         params=dict(job.params),
         program={"name": program.name, "kind": kind, "sha256": program.sha256, "compiler": job.compiler},
         checks=comparison.checks,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simt.launch.job import Kernel
-from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, ConfigSource, Loads, read_options
+from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS, ConfigSource, Loads, Reconverge, read_options
 from simt.results.export import write_file
 from simt.results.run import Run
 from simt.runner.executing import Interrupted, execute
@@ -29,6 +29,10 @@ def run(
     dumps: Mapping[str, str] | None = None,
     defines: Mapping[str, object] | None = None,
     include_dirs: Sequence[FilePath] = (),
+    sources: Sequence[FilePath] = (),
+    cflags: Sequence[str] = (),
+    link_script: FilePath | None = None,
+    reconverge: Reconverge | None = None,
     clang: FilePath | None = None,
     out: FilePath | None = None,
     max_cycles: int | None = None,
@@ -67,6 +71,10 @@ def build(
     params: Mapping[str, object] | None = None,
     defines: Mapping[str, object] | None = None,
     include_dirs: Sequence[FilePath] = (),
+    sources: Sequence[FilePath] = (),
+    cflags: Sequence[str] = (),
+    link_script: FilePath | None = None,
+    reconverge: Reconverge | None = None,
     clang: FilePath | None = None,
     out: FilePath | None = None,
     on_ir: Callable[[str], None] | None = None,
@@ -101,6 +109,10 @@ def disassemble(
     params: Mapping[str, object] | None = None,
     defines: Mapping[str, object] | None = None,
     include_dirs: Sequence[FilePath] = (),
+    sources: Sequence[FilePath] = (),
+    cflags: Sequence[str] = (),
+    link_script: FilePath | None = None,
+    reconverge: Reconverge | None = None,
     clang: FilePath | None = None,
 ) -> str:
     """A listing of the instructions that `run` would execute."""

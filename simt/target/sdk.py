@@ -37,7 +37,13 @@ RECIPES = {
     "muon": BuildRecipe(
         stages=_MUON_STAGES,
         reconverging_stages=_MUON_STAGES,
-        flags=("--target=riscv32-unknown-elf", "-march=rv32im_zfinx_zhinx", "-mabi=ilp32", "-mno-relax"),
+        flags=(
+            "--target=riscv32-unknown-elf",
+            "-march=rv32im_zfinx_zhinx",
+            "-mabi=ilp32",
+            "-mno-relax",
+            "-O3",
+        ),
         include_dirs=(SDK / "muon" / "include", SDK / "include"),
         runtime=SDK / "muon" / "runtime",
         link_script=SDK / "muon" / "link.ld",

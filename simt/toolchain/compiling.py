@@ -24,8 +24,8 @@ def compile_object(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
     return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-c"], source)
 
 
-def compile_assembly(compiler: Tool, flags: Sequence[str], source: Path) -> bytes:
-    return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-S"], source)
+def compile_assembly(compiler: Tool, flags: Sequence[str], source: Path) -> str:
+    return _output(compiler, [*flags, "-fdebug-compilation-dir=.", "-S"], source).decode()
 
 
 def assemble_compiled(compiler: Tool, flags: Sequence[str], text: bytes, source: Path) -> bytes:

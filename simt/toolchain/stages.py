@@ -82,8 +82,9 @@ def _compile(build: Build, _: Products) -> Products:
 
 def _compile_to_assembly(build: Build, _: Products) -> Products:
     def make(source: Path) -> bytes:
-        text_of = assembly_text if is_assembly(source) else compile_assembly
-        return text_of(build.compiler, build.sources[source], source)
+        if is_assembly(source):
+            return assembly_text(build.compiler, build.sources[source], source)
+        return compile_assembly(build.compiler, build.sources[source], source).encode()
 
     return _each(build.sources, make)
 
@@ -178,7 +179,9 @@ def _runtime(build: Build, source: Path) -> bytes:
     if reconverge and source.suffix == ".c":
         flags.append("-D__SIMT_RECONVERGE=1")
     unit = replace(build, sources={source: flags}, reconverge=reconverge, safe_spills=False, is_runtime=True)
-    return cached_bytes("runtime", f"{build.sdk_key}-{source.name}.o", unit.run)
+    # The back end gives the runtime as many registers as every warp can have.
+    warps = build.target.machine_macros["NUM_WARPS"] if reconverge else "any"
+    return cached_bytes("runtime", f"{build.sdk_key}-{warps}-{source.name}.o", unit.run)
 
 
 # Each takes what the stage before it made. The first starts from the sources.

@@ -21,6 +21,7 @@ from simt.lang.passes.layouts import place_tiles
 from simt.lang.passes.mapping import map_operations
 from simt.lang.passes.unit import command_unit
 from simt.launch.job import JobRequest
+from simt.launch.options import Reconverge
 from simt.program import Program, program_from_elf
 from simt.target.config import Config
 from simt.toolchain import compile_text
@@ -46,18 +47,14 @@ class Translation:
         return partial(build, self.marked_source, "marked", bare) if self.marked_source else None
 
 
+def usual_reconverge(request: JobRequest) -> Reconverge:
+    """On Vortex, the emitter writes its own split and join."""
+    return "auto" if "to_assembly" in request.target.recipe.stages else "manual"
+
+
 def build(source: str, name: str, request: JobRequest) -> Program:
-    elf = compile_text(
-        source,
-        ".cpp",
-        request.target,
-        defines=request.defines,
-        include_dirs=request.include_dirs,
-        clang=request.clang,
-        extra_flags=FLAGS,
-        safe_spills=True,
-        reconverge="to_assembly" in request.target.recipe.stages,
-    )
+    options = request.build_options(usual_reconverge(request))
+    elf = compile_text(source, ".cpp", request.target, extra_flags=FLAGS, safe_spills=True, **options)
     return program_from_elf(elf, name)
 
 

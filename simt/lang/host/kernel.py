@@ -16,7 +16,7 @@ from simt.lang.emitter.lines import for_compiler, for_reader
 from simt.lang.frontend.interpreter import Function
 from simt.lang.frontend.mistakes import refuse_lost_results
 from simt.lang.host.arguments import Declared, In, InOut, Problem, as_declared, bind, call_by_name
-from simt.lang.host.compiling import build, translate
+from simt.lang.host.compiling import build, translate, usual_reconverge
 from simt.lang.ir.buffers import DTYPES, Buffer, BufferRole
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.listing import listing
@@ -114,6 +114,7 @@ class PythonKernel(Kernel):
         job = Job(
             build(translation.cpp.text(for_compiler), f"{self.name}.py", request),
             compiler=compiler_version(request.clang),
+            reconverge=request.reconverge or usual_reconverge(request),
             params=problem.params | {name: debug[name] for name in debug if name in request.params},
             inputs={name: values for name, values in problem.inputs.items() if values is not None},
             generated=translation.cpp.text(for_reader),

@@ -76,6 +76,12 @@ def _options(options: Mapping[str, Any]) -> list[str]:
             words += [f"--{name.replace('_', '-')}", str(options[name])]
     for name, value in options.get("defines", {}).items():
         words += ["-D", shlex.quote(f"{name}={value}")]
+    for flag, name in (("--source", "sources"), ("--cflag", "cflags")):
+        words += [word for value in options.get(name, ()) for word in (flag, shlex.quote(value))]
+    if options.get("link_script"):
+        words += ["--link-script", shlex.quote(options["link_script"])]
+    if options.get("reconverge"):
+        words += ["--reconverge", options["reconverge"]]
     return words
 
 
