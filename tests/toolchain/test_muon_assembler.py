@@ -55,7 +55,7 @@ def test_macros_repeats_conditions_and_labels(suffix):
         /* two
            lines */ load 8(sp)
         .if . - _start == 56; bnez a0, 1b; .else; flw f0, 0(a0); .endif
-        j 1f; beq a0, a1, . + 16
+        j 1f; beq a0, a1, 2 * 8
         1: sw.shared a0, LATER + 4(a1); li a2, ';'
         la a3, text; lw a3, text + 4
         .equ LATER, 0x12345678
@@ -112,6 +112,8 @@ def test_an_instruction_has_its_line_or_that_of_its_macros_call():
         ("slli a0, a0, 16 + 16", "from 0 to 31"),
         ("li a0, 0x100000000", "out of range"),
         ("li a0, 1 << 32", "out of range"),
+        ("li a0, LATER; .equ LATER, 1 << 32", "out of range"),
+        (".if 1; flw f0, 0(a0); .endif", "no instruction 'flw'"),
         ("add a0, a0, 4(a1)", "do not fit"),
         ("mv x128, a0", "do not fit"),
         ("ecall", "no instruction 'ecall'"),

@@ -12,11 +12,10 @@ from simt.toolchain.diagnostics import compile_error
 from simt.toolchain.flags import ASSEMBLING, is_assembly
 from simt.toolchain.muon.encoding import Encoded, encoder_for, limits
 from simt.toolchain.muon.fixups import DISCARDED, FIXUPS, unlinked
-from simt.toolchain.muon.statements import as_text, expanded, statements
+from simt.toolchain.muon.statements import NOT_INSTRUCTION, as_text, expanded, statements
 from simt.toolchain.places import Line, Place, compiled_lines, relocated, written_lines
 from simt.toolchain.tools import Tool, scratch_folder
 
-_NOT_INSTRUCTION = re.compile(r"\.(?!insn\s)|.*:$|[\w.$]+\s*=", re.IGNORECASE)
 _TAKES_NO_ROOM = re.compile(r".*:$|[\w.$]+\s*=|\.(loc|file|cfi_\w+|globa?l|weak|type|size|set|equ)\s")
 _NUMBERED_FILE = re.compile(r"\.file\s+\d")
 
@@ -58,7 +57,7 @@ def assemble(compiler: Tool, content: bytes, source: Path, folders: Sequence[Pat
 def _with_line_table(lines: Iterable[Line]) -> Iterator[Line]:
     files: dict[str, int] = {}
     for line in lines:
-        if not _NOT_INSTRUCTION.match(line.text):
+        if not NOT_INSTRUCTION.match(line.text):
             file, number = line.place
             if file not in files:
                 files[file] = len(files) + 1
@@ -78,7 +77,7 @@ def _as_data(lines: Iterable[Line], target: Target, nowhere: Place) -> list[Line
     unaligned_at: int | None = 0  # after the last directive that may have left an odd address
     for line in lines:
         text, place = line
-        if _NOT_INSTRUCTION.match(text):
+        if NOT_INSTRUCTION.match(text):
             if text.lower() == ".end":
                 break
             data.append(line)
@@ -106,7 +105,9 @@ def _as_data(lines: Iterable[Line], target: Target, nowhere: Place) -> list[Line
             records.append(Line(record, place))
         else:
             data.append(Line(f".8byte {value}", place))
-    return data + records + [Line(f".4byte {DISCARDED}, 0, 0", nowhere)]  # so that the section is never empty
+    return (
+        data + records + [Line(f".4byte 0, 0, {DISCARDED}, 0", nowhere)]
+    )  # so that the section is never empty
 
 
 def _range_check(operand: Operand, expression: str) -> str:

@@ -13,6 +13,7 @@ from simt.target.isa.table import OPERAND_NAME, Operand
 from simt.toolchain.muon import spellings
 
 _NUMBER = re.compile(r"-?(0[xX][0-9a-fA-F]{1,32}|[1-9]\d{0,31}|0)")
+_ARITHMETIC = re.compile(r"(0[xX][0-9a-fA-F]+\b|[\d\s()+*/<>~-])+")
 _ADDRESS = re.compile(r"(.*)\(\s*(\w+)\s*\)")
 _COMMA = re.compile(r"(?<!'),|,(?!')")
 
@@ -33,6 +34,11 @@ def limits(operand: Operand) -> tuple[int, int]:
     """The least and greatest value that may be written. An immediate is taken with either sign."""
     width = operand.field.width
     return -(1 << width - 1) if operand.signed else 0, (1 << width) - 1
+
+
+def out_of_range(value: str, operand: Operand, place: str = "") -> SimtError:
+    least, greatest = limits(operand)
+    return SimtError(f"{value} is out of range for {operand.name}", place, f"give {least} to {greatest}")
 
 
 class Encoder:
@@ -99,14 +105,15 @@ class Encoder:
                 elif _NUMBER.fullmatch(text):
                     least, greatest = limits(operand)
                     if not least <= int(text, 0) <= greatest:
-                        cause = f"{text} is out of range for {operand.name}"
-                        raise SimtError(cause, cure=f"give a value from {least} to {greatest}")
+                        raise out_of_range(text, operand)
                     word |= operand.field.place(int(text, 0))
                 elif re.match(r"%[a-z]", text):
                     cause = f"Muon has no use for {text}: an immediate holds a whole address"
                     raise SimtError(cause, cure="write `li rd, SYMBOL`, or give the symbol as an offset")
                 elif (address := _ADDRESS.fullmatch(text)) and address[2] in self._registers:
                     return None
+                elif operand.style == "target" and _ARITHMETIC.fullmatch(text):
+                    expressions.append((operand, f". + ({text})"))  # a distance, as one number is
                 else:
                     expressions.append((operand, text))
         return Encoded(word, expressions)

@@ -1,7 +1,7 @@
 """Immediates that only the linker knows. Each is linked as a plain word, then moved into its field.
 
-Until then, the immediate stands in the low half of its instruction. A record in the section `FIXUPS` holds
-the instruction's address, the real low half, and the number of the operand.
+Until then, the immediate stands in the place of its instruction. A record in the section `FIXUPS` holds
+the rest of the instruction, its address, and the number of the operand.
 """
 
 import io
@@ -10,8 +10,11 @@ import struct
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from simt.program import program_from_elf
 from simt.support.errors import SimtError
 from simt.target.isa.table import Encodings, Operand
+from simt.toolchain.muon.encoding import limits, out_of_range
+from simt.toolchain.places import Place
 
 FIXUPS = ".simt.fixups"
 DISCARDED = 0xFFFF_FFFF  # the address of an instruction that the linker left out
@@ -20,8 +23,8 @@ DISCARDED = 0xFFFF_FFFF  # the address of an instruction that the linker left ou
 def unlinked(word: str, operand: Operand, expression: str, label: str, table: Encodings) -> tuple[str, str]:
     """The directive for the instruction at `label`, and that for its record."""
     number = list(table.operands).index(operand.name)
-    record = f".4byte {label}, {label}.low, {number}"
-    return f".set {label}.low, ({word}) & 0xffffffff; {label}: .4byte {expression}, ({word}) >> 32", record
+    record = f".8byte {label}.word; .4byte {label}, {number}"
+    return f".set {label}.word, {word}; {label}: .8byte {expression}", record
 
 
 def patch(linked: bytes, table: Encodings) -> bytes:
@@ -40,12 +43,16 @@ def patch(linked: bytes, table: Encodings) -> bytes:
         if each["sh_flags"] & SH_FLAGS.SHF_ALLOC
     ]
     operands = list(table.operands.values())
-    for address, low, number in struct.iter_unpack("<3I", records.data()):
+    for word, address, number in struct.iter_unpack("<Q2I", records.data()):
         for addresses, offset in sections:
             if address in addresses and address != DISCARDED:
                 at, operand = offset + address - addresses.start, operands[number]
-                value, high = struct.unpack_from("<2I", linked, at)
+                (value,) = struct.unpack_from("<q", linked, at)
+                least, greatest = limits(operand)
+                if not least <= value <= greatest:
+                    line = program_from_elf(linked, "").source_at(address)
+                    raise out_of_range(str(value), operand, str(Place(*line)) if line else "")
                 if operand.style == "target":
                     value -= address
-                struct.pack_into("<Q", image, at, high << 32 | low | operand.field.place(value))
+                struct.pack_into("<Q", image, at, word | operand.field.place(value))
     return bytes(image)

@@ -8,6 +8,8 @@ from simt.support.errors import SimtError
 from simt.toolchain.muon.encoding import split_head
 from simt.toolchain.places import Line, written_lines
 
+NOT_INSTRUCTION = re.compile(r"\.(?!insn\b)|.*:$|[\w.$\\@()]+\s*=", re.IGNORECASE)
+
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'\\?.'|/\*.*?(?:\*/|$)|(?:#|//).*|;|[^"'/#;]+|.""")
 _LABEL = re.compile(r'(?:[\w.$\\@()]+|"[^"]*")\s*:\s*')
 _INCLUDE = re.compile(r'\.include\s+"([^"\\]*)"', re.IGNORECASE)
@@ -76,7 +78,8 @@ def expanded(
         else:
             printed = text.replace('\\"', "\\042").replace('"', _QUOTE)
             trial.append(Line(f'.print "{"" if depth else number}{_QUOTE}{printed} "', place))
-            if head in mnemonics and split_head(text)[0] not in macros:
+            # What a macro's argument will spell is not known yet.
+            if not (NOT_INSTRUCTION.match(text) or "\\" in head or split_head(text)[0] in macros):
                 text = ".8byte 0"
         trial.append(Line(text, place))
     flat, place = [], first
