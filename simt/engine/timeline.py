@@ -57,7 +57,8 @@ def run_sampled(machine: Machine) -> None:
         sample_at = (profiler.sample_count + 1) * profiler.sample_cycles
         machine.pause_at = min(pause_at, sample_at)
         run_timed(machine)
-        if sample_at > pause_at or machine.stop.reason != Stop.RUNNING:
+        # A core is busy for some cycles after its last event, and a sample may fall among those.
+        if sample_at > (pause_at if machine.stop.reason == Stop.RUNNING else machine.cycle):
             break
         _take_sample(machine, sample_at)
     machine.pause_at = pause_at

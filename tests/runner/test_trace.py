@@ -182,3 +182,13 @@ def test_gemminis_tracks_follow_its_data(tmp_path):
     counts, busy = run.counters["gemmini"], sum(end - start for *_, start, end in array)
     assert busy == pytest.approx(counts["mesh_cycles"] + counts["mesh_stall_cycles"], rel=0.05)
     assert run.counters["utilisation"]["array"] == pytest.approx(busy / run.cycles, abs=1e-4)
+
+
+def test_a_run_may_end_at_any_cycle_round_a_sample(tmp_path):
+    ends = set()
+    for length in range(24):
+        body = f".rept {length}; addi a0, a0, 1; .endr; fdiv.s f0, f0, f0"
+        run = run_body(tmp_path, body, trace=True, out=tmp_path / f"run{length}")
+        assert slices(tmp_path / f"run{length}")["core 0 warp 0"][-1][3] <= run.cycles
+        ends.add(run.cycles // 64)
+    assert len(ends) > 1
