@@ -17,6 +17,8 @@ class Target:
     isa: Isa
     rules: Rules
     gemmini: GemminiSpec
+    warps: int
+    lanes: int
 
     # The part of the address map that the config decides. Each size counts from SHARED_BASE.
     shared_bytes: int
@@ -37,6 +39,8 @@ def target_for(config: Config) -> Target:
         isa=isa_for(config),
         rules=rules,
         gemmini=gemmini,
+        warps=config["warps"],
+        lanes=config["lanes"],
         shared_bytes=shared_bytes,
         mapped_bytes=min(shared_bytes + PRINT_BUFFER_BYTES * config["cores"], window_bytes),
         window_bytes=window_bytes,

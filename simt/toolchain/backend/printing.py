@@ -1,0 +1,112 @@
+"""Puts a function's blocks in order, and spells its instructions for the core's assembler."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from simt.toolchain.backend.code import LOADS, OPPOSITE_BRANCH, STORES, Block, Function, Instruction
+from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.debug_info import DebugWriter
+from simt.toolchain.backend.flow import bypass_empty_blocks, innermost_loops, reachable
+
+MASK_CSR = "0xcc4"
+_ROUNDING = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: "dyn"}
+# By whether the target and the source are float registers.
+_COPIES = {(False, False): "mv", (True, True): "fmv.s", (True, False): "fmv.w.x", (False, True): "fmv.x.w"}
+
+
+def pred_text(core: Core, flag: str, mask: str) -> str:
+    return f"vx_pred {flag}, {mask}" if core.is_muon else f".insn r 0x0b, 5, 0, x0, {flag}, {mask}"
+
+
+def tmc_text(core: Core, mask: str) -> str:
+    return f"vx_tmc {mask}" if core.is_muon else f".insn r 0x0b, 0, 0, x0, {mask}, x0"
+
+
+def print_function(function: Function, core: Core, debug: DebugWriter) -> list[str]:
+    order = _layout(function)
+    position = {block: index for index, block in enumerate(order)}
+    lines = debug.begin(function.place)
+    for block, following in zip_longest(order, order[1:]):
+        lines.append(f"{_label(function, block)}:")
+        for instruction in block.instructions:
+            lines += debug.move_to(instruction.place)
+            lines += (f"\t{line}" for line in _spell(instruction, core))
+        rest = block.successors[-1] if block.successors else None
+        if (branch := block.branch) and rest:
+            lines += debug.move_to(branch.place)
+            guard, op, operands = _test(branch, core)
+            taken = block.successors[0]
+            # Fall through if either side allows it; otherwise let the branch take the way back.
+            if taken is following or (rest is not following and position[rest] <= position[block]):
+                op, taken, rest = OPPOSITE_BRANCH[op], rest, taken
+            lines += (f"\t{line}" for line in [*guard, f"{op} {operands}, {_label(function, taken)}"])
+        if rest is None and not (block.instructions and block.instructions[-1].op == "ret"):
+            lines.append("\tunimp")
+        elif rest is not None and rest is not following:
+            lines.append(f"\tj {_label(function, rest)}")
+    lines += debug.end()
+    for label, directive in function.constants.items():
+        lines += [
+            '\t.pushsection .rodata.constants, "a"',
+            "\t.p2align 3",
+            f"{label}: {directive}",
+            "\t.popsection",
+        ]
+    return lines
+
+
+def _layout(function: Function) -> list[Block]:
+    """Each block comes after all that lead to it, and a loop's blocks come together."""
+    bypass_empty_blocks(function)
+    order = reachable(function)
+    rank, loops = {block: index for index, block in enumerate(order)}, innermost_loops(order)
+    waiting = {block: sum(rank[each] < rank[block] for each in block.predecessors) for block in order}
+    placed, ready = [], [order[0]]
+    while ready:
+        placed.append(block := ready.pop())
+        for each in sorted(block.successors, key=lambda b: (loops[b].depth if b in loops else 0, -b.number)):
+            if rank[each] > rank[block]:
+                waiting[each] -= 1
+                ready += [] if waiting[each] else [each]
+    return placed
+
+
+def _label(function: Function, block: Block) -> str:
+    return f".Lblock_{function.serial}_{block.number}"
+
+
+def _test(branch: Instruction, core: Core) -> tuple[list[str], str, str]:
+    """What comes just before a branch, and the branch's mnemonic and registers."""
+    names = [core.names[each] for each in branch.inputs]
+    if branch.op in OPPOSITE_BRANCH:
+        return [], branch.op, ", ".join(names)
+    guard = pred_text(core, *names) if branch.op == "pred" else f"vx_{branch.op} {', '.join(names)}"
+    return [guard], "bne", f"{names[0]}, zero"
+
+
+def _spell(instruction: Instruction, core: Core) -> Iterator[str]:
+    op, immediate = instruction.op, instruction.immediate
+    outputs, inputs = ([core.names[r] for r in each] for each in (instruction.outputs, instruction.inputs))
+    if instruction.assembly:
+        yield from instruction.assembly.text.format(o=outputs, i=inputs).splitlines()
+    elif op in LOADS or op in STORES:
+        space = (".shared" if instruction.is_shared else ".global") if core.is_muon else ""
+        yield f"{op}{space} {(outputs + inputs)[0]}, {immediate}({inputs[-1]})"
+    elif op == "li" and isinstance(immediate, str) and not core.is_muon:
+        yield f"lui {outputs[0]}, %hi({immediate})"
+        yield f"addi {outputs[0]}, {outputs[0]}, %lo({immediate})"
+    elif op == "mv":
+        kinds = core.is_float(instruction.outputs[0]), core.is_float(instruction.inputs[0])
+        yield f"{_COPIES[kinds]} {outputs[0]}, {inputs[0]}"
+    elif op == "call":
+        yield f"jalr {inputs[0]}" if immediate is None else f"call {immediate}"
+    elif op == "mask":
+        yield f"csrr {outputs[0]}, {MASK_CSR}"
+    elif op == "tmc":
+        yield tmc_text(core, inputs[0])
+    elif op in ("ret", "join"):
+        yield "ret" if op == "ret" else "vx_join"
+    else:
+        if op.startswith("f") and isinstance(immediate, int):
+            immediate = _ROUNDING[immediate]
+        yield f"{op} " + ", ".join([*outputs, *inputs, *([] if immediate is None else [str(immediate)])])

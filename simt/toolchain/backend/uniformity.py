@@ -1,0 +1,118 @@
+"""Finds the values on which a warp's active lanes may disagree. The function is in SSA form."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from simt.toolchain.backend.code import VIRTUAL, ZERO, Assembly, Block, Function, Instruction
+from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.flow import Loop, innermost_loops, post_dominators, reachable, reached
+
+# The warp, the core, the masks, the cluster, the machine's sizes and the counters.
+_UNIFORM_CSRS = {0xCC1, 0xCC2, 0xCC3, 0xCC4, 0xCD0, 0xFC0, 0xFC1, 0xFC2, 0xB00, 0xB02, 0xB80, 0xB82}
+_UNIFORM_CSR_NAMES = {"wid", "cid", "nt", "nw", "nc", "tmask", "mcycle", "minstret"}
+_CSR_READ = re.compile(r"csrr\s+\{o\[\d+\]\},\s*(\w+)")
+_PLAIN_OPERANDS = r"(\s|[-,()]|\{[io]\[\d+\]\}|\d\w*|zero|x0\b|r(ne|tz|dn|up|mm))*"
+_SAME_FOR_SAME_INPUTS = re.compile(
+    r"(f(add|sub|mul|div|sqrt|min|max|n?exp|n?m(add|sub)|cvt)(\.\w+)+|(add|and|x?or|s[lr][la]|slt)i?u?"
+    r"|sub|mul|not|neg|mv|li|nop|l[bhw]u?(\.shared|\.global)?)\b" + _PLAIN_OPERANDS
+)
+
+_Use = tuple[Block, Instruction]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What is known of the registers in which a function gets its arguments."""
+
+    uniform: tuple[int, ...] = ()
+    thread_index: int | None = None  # holds the lane, plus the same multiple of the lanes in each
+
+
+def find_divergence(function: Function, core: Core, arguments: Arguments) -> set[Instruction]:
+    """The instructions and branches whose operands may differ between lanes."""
+    order = reachable(function)
+    loops, meeting = innermost_loops(order), post_dominators(order)
+    readers: dict[int, list[_Use]] = defaultdict(list)
+    for block in order:
+        for instruction in block.with_branch:
+            for register in instruction.inputs:
+                readers[register].append((block, instruction))
+    copies = _argument_copies(order[0])
+    thread_indices = {each.outputs[0] for each, source in copies.items() if source == arguments.thread_index}
+    work = [
+        (block, instruction)
+        for block in order
+        for instruction in block.with_branch
+        if _starts_divergence(instruction) and copies.get(instruction) not in arguments.uniform
+    ]
+    varying: set[Instruction] = set()
+    left: set[Loop] = set()
+    while work:
+        block, instruction = work.pop()
+        if instruction in varying or _drops_lane(instruction, thread_indices, core.lanes):
+            continue
+        varying.add(instruction)
+        work += [use for output in instruction.outputs if output >= VIRTUAL for use in readers[output]]
+        if instruction is not block.branch:
+            continue
+        one, other = (reached(each, lambda b: b.successors, meeting.get(block)) for each in block.successors)
+        work += [(joint, each) for joint in one & other for each in joint.instructions if each.op == "phi"]
+        loop = loops.get(block)
+        while loop and not one | other <= loop.body:
+            if loop not in left:
+                left.add(loop)
+                work += _reads_after(loop, readers)
+            loop = loop.parent
+    return varying
+
+
+def _argument_copies(entry: Block) -> dict[Instruction, int]:
+    copies = {}
+    for instruction in entry.instructions:
+        if instruction.op in ("call", "asm") or any(output < VIRTUAL for output in instruction.outputs):
+            break
+        if instruction.op == "mv":
+            copies[instruction] = instruction.inputs[0]
+    return copies
+
+
+def _starts_divergence(instruction: Instruction) -> bool:
+    """A register of the machine holds an argument, a result, or an address on the lane's own stack."""
+    if any(ZERO < register < VIRTUAL for register in instruction.inputs):
+        return True
+    return instruction.assembly is not None and not _keeps_uniform(instruction.assembly, instruction.outputs)
+
+
+def _keeps_uniform(assembly: Assembly, outputs: Sequence[int]) -> bool:
+    tied = dict(assembly.tied)
+    if not all(index in tied or f"{{o[{index}]}}" in assembly.text for index in range(len(outputs))):
+        return False
+    for statement in map(str.strip, re.split(r"[\n;]", re.sub(r"#.*", "", assembly.text))):
+        if csr := _CSR_READ.fullmatch(statement):
+            number = int(csr[1], 0) if re.fullmatch(r"0x[\da-fA-F]+|[1-9]\d*", csr[1]) else None
+            if number not in _UNIFORM_CSRS and csr[1] not in _UNIFORM_CSR_NAMES:
+                return False
+        elif statement and not _SAME_FOR_SAME_INPUTS.fullmatch(statement):
+            return False
+    return True
+
+
+def _drops_lane(instruction: Instruction, thread_indices: set[int], lanes: int) -> bool:
+    immediate = instruction.immediate
+    if not isinstance(immediate, int) or not thread_indices.intersection(instruction.inputs):
+        return False
+    if instruction.op in ("srli", "srai"):
+        return (1 << immediate) % lanes == 0
+    is_power_of_two = lanes & (lanes - 1) == 0
+    return instruction.op in ("andi", "slti", "sltiu") and is_power_of_two and immediate % lanes == 0
+
+
+def _reads_after(loop: Loop, readers: dict[int, list[_Use]]) -> Iterator[_Use]:
+    """Lanes that leave a loop on different trips take different values with them."""
+    for block in loop.body:
+        for instruction in block.instructions:
+            for output in instruction.outputs:
+                if output >= VIRTUAL and instruction.op not in ("li", "lui"):
+                    yield from (use for use in readers[output] if use[0] not in loop.body)
