@@ -21,10 +21,7 @@ from simt.toolchain.tools import Tool, bundled_compiler
 # What a stage has made of each source. From the link on, there is one: the ELF, under the first source.
 Products: TypeAlias = dict[Path, bytes]
 
-_WITH_SAFE_SPILLS = {
-    "compile": ("compile_to_assembly", "await_reloads", "assemble"),
-    "assemble": ("await_reloads", "assemble"),
-}
+_WITH_SAFE_SPILLS = {"compile": ("compile_to_assembly", "await_reloads", "assemble")}
 
 
 @dataclass(frozen=True)

@@ -201,7 +201,9 @@ class _Reader:
     def _read_assembly(self, template: str, operands: Sequence[str]) -> None:
         outputs: list[int] = []
         inputs: list[int] = []
-        early, tied, spellings, output_of = [], [], [], {}
+        output_of: dict[int, int] = {}
+        early, tied = [], []
+        spellings: list[str] = []
         rest = [operand for operand in operands if not operand.startswith("!")]
         while rest and rest[0].isdigit():
             flags = int(rest[0])

@@ -26,7 +26,6 @@ from simt.toolchain.backend.selects import expand_selects
 from simt.toolchain.backend.ssa import forget_unreachable_sources, instructions, leave_ssa, remove_unused
 from simt.toolchain.backend.uniformity import Arguments, find_divergence
 from simt.toolchain.compiling import compile_assembly
-from simt.toolchain.spills import with_reloads_awaited
 from simt.toolchain.tools import Tool, scratch_folder
 
 
@@ -58,9 +57,8 @@ _SELECTING = (
 
 def to_ir(compiler: Tool, flags: Sequence[str], source: Path, target: Target) -> str:
     """The optimised LLVM IR of a C or C++ source."""
-    if not _is_muon(target):
-        return compile_assembly(compiler, [*flags, *_VORTEX, *_OPTIMISING], source)
-    return compile_assembly(compiler, [*flags, *_MUON, *_OPTIMISING, *_OPTIMISING_FOR_MUON], source)
+    machine = (*_MUON, *_OPTIMISING_FOR_MUON) if _is_muon(target) else _VORTEX
+    return compile_assembly(compiler, [*flags, *machine, *_OPTIMISING], source).decode()
 
 
 def to_assembly(
@@ -116,16 +114,15 @@ class Generator:
             rest = self._select(shell.emptied(module))
         except SimtError as error:
             raise SimtError(error.cause, error.place or str(source), error.cure) from None
-        if core.is_muon:
-            return debug.around(shell.filled(shell.with_arrays_on_lines(rest), bodies, instruction_bytes=8))
-        return debug.around(with_reloads_awaited(shell.filled(rest, bodies, instruction_bytes=4)))
+        rest = shell.with_arrays_on_lines(rest) if core.is_muon else rest
+        return debug.around(shell.filled(rest, bodies, instruction_bytes=8 if core.is_muon else 4))
 
     def _select(self, module: str, *flags: str) -> str:
         with scratch_folder() as scratch:
             (file := scratch / "module.ll").write_text(module, encoding="utf-8")
             machine = _MUON if self._core.is_muon else _VORTEX
             try:
-                return compile_assembly(self._compiler, [*_SELECTING, *machine, *flags], file)
+                return compile_assembly(self._compiler, [*_SELECTING, *machine, *flags], file).decode()
             except SimtError as error:
                 raise SimtError(error.cause, cure="check the constraints of its inline assembly") from None
 
