@@ -58,7 +58,7 @@ _SELECTING = (
 def to_ir(compiler: Tool, flags: Sequence[str], source: Path, target: Target) -> str:
     """The optimised LLVM IR of a C or C++ source."""
     machine = (*_MUON, *_OPTIMISING_FOR_MUON) if _is_muon(target) else _VORTEX
-    return compile_assembly(compiler, [*flags, *machine, *_OPTIMISING], source).decode()
+    return compile_assembly(compiler, [*flags, *machine, *_OPTIMISING], source)
 
 
 def to_assembly(
@@ -122,7 +122,7 @@ class Generator:
             (file := scratch / "module.ll").write_text(module, encoding="utf-8")
             machine = _MUON if self._core.is_muon else _VORTEX
             try:
-                return compile_assembly(self._compiler, [*_SELECTING, *machine, *flags], file).decode()
+                return compile_assembly(self._compiler, [*_SELECTING, *machine, *flags], file)
             except SimtError as error:
                 raise SimtError(error.cause, cure="check the constraints of its inline assembly") from None
 
