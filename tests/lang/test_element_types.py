@@ -121,6 +121,18 @@ def test_conversions_with_floats(tmp_path):
     np.testing.assert_array_equal(tiles["b"], [0, 0, -101, -93])
 
 
+def test_a_folded_nan_has_the_devices_bits(tmp_path):
+    file = write_kernel(
+        tmp_path,
+        """
+        @kernel
+        def case(x: In("f32[1]"), y: Out("u32[2]")):
+            y[:1], y[1:] = bitcast(x - x, u32), bitcast(math.inf - math.inf, u32)
+        """,
+    )
+    assert run_strictly(file, inputs={"x": [np.inf]}, functional=True).tiles["y"].tolist() == [0x7FC00000] * 2
+
+
 @pytest.mark.parametrize("columns", [7, 8])
 def test_bytes_reach_global_memory_tiles_dumps_and_device_arrays(tmp_path, columns):
     file = write_kernel(

@@ -37,7 +37,7 @@ _MAX_CALL_DEPTH = 24
 
 
 def _python_int(value: object) -> object:
-    result = i32(value)
+    result = value if type(value) is int else i32(value)  # which may be a large constant
     if not is_number(result):
         return result
     number = value_of(result)

@@ -19,7 +19,7 @@ from simt.lang.frontend.selections import (
     stretched,
     transposed,
 )
-from simt.lang.ir.arithmetic import apply, convert, named
+from simt.lang.ir.arithmetic import apply, convert, held_as, named
 from simt.lang.ir.buffers import DTYPE_OF_KIND, DTYPES, Buffer, BufferRole, DType, Source, load
 from simt.lang.ir.elements import reads_of
 from simt.lang.ir.statements import (
@@ -68,7 +68,7 @@ class ElementType:
     def __call__(self, value: object) -> Any:
         dtype = self.dtype
         if dtype.kind != "f32":
-            return elementwise(lambda x: typed(convert(x, dtype.kind)), value)
+            return elementwise(lambda x: typed(held_as(x, dtype.kind)), value)
         if dtype.size == 4:
             return elementwise(_widened, value)
         return elementwise(lambda x: dtype.decode(dtype.encode(x)), value)

@@ -97,7 +97,9 @@ def in_python(name: Operator) -> Callable[..., object]:
 
 def fold_floats(name: Operator, *operands: float) -> float:
     with np.errstate(all="ignore"):
-        return single((FLOAT_RULES | ESTIMATES)[name](*map(single, operands)))
+        result = single((FLOAT_RULES | ESTIMATES)[name](*map(single, operands)))
+    # The device's NaN is positive, whatever the host's is.
+    return math.nan if math.isnan(result) and name not in (Operator.NEG, Operator.ABS) else result
 
 
 def fold_integers(name: Operator, *operands: int) -> int:
