@@ -62,7 +62,7 @@ _REASONS = {
 
 
 def describe_bottleneck(
-    measured: Measurements, utilisation: Mapping[str, float], program: Program, core_cycles: int
+    measured: Measurements, utilisation: Mapping[str, float], program: Program, core_cycles: int, spills: Mask
 ) -> str:
     """A part that is nearly always busy, or else the commonest wait; and where in the program that is."""
     by_cause = dict(zip(measured.causes, measured.cycles.T, strict=True))
@@ -85,7 +85,7 @@ def describe_bottleneck(
     place, sites = _place(measured, by_cause[waits[0]], program)
     if waits[0] == "barrier" and len(waits) > 1:  # a symptom: the warps that they wait for have the cause
         return f"Running warps spend {share(waits[0])}{place}, and {share(waits[1])}."
-    reason = _reason(measured, sites, waits[0], sum(spent.values()) / core_cycles)
+    reason = _reason(measured, sites, spills, waits[0], sum(spent.values()) / core_cycles)
     return f"Running warps spend {share(waits[0])}{place}{reason}."
 
 
@@ -110,12 +110,15 @@ def _place(measured: Measurements, weights: Array, program: Program) -> tuple[st
     return f", above all at {program.symbol_at(pc) or f'{pc:#010x}'}", sites
 
 
-def _reason(measured: Measurements, sites: Mask, cause: str, warps_per_core: float) -> str:
+def _reason(measured: Measurements, sites: Mask, spills: Mask, cause: str, warps_per_core: float) -> str:
     reads, misses = int(measured.cache_reads[sites].sum()), int(measured.cache_misses[sites].sum())
     conflicts = int(measured.bank_conflicts[sites].sum())
     lanes = int(measured.lanes[sites & (measured.bank_conflicts > 0)].sum())
     if cause in ("shared_load", "lsu_busy") and conflicts > max(_MANY_CONFLICTS * lanes, reads):
         return f"; bank conflicts turn a lane down {conflicts / max(lanes, 1):.0f} times for each access"
+    spilled = int(measured.cache_misses[sites & spills].sum())
+    if cause in ("global_load", "lsu_busy") and 2 * spilled > misses:
+        return f"; {spilled / misses:.0%} of {measured.data_cache} misses are spills to the stack"
     if cause in ("global_load", "lsu_busy") and misses:
         return f"; {misses / reads:.0%} of {measured.data_cache} reads miss"
     if cause in ("fetch", "branch") and warps_per_core < _WARPS_TO_FILL_FETCH:

@@ -10,10 +10,11 @@ import numpy as np
 
 from simt.program import Program
 from simt.results.records.measurements import Measurements
-from simt.support.arrays import Array
+from simt.support.arrays import Array, Mask
 
 NO_STAGE = "(no stage)"
 _NO_SOURCE = "(no source line)"
+_STACK_POINTER = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class ProfileEntry:
     bank_conflicts: int
     cache_reads: int
     cache_misses: int
+    spills: int
     elapsed: int | None = None
     utilisation: Mapping[str, float] = field(default_factory=dict)
     pc: int | None = None
@@ -118,7 +120,19 @@ class Profile:
     @cached_property
     def _sources(self) -> dict[int, tuple[str | None, int | None]]:
         program = self._program
-        return {pc: (program and program.own_source_at(pc)) or (None, None) for pc in self._sites_by_pc}
+        sources = {pc: (program and program.own_source_at(pc)) or (None, None) for pc in self._sites_by_pc}
+        # A compiler gives many a spill no line, so it takes that of the next instruction of its function.
+        following = None
+        for pc, sites in reversed(self._sites_by_pc.items()):
+            if sources[pc][0]:
+                following = pc
+            elif following and self._is_spill[sites[0]] and self._function(pc) == self._function(following):
+                sources[pc] = sources[following]
+        return sources
+
+    @cached_property
+    def _is_spill(self) -> Mask:
+        return spill_sites(self._measured, self._config)
 
     def _function(self, pc: int) -> str | None:
         symbol = self._program.symbol_at(pc) if self._program else None
@@ -145,8 +159,21 @@ class Profile:
             bank_conflicts=int(measured.bank_conflicts[sites].sum()),
             cache_reads=int(measured.cache_reads[sites].sum()),
             cache_misses=int(measured.cache_misses[sites].sum()),
+            spills=int(measured.executions[sites][self._is_spill[sites]].sum()),
             **identity,
         )
+
+
+def spill_sites(measured: Measurements, config: Mapping[str, Any]) -> Mask:
+    """The loads and stores that go through the stack pointer."""
+    from simt.target.isa import isa_for
+    from simt.target.isa.ops import ACCESS_KINDS
+
+    isa = isa_for(config)
+    micro_ops = isa.decode(measured.word.astype(f"<u{isa.instruction_bytes}").tobytes())
+    is_access = np.isin(micro_ops["kind"], list(ACCESS_KINDS)) & ~measured.is_implied_join
+    found: Mask = is_access & (micro_ops["rs1"] == _STACK_POINTER)
+    return found
 
 
 def _hottest_first(entries: Iterator[ProfileEntry]) -> list[ProfileEntry]:

@@ -9,7 +9,7 @@ from simt.launch.options import RunOptions
 from simt.launch.tile_spec import TileSpec
 from simt.results.bottleneck import describe_bottleneck
 from simt.results.compare import check_own_references
-from simt.results.profile import machine_utilisation
+from simt.results.profile import machine_utilisation, spill_sites
 from simt.results.run import Run
 from simt.results.tiles import SLOTS, TileRecord
 from simt.support.errors import explain
@@ -78,10 +78,11 @@ def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:
     if outcome.measurements is None or outcome.cycles is None:
         return result
     busy = machine_utilisation(outcome.measurements, result.counters, outcome.cycles, result.config)
+    spills = spill_sites(outcome.measurements, result.config)
     core_cycles = outcome.cycles * result.config["clusters"] * result.config["cores"]
     return replace(
         result,
         counters={**result.counters, "utilisation": busy},
-        bottleneck=describe_bottleneck(outcome.measurements, busy, job.program, core_cycles),
+        bottleneck=describe_bottleneck(outcome.measurements, busy, job.program, core_cycles, spills),
         measurements=replace(outcome.measurements, sources=job.sources),
     )

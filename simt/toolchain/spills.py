@@ -1,14 +1,21 @@
-"""Keeps a compiler's spills from the L1 defect that corrupts a store to a line that is being fetched."""
+"""Edits how a compiler's assembly uses the stack, which is slow, and is open to a defect of the L1."""
 
 import re
 
 _STACK_ACCESS = re.compile(r"\s*f?(?P<kind>[ls])w\s+(?P<register>\w+), -?\d+\(sp\)")
 _JUMP = re.compile(r"\s*(b(eq|ne|lt|ge|gt|le)[uz]?|j|jr|jalr?|call|tail|ret)\b(?!:)")
 _INSTRUCTION = re.compile(r"\s+[a-z][\w.]*\s+(?P<operands>[^#]*)")
+_FUNCTION = re.compile(r"\.cfi_startproc.*?\.cfi_endproc", re.S)
+_INLINE_ASSEMBLY = re.compile(r"#APP.*?#NO_APP", re.S)
+_RETURN = re.compile(r"^\s*(ret|tail|jr)\b(?!:)", re.M)
+_SAVES = re.compile(r"(^\s*f?sw\s+(ra|f?s\d+), \d+\(sp\).*\n)+(?=\s*\.cfi_offset)", re.M)
 
 
 def with_reloads_awaited(assembly: str) -> str:
-    """Each value loaded from the stack is used before the next store to the stack, and before any jump."""
+    """Each value loaded from the stack is used before the next store to the stack, and before any jump.
+
+    The L1 corrupts a store to a line that is being fetched.
+    """
     lines: list[str] = []
     unused: list[str] = []
     for line in assembly.splitlines():
@@ -24,3 +31,12 @@ def with_reloads_awaited(assembly: str) -> str:
             unused = []
         lines.append(line)
     return "\n".join([*lines, ""])
+
+
+def without_needless_saves(assembly: str) -> str:
+    """A function that never returns need not save its caller's registers, but clang has it do so."""
+    return _FUNCTION.sub(lambda function: _without_saves(function[0]), assembly)
+
+
+def _without_saves(function: str) -> str:
+    return function if _RETURN.search(_INLINE_ASSEMBLY.sub("", function)) else _SAVES.sub("", function)

@@ -15,13 +15,13 @@ from simt.support.paths import cached_bytes
 from simt.target.target import Target
 from simt.toolchain.compiling import assemble_compiled, assembly_text, compile_assembly, compile_object
 from simt.toolchain.flags import C, common_flags, is_assembly, macro_flags
-from simt.toolchain.spills import with_reloads_awaited
+from simt.toolchain.spills import with_reloads_awaited, without_needless_saves
 from simt.toolchain.tools import Tool, bundled_compiler
 
 # What a stage has made of each source. From the link on, there is one: the ELF, under the first source.
 Products: TypeAlias = dict[Path, bytes]
 
-_WITH_SAFE_SPILLS = {"compile": ("compile_to_assembly", "await_reloads", "assemble")}
+_WITH_SAFE_SPILLS = {"compile": ("compile_to_assembly", "edit_spills", "assemble")}
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,11 @@ def _to_assembly(build: Build, texts: Products) -> Products:
     return texts | {source: text.encode() for source, text in assembly.items()}
 
 
-def _await_reloads(_: Build, texts: Products) -> Products:
+def _edit_spills(_: Build, texts: Products) -> Products:
     return {
-        source: text if is_assembly(source) else with_reloads_awaited(text.decode()).encode()
+        source: text
+        if is_assembly(source)
+        else with_reloads_awaited(without_needless_saves(text.decode())).encode()
         for source, text in texts.items()
     }
 
@@ -187,7 +189,7 @@ STAGES: dict[str, Callable[[Build, Products], Products]] = {
     "compile_to_assembly": _compile_to_assembly,
     "to_ir": _to_ir,
     "to_assembly": _to_assembly,
-    "await_reloads": _await_reloads,
+    "edit_spills": _edit_spills,
     "assemble": _assemble,
     "assemble_muon": _assemble_muon,
     "link": _link,

@@ -200,3 +200,33 @@ def test_a_run_without_a_profile_has_the_same_counts(tmp_path):
     assert (bare.cycles, bare.counters["warp_cycles"]) == (profiled.cycles, profiled.counters["warp_cycles"])
     with pytest.raises(simt.SimtError, match="--no-profile"):
         _ = simt.open_run(tmp_path).profile
+
+
+def test_spills_are_counted_by_line_and_named_as_the_bottleneck(tmp_path):
+    body = """
+        li sp, 0xfe000000; li a0, 0xa0000000
+        .rept 20; addi sp, sp, -64; lw a1, 0(sp); add sp, sp, a1; .endr  # reloads
+        sw a1, 4(sp); fsw f0, 8(sp)  # stores
+        lw a2, 0(a0); addi a3, sp, 4  # neither
+    """
+    run = run_body(tmp_path, body)
+    assert [line_with(run, text).spills for text in ("reloads", "stores", "neither")] == [20, 2, 0]
+    assert "misses are spills to the stack" in run.bottleneck
+
+
+def test_every_spill_of_a_cpp_kernel_has_a_line(tmp_path):
+    (tmp_path / "crowded.cpp").write_text(
+        """int main() {
+          volatile float *data = (float *)0xa0000000;
+          float kept[48];
+          _Pragma("unroll") for (int i = 0; i < 48; i++) kept[i] = data[i];
+          _Pragma("unroll") for (int i = 0; i < 48; i++) data[i] = kept[47 - i];
+        }"""
+    )
+    lines = [
+        each
+        for each in simt.run(tmp_path / "crowded.cpp", settings={"cores": 1}).profile.lines
+        if each.spills
+    ]
+    assert sum(each.spills for each in lines) >= 2 * (48 - 32)
+    assert all(each.line for each in lines)

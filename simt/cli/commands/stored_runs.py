@@ -68,7 +68,7 @@ def profile_command(folder: str, by: tuple[str, ...], top: int) -> None:
 
 
 def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int, cache: str) -> None:
-    figures = ("cycles", "share", "instructions", "lanes", "conflicts", f"{cache} misses")
+    figures = ("cycles", "share", "instructions", "lanes", "conflicts", f"{cache} misses", "spills")
     heading = (title, *figures, "main causes", "busiest units" if title == "stage" else "text")
     rows = [
         (
@@ -79,6 +79,7 @@ def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int, c
             f"{entry.active_lanes:.1f}",
             f"{entry.bank_conflicts:,}",
             f"{entry.cache_misses:,}",
+            f"{entry.spills:,}",
             _shares(entry.causes, entry.cycles),
             entry.text or _shares(entry.utilisation, 1),
         )

@@ -122,6 +122,13 @@ class Expressions:
         ]
         return " + ".join(terms + [_literal(value.constant)] * bool(value.constant))
 
+    def test(self, condition: Value) -> str:
+        """For a branch or a loop, which hides it from clang by itself where lanes may differ."""
+        atom = condition.atom if isinstance(condition, Scalar) else None
+        if not atom or atom.operator not in COMPARISONS or atom in self._page.names:
+            return self.bare(condition)
+        return f" {_SYMBOLS[atom.operator]} ".join(map(self.text, atom.operands))
+
     def compute(self, value: Value) -> None:
         if isinstance(value, Scalar):
             for atom, _ in value.terms:
@@ -141,7 +148,7 @@ class Expressions:
         if condition is True:
             yield
         elif spread_of(condition) == Spread.LANE:
-            with self._page.nested(f"SIMT_IF({self.bare(condition)})", "SIMT_ENDIF"):
+            with self._page.nested(f"SIMT_IF({self.test(condition)})", "SIMT_ENDIF"):
                 yield
         else:
             with self._page.nested(f"if ({self.bare(condition)}) {{"):

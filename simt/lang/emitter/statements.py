@@ -138,7 +138,7 @@ class Statements:
             with page.nested("{"):
                 self.body(branch.then if branch.condition else branch.otherwise)
             return
-        condition, parts = self.values.bare(branch.condition), spread_of(branch.condition) == Spread.LANE
+        condition, parts = self.values.test(branch.condition), spread_of(branch.condition) == Spread.LANE
         with page.nested(f"SIMT_IF({condition})" if parts else f"if ({condition}) {{", None):
             self.body(branch.then)
         if branch.otherwise:
@@ -157,7 +157,7 @@ class Statements:
         with page.nested("for (;;) {"):
             self.body(loop.test)
             page.place = loop.place
-            test = test.format(self.values.bare(loop.condition))
+            test = test.format(self.values.test(loop.condition))
             if len(page.lines) == opening + 1:
                 page.lines[opening] = page.lines[opening]._replace(text=f"while ({test}) {{")
             else:

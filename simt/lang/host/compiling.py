@@ -19,6 +19,7 @@ from simt.lang.passes.barriers import insert_barriers
 from simt.lang.passes.distribution import distribute
 from simt.lang.passes.layouts import place_tiles
 from simt.lang.passes.mapping import map_operations
+from simt.lang.passes.reuse import reuse_products
 from simt.lang.passes.unit import command_unit
 from simt.launch.job import JobRequest
 from simt.launch.options import Reconverge
@@ -31,7 +32,7 @@ FLAGS = (
     # Or constants are hoisted over the tensor instructions, which take every float register, and are spilled.
     *("-mllvm", "-disable-machine-licm"),
 )
-_PLANNING = (place_tiles, map_operations, hold_accumulators, insert_barriers)
+_PLANNING = (reuse_products, place_tiles, map_operations, hold_accumulators, insert_barriers)
 _LOWERING = (command_unit, distribute)
 
 

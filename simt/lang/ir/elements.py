@@ -56,9 +56,13 @@ def _values_in(statement: Statement) -> Iterable[Value]:
     return (statement.condition,) if isinstance(statement, If | While) else ()
 
 
-def reads_of(*formulas: Formula) -> Iterator[tuple[Buffer, Index]]:
+def formula_atoms(*formulas: Formula) -> Iterator[Atom]:
     values = [value for each in formulas for inner in walk(each.statements) for value in _values_in(inner)]
-    for atom in element_atoms([*values, *(each.value for each in formulas)]):
+    return element_atoms([*values, *(each.value for each in formulas)])
+
+
+def reads_of(*formulas: Formula) -> Iterator[tuple[Buffer, Index]]:
+    for atom in formula_atoms(*formulas):
         if atom.operator is Operator.LOAD:
             yield source_of(atom).buffer, atom.operands[:-1]
 

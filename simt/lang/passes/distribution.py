@@ -18,6 +18,7 @@ from simt.lang.ir.statements import (
     Let,
     MatrixProduct,
     Reduction,
+    Routine,
     Spot,
     Statement,
     Store,
@@ -30,6 +31,7 @@ from simt.lang.ir.statements import (
 )
 from simt.lang.ir.values import Index, Operator, Scalar, Spread, Value, kind_of, node, variable
 from simt.lang.passes.fragments import TensorProduct, within
+from simt.lang.passes.pressure import strip_length
 from simt.lang.passes.products import is_on_tensor_cores
 
 _UNROLLED_STEPS = 16  # of a fold, over all of a thread's elements
@@ -69,28 +71,37 @@ class _Share:
         self._body: list[Statement] = []
 
     def statements(self) -> Body:
-        """All loads come before all stores, so that they overlap, and those that repeat are made once."""
         operation, formula = self._operation, self._operation.element
         totals: Sequence[Value] = [0] * len(self._indices)
         if is_on_tensor_cores(operation):
             totals, formula = self._on_tensor_cores()
         elif operation.fold:
             totals = self._folded(operation.fold)
-        elements = [self._element(number, total) for number, total in enumerate(totals)]
         if registers := self._kernel.registers.get(operation.target.buffer):
-            values = [self._compute(element, formula) for element in elements]
+            values = [self._compute(self._element(*each), formula) for each in enumerate(totals)]
             return (*self._body, Assign(tuple(zip(registers, values, strict=True)), place=self._place))
+        numbered, length = list(enumerate(totals)), strip_length(operation, formula, len(totals))
+        self._store(formula, numbered[:length])
+        for first in range(length, len(totals), length):
+            self._body.append(Routine("simt::next_strip", place=self._place))
+            self._store(formula, [(n, _held_back(total)) for n, total in numbered[first : first + length]])
+        return tuple(self._body)
+
+    def _store(self, formula: Formula, strip: Sequence[tuple[int, Value]]) -> None:
+        """All loads come before all stores, so that they overlap, and those that repeat are made once."""
+        operation = self._operation
         # The loads of a copy of 16-bit elements are left to the store, which pairs them up.
         is_copy = (
             operation.target.buffer.dtype.size == 2 and not formula.statements and _is_load(formula.value)
         )
         stored = []
-        for element, exists in zip(elements, self._exists, strict=True):
+        for number, total in strip:
+            element, exists = self._element(number, total), self._exists[number]
             spot = element.spot(operation.target.spot)
             if exists is not False:
                 value = element.value(formula.value) if is_copy else self._compute(element, formula)
                 stored.append((Spot(spot.index, both(spot.inside, exists)), value))
-        return (*self._body, Store(operation.target.buffer, tuple(stored), place=self._place))
+        self._body.append(Store(operation.target.buffer, tuple(stored), place=self._place))
 
     def _element(self, number: int, total: Value) -> Instance:
         held = {
@@ -154,6 +165,11 @@ class _Share:
         is_left = apply(Operator.LT, counter, fold.length)
         self._body[start:] = [While((), is_left, body, Spread.BLOCK, unroll, place=place)]
         return totals
+
+
+def _held_back(total: Value) -> Value:
+    """Or clang would start on it before the last strip is stored."""
+    return node(Operator.FRESH, "f32", total) if kind_of(total) == "f32" else total
 
 
 def _is_load(value: Value) -> bool:

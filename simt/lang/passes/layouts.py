@@ -71,7 +71,7 @@ def _best(wishes: list[str]) -> str:
     ][0]
 
 
-def place_tiles(kernel: KernelIr) -> KernelIr:
+def _placements(kernel: KernelIr) -> dict[Buffer, Placement]:
     wishes: defaultdict[Buffer, list[str]] = defaultdict(list)
     for statement in walk(kernel.body):
         for buffer, wish in _wishes(kernel, statement):
@@ -86,6 +86,16 @@ def place_tiles(kernel: KernelIr) -> KernelIr:
         placed = Placement(buffer, address, buffer.layout or _best(wishes[buffer]), geometry)
         placements[buffer] = placed = placed if placed.is_possible else replace(placed, layout="row")
         end = address + placed.size
+    return placements
+
+
+def has_room(kernel: KernelIr) -> bool:
+    limit = SHARED_BASE + 1024 * kernel.block.config["smem.size_kib"]
+    return all(each.address + each.size <= limit for each in _placements(kernel).values())
+
+
+def place_tiles(kernel: KernelIr) -> KernelIr:
+    placements = _placements(kernel)
     _check_fit(list(placements.values()), kernel.block.config["smem.size_kib"])
     return replace(kernel, placements=placements)
 

@@ -8,6 +8,7 @@ from simt.lang.ir.elements import axis_along, reads_of
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.mappings import HMMA_SIZES, WGMMA_DEPTH, WGMMA_SIZE, Fragments, Strips, ThreadMapping, Words
 from simt.lang.ir.statements import Statement, TileAssign, WarpGroup, axis_indices, rewritten, walk
+from simt.lang.passes.pressure import needs_all_registers
 from simt.lang.passes.products import fits_tensor_cores, read_in_place
 from simt.target.addresses import SHARED_BASE
 
@@ -85,8 +86,9 @@ def _choose(kernel: KernelIr, operation: TileAssign, scratch: Placement | None) 
     whole = [use for use in uses if use[0].is_shared and None not in use[1]]
     leader, axes = whole[0] if whole and target.buffer.dtype.size == 4 else uses[0]
     placed = kernel.placed(leader)
+    is_long = needs_all_registers(operation)
     is_squares = len(shape) == 2 and not (shape[0] % 8 or shape[1] % 8) and axes[1] == placed.minor_axis
-    if placed.layout == "accumulator" and lanes == 8 and is_squares and not operation.fold:
+    if placed.layout == "accumulator" and lanes == 8 and is_squares and not (operation.fold or is_long):
         return _fragments(kernel, operation, multiplies=False)
     is_operand = placed.step_axis is not None and len(shape) == 2 and placed.minor_axis in axes
     if (
@@ -98,7 +100,7 @@ def _choose(kernel: KernelIr, operation: TileAssign, scratch: Placement | None) 
     axis = max((axis for axis, own in enumerate(axes) if own == placed.minor_axis), default=len(shape) - 1)
     run = math.gcd(4 // target.buffer.dtype.size, shape[axis])
     runs, steps = shape[axis] // run, shape[1 - axis] if len(shape) == 2 else 1
-    depths, threads = range(1, _MOST_ELEMENTS // run + 1), operation.group.warps * lanes
+    depths, threads = range(1, 2 if is_long else _MOST_ELEMENTS // run + 1), operation.group.warps * lanes
     depth = max(d for d in depths if steps % d == 0 and (d == 1 or runs * steps // d >= threads))
     return Strips(shape, axis, run, depth)
 

@@ -47,10 +47,16 @@ SIMT_INLINE int fresh(int value) {
 }
 
 SIMT_INLINE float fresh(float value) {
-  uint32_t bits = simt_float_bits(value);
-  asm volatile("fmv.w.x %0, %z1" : "=f"(value) : "rJ"(bits));
+  if (__builtin_constant_p(value)) {
+    asm volatile("fmv.w.x %0, %z1" : "=f"(value) : "rJ"(simt_float_bits(value)));
+  } else {
+    asm volatile("" : "+f"(value));
+  }
   return value;
 }
+
+// Keeps the loads that follow behind the stores before, so that fewer values are held at once.
+SIMT_INLINE void next_strip() { asm volatile("" ::: "memory"); }
 
 // clang would fold these by IEEE's rules and C's, where the machine has its own.
 SIMT_INLINE float unknown(float value) {

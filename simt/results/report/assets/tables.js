@@ -34,6 +34,7 @@ function profileTable(entries, first, last) {
     ["Lanes", "td.number", (entry) => entry.active_lanes.toFixed(1)],
     ["Conflicts", "td.number", (entry) => entry.bank_conflicts > 0 && count(entry.bank_conflicts)],
     [`${run.profile.dataCache} misses`, "td.number", (entry) => entry.cache_misses > 0 && count(entry.cache_misses)],
+    ["Spills", "td.number", (entry) => entry.spills > 0 && count(entry.spills)],
     ...last,
   ];
   const heading = make("tr", columns.map(([title, selector]) => make(selector === "td.number" ? "th.number" : "th", title)));
