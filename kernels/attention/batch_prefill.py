@@ -1,4 +1,4 @@
-"""Attention for sequences of any lengths, over a paged cache. The attention itself is in _prefill.py."""
+"""Attention for sequences of any lengths, over a paged cache. The attention itself is in parts/prefill.py."""
 
 from typing import Literal
 
@@ -12,12 +12,13 @@ from hosts.batch_prefill import (
     some_qo_indptr,
 )
 from hosts.freedom import within_fp32
+from hosts.halves import tolerance
 from parts.prefill import attend, store_rows
 
 from simt.lang import In, Out, arange, blocks, cdiv, from_function, kernel, log, num_threads, stage, thread_id
 
 
-@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=1e-4)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=tolerance)
 def batch_prefill(
     q: In("dtype[total_q, heads, head_dim]"),
     k_cache: In("dtype[pages, page_size, kv_heads, head_dim]"),
@@ -39,6 +40,7 @@ def batch_prefill(
     head_dim: int = 64,
     causal: bool = False,
     scale: float | None = None,
+    half_products: bool | None = None,
     tile_heads: int | None = None,
     tile_q: int | None = None,
     tile_k: int | None = None,
@@ -69,7 +71,7 @@ def batch_prefill(
         queries = from_function(lambda i, d: q[min(place(i)[0], end - 1), place(i)[1], d], shape)
         keys = min(length, shift + tile_q) if causal else length
         last_seen = shift + arange(shape[0]) % tile_q if causal else None
-        acc, row_max, row_sum = attend(queries * scale, k, v, keys, row_of, last_seen, tile_k)
+        acc, row_max, row_sum = attend(queries * scale, k, v, keys, row_of, last_seen, tile_k, half_products)
 
         with stage("store_o"):
             store_rows(acc, row_sum, lambda i: o[place(i)], lambda i: place(i)[0] < end)

@@ -1,4 +1,4 @@
-"""Attention by specialised warps. Its host side, with the fp64 reference, is in _specialised_host.py."""
+"""Attention by specialised warps. Its host side, with the fp64 reference, is in hosts/specialised.py."""
 
 from math import inf
 from typing import Literal
@@ -39,32 +39,41 @@ K_LAYOUTS = {
 
 
 class Ring:
-    """Buffers that the DMA fills in turn. Tiles are numbered through the whole run, and events count them.
+    """fp32 buffers that the producer fills in turn. Events count the tiles, through the whole run.
 
-    With no overlap, a consumer frees the buffer only when it wants the next tile, and so waits for each load.
+    With no overlap, a consumer frees a buffer only when it wants the next tile, and so waits for each load.
     """
 
-    def __init__(self, buffers, shape, producer, consumers, overlap):
-        self.slots, self.lead = shared((buffers, *shape), bf16), buffers if overlap else 0
-        self.full, self.empty = event(producer), event(*consumers)
+    def __init__(self, buffers, shape, producer, consumers, overlap, **layout):
+        self.arrived, self.slots = shared(shape, bf16), shared((buffers, *shape), **layout)
+        self.full, self.empty, self.lead = event(producer), event(*consumers), buffers if overlap else 0
 
     def fill(self, number, source):
-        with stage("wait_empty"):
-            self.empty.wait(number + 1 - self.lead)
+        if not self.lead:
+            self.wait_empty(number)
         with stage("dma"):
-            async_copy(source, to=self.slots[number % len(self.slots)])
+            async_copy(source, to=self.arrived)
             async_wait()
+        if self.lead:
+            self.wait_empty(number)
+        with stage("widen"):  # once, and not for each of the products' many reads
+            self.slots[number % len(self.slots)] = self.arrived
             self.full.signal(number + 1)
 
-    def take(self, number, to):
+    def wait_empty(self, number):
+        with stage("wait_empty"):
+            self.empty.wait(number + 1 - self.lead)
+
+    def take(self, number):
         with stage("wait_full"):
             if not self.lead:
                 self.empty.signal(number + 1)
             self.full.wait(number + 1)
-        with stage("widen"):  # once, and not for each of the product's many reads
-            to[:] = self.slots[number % len(self.slots)]
-            if self.lead:
-                self.empty.signal(number + 1)
+        return self.slots[number % len(self.slots)]
+
+    def free(self, number):
+        if self.lead:
+            self.empty.signal(number + 1)
 
     def skip_to(self, number):
         self.empty.signal(number)
@@ -93,12 +102,12 @@ def prefill_specialised(
     layout: Literal["padded", "swizzled", "column", "row"] = "padded",
     consumer_warps: int | None = None,
 ):
-    """Causal bf16 attention in which one warp group loads Q, K and V by DMA while two others compute."""
+    """Causal bf16 attention: one warp group loads Q, K and V by DMA and widens them, while two others compute."""
     spare = num_warps() - CONSUMERS * consumer_warps
     producer = warp_group(0, spare)
     consumers = [warp_group(spare + i * consumer_warps, consumer_warps) for i in range(CONSUMERS)]
     q_rings = [Ring(1, (tile_q, head_dim), producer, [consumer], overlap) for consumer in consumers]
-    k_ring = Ring(buffers, (tile_k, head_dim), producer, consumers, overlap)
+    k_ring = Ring(buffers, (tile_k, head_dim), producer, consumers, overlap, **K_LAYOUTS[layout])
     v_ring = Ring(buffers, (tile_k, head_dim), producer, consumers, overlap)
     block_q = CONSUMERS * tile_q
     grid = blocks(batch, heads, cdiv(seqlen, block_q))
@@ -123,18 +132,17 @@ def prefill_specialised(
             blocks_done, tiles_done = blocks_done + 1, tiles_done + trips
 
     def consume(role, dump):
-        q_tile, acc = shared((tile_q, head_dim)), shared((tile_q, head_dim))
-        k_tile, v_tile = shared((tile_k, head_dim), **K_LAYOUTS[layout]), shared((tile_k, head_dim))
+        acc = shared((tile_q, head_dim))
         s, row_max, row_sum = shared((tile_q, tile_k)), shared(tile_q), shared(tile_q)
 
         blocks_done, tiles_done = 0, 0
         for b, h, tile in grid:
             first = tile * block_q + role * tile_q
             acc[:], row_max[:], row_sum[:] = 0.0, -inf, 0.0
-            q_rings[role].take(blocks_done, to=q_tile)
+            q_tile = q_rings[role].take(blocks_done)
 
             for trip in range(trips_for(first, tile_q)):
-                k_ring.take(tiles_done + trip, to=k_tile)
+                k_tile = k_ring.take(tiles_done + trip)
                 with stage("qk"):
                     scores, start = q_tile @ k_tile.T * scale, trip * tile_k
                     if start + tile_k <= keys_seen(first):  # even the first query sees it all
@@ -142,6 +150,7 @@ def prefill_specialised(
                     else:
                         visible = start + arange(tile_k) < keys_seen(first + arange(tile_q)[:, None])
                         s[:] = where(visible, scores, -inf)
+                    k_ring.free(tiles_done + trip)
                 dump("s", s)
                 with stage("softmax"):
                     factor = online_softmax(s, row_max, row_sum)  # S becomes P
@@ -150,11 +159,13 @@ def prefill_specialised(
                 dump("row_sum", row_sum)
                 rescaled = acc * factor[:, None]
                 dump("o_before_pv", rescaled)
-                v_ring.take(tiles_done + trip, to=v_tile)
+                v_tile = v_ring.take(tiles_done + trip)
                 with stage("pv"):
                     acc[:] = rescaled + s @ v_tile
+                    v_ring.free(tiles_done + trip)
                 dump("o_after_pv", acc)
 
+            q_rings[role].free(blocks_done)
             blocks_done, tiles_done = blocks_done + 1, tiles_done + trips_for(tile * block_q, block_q)
             k_ring.skip_to(tiles_done)
             v_ring.skip_to(tiles_done)

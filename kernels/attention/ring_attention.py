@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from hosts.freedom import within_fp32
+from hosts.halves import tolerance, uses_halves
 from hosts.reference import (
     attention_macs,
     check_sizes,
@@ -30,10 +31,11 @@ def prepare(config, batch, seqlen, seqlen_k, heads, kv_heads, head_dim, scale, s
     sizes = (seqlen, cdiv(seqlen_k, shards), heads, kv_heads, head_dim)
     tiles = prepare_attention(less_shared(config, 6), *sizes, scale, others["tile_q"], others["tile_k"])
     tile_rows = rows_at_once(config, batch * seqlen * heads, shards, others["tile_rows"], most_kib=4)
-    return {**tiles, "shards": shards, "tile_rows": tile_rows}
+    half_products = uses_halves(config, tiles["scale"], others)
+    return {**tiles, "shards": shards, "tile_rows": tile_rows, "half_products": half_products}
 
 
-def reference(q, k, v, causal, scale, shards, tile_q, tile_k, tile_rows, dump_block):
+def reference(q, k, v, causal, scale, shards, tile_q, tile_k, tile_rows, dump_block, **_):
     """o and stats come from all the keys at once, and owe nothing to the parts."""
     (batch, seqlen, heads, _), (_, seqlen_k, kv_heads, _) = q.shape, k.shape
     share = cdiv(seqlen_k, shards)
@@ -60,7 +62,7 @@ def reference(q, k, v, causal, scale, shards, tile_q, tile_k, tile_rows, dump_bl
     return {**stages, "o_parts": o[:-1], "stats_parts": stats[:-1], "o": o[-1], "stats": stats[-1]}
 
 
-@kernel(prepare=prepare, reference=within_fp32(reference), macs=attention_macs, tolerance=1e-4)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=attention_macs, tolerance=tolerance)
 def ring_attention(
     q: In("dtype[batch, seqlen, heads, head_dim]"),
     k: In("dtype[batch, seqlen_k or seqlen, kv_heads or heads, head_dim]"),
@@ -79,6 +81,7 @@ def ring_attention(
     head_dim: int = 64,
     causal: bool = False,
     scale: float | None = None,
+    half_products: bool | None = None,
     shards: int | None = None,
     tile_q: int | None = None,
     tile_k: int | None = None,
@@ -101,7 +104,7 @@ def ring_attention(
             return (b * seqlen_k + first_key + key) * kv_heads + h // (heads // kv_heads)
 
         queries = q[b, first : first + tile_q, h] * scale
-        acc, row_max, row_sum = attend(queries, k_rows, v_rows, keys, row_of, last_seen, tile_k)
+        acc, row_max, row_sum = attend(queries, k_rows, v_rows, keys, row_of, last_seen, tile_k, half_products)
         with stage("store_part"):
             store_rows(acc, row_sum, lambda i: o_parts[shard, b, first + i, h], lambda i: first + i < seqlen)
             stats_parts[shard, b, first : first + tile_q, h, 0] = row_max

@@ -28,7 +28,7 @@ _MUON_STAGES = ("to_ir", "to_assembly", "assemble_muon", "link", "patch_muon")
 RECIPES = {
     "vortex": BuildRecipe(
         stages=("compile", "link"),
-        reconverging_stages=("to_ir", "to_assembly", "await_reloads", "assemble", "link"),
+        reconverging_stages=("to_ir", "to_assembly", "edit_spills", "assemble", "link"),
         flags=("--target=riscv32-unknown-elf", "-march=rv32imf", "-mabi=ilp32f"),
         include_dirs=(SDK / "include",),
         runtime=SDK / "runtime",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hosts.caches import Integers, gathered, require
+from hosts.halves import uses_halves
 from hosts.reference import (
     Matrix,
     attention_macs,
@@ -80,6 +81,7 @@ def prepare(
     tile_q: int | None,
     tile_k: int | None,
     max_seqlen_q: int | None,
+    **others: Any,
 ) -> dict[str, Any]:
     require(qo_indptr=qo_indptr, kv_indptr=kv_indptr)
     require(kv_page_indices=kv_page_indices, kv_last_page_lens=kv_last_page_lens)
@@ -115,7 +117,7 @@ def prepare(
         most = max(tiles_for(None)["tile_q"] // tile_heads, 1)
         sizes = [size for size in (64, 32, 16, 8, 4, 2, 1) if size <= most]
         tile_q = min((size for size in sizes if size * tile_heads % 8 == 0), key=cost, default=sizes[0])
-    tiles = tiles_for(tile_q * tile_heads)
+    tiles = tiles_for(tile_q * tile_heads) | {"half_products": uses_halves(config, scale, others)}
     return {**tiles, "tile_heads": tile_heads, "tile_q": tile_q, "max_seqlen_q": max_seqlen_q or longest}
 
 
@@ -149,6 +151,7 @@ def reference(
     tile_k: int,
     max_seqlen_q: int,
     dump_block: int,
+    **_: Any,
 ) -> dict[str, Any]:
     """o and lse by the plain formula, and the stages of the block that is dumped."""
     heads, group = q.shape[1], q.shape[1] // k_cache.shape[2]

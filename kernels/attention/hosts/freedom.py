@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from hosts.halves import KEYS, VALUES
 from hosts.reference import Matrix
 from simt import Expected
 
 Reference = Callable[..., dict[str, Any]]
 
-_KEYS, _VALUES = ("k", "k_cache", "k_new"), ("v", "v_cache", "v_new")
 _HARMLESS = 2e-5  # a score's rounding error that the kernels' tolerance of 1e-4 covers
 _TRIALS, _MARGIN = 4, 2.5
 
@@ -33,11 +33,12 @@ def within_fp32(reference: Reference) -> Reference:
 
         results, random = reference(**given), np.random.default_rng(0)
         rounding = 2.0**-24 * given["q"].shape[-1] ** 0.5  # of a sum of that many products
+        rounding += 2.0**-11 if given.get("half_products") else 0
         has_holes = not np.isfinite(results["o"]).all()
-        finite = tiles_with(_VALUES, lambda v: np.where(np.isfinite(v), v, 0)) if has_holes else results
-        seen = tiles_with(_VALUES, lambda v: 1.0 * ~np.isfinite(v), scale=0.0) if has_holes else results
+        finite = tiles_with(VALUES, lambda v: np.where(np.isfinite(v), v, 0)) if has_holes else results
+        seen = tiles_with(VALUES, lambda v: 1.0 * ~np.isfinite(v), scale=0.0) if has_holes else results
         trials = _TRIALS if rounding * _typical_bound(given) > _HARMLESS else 0
-        moved = [tiles_with(_KEYS, lambda k: k * random.normal(1, rounding, k.shape)) for _ in range(trials)]
+        moved = [tiles_with(KEYS, lambda k: k * random.normal(1, rounding, k.shape)) for _ in range(trials)]
 
         def expected(name: str, plain: Matrix, finite: Matrix, seen: Matrix, *moved: Matrix) -> Expected:
             shifts = np.abs(np.array([each - plain for each in moved]))
@@ -64,5 +65,5 @@ def _typical_bound(given: Mapping[str, Any]) -> float:
         rows = np.abs(array).reshape(-1, array.shape[-1])
         return np.asarray(rows.max(axis=0, initial=0.0, where=np.isfinite(rows)))
 
-    keys = np.max([largest(given[name]) for name in _KEYS if given.get(name) is not None], axis=0)
+    keys = np.max([largest(given[name]) for name in KEYS if given.get(name) is not None], axis=0)
     return float(abs(given["scale"]) * np.linalg.norm(largest(given["q"]) * keys))

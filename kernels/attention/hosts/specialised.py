@@ -51,10 +51,8 @@ def settle_sizes(
     for most_queries, most_keys in _TILE_SIZES:
         rows = tile_q or min(most_queries, 8 * cdiv(seqlen, 8 * CONSUMERS))
         keys = tile_k or min(most_keys, 8 * cdiv(seqlen_k, 8))
-        own_words = 2 * (rows + keys) * head_dim + rows * keys + _ROW_VECTORS * rows + keys
-        needed = (
-            4 * CONSUMERS * own_words + 2 * (CONSUMERS * rows + 2 * buffers * keys) * head_dim + _SPARE_BYTES
-        )
+        words = CONSUMERS * rows * (2 * head_dim + keys + _ROW_VECTORS) + buffers * keys * (2 * head_dim + 1)
+        needed = 4 * words + 2 * (CONSUMERS * rows + 2 * keys) * head_dim + _SPARE_BYTES
         if needed <= 1024 * config["smem.size_kib"]:
             return {"tile_q": rows, "tile_k": keys, "consumer_warps": consumer_warps or most_warps}
     raise SimtError(

@@ -2,6 +2,7 @@
 
 A key is used once, so K and V go from global memory straight to registers, with a warp's lanes along a row.
 The keys are dealt out to `splits` groups of warps. Each keeps a softmax of its own, and these are merged.
+With half products there is one split, and K and V pass through shared memory to the tensor cores.
 """
 
 from math import inf
@@ -10,8 +11,10 @@ from hosts.decode import KEYS_AT_ONCE, strips_of
 
 from parts.softmax import merge_weights
 from simt.lang import (
+    arange,
     cdiv,
     debug_tile,
+    f16,
     from_function,
     i32,
     lane_id,
@@ -23,10 +26,11 @@ from simt.lang import (
     stage,
     unrolled,
     warp_id,
+    where,
 )
 
 
-def decode(q, k, v, length, row_of, splits, tile_k, newest=None):
+def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
     """The output for the scaled queries `q`, a tile of heads x head_dim, which share their keys.
 
     Key j of `length` is row `row_of(j)` of `k` and `v`. `newest` is one more key and value, as two vectors.
@@ -38,11 +42,15 @@ def decode(q, k, v, length, row_of, splits, tile_k, newest=None):
     q_tile, acc = shared((heads, width), layout="row"), shared((states, width), layout="row")
     s, rows = shared((states, tile_k // splits)), shared(tile_k, i32)
     part_max, part_sum = shared(states), shared(states)
+    if half_products:
+        q_half, p_half, staged = shared(q.shape, f16), shared(s.shape, f16), shared((tile_k, head_dim), f16)
 
     with stage("load_q"):
         if width > head_dim:
             q_tile[:] = 0.0
         q_tile[:, :head_dim] = q
+        if half_products:
+            q_half[:] = q_tile[:, :head_dim]
         acc[:], part_max[:], part_sum[:] = 0.0, -inf, 0.0
     if newest:
         with stage("new_key"):  # it opens the first split's softmax, so nothing reads what is appended
@@ -54,7 +62,11 @@ def decode(q, k, v, length, row_of, splits, tile_k, newest=None):
         with stage("find_keys"):  # the last key fills the tile: what lies after it may be anything
             rows[:] = from_function(lambda j: row_of(min(start + j, length - 1)), tile_k)
         with stage("qk"):
-            scores(q_tile, k, rows, count, s)
+            if half_products:
+                staged[:] = from_function(lambda j, d: k[rows[j], d], staged.shape)
+                s[:] = where(arange(tile_k) < count, q_half @ staged.T, -inf)
+            else:
+                scores(q_tile, k, rows, count, s)
         debug_tile("s", s)
         with stage("softmax"):
             factor = online_softmax(s, part_max, part_sum)
@@ -62,7 +74,11 @@ def decode(q, k, v, length, row_of, splits, tile_k, newest=None):
         debug_tile("p", s)
         debug_tile("row_sum", part_sum)
         with stage("pv"):
-            add_values(acc, factor, s, v, rows, count, heads)
+            if half_products:
+                p_half[:], staged[:] = s, from_function(lambda j, d: v[rows[j], d], staged.shape)
+                acc[:, :head_dim] = acc[:, :head_dim] * factor[:, None] + p_half @ staged
+            else:
+                add_values(acc, factor, s, v, rows, count, heads)
         debug_tile("o_after_pv", acc[:, :head_dim])
 
     out = shared(q.shape)

@@ -6,6 +6,8 @@ from parts.softmax import blend, reciprocal
 from simt.lang import (
     arange,
     debug_tile,
+    f16,
+    f32,
     from_function,
     i32,
     num_warps,
@@ -17,15 +19,17 @@ from simt.lang import (
 )
 
 
-def attend(q, k, v, keys, row_of, last_seen, tile_k):
+def attend(q, k, v, keys, row_of, last_seen, tile_k, half_products):
     """For each of the scaled queries `q`: its output before division by its sum, its maximum, and that sum.
 
     Key j of `keys` is row `row_of(j)` of `k` and `v`. If `last_seen` is a vector, query i sees no key after
     `last_seen[i]`.
     """
-    q_tile, acc = shared(q.shape), shared(q.shape)
-    k_tile, v_tile = shared((tile_k, k.shape[1])), shared((tile_k, v.shape[1]))
+    operand = f16 if half_products else f32
+    q_tile, acc = shared(q.shape, operand), shared(q.shape)
+    k_tile, v_tile = shared((tile_k, k.shape[1]), operand), shared((tile_k, v.shape[1]), operand)
     s, rows = shared((len(q), tile_k)), shared(tile_k, i32)
+    p = shared(s.shape, f16) if half_products else s
     row_max, row_sum = shared(len(q)), shared(len(q))
 
     with stage("load_q"):
@@ -49,7 +53,9 @@ def attend(q, k, v, keys, row_of, last_seen, tile_k):
         debug_tile("p", s)
         debug_tile("row_sum", row_sum)
         with stage("pv"):
-            acc[:] = acc * factor[:, None] + s @ v_tile
+            if half_products:
+                p[:] = s
+            acc[:] = acc * factor[:, None] + p @ v_tile
         debug_tile("o_after_pv", acc)
     return acc, row_max, row_sum
 
