@@ -104,7 +104,9 @@ def ring_attention(
             return (b * seqlen_k + first_key + key) * kv_heads + h // (heads // kv_heads)
 
         queries = q[b, first : first + tile_q, h] * scale
-        acc, row_max, row_sum = attend(queries, k_rows, v_rows, keys, row_of, last_seen, tile_k, half_products)
+        acc, row_max, row_sum = attend(
+            queries, k_rows, v_rows, keys, row_of, last_seen, tile_k, half_products
+        )
         with stage("store_part"):
             store_rows(acc, row_sum, lambda i: o_parts[shard, b, first + i, h], lambda i: first + i < seqlen)
             stats_parts[shard, b, first : first + tile_q, h, 0] = row_max

@@ -45,7 +45,7 @@ def prepare_decode(
     if is_split and others["half_products"]:
         raise SimtError(f"splits cannot be {splits} with half_products", cure="leave one of them out")
     if not is_split and uses_halves(config, scale, others):
-        most = min(1024 * config["smem.size_kib"] // 2 // (2 * head_dim), _MOST_STAGED_KEYS)
+        most = min(1024 * config["smem.size_kib"] // 2 // (4 * head_dim), _MOST_STAGED_KEYS)
         tile_k = tile_k or _DEPTH * max(min(cdiv(capacity, _DEPTH), most // _DEPTH), 1)
         return settled | {"splits": 1, "tile_k": tile_k, "half_products": True}
 

@@ -43,7 +43,8 @@ def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
     s, rows = shared((states, tile_k // splits)), shared(tile_k, i32)
     part_max, part_sum = shared(states), shared(states)
     if half_products:
-        q_half, p_half, staged = shared(q.shape, f16), shared(s.shape, f16), shared((tile_k, head_dim), f16)
+        q_half, p_half = shared(q.shape, f16), shared(s.shape, f16)
+        k_half, v_half = shared((tile_k, head_dim), f16), shared((tile_k, head_dim), f16)
 
     with stage("load_q"):
         if width > head_dim:
@@ -63,8 +64,8 @@ def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
             rows[:] = from_function(lambda j: row_of(min(start + j, length - 1)), tile_k)
         with stage("qk"):
             if half_products:
-                staged[:] = from_function(lambda j, d: k[rows[j], d], staged.shape)
-                s[:] = where(arange(tile_k) < count, q_half @ staged.T, -inf)
+                k_half[:] = from_function(lambda j, d: k[rows[j], d], k_half.shape)
+                s[:] = where(arange(tile_k) < count, q_half @ k_half.T, -inf)
             else:
                 scores(q_tile, k, rows, count, s)
         debug_tile("s", s)
@@ -75,8 +76,9 @@ def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
         debug_tile("row_sum", part_sum)
         with stage("pv"):
             if half_products:
-                p_half[:], staged[:] = s, from_function(lambda j, d: v[rows[j], d], staged.shape)
-                acc[:, :head_dim] = acc[:, :head_dim] * factor[:, None] + p_half @ staged
+                p_half[:] = s
+                v_half[:] = from_function(lambda j, d: v[rows[j], d], v_half.shape)
+                acc[:, :head_dim] = acc[:, :head_dim] * factor[:, None] + p_half @ v_half
             else:
                 add_values(acc, factor, s, v, rows, count, heads)
         debug_tile("o_after_pv", acc[:, :head_dim])
