@@ -65,6 +65,8 @@ class Job:
     sources: dict[str, str] = field(default_factory=dict)  # text by file name, for the profile to quote
     generated: str | None = None  # the C++ that a Python kernel became, laid out for reading
     intermediate: str | None = None  # the IR from which that came
+    # By address, the arrays that do not lie row by row, and where each one's bytes are from there.
+    orders: Mapping[int, Callable[[], list[int]]] = field(default_factory=dict)
     build_marked: Callable[[], Program] | None = None  # with labels on blocks that run in turn, to sanitize
     notes: Sequence[Mapping[str, str]] = ()  # on how it was compiled
     # The rest is not the kernel's to say: `prepare` fills it in.

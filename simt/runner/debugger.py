@@ -30,13 +30,17 @@ def _region(spec: TileSpec) -> ElementRange:
     return ElementRange(spec.address, spec.size, spec.dtype.itemsize)
 
 
+def _probed(probe: Probe) -> ElementRange:
+    return ElementRange(probe.region.address, probe.size, probe.region.dtype.itemsize)
+
+
 class Debugger:
     def __init__(self, session: Session, job: Job, probes: Sequence[Probe], stop: int | Point | None) -> None:
         self._session = session
         self._job = job
         self._probes = probes
         self._stop = stop
-        probed = [_region(probe.region) for probe in probes]
+        probed = [_probed(probe) for probe in probes]
         self._writers = session.attach(Writers, probed, [_region(tile) for tile in job.tiles], _DEBUG_WINDOW)
         self._snapshots: dict[tuple[int, int], Snapshot] = {}  # by probe and iteration, as they were begun
         self._bytes_left = MAX_SNAPSHOT_BYTES
@@ -52,7 +56,7 @@ class Debugger:
             session.stop_at_cycle = stop
 
     def _take_snapshot(self, number: int, passing: Pass) -> None:
-        memory, region = self._session.memory, _region(self._probes[number].region)
+        memory, region = self._session.memory, _probed(self._probes[number])
         if self._tiles_at_stop is not None or not memory.is_as_read(region.address, passing.core):
             return
         if snapshot := self._snapshots.get((number, passing.iteration)):
@@ -82,13 +86,14 @@ class Debugger:
 
     def _as_tile(self, number: int, iteration: int, snapshot: Snapshot) -> TileRecord:
         probe = self._probes[number]
-        spec = probe.region
+        spec, order = probe.region, list(probe.order) or slice(None)
+        written = snapshot.written.reshape(-1, spec.dtype.itemsize).all(axis=-1)
         return TileRecord(
             f"{probe.stem}{iteration}",
-            snapshot.data.view(spec.dtype).reshape(spec.shape),
-            np.asarray(snapshot.written.reshape(*spec.shape, -1).all(axis=-1)),
+            snapshot.data.view(spec.dtype)[order].reshape(spec.shape),
+            np.asarray(written)[order].reshape(spec.shape),
             spec.address,
-            writers=snapshot.writers(),
+            writers=snapshot.writers()[order],
             stage=probe.point.name + ":start" * (probe.point.edge == "start"),
             iteration=iteration,
         )

@@ -26,6 +26,12 @@ class Probe:
 
     region: TileSpec
     point: Point
+    order: tuple[int, ...] = ()  # the place of each element in memory, if they do not lie row by row
+
+    @property
+    def size(self) -> int:
+        """The bytes of memory that its elements span."""
+        return (max(self.order) + 1) * self.region.dtype.itemsize if self.order else self.region.size
 
     @property
     def count(self) -> int:
@@ -47,9 +53,10 @@ def parse_probes(job: Job, texts: Mapping[str, str]) -> list[Probe]:
         place = f"the probe {name}={text}"
         where, at, points = str(text).partition("@")
         region = _region(job.program, name, where, place)
+        order = _order(job, where, region, place)
         for each in points.split(",") if at else ["*"]:
             for point in find_points(job.program, each, "end", place):
-                probe = Probe(region, point)
+                probe = Probe(region, point, order)
                 check_tile_name(f"{probe.stem}{point.first + probe.count}", place)
                 stem = probe.stem.lower()  # tiles become files, and some file systems ignore case
                 if stem in probes or any(tile.name.lower().startswith(stem) for tile in job.tiles):
@@ -75,6 +82,24 @@ def _region(program: Program, name: str, text: str, place: str) -> TileSpec:
         cause = f"the region has {region.size:,} bytes, and a probe takes up to {MAX_REGION_BYTES >> 20} MiB"
         raise SimtError(cause, place, "probe a part of it")
     return region
+
+
+def _order(job: Job, text: str, region: TileSpec, place: str) -> tuple[int, ...]:
+    """A Python kernel's tile, given by name, is shown as the kernel indexes it."""
+    name, _, offset = text.partition(":")[0].strip().partition("+")
+    symbol = job.program.symbols.get(name.strip())
+    if symbol is None or symbol.address not in job.orders:
+        return ()
+    size, places = region.dtype.itemsize, job.orders[symbol.address]()[: region.size]
+    firsts = places[::size]
+    if (
+        offset
+        or places != [first + byte for first in firsts for byte in range(size)]
+        or len(places) < region.size
+    ):
+        cure = "give its name alone, with its own type and shape; an address gives memory as it lies"
+        raise SimtError(f"'{name}' does not lie row by row, and this is not its first rows", place, cure)
+    return tuple(first // size for first in firsts)
 
 
 def parse_stop(program: Program, where: int | str | None) -> int | Point | None:

@@ -88,14 +88,12 @@ def products(a: In("f32[16, 24]"), b: In("f32[8, 24]"), c: In("f32[16, 320]"), y
 """
 
 
-def test_operands_and_results_may_be_transposed_and_a_missing_wait_is_found(tmp_path):
+@pytest.mark.parametrize("waits", [True, False])
+def test_operands_and_results_may_be_transposed_and_a_missing_wait_is_supplied(tmp_path, waits):
     inputs = {"a": small_integers(16, 24), "b": small_integers(8, 24), "c": small_integers(16, 320)}
-    file, options = write_kernel(tmp_path, TRANSPOSES), {"config": "virgo-flash", "inputs": inputs}
-    expected = inputs["b"] @ inputs["a"].T @ inputs["c"] + 1
-    assert np.array_equal(run_strictly(file, **options).tiles["y"], expected)
-    hasty = simt.run(file, params={"waits": False}, sanitize=True, **options)
-    assert not np.array_equal(hasty.tiles["y"], expected)
-    assert "race" in {finding["kind"] for finding in hasty.findings}
+    file = write_kernel(tmp_path, TRANSPOSES)
+    run = run_strictly(file, config="virgo-flash", inputs=inputs, params={"waits": waits})
+    assert np.array_equal(run.tiles["y"], inputs["b"] @ inputs["a"].T @ inputs["c"] + 1)
 
 
 def test_many_loads_of_many_strides_never_overfill_the_queue(tmp_path):

@@ -1,4 +1,4 @@
-"""Random sequences of tile operations, against NumPy. The sanitizer judges the barriers that they insert."""
+"""Random tile operations on random machines, against NumPy. The sanitizer judges what orders them."""
 
 import random
 import textwrap
@@ -7,50 +7,69 @@ import numpy as np
 import pytest
 
 from tests.lang.kernels import run_strictly, write_kernel
+from tests.lang.random_machines import random_machine
 
+# All values stay small integers, so that no order of a sum and no type changes one.
 STATEMENTS = [
-    "{a}[:] = ({b} + {c}.T) / 2",
-    "{a}[:] = {b} @ {c} / 16 + x",
-    "{a} -= {b}.T @ {c}.T / 64",
-    "{a}[:] = {b} - row_max({c})[:, None]",
-    "v[:] = row_sum({a}) / 16 - v",
-    "{a}[:] = maximum({b} / 2, v)",
-    "{a}[0:8, 4:12] = {b}[8:16, 0:8]",
-    "{a}[i] = {b}[:, 15 - i] + 1",  # the sum makes NumPy copy a column that crosses the row
-    "{a}[:] = where(arange(16)[:, None] > i, {b}, 0.5)",
+    "{a}[:] = clip({b} + {c}.T)",
+    "{a}[:] = clip({b} @ {c} + x)",
+    "{a}[:] = clip({a} - {b}.T @ {c}.T)",
+    "{a}[:] = clip({b} - row_max({c})[:, None])",
+    "v[:] = clip(row_sum({a}) - v)",
+    "{a}[:] = maximum({b}, v)",
+    "{a} *= -1",
+    "{a}[:] = x",
+    "{a}[{two} : {two} + 3, 1:4] = {b}[0:3, {two} : {two} + 3] + 0",
+    "{a}[i] = {b}[:, {two} - i] * -1",
+    "{a}[:] = where((arange(n)[:, None] > i) & ~({c} > 0), {b}, {two})",
+    "{a}[:, 0] = v",
 ]
 KERNEL = """
 @kernel
-def case(x: In("f32[16, 16]"), y: Out("f32[2, 4, 16, 16]")):
-    a, b, c, v = shared((16, 16)), shared((16, 16)), shared((16, 16)), shared(16)
-    for block in blocks(2):
-        program(x, y[block], a, b, c, v)
+def case(x: In("f32[n, n]"), k: In("i32[1]"), work: Out("{kind}[2, 2, n, n]"), y: Out("f32[2, 5, n, n]"),
+         *, n: int = {n}, two: int = 2):
+    a, b, v = shared((n, n), layout={layout!r}, pad={pad}), shared((n, n), {kind}), shared(n)
+    for block in blocks({blocks}):
+        program(x, y[block], a, b, work[block, 0], work[block, 1], v, n, two, k)
 """
 IN_NUMPY = {
     "row_max": lambda t: t.max(axis=1),
     "row_sum": lambda t: t.sum(axis=1),
-    **{name: getattr(np, name) for name in ("maximum", "where", "arange")},
+    **{name: getattr(np, name) for name in ("maximum", "minimum", "where", "arange")},
 }
 
 
 def block(rng, depth):
     lines = []
     for _ in range(3):
-        if depth and rng.random() < 0.5:
-            opening = rng.choice(["for i in range(2):", "if x[i, 0] > 0:"])
+        if depth and rng.random() < 0.4:
+            opening = rng.choice(
+                ["for i in range(1):", "for i in range(2):", "for i in (0, 1):", "if x[i, 0] > 0:"]
+            )
             lines.append(f"{opening}\n{textwrap.indent(block(rng, depth - 1), '    ')}")
         else:
-            lines.append(rng.choice(STATEMENTS).format(**{name: rng.choice("abc") for name in "abc"}))
+            names = {name: rng.choice("abcd") for name in "abc"}
+            lines.append(rng.choice(STATEMENTS).format(two=rng.choice(["2", "two", "element"]), **names))
     return "\n".join(lines) + "\ni = 1"
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_random_sequence_matches_numpy_and_has_no_race(tmp_path, seed):
-    body = "a[:], b[:], c[:], v[:], i = x, x.T, 1.0, 0.0, 3\n" + block(random.Random(seed), 2)
-    body += "\ny[0], y[1], y[2], y[3] = a, b, c, v"
-    program = f"def program(x, y, a, b, c, v):\n{textwrap.indent(body, '    ')}\n"
-    run = run_strictly(write_kernel(tmp_path, program + KERNEL), settings={"cores": 2, "warps": 4})
+@pytest.mark.parametrize(("seed", "functional"), [(0, True), (2, True), (6, True), (7, False)])
+def test_a_random_sequence_matches_numpy_and_has_no_finding(tmp_path, seed, functional):
+    rng = random.Random(seed)
+    n, blocks, machine = rng.choice([5, 8, 12, 16, 17]), rng.randint(1, 2), random_machine(rng)
+    body = "a[:], b[:], c[:], d[:], v[:], i, element = x, x.T, 1.0, x, 0.0, 0, k[0]\n" + block(rng, 2)
+    body += "\ny[0], y[1], y[2], y[3], y[4] = a, b, c, d, v"
+    program = "def clip(t):\n    return minimum(maximum(t, -3), 3)\n"
+    program += f"def program(x, y, a, b, c, d, v, n, two, k):\n{textwrap.indent(body, '    ')}\n"
+    kind, layout = (
+        rng.choice(["f32", "f32", "f16", "bf16"]),
+        rng.choice([None, None, "row", "column", "swizzled"]),
+    )
+    text = KERNEL.format(n=n, blocks=blocks, kind=kind, layout=layout, pad=rng.choice([0, 0, 1]))
+    x = np.random.default_rng(seed).integers(-3, 4, (n, n)).astype("f4")
+    file = write_kernel(tmp_path, program + text)
+    run = run_strictly(file, inputs={"x": x, "k": [2]}, functional=functional, **machine)
     exec(program, names := dict(IN_NUMPY))
-    y = np.empty((4, 16, 16))
-    names["program"](run.inputs["x"].astype(np.float64), y, *np.empty((3, 16, 16)), np.empty(16))
-    run.assert_tile("y", [y, y])
+    y = np.empty((5, n, n))
+    names["program"](x, y, *np.empty((4, n, n)), np.empty(n), n, 2, [2])
+    assert np.array_equal(run.tiles["y"][:blocks], [y] * blocks)

@@ -26,13 +26,14 @@ class Wording(NamedTuple):
     cure: str
 
 
+_BLOCKS_APART = "give each block its own elements, add with grid_sum(), or use grid_barrier()"
 _OUT_OF_BOUNDS = Wording("out-of-bounds", "{access} of {where}", "check the index and the array's size")
 _FINDINGS = {
     Topic.RACE: Wording("race", "nothing orders a {earlier} and a {access} of {where}", "{ordering}"),
     Topic.BLOCK_RACE: Wording(
         "race",
         "nothing orders a {earlier} and a {access} of {where}, which blocks that ran in turn have shared",
-        "a larger machine runs them at once: give each block its own elements, or use grid_barrier()",
+        f"a larger machine runs them at once: {_BLOCKS_APART}",
     ),
     Topic.ACCUMULATOR_RACE: Wording(
         "race",
@@ -187,6 +188,8 @@ class Findings:
         self._program, self._rules = program, rules
         self.shared_range = range(SHARED_BASE, SHARED_BASE + machine.shared_bytes)
         self._threads = machine.core_count * machine.warp_count * machine.lanes
+        self._cluster_cores = machine.cores_per_cluster
+        self._has_cluster_barrier = machine.barrier_spans_cluster
         self._wordings = _MUON_FINDINGS if machine.is_muon else _FINDINGS
         self._seen: set[object] = set()
         self._lines = cache(self._find_lines)
@@ -251,7 +254,7 @@ class Findings:
             "access": accesses[-1].access,
             "where": "" if address is None else self._describe_address(address, array),
             "row": address,
-            "ordering": _missing_order(accesses),
+            "ordering": self._missing_order(accesses),
         }
         cause = wording.cause.format(**values) + "".join(f"\n    {self._describe(a)}" for a in accesses)
         reports.append(
@@ -335,14 +338,22 @@ class Findings:
             f" (the stack of thread {thread})" if 0 <= thread < self._threads else ""
         )
 
-
-def _missing_order(accesses: list[SeenAccess]) -> str:
-    if accesses[0].unit and accesses[-1].unit:
-        return "wait for the first command to end before sending the second"
-    if accesses[0].unit:
-        return (
-            f"wait for {accesses[0].unit} first, then pass a barrier if another warp makes the second access"
-        )
-    if accesses[-1].unit:
-        return "put a fence after the first access, then a barrier if another warp sends the command"
-    return "put a fence and a barrier between them (simt_barrier), or a fence and a flag that is polled"
+    def _missing_order(self, accesses: list[SeenAccess]) -> str:
+        first, last = accesses[0], accesses[-1]
+        in_python = any(file.endswith(".py") for file, _ in self._lines(last.pc))
+        together = self._cluster_cores if self._has_cluster_barrier else 1
+        if first.core // together != last.core // together:
+            if in_python:
+                return f"blocks have no order: {_BLOCKS_APART}"
+            return "simt_barrier does not span these cores: give each its own data, or use a later launch"
+        if in_python and (first.unit or last.unit):
+            return "call async_wait() before the event's signal that hands the tile to another warp group"
+        if in_python:
+            return "put barrier() between them, or an event if they are in two warp groups"
+        if first.unit and last.unit:
+            return "wait for the first command to end before sending the second"
+        if first.unit:
+            return f"wait for {first.unit} first, then pass a barrier if another warp makes the second access"
+        if last.unit:
+            return "put a fence after the first access, then a barrier if another warp sends the command"
+        return "put a fence and a barrier between them (simt_barrier), or a fence and a flag that is polled"

@@ -62,6 +62,9 @@ class Builder:
         self.dump_names: set[str] = set()  # with those that are compiled out
         # In a tile operation's formula, the elements of expressions that are in scope. Otherwise None.
         self.elements: dict[Hashable, Value] | None = None
+        self.scopes = (object(),)  # one for each run-time branch, loop or formula around this point
+        self.run_time_loops = 0
+        self.replaced: frozenset[object] = frozenset()  # tile expressions whose `+=` made new ones
         self._made = 0
 
     @property
@@ -99,7 +102,8 @@ class Builder:
     def aside(self, spread: Spread = Spread.BLOCK) -> Iterator[list[Statement]]:
         """Collect statements instead of adding them, for a scope of their own."""
         elements = None if self.elements is None else dict(self.elements)
-        with self.setting(statements=[], spread=max(self.spread, spread), elements=elements):
+        scopes = (*self.scopes, object())
+        with self.setting(statements=[], spread=max(self.spread, spread), elements=elements, scopes=scopes):
             yield self.statements
 
     @contextmanager

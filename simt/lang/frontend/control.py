@@ -81,13 +81,15 @@ def branch(
                 name: as_run_time(scope.variables[name], before.get(name)) for name in changed
             }
         return
-    arms, ends = [], []
+    arms, ends, replaced, by_arms = [], [], out.replaced, out.replaced
     for arm in (then, otherwise):
-        scope.variables = dict(before)
+        scope.variables, out.replaced = dict(before), replaced
         with out.aside(condition.spread) as statements:
             arm()
         arms.append(statements)
         ends.append(scope.variables)
+        by_arms |= out.replaced
+    out.replaced = by_arms
     changes: tuple[list[tuple[Scalar, Value]], ...] = ([], [])
 
     def merge(name: str, old: object, a: object, b: object) -> object:
@@ -159,7 +161,7 @@ class Loop:
             with out.aside() as declarations:
                 start = {name: self._enter((name,), value) for name, value in self._scope.variables.items()}
             self._scope.variables = dict(start)
-            with out.aside(self._spread) as testing:
+            with out.aside(self._spread) as testing, out.setting(run_time_loops=out.run_time_loops + 1):
                 condition = test()
                 with out.aside() as statements:
                     body()
@@ -219,7 +221,7 @@ class Loop:
         return updates
 
 
-def refuse_unset(name: str, value: object) -> Any:
+def refuse_unset(name: str, value: object) -> object:
     if isinstance(value, Unset):
         raise SimtError(f"{name} {value.reason}", cure=value.cure)
     return value

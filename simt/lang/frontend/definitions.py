@@ -45,3 +45,16 @@ def definition_of(code: CodeType) -> ast.FunctionDef | ast.Lambda:
         cure = "write it with a plain `def`, and import its file again after changing it"
         raise SimtError(f"the definition of '{code.co_name}' cannot be told from its file", cure=cure)
     return found[0]
+
+
+@lru_cache(maxsize=256)
+def local_names(function: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
+    """Those that it assigns to."""
+    names, waiting = set(), list(ast.iter_child_nodes(function))
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif not isinstance(node, ast.FunctionDef | ast.Lambda | ast.comprehension):
+            waiting += ast.iter_child_nodes(node)
+    return frozenset(names)

@@ -3,7 +3,7 @@
 import ast
 import inspect
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -13,21 +13,21 @@ from typing import Any, TypeGuard
 from simt.lang.frontend import gathers, messages
 from simt.lang.frontend.builder import PRIMITIVES, builder
 from simt.lang.frontend.control import CALLED, LOOPING, RESULT, RUNNING, Arm, Variables, branch, refuse_unset
-from simt.lang.frontend.definitions import definition_of, is_library
+from simt.lang.frontend.definitions import definition_of, is_library, local_names
 from simt.lang.frontend.expressions import (
     OPERATORS,
     Evaluator,
-    constant_items,
     has_run_time_part,
     operate,
     truth,
     unsupported,
 )
+from simt.lang.frontend.iterators import OneShot, constant_items, unchanged
 from simt.lang.frontend.lists import refuse_shared
 from simt.lang.frontend.loops import Range, run_group, run_loop
 from simt.lang.frontend.numbers import RunTime, Settled, held, is_number, value_of
 from simt.lang.frontend.selections import describe
-from simt.lang.frontend.tiles import ElementType, Tile, View, f32, i32
+from simt.lang.frontend.tiles import ElementType, Expression, Tile, View, f32, i32
 from simt.lang.ir.places import Place
 from simt.lang.ir.statements import WarpGroup
 from simt.lang.ir.values import Operator, Scalar, plain
@@ -60,11 +60,21 @@ _ARITHMETIC: dict[object, Callable[..., object]] = {
     int: _python_int,
     bool: truth,
 }
+_LAZY = (zip, enumerate, iter, next)  # which take an iterator's items one at a time
 _FOR_RUN_TIME: dict[object, Callable[..., object]] = {
     **_ARITHMETIC,
     range: Range.of,
-    **{function: function for function in (len, zip, enumerate, reversed, list, tuple, slice)},
+    **{function: function for function in (len, reversed, list, tuple, slice, partial, *_LAZY)},
 }
+
+
+def _drained(argument: object) -> object:
+    """Only its items tell whether an iterator holds run-time values."""
+    if not isinstance(argument, OneShot) or argument.is_constant:
+        return argument
+    items = list(constant_items(argument))
+    argument.abandon()
+    return items
 
 
 def _are_numbers(value: object) -> bool:
@@ -82,7 +92,7 @@ class Function:
     node: ast.FunctionDef | ast.Lambda
     file: str
     signature: inspect.Signature
-    outer: Callable[[], Mapping[str, Any]]
+    outer: Callable[[], Mapping[str, object]]
 
     @classmethod
     def of(cls, function: FunctionType) -> "Function":
@@ -92,7 +102,7 @@ class Function:
         signature = inspect.signature(function, follow_wrapped=False)
         return cls(definition_of(code), code.co_filename, signature, lambda: names)
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+    def __call__(self, *arguments: object, **keywords: object) -> object:
         out = builder()
         if len(out.places) > _MAX_CALL_DEPTH:
             raise SimtError("calls nest too deeply: each is inlined", cure="turn the recursion into a loop")
@@ -100,6 +110,7 @@ class Function:
         bound.apply_defaults()
         variables = {name: held(value, name) for name, value in bound.arguments.items()}
         frame = Interpreter(variables | {RUNNING: True, LOOPING: True, CALLED: True}, self)
+        frame.local_names = local_names(self.node)
         with out.setting(places=[*out.places, Place(self.file, self.node.lineno)], target=""):
             if isinstance(self.node, ast.Lambda):
                 return frame.value(self.node.body)
@@ -125,14 +136,24 @@ def _is_interpreted(function: object) -> TypeGuard[FunctionType]:
     return isinstance(function, FunctionType) and function not in PRIMITIVES and not is_library(function)
 
 
-def frozen(function: Any) -> Callable[..., Any]:
-    """`function` for calling later, with the variables around it as they are now."""
-    if _is_interpreted(function):
-        return Function.of(function)
+def frozen(function: Callable[..., object]) -> Callable[..., object]:
+    """`function` for calling later, with the variables around it, and around its helpers, as they are now."""
+    copies: dict[int, Function] = {}
+
+    def freeze(inner: Function) -> Function:
+        if id(inner) not in copies:
+            names = dict(inner.outer())
+            copies[id(inner)] = replace(inner, outer=lambda: names)
+            names |= {name: freeze(each) for name, each in names.items() if isinstance(each, Function)}
+        return copies[id(inner)]
+
     if isinstance(function, Function):
-        names = dict(function.outer())
-        return replace(function, outer=lambda: names)
-    return function  # type: ignore[no-any-return]
+        return freeze(function)
+    if isinstance(function, MethodType):
+        return partial(frozen(function.__func__), function.__self__)
+    if isinstance(function, partial):
+        return partial(frozen(function.func), *function.args, **function.keywords)
+    return Function.of(function) if _is_interpreted(function) else function
 
 
 class Interpreter(Evaluator):
@@ -141,7 +162,17 @@ class Interpreter(Evaluator):
         self._function = function
         self._arguments = list(variables.values())
 
+    def inner(self) -> "Interpreter":
+        return Interpreter({}, replace(self._function, outer=self._visible))
+
+    def _visible(self) -> Mapping[str, object]:
+        return ChainMap(self.variables, self.outer())  # type: ignore[arg-type]
+
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        if isinstance(function, partial):
+            return self.call(function.func, [*function.args, *arguments], function.keywords | keywords)
+        if not isinstance(function, Function | type) and _is_interpreted(type(function).__call__):
+            function = function.__call__
         if isinstance(function, MethodType):
             function, arguments = function.__func__, [function.__self__, *arguments]
         if _is_interpreted(function):
@@ -152,14 +183,23 @@ class Interpreter(Evaluator):
         is_ours = isinstance(function, Function | ElementType) or (
             isinstance(function, FunctionType) and function in PRIMITIVES
         )
-        if not is_ours and has_run_time_part([*arguments, *keywords.values()]):
+        if not any(function is each for each in _LAZY):
+            arguments = [_drained(each) for each in arguments]
+        if is_ours:
+            return function(*arguments, **keywords)
+        given = [*arguments, *keywords.values()]
+        if is_run_time := has_run_time_part(given):
             if function not in _FOR_RUN_TIME:
                 cure = "use the functions of simt.lang, or write it as a Python function of those"
                 raise SimtError(f"{name}() cannot take run-time values", cure=cure)
             function = _FOR_RUN_TIME[function]
         elif any(function is each for each in _ARITHMETIC) and _are_numbers(arguments) and not keywords:
             function = _ARITHMETIC[function]
-        return function(*arguments, **keywords)
+        owner = getattr(function, "__self__", None)
+        with unchanged(name, () if is_run_time or has_run_time_part(owner) else (owner, *given)):
+            result = function(*arguments, **keywords)
+        is_new_iterator = isinstance(result, Iterator) and not isinstance(result, OneShot)
+        return OneShot(result, is_constant=not is_run_time) if is_new_iterator else result
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
         for position, statement in enumerate(statements):
@@ -193,7 +233,7 @@ class Interpreter(Evaluator):
                 cause = f"{type(error).__name__}: {error}"
                 raise SimtError(cause, str(out.place), "correct the kernel at that line") from error
 
-    def bind(self, target: ast.expr, value: Any) -> None:
+    def bind(self, target: ast.expr, value: object) -> None:
         if isinstance(target, ast.Name):
             self.variables[target.id] = held(value, target.id)
         elif isinstance(target, ast.Tuple | ast.List):
@@ -209,7 +249,7 @@ class Interpreter(Evaluator):
         else:
             unsupported(target)
 
-    def _store(self, target: ast.Subscript, container: Any, key: Any, value: Any) -> None:
+    def _store(self, target: ast.Subscript, container: object, key: Any, value: object) -> None:
         if isinstance(container, Tile):
             gathers.write(container, key, value)
             return
@@ -229,10 +269,10 @@ class Interpreter(Evaluator):
         items[key] = held(value, name)
         self.bind(target.value, items)
 
-    def _refuse_shared(self, node: ast.expr, value: Any) -> None:
+    def _refuse_shared(self, node: ast.expr, value: object) -> None:
         refuse_shared(ast.unparse(node), value, (self.variables, self._arguments, *self.outer().values()))
 
-    def _named_value(self, target: ast.expr, node: ast.expr) -> Any:
+    def _named_value(self, target: ast.expr, node: ast.expr) -> object:
         """The value of `node`. A shared tile made on the way takes the target's name."""
         if (
             isinstance(target, ast.Tuple)
@@ -258,9 +298,11 @@ class Interpreter(Evaluator):
             container, key = self.value(target.value), self.value(target.slice)
             old = gathers.read(container, key) if isinstance(container, Tile) else container[key]
         else:
-            old = self.value(target)
+            container, old = None, self.value(target)
         self._refuse_shared(target, old)
         new = operate(name, old, self.value(node.value))
+        if isinstance(old, Expression) and not isinstance(container, Tile):
+            old.retire()
         if isinstance(old, View):
             old[...] = new
         elif isinstance(target, ast.Subscript):
@@ -323,8 +365,10 @@ class Interpreter(Evaluator):
             raise SimtError(
                 "a kernel's `with` takes stage() or warp_group(), and no `as`", cure="use one of them"
             )
-        with manager:
-            return self._with(node, position + 1)
+        manager.__enter__()
+        self._with(node, position + 1)
+        manager.__exit__(None, None, None)  # it never sees a refusal, which it could swallow
+        return None
 
     def _lambda(self, node: ast.Lambda | ast.FunctionDef) -> Function:
         spec, kinds = node.args, inspect.Parameter
@@ -340,13 +384,7 @@ class Interpreter(Evaluator):
             )
             for each, default in zip((*positional, *spec.kwonlyargs), defaults, strict=True)
         ]
-
-        comprehensions = self.comprehensions
-
-        def outer() -> Mapping[str, Any]:
-            return ChainMap(*comprehensions, self.variables, self.outer())  # type: ignore[arg-type]
-
-        return Function(node, self._function.file, inspect.Signature(parameters), outer)
+        return Function(node, self._function.file, inspect.Signature(parameters), self._visible)
 
     def _functiondef(self, node: ast.FunctionDef) -> None:
         self.variables[node.name] = self._lambda(node)

@@ -1,14 +1,17 @@
-"""A store into a list makes a new one, which only one name gets, so a list with others must not change."""
+"""A store into a list, or its `+=`, makes a new one, which only one name gets. So it must have no others."""
 
 from collections.abc import Iterable
+
+import numpy as np
 
 from simt.lang.frontend.builder import builder
 from simt.support.errors import SimtError
 
+_CHANGING = (list, dict, set, np.ndarray)
 _DEEPEST = 6  # a host's containers may hold themselves
 
 
-def references(wanted: list[object], holders: Iterable[object], depth: int = _DEEPEST) -> int:
+def references(wanted: object, holders: Iterable[object], depth: int = _DEEPEST) -> int:
     count = 0
     for each in holders:
         if each is wanted:
@@ -19,15 +22,18 @@ def references(wanted: list[object], holders: Iterable[object], depth: int = _DE
 
 
 def is_shared(value: object, holders: Iterable[object] = ()) -> bool:
-    return isinstance(value, list) and (id(value) in builder().shared_lists or references(value, holders) > 1)
+    if isinstance(value, np.ndarray) and value.base is not None:
+        return True
+    is_known = id(value) in builder().shared_lists
+    return isinstance(value, _CHANGING) and (is_known or references(value, holders) > 1)
 
 
 def mark_shared(*values: object) -> None:
     """For lists whose other names cannot be seen, as when a run-time `if` or loop gave them."""
-    builder().shared_lists |= {id(value): value for value in values if isinstance(value, list)}
+    builder().shared_lists |= {id(value): value for value in values if isinstance(value, _CHANGING)}
 
 
 def refuse_shared(name: str, value: object, holders: Iterable[object]) -> None:
     if is_shared(value, holders):
-        cause = f"a kernel cannot change the list `{name}`, which may have another name too"
+        cause = f"a kernel cannot change the {type(value).__name__} `{name}`, which may have another name too"
         raise SimtError(cause, cure="give it one name, or copy it: `b = list(a)`")

@@ -2,12 +2,14 @@
 
 import ast
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NoReturn
 
 from simt.lang.frontend.builder import Trip, builder
 from simt.lang.frontend.control import CALLED, LOOPING, RUNNING, Arm, Loop, Scope, as_run_time, branch
-from simt.lang.frontend.expressions import Evaluator, constant_items, truth
+from simt.lang.frontend.expressions import Evaluator, truth
+from simt.lang.frontend.iterators import OneShot, constant_items
 from simt.lang.frontend.numbers import Number, at_run_time, is_number, value_of
 from simt.lang.ir.arithmetic import apply, both, held_as, select
 from simt.lang.ir.integers import assumed, floor_divide
@@ -53,6 +55,9 @@ class Range:
             raise SimtError("the step of a range cannot be 0", cure="give another step")
         return result
 
+    def __bool__(self) -> NoReturn:
+        raise SimtError("a run-time range is only for a `for` statement", cure="compare its bounds")
+
     def has_not_passed(self, value: Value) -> Value:
         rises, falls = apply(Operator.GT, self.step, 0), apply(Operator.LT, self.step, 0)
         below, above = apply(Operator.LT, value, self.stop), apply(Operator.GT, value, self.stop)
@@ -88,7 +93,7 @@ def run_loop(frame: Evaluator, node: ast.For | ast.While) -> None:
     elif isinstance(iterable, range | Range):
         _range(frame, node, Range.of(iterable.start, iterable.stop, iterable.step))
     else:
-        _unrolled(frame, node, list(constant_items(iterable)))
+        _unrolled(frame, node, iterable)
     frame.variables[RUNNING] = frame.variables[LOOPING] = frame.variables[CALLED]
 
 
@@ -103,21 +108,57 @@ def _trip(frame: Evaluator, node: ast.For | ast.While, trips: list[Trip]) -> Non
     frame.variables[RUNNING] = True
 
 
-def _unrolled(frame: Evaluator, node: ast.For, items: list[object]) -> None:
-    out = builder()
-    for number, item in enumerate(items):
+def _lists_in(node: ast.expr, *, is_reversed: bool = False) -> Iterator[tuple[str, bool]]:
+    """The names whose items a loop over `node` takes as it goes."""
+    if isinstance(node, ast.Name):
+        yield node.id, is_reversed
+    elif isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in ("zip", "enumerate", "reversed"):
+        for each in node.args:
+            yield from _lists_in(each, is_reversed=name == "reversed")
+
+
+def _changed_in_place(node: ast.For) -> set[str]:
+    targets: list[ast.expr] = [each.target for each in ast.walk(node) if isinstance(each, ast.AugAssign)]
+    targets += [
+        each.value
+        for each in ast.walk(node)
+        if isinstance(each, ast.Subscript) and isinstance(each.ctx, ast.Store)
+    ]
+    return {each.id for each in targets if isinstance(each, ast.Name)}
+
+
+def _unrolled(frame: Evaluator, node: ast.For, iterable: object) -> None:
+    out, changed = builder(), _changed_in_place(node)
+    watched = {key: frame.variables.get(key[0]) for key in _lists_in(node.iter) if key[0] in changed}
+    # A generator's items may depend on what earlier trips have done.
+    is_lazy = isinstance(iterable, OneShot) and iterable.is_generator
+    items = None if is_lazy else list(constant_items(iterable))
+    for number, item in enumerate(constant_items(iterable) if items is None else items):
+        for (name, is_reversed), old in watched.items():
+            now, at = frame.variables.get(name), ~number if is_reversed else number
+            if (
+                isinstance(old, list)
+                and isinstance(now, list)
+                and (len(now) != len(old) or now[at] is not old[at])
+            ):
+                cause = f"the loop changes an item of `{name}` that it has yet to reach"
+                raise SimtError(cause, cure=f"loop over unrolled(len({name})), and index the list")
 
         def trip(number: int = number, item: object = item) -> None:
             frame.variables[RUNNING] = True
             frame.bind(node.target, item)
-            here = Trip(lambda wanted: wanted == number, lambda: number == len(items) - 1)
+            here = Trip(lambda wanted: wanted == number, lambda: items is None or number == len(items) - 1)
             with out.setting(trips=[*out.trips, here]):
                 frame.run(node.body)
 
         if isinstance(looping := frame.variables[LOOPING], Scalar):
             frame.when(looping, LOOPING, trip)
-        elif looping:
+        else:
             trip()
+        if frame.variables[LOOPING] is False:
+            break
+    if isinstance(iterable, OneShot) and frame.variables[LOOPING] is not True:
+        iterable.abandon()
 
 
 def counted(

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from simt.lang.frontend.builder import builder, primitive
 from simt.lang.frontend.numbers import Number, at_run_time, computed, is_number, value_of
@@ -21,8 +21,9 @@ from simt.lang.frontend.selections import (
 )
 from simt.lang.ir.arithmetic import apply, convert, held_as, named
 from simt.lang.ir.buffers import DTYPE_OF_KIND, DTYPES, Buffer, BufferRole, DType, Source, load
-from simt.lang.ir.elements import reads_of
+from simt.lang.ir.elements import outer_values, reads_of
 from simt.lang.ir.statements import (
+    Formula,
     Let,
     MatrixProduct,
     Reduction,
@@ -65,7 +66,7 @@ class ElementType:
     dtype: DType
 
     @primitive
-    def __call__(self, value: object) -> Any:
+    def __call__(self, value: object) -> "Tile | Number":
         dtype = self.dtype
         if dtype.kind != "f32":
             return elementwise(lambda x: typed(held_as(x, dtype.kind)), value)
@@ -238,6 +239,7 @@ class Expression(Tile):
     ) -> None:
         self.shape, self.kind, self.fold, self._element = shape, kind, fold, element
         self._versions: dict[Buffer, int] = {}
+        self._memories: frozenset[object] = frozenset({object()})  # what NumPy would keep it in
         for operand in operands:
             check_fresh(operand)
             self._versions |= operand.versions()
@@ -248,6 +250,26 @@ class Expression(Tile):
 
     def versions(self) -> dict[Buffer, int]:
         return self._versions
+
+    def share_with(self, *others: object) -> None:
+        """In NumPy, it would be one of these, or a view of one."""
+        for other in others:
+            if isinstance(other, Expression | View):
+                self._memories |= other._memories if isinstance(other, Expression) else {other.buffer}
+
+    def retire(self) -> None:
+        """NumPy's `+=` would change it under all its names, but here only one gets the result."""
+        if any(isinstance(each, Buffer) for each in self._memories):
+            cause = "this tile was chosen at run time, so it cannot be changed in place"
+            raise SimtError(cause, cure="change each tile in its own side of an `if`")
+        builder().replaced |= self._memories
+
+    def refuse_replaced(self) -> None:
+        if self._memories & builder().replaced:
+            raise SimtError(
+                "this tile expression was changed in place under another name, but it has no memory",
+                cure="use the name that has the result, write `t = t + ...`, or keep it in a shared() tile",
+            )
 
     def at(self, index: Index) -> Value:
         known = builder().elements
@@ -269,7 +291,9 @@ class Expression(Tile):
                 raise SimtError(cause, cure="slice the arrays that the expression is made of")
             return self.at(spot.index)
 
-        return Expression(selection.shape, self.kind, element, (self,))
+        view = Expression(selection.shape, self.kind, element, (self,))
+        view.share_with(self)
+        return view
 
 
 def folded(shape: tuple[int, ...], kind: NumberKind, fold: Fold, operands: Iterable[Tile]) -> Expression:
@@ -335,7 +359,7 @@ def elementwise(function: Callable[..., Value], *operands: object) -> Tile | Num
     return Expression(shape, kind_of(function(*samples)), element, parts, fold)
 
 
-def each_element(name: Operator, *operands: object) -> Any:
+def each_element(name: Operator, *operands: object) -> Tile | Number:
     return elementwise(partial(apply, name), *operands)
 
 
@@ -365,6 +389,7 @@ def assign(target: View, value: object) -> None:
     operation = TileAssign(
         window, element, source.fold(index) if source.fold else None, out.group, place=out.place
     )
+    check_same_in_all_threads(*outer_values(*operation.formulas(), Formula((), window.spot.inside)))
     if any(_may_overwrite(window, *read) for read in reads_of(*operation.formulas())):
         assign(target, stored(source))
     else:

@@ -16,11 +16,13 @@ from simt.lang.ir.kernel import BlockShape, KernelIr
 from simt.lang.ir.places import Place
 from simt.lang.passes.accumulators import hold_accumulators
 from simt.lang.passes.barriers import insert_barriers
+from simt.lang.passes.coherence import evict_stale_lines
 from simt.lang.passes.distribution import distribute
 from simt.lang.passes.layouts import place_tiles
 from simt.lang.passes.mapping import map_operations
 from simt.lang.passes.reuse import reuse_products
 from simt.lang.passes.unit import command_unit
+from simt.lang.passes.waits import insert_waits
 from simt.launch.job import JobRequest
 from simt.launch.options import Reconverge
 from simt.program import Program, program_from_elf
@@ -32,7 +34,15 @@ FLAGS = (
     # Or constants are hoisted over the tensor instructions, which take every float register, and are spilled.
     *("-mllvm", "-disable-machine-licm"),
 )
-_PLANNING = (reuse_products, place_tiles, map_operations, hold_accumulators, insert_barriers)
+_PLANNING = (
+    reuse_products,
+    place_tiles,
+    map_operations,
+    hold_accumulators,
+    insert_waits,
+    insert_barriers,
+    evict_stale_lines,
+)
 _LOWERING = (command_unit, distribute)
 
 

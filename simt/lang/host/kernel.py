@@ -120,6 +120,7 @@ class PythonKernel(Kernel):
             generated=translation.cpp.text(for_reader),
             intermediate=listing(out),
             notes=fallback_notes(out),
+            orders={each.address: each.byte_order for each in out.placements.values() if not each.is_plain},
             build_marked=translation.marked_build(request),
             sources={Path(file).name: "".join(linecache.getlines(file)) for file in translation.cpp.files},
         )
@@ -163,10 +164,11 @@ class PythonKernel(Kernel):
             shape = spec.shape(params) if values is None else values.shape
             is_input = isinstance(declared, In) and not isinstance(declared, InOut)
             role, dtype = BufferRole.INPUT if is_input else BufferRole.OUTPUT, DTYPES[dtype_name(spec.dtype)]
-            buffer, size = (
-                Buffer(name, dtype, shape, role, self._place, address),
-                math.prod(shape) * dtype.size,
+            is_finite = (
+                is_input and dtype.size == 2 and values is not None and bool(np.isfinite(values).all())
             )
+            buffer = Buffer(name, dtype, shape, role, self._place, address, is_finite=is_finite)
+            size = math.prod(shape) * dtype.size
             check_size(size, f"array '{name}'", "choose smaller sizes")
             address += (size // _ALIGNMENT + 2) * _ALIGNMENT
             if address > DEBUG_BASE:

@@ -1,5 +1,6 @@
 """Arrays in global and shared memory: element types, layouts, and the value of one element."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -79,6 +80,7 @@ class Buffer:
     layout: str | None = "row"  # None leaves it to its uses
     pad: int = 0  # unused elements after each row, or each column
     original: "Buffer | None" = None  # if this is one under another shape
+    is_finite: bool = False  # a 16-bit input that is known to hold no infinity and no NaN
 
     @property
     def storage(self) -> "Buffer":
@@ -148,6 +150,15 @@ class Placement:
         if self.layout == "accumulator":
             return not (shape[-1] % 8 or shape[-2] % 8 or pad) and size == 4
         return self.layout == "column" or shape[-1] * size % 4 == 0
+
+    @property
+    def is_plain(self) -> bool:
+        return self.layout == "row" and not self.buffer.pad
+
+    def byte_order(self) -> list[int]:
+        """Where each byte of its elements lies, row by row."""
+        size, indices = self.buffer.dtype.size, itertools.product(*map(range, self.buffer.shape))
+        return [start * size + byte for start in map(int, map(self.offset, indices)) for byte in range(size)]
 
     def offset(self, index: Index) -> Value:
         """Where an element lies, in elements from the start."""

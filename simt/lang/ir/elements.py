@@ -1,6 +1,6 @@
 """Reading a tile operation's formulas, and copying them for particular elements, which folds them afresh."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from simt.lang.ir.arithmetic import apply, convert, named, select
@@ -56,15 +56,26 @@ def _values_in(statement: Statement) -> Iterable[Value]:
     return (statement.condition,) if isinstance(statement, If | While) else ()
 
 
-def formula_atoms(*formulas: Formula) -> Iterator[Atom]:
+def _values_of(formulas: Sequence[Formula]) -> list[Value]:
     values = [value for each in formulas for inner in walk(each.statements) for value in _values_in(inner)]
-    return element_atoms([*values, *(each.value for each in formulas)])
+    return [*values, *(each.value for each in formulas)]
+
+
+def formula_atoms(*formulas: Formula) -> Iterator[Atom]:
+    return element_atoms(_values_of(formulas))
 
 
 def reads_of(*formulas: Formula) -> Iterator[tuple[Buffer, Index]]:
     for atom in formula_atoms(*formulas):
         if atom.operator is Operator.LOAD:
             yield source_of(atom).buffer, atom.operands[:-1]
+
+
+def outer_values(*formulas: Formula) -> Iterator[Value]:
+    """What the formulas take from outside the operation."""
+    values = _values_of(formulas)
+    values += [operand for atom in element_atoms(values) for operand in atom.operands]
+    return (scalar_of(atom) for atom in atoms_of(values) if not atom.is_of_element)
 
 
 def axis_along(index: Index, moving: Scalar) -> int | None:

@@ -64,8 +64,12 @@ def async_copy(source: object, *, to: object) -> None:
             async_wait()
         target[...] = origin
 
+    if loads and far.dtype.name != unit.element.dtype and not far.buffer.is_finite:
+        return by_threads()  # the DMA would take a pair of them for an fp32 NaN, and multiply it by 1.0
     # The DMA moves whole rows, from the first on.
-    branch(Scope(), both(_is_inside(far, (0, 0)), _is_inside(far, (0, columns - 1))), by_dma, by_threads)
+    return branch(
+        Scope(), both(_is_inside(far, (0, 0)), _is_inside(far, (0, columns - 1))), by_dma, by_threads
+    )
 
 
 @primitive

@@ -1,7 +1,5 @@
 """Events: counts in shared memory, by which one warp group waits for others without holding them up."""
 
-from typing import Any
-
 from simt.lang.frontend.builder import builder, primitive
 from simt.lang.frontend.numbers import is_number, value_of
 from simt.lang.frontend.selections import describe
@@ -60,7 +58,7 @@ def _named(group: WarpGroup) -> str:
 
 
 @primitive
-def event(*groups: Any) -> Any:
+def event(*groups: WarpGroup) -> Event:
     """An event that these warp groups signal, and that any group may wait for. Its counts start at 0."""
     out = builder()
     if (

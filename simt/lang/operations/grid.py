@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from simt.lang.frontend.builder import builder, primitive
 from simt.lang.frontend.control import LOOPING, Scope
@@ -34,7 +33,7 @@ def _scratch(shape: tuple[int, ...], dtype: DType) -> View:
 
 
 @primitive
-def grid_sum(function: Callable[..., Any], grid: int | Sequence[int], *, to: object) -> None:
+def grid_sum(function: Callable[..., object], grid: int | Sequence[int], *, to: object) -> None:
     """Run `function(i, ...)` as each block of the grid, and set `to` to the sum of what they return."""
     out, sizes = builder(), blocks(*(grid if isinstance(grid, Sequence) else (grid,)))
     if not isinstance(to, View):

@@ -1,7 +1,6 @@
 """The public operations along the rows of a tile. Each is computed at once, into shared memory of its own."""
 
 from functools import partial
-from typing import Any
 
 from simt.lang.frontend.builder import builder, primitive
 from simt.lang.frontend.control import LOOPING, Scope
@@ -10,7 +9,7 @@ from simt.lang.frontend.loops import Range, counted
 from simt.lang.frontend.numbers import at_run_time
 from simt.lang.frontend.selections import fixed_shape
 from simt.lang.frontend.threadwise import share_out
-from simt.lang.frontend.tiles import View, assign, elementwise, stored
+from simt.lang.frontend.tiles import Tile, View, assign, elementwise, stored
 from simt.lang.ir.arithmetic import apply, named, select
 from simt.lang.ir.buffers import DTYPE_OF_KIND
 from simt.lang.ir.values import INT_MAX, INT_MIN, Operator, Value, kind_of
@@ -18,13 +17,13 @@ from simt.lang.operations.tiles import arange
 
 
 @primitive
-def row_max(tile: object) -> Any:
+def row_max(tile: object) -> Tile:
     """The largest element of each row. A NaN loses to any number."""
     return reduce_rows(tile, "row_max", Operator.MAX)
 
 
 @primitive
-def row_sum(tile: object) -> Any:
+def row_sum(tile: object) -> Tile:
     """The sum of each row."""
     return reduce_rows(tile, "row_sum", Operator.ADD)
 
@@ -39,7 +38,7 @@ def _rank(x: Value) -> Value:
 
 
 @primitive
-def row_min(tile: object) -> Any:
+def row_min(tile: object) -> Tile:
     """The smallest element of each row, or NaN if it has one."""
     matrix = as_matrix(tile, "row_min")
     if matrix.kind != "f32":
@@ -50,7 +49,7 @@ def row_min(tile: object) -> Any:
 
 
 @primitive
-def row_argmax(tile: object) -> Any:
+def row_argmax(tile: object) -> Tile:
     """The column of each row's largest element: the first of equal ones, or the first NaN."""
     matrix = as_matrix(tile, "row_argmax")
     columns = fixed_shape(matrix)[1]
@@ -79,7 +78,7 @@ def _accumulate(sums: View, row: Value) -> None:
 
 
 @primitive
-def row_cumsum(tile: object) -> Any:
+def row_cumsum(tile: object) -> Tile:
     """Each element plus all before it in its row. They are added from left to right, as NumPy does."""
     matrix = as_matrix(tile, "row_cumsum")
     shape, dtype = fixed_shape(matrix), DTYPE_OF_KIND[kind_of(neutral(Operator.ADD, matrix))]

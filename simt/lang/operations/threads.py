@@ -5,11 +5,11 @@ from functools import partial, reduce
 from typing import Any
 
 from simt.lang.frontend.builder import ACTIVE, builder, primitive
-from simt.lang.frontend.expressions import MAX_UNROLLED, operate
+from simt.lang.frontend.iterators import MAX_UNROLLED
 from simt.lang.frontend.loops import Grid
 from simt.lang.frontend.numbers import Number, at_run_time, computed, is_number, value_of
 from simt.lang.frontend.selections import describe
-from simt.lang.frontend.tiles import View, elementwise, i32
+from simt.lang.frontend.tiles import View, elementwise
 from simt.lang.ir.arithmetic import apply, convert
 from simt.lang.ir.buffers import F32, I32, BufferRole
 from simt.lang.ir.statements import Label, Routine, WarpGroup
@@ -18,7 +18,7 @@ from simt.support.errors import SimtError
 
 
 @primitive
-def blocks(*sizes: int) -> Any:
+def blocks(*sizes: int) -> Grid:
     """`for i, j in blocks(m, n)` runs its body once for each block of a grid, on whichever cluster is due."""
     grid = tuple(map(operator.index, sizes))
     if not grid or min(grid) < 1 or reduce(operator.mul, grid) > INT_MAX // 2:
@@ -27,7 +27,7 @@ def blocks(*sizes: int) -> Any:
 
 
 @primitive
-def unrolled(*bounds: int) -> Any:
+def unrolled(*bounds: int) -> tuple[int, ...]:
     """As `range`, but the loop is unrolled, so that its variable is a constant."""
     values = range(*bounds)
     if len(values) > MAX_UNROLLED:
@@ -50,19 +50,19 @@ def cdiv(a: Any, b: Any) -> Any:
 
 
 @primitive
-def thread_id() -> Any:
+def thread_id() -> Number:
     """This thread's number in its block, or in its warp group."""
     return at_run_time(builder().thread)
 
 
 @primitive
-def lane_id() -> Any:
+def lane_id() -> Number:
     """This thread's number in its warp."""
     return at_run_time(apply(Operator.MOD, builder().thread, builder().block.lanes))
 
 
 @primitive
-def warp_id() -> Any:
+def warp_id() -> Number:
     """This warp's number in its block, or in its warp group. Consecutive warps are on different cores."""
     return at_run_time(builder().warp)
 
@@ -111,7 +111,7 @@ def grid_barrier() -> None:
 
 
 @primitive
-def warp_group(first: int, count: int) -> Any:
+def warp_group(first: int, count: int) -> WarpGroup:
     """`with warp_group(first, count)` gives its body to those warps alone; the others go straight on."""
     out, first, count = builder(), operator.index(first), operator.index(count)
     cores, warps = out.block.cores, out.block.group.warps
@@ -157,20 +157,26 @@ def _exchange(value: Number, lanes: list[Number], what: str) -> list[Number]:
 
 
 @primitive
-def warp_broadcast(value: Any, lane: Any) -> Any:
+def warp_broadcast(value: Number, lane: Number) -> Number:
     """What `value` is in one lane of this warp. Each lane may name another."""
     return _exchange(value, [lane], "warp_broadcast")[0]
 
 
 @primitive
-def warp_sum(value: Any) -> Any:
+def warp_sum(value: Number) -> Number:
     """The sum over the warp's lanes, in every lane."""
     if is_number(value) and kind_of(value_of(value)) in ("i8", "u8"):
-        value = i32(value)
-    return reduce(partial(operate, Operator.ADD), _exchange(value, list(range(num_lanes())), "warp_sum"))
+        value = computed(lambda x: convert(x, "i32"), value)
+    return reduce(
+        partial(computed, partial(apply, Operator.ADD)),
+        _exchange(value, list(range(num_lanes())), "warp_sum"),
+    )
 
 
 @primitive
-def warp_max(value: Any) -> Any:
+def warp_max(value: Number) -> Number:
     """The maximum over the warp's lanes, in every lane."""
-    return reduce(partial(operate, Operator.MAX), _exchange(value, list(range(num_lanes())), "warp_max"))
+    return reduce(
+        partial(computed, partial(apply, Operator.MAX)),
+        _exchange(value, list(range(num_lanes())), "warp_max"),
+    )

@@ -2,16 +2,16 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from simt.lang.frontend.builder import builder, primitive
 from simt.lang.frontend.folds import as_tile
 from simt.lang.frontend.interpreter import frozen
-from simt.lang.frontend.numbers import at_run_time, is_number, value_of
+from simt.lang.frontend.numbers import Number, at_run_time, is_number, value_of
 from simt.lang.frontend.selections import describe, shape_text
 from simt.lang.frontend.tiles import (
     ElementType,
     Expression,
+    Tile,
     View,
     dtype_named,
     each_element,
@@ -36,7 +36,7 @@ def _sizes(shape: int | Sequence[int]) -> tuple[int, ...]:
 @primitive
 def shared(
     shape: int | Sequence[int], dtype: ElementType | str = f32, *, layout: str | None = None, pad: int = 0
-) -> Any:
+) -> View:
     """An unwritten tile in the block's shared memory. With no `layout`, it gets one to suit its uses."""
     out, sizes = builder(), _sizes(shape)
     if layout is not None and layout not in LAYOUTS:
@@ -60,13 +60,13 @@ def copy(source: object, *, to: object) -> None:
 
 
 @primitive
-def arange(size: int) -> Any:
+def arange(size: int) -> Tile:
     """The vector 0, 1, ..., size - 1."""
     return Expression(_sizes((size,)), "i32", lambda index: index[0])
 
 
 @primitive
-def from_function(function: Callable[..., Any], shape: int | Sequence[int]) -> Any:
+def from_function(function: Callable[..., object], shape: int | Sequence[int]) -> Tile:
     """The tile whose element [i, j] is `function(i, j)`, which may index arrays."""
     sizes, element = _sizes(shape), frozen(function)
 
@@ -84,79 +84,79 @@ def from_function(function: Callable[..., Any], shape: int | Sequence[int]) -> A
 
 
 @primitive
-def where(condition: object, if_true: object, if_false: object) -> Any:
+def where(condition: object, if_true: object, if_false: object) -> Tile | Number:
     """One of two values, without a branch. Both are computed."""
     return elementwise(select, condition, if_true, if_false)
 
 
 @primitive
-def maximum(a: object, b: object) -> Any:
+def maximum(a: object, b: object) -> Tile | Number:
     """The larger of two values. A NaN loses to any number."""
     return each_element(Operator.MAX, a, b)
 
 
 @primitive
-def minimum(a: object, b: object) -> Any:
+def minimum(a: object, b: object) -> Tile | Number:
     """The smaller of two values. A NaN loses to any number."""
     return each_element(Operator.MIN, a, b)
 
 
 @primitive
-def exp(x: object) -> Any:
+def exp(x: object) -> Tile | Number:
     """e to the power x, within 1.5 ulp."""
     return each_element(Operator.EXP, x)
 
 
 @primitive
-def exp2(x: object, *, fast: bool = False) -> Any:
+def exp2(x: object, *, fast: bool = False) -> Tile | Number:
     """2 to the power x, within 2.5 ulp. The `fast` one needs x <= 127, and is 0 below -126.5."""
     return each_element(Operator.FAST_EXP2 if fast else Operator.EXP2, x)
 
 
 @primitive
-def log(x: object) -> Any:
+def log(x: object) -> Tile | Number:
     """The natural logarithm, within 1.5 ulp."""
     return each_element(Operator.LOG, x)
 
 
 @primitive
-def sqrt(x: object) -> Any:
+def sqrt(x: object) -> Tile | Number:
     """The square root, as the machine's divider gives it."""
     return each_element(Operator.SQRT, x)
 
 
 @primitive
-def rsqrt(x: object) -> Any:
+def rsqrt(x: object) -> Tile | Number:
     """1 / sqrt(x), within 1.5 ulp."""
     return each_element(Operator.RSQRT, x)
 
 
 @primitive
-def sin(x: object) -> Any:
+def sin(x: object) -> Tile | Number:
     """The sine, within 2 ulp for |x| up to 1e5."""
     return each_element(Operator.SIN, x)
 
 
 @primitive
-def cos(x: object) -> Any:
+def cos(x: object) -> Tile | Number:
     """The cosine, within 2 ulp for |x| up to 1e5."""
     return each_element(Operator.COS, x)
 
 
 @primitive
-def log2(x: object) -> Any:
+def log2(x: object) -> Tile | Number:
     """The logarithm to base 2, within 2 ulp."""
     return each_element(Operator.LOG2, x)
 
 
 @primitive
-def tanh(x: object) -> Any:
+def tanh(x: object) -> Tile | Number:
     """The hyperbolic tangent, within 3.25 ulp."""
     return each_element(Operator.TANH, x)
 
 
 @primitive
-def erf(x: object) -> Any:
+def erf(x: object) -> Tile | Number:
     """The error function, within 1.5 ulp."""
     return each_element(Operator.ERF, x)
 
@@ -172,25 +172,25 @@ def _sigmoid(x: Value) -> Value:
 
 
 @primitive
-def sigmoid(x: object) -> Any:
+def sigmoid(x: object) -> Tile | Number:
     """1 / (1 + exp(-x))."""
     return elementwise(_sigmoid, x)
 
 
 @primitive
-def floor(x: object) -> Any:
+def floor(x: object) -> Tile | Number:
     """The largest whole number that is at most x, in the type of x."""
     return elementwise(lambda each: apply(Operator.FLOOR, each) if kind_of(each) == "f32" else each, x)
 
 
 @primitive
-def ceil(x: object) -> Any:
+def ceil(x: object) -> Tile | Number:
     """The smallest whole number that is at least x, in the type of x."""
     return elementwise(lambda each: apply(Operator.CEIL, each) if kind_of(each) == "f32" else each, x)
 
 
 @primitive
-def bitcast(x: object, dtype: ElementType | str) -> Any:
+def bitcast(x: object, dtype: ElementType | str) -> Tile | Number:
     """The same bits as another type of the same size."""
     wanted = dtype_named(dtype)
 

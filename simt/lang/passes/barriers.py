@@ -8,18 +8,16 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from simt.lang.ir.buffers import Buffer, BufferRole, source_of
-from simt.lang.ir.elements import reads_of
+from simt.lang.ir.accesses import own_accesses
+from simt.lang.ir.buffers import Buffer, BufferRole
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.statements import (
     Await,
     Barrier,
     Body,
     If,
-    Let,
     Signal,
     Statement,
-    Store,
     TileAssign,
     UnitCommand,
     WarpGroup,
@@ -78,19 +76,18 @@ def _tile_use(operation: TileAssign, buffer: Buffer, index: Index, writes: bool)
 
 
 def _own_uses(statement: Statement) -> Iterator[Use]:
-    if isinstance(statement, TileAssign):
-        yield _tile_use(statement, statement.target.buffer, statement.target.spot.index, True)
-        yield from (_tile_use(statement, *read, False) for read in reads_of(*statement.formulas()))
-    elif isinstance(statement, Let):
-        loads = (atom for atom in atoms_of([statement.value]) if atom.operator is Operator.LOAD)
-        yield from (Use(source_of(atom).buffer.storage, False, Owner.THREAD) for atom in loads)
-    elif isinstance(statement, Store):
-        yield Use(statement.buffer.storage, True, Owner.THREAD)
-    elif isinstance(statement, Signal | Await):
+    if isinstance(statement, Signal | Await):
         yield Use(statement.counts, False, None)  # so that a new start waits for this use
     elif isinstance(statement, UnitCommand):
         yield Use(None, True, Owner.UNIT)
-        yield from (Use(window.buffer.storage, writes, Owner.UNIT) for window, writes in statement.windows())
+    for access in own_accesses(statement):
+        buffer, index, writes = access.buffer, access.index, access.writes
+        if isinstance(statement, TileAssign):
+            yield _tile_use(statement, buffer, index, writes)
+        else:
+            yield Use(
+                buffer.storage, writes, Owner.UNIT if isinstance(statement, UnitCommand) else Owner.THREAD
+            )
 
 
 class _Inserter:

@@ -86,6 +86,23 @@ SIMT_INLINE void meet_other_places(int place) {
   GridBarrier<PLACES, L1_BYTES, L1_WAYS>::meet(place);
 }
 
+// Nothing can invalidate a line, so each core reads others until they have pushed out all that its L1 held.
+// The victim moves on with the clock, and a steady pace could spare a way for ever, so their order is shuffled.
+template <unsigned LINE_BITS, unsigned CORES, unsigned WARPS>
+SIMT_INLINE void evict_all(unsigned thread) {
+  constexpr unsigned LINES = 1u << LINE_BITS, IN_CORE = WARPS / CORES * NUM_THREADS;
+  alignas(SIMT_L1_LINE_BYTES) static volatile char ballast[LINES][SIMT_L1_LINE_BYTES];
+  const unsigned first = thread / (NUM_THREADS * CORES) * NUM_THREADS + thread % NUM_THREADS;
+  unsigned sum = 0;
+#pragma nounroll
+  for (unsigned done = 0; done < LINES; done += IN_CORE) {
+    unsigned line = (first + done) * 0x9e3779b1 % LINES;
+    line = (line ^ line >> LINE_BITS / 2) * 0x85ebca6b % LINES;
+    sum += ballast[line ^ line >> LINE_BITS / 2][0];
+  }
+  asm volatile("mv %0, %0" : "+r"(sum)::"memory");  // waits for every one
+}
+
 // For warps of one core, where the hardware's barrier spans the cluster. Each counts its own arrivals.
 SIMT_INLINE void barrier_in_core(volatile int *arrivals, int warp, int first, int warps) {
   const int count = arrivals[warp] + 1;
