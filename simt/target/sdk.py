@@ -57,6 +57,7 @@ def address_macros(rules: Rules) -> dict[str, str]:
         "__SIMT_ARGS_BASE": hex(addresses.ARGS_BASE),
         "__SIMT_STACK_TOP": hex(rules.stack_top),
         "__SIMT_STACK_STRIDE": str(addresses.STACK_STRIDE),
+        "__SIMT_CONSOLE_SLOTS": str(addresses.CONSOLE_SLOTS),
     }
     if space := rules.shared_space:
         return common | {
@@ -67,7 +68,6 @@ def address_macros(rules: Rules) -> dict[str, str]:
         }
     return common | {
         "__SIMT_SHARED_BASE": hex(addresses.SHARED_BASE),
-        "__SIMT_CONSOLE_SLOTS": str(addresses.CONSOLE_SLOTS),
         "__SIMT_GEMMINI_OFFSET": hex(addresses.GEMMINI_OFFSET),
         "__SIMT_GEMMINI_BYTES": hex(addresses.GEMMINI_BYTES),
     }
@@ -97,6 +97,9 @@ def machine_macros(config: Config, gemmini: GemminiSpec) -> dict[str, str]:
     }
     if config["barrier.scope"] == "cluster":
         values["RADIANCE"] = 1
+    if config["isa"] == "muon":  # its SDK defines NUM_WARPS, unless the source has
+        values["__SIMT_NUM_WARPS"] = values.pop("NUM_WARPS")
+        values["RADIANCE_DEVICE"] = 1
     return {name: str(value) for name, value in values.items()}
 
 
@@ -106,6 +109,10 @@ def link_symbols(config: Config, window_bytes: int) -> dict[str, int]:
         "__simt_console": addresses.SHARED_BASE + window_bytes,
         "__simt_cores_per_cluster": config["cores"],
         "__simt_barrier_cores": _barrier_cores(config),
+        "__simt_cores": config["clusters"] * config["cores"],
+        "__simt_last_barrier": config["barrier.ids"] - 1,
+        "__simt_cache_bytes": config["l1d.size_kib"] * 1024,
+        "__simt_line_bytes": config["l1d.line_bytes"],
     }
 
 

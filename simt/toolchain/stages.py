@@ -179,7 +179,7 @@ def _runtime(build: Build, source: Path) -> bytes:
         flags.append("-D__SIMT_RECONVERGE=1")
     unit = replace(build, sources={source: flags}, reconverge=reconverge, safe_spills=False, is_runtime=True)
     # The back end gives the runtime as many registers as every warp can have.
-    warps = build.target.machine_macros["NUM_WARPS"] if reconverge else "any"
+    warps = build.target.warps if reconverge else "any"
     return cached_bytes("runtime", f"{build.sdk_key}-{warps}-{source.name}.o", unit.run)
 
 

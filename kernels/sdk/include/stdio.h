@@ -5,7 +5,12 @@
 #include <stddef.h>
 
 SIMT_EXTERN int putchar(int character);
+#if defined(__SIMT_MUON) && defined(__cplusplus)
+// Some of Radiance's kernels have a puts of another type, which a template gives way to.
+template <class = void> int puts(const char *text) { return __builtin_puts(text); }
+#else
 SIMT_EXTERN int puts(const char *text);
+#endif
 SIMT_EXTERN int printf(const char *format, ...);
 SIMT_EXTERN int vprintf(const char *format, va_list arguments);
 SIMT_EXTERN int sprintf(char *buffer, const char *format, ...);

@@ -3,21 +3,24 @@
 #include <simt/encoding.h>
 
 // The mnemonics of Vortex's own assembler, which `simt disasm` prints too, for .S files and inline assembly.
-#ifdef __ASSEMBLER__
+// Muon's assembler has them built in.
+#if defined(__ASSEMBLER__) && !defined(__SIMT_MUON)
 .macro vx_tmc operands:vararg; tmc \operands; .endm
 .macro vx_wspawn operands:vararg; wspawn \operands; .endm
 .macro vx_split operands:vararg; split \operands; .endm
 .macro vx_join operands:vararg; join \operands; .endm
 .macro vx_bar operands:vararg; bar \operands; .endm
 .macro vx_pred operands:vararg; pred \operands; .endm
-#else
+#elif !defined(__SIMT_MUON)
 __asm__(".macro vx_tmc mask; .insn r 0x0b, 0, 0, x0, \\mask, x0; .endm\n"
         ".macro vx_wspawn count, target; .insn r 0x0b, 1, 0, x0, \\count, \\target; .endm\n"
         ".macro vx_split token, taken; .insn r 0x0b, 2, 0, \\token, \\taken, x0; .endm\n"
         ".macro vx_join token; .insn r 0x0b, 3, 0, x0, \\token, x0; .endm\n"
         ".macro vx_bar id, count; .insn r 0x0b, 4, 0, x0, \\id, \\count; .endm\n"
         ".macro vx_pred keep, restore; .insn r 0x0b, 5, 0, x0, \\keep, \\restore; .endm\n");
+#endif
 
+#ifndef __ASSEMBLER__
 #define __UNIFORM__
 
 #define SIMT_CSR_UPDATE(op, csr, value)                                                            \
@@ -65,6 +68,9 @@ SIMT_INLINE void vx_pred(unsigned keep, unsigned restore) {
   __asm__ volatile(".insn r 0x0b, 5, 0, x0, %0, %1" ::"r"((unsigned)(keep != 0)), "r"(restore) : "memory");
 }
 
+#ifdef __SIMT_MUON
+#include <simt/muon.h>
+#else
 // Parts the lanes by `*taken`, which is 0 or 1, and returns the token for vx_join. The hardware's own token
 // is wrong in the low lanes when a split parts the two halves of a warp, so this one compares thread masks.
 SIMT_INLINE unsigned simt_split(unsigned *taken) {
@@ -75,10 +81,6 @@ SIMT_INLINE unsigned simt_split(unsigned *taken) {
                    : "memory");
   return token;
 }
-SIMT_INLINE unsigned vx_split(unsigned predicate) {
-  unsigned taken = predicate != 0;
-  return simt_split(&taken);
-}
 SIMT_INLINE void vx_join(unsigned token) {
   __asm__ volatile(".insn r 0x0b, 3, 0, x0, %0, x0" ::"r"(token) : "memory");
 }
@@ -88,8 +90,14 @@ SIMT_INLINE void vx_fence(void) { __asm__ volatile("fence" ::: "memory"); }
 SIMT_INLINE void vx_barrier(unsigned id, unsigned warps_per_core) {
   __asm__ volatile(".insn r 0x0b, 4, 0, x0, %z0, %z1" ::"rJ"(id), "rJ"(warps_per_core) : "memory");
 }
+#endif
 
-// Starts warps 1 to count - 1 in `function`, each with lane 0 on and stacks for all its lanes.
+SIMT_INLINE unsigned vx_split(unsigned predicate) {
+  unsigned taken = predicate != 0;
+  return simt_split(&taken);
+}
+
+// Starts warps 1 to count - 1 in `function`, with stacks for all their lanes. Lane 0 is on, or on Muon all are.
 typedef void (*vx_wspawn_pfn)(void);
 SIMT_EXTERN void vx_wspawn(unsigned count, vx_wspawn_pfn function);
 

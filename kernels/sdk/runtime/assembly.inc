@@ -2,8 +2,10 @@
 
 // Turns on all the warp's lanes and gives each its stack.
 .macro wake_lanes
+#ifndef __SIMT_MUON  // where a warp starts with all of them on
     li    t0, -1
     tmc   t0
+#endif
     csrr  t0, VX_CSR_MHARTID
     li    t1, SIMT_STACK_STRIDE
     li    sp, SIMT_STACK_TOP

@@ -3,12 +3,14 @@
 
 #include "runtime.h"
 
+#ifndef __SIMT_MUON
 // A 16-bit float travels in the low half of a float register, whose high half is all ones.
 SIMT_INLINE float box(uint16_t bits) { return simt_bits_float(0xffff0000 | bits); }
 
 REPLACEABLE float __extendhfsf2(float boxed) { return simt_f16_to_float(simt_float_bits(boxed)); }
 REPLACEABLE float __truncsfhf2(float value) { return box(simt_float_to_f16(value)); }
 REPLACEABLE float __truncsfbf2(float value) { return box(simt_float_to_bf16(value)); }
+#endif
 
 // A double travels as a 64-bit integer does. There is no arithmetic on it, but printf takes floats this way.
 REPLACEABLE uint64_t __extendsfdf2(float value) {

@@ -6,9 +6,25 @@ void __simt_task_warp(void);
 void __simt_plain_warp(void);
 void __simt_run_tasks_on_all_lanes(void);
 
+#ifdef __SIMT_MUON
+// Cores that write to one line wipe out each other's stores, so launches and shares of tasks keep to whole lines.
+enum { LAUNCH_ALIGNMENT = 64, SHARE_MULTIPLE = 64 };
+extern char __simt_cores[];
+SIMT_INLINE unsigned core_index(void) { return mu_cluster_id() * vx_num_cores() + vx_core_id(); }
+SIMT_INLINE unsigned core_count(void) { return (unsigned)__simt_cores; }
+SIMT_INLINE void before_spawn(void) { simt_await_accesses(); }
+SIMT_INLINE void after_tasks(void) { mu_fence(); }
+#else
+enum { LAUNCH_ALIGNMENT = 32, SHARE_MULTIPLE = 1 };
+SIMT_INLINE unsigned core_index(void) { return vx_core_id(); }
+SIMT_INLINE unsigned core_count(void) { return vx_num_cores(); }
+SIMT_INLINE void before_spawn(void) { simt_fence(); }
+SIMT_INLINE void after_tasks(void) {}
+#endif
+
 // What a core's warps are to do: warp w starts at task first + w * warp_step, and moves on by wave_step
 // until it reaches `end`. With `in_runs`, the same tasks are dealt out as one run for each thread.
-typedef struct __attribute__((aligned(32))) {
+typedef struct __attribute__((aligned(LAUNCH_ALIGNMENT))) {
   vx_spawn_tasks_cb callback;
   void *arg;
   unsigned first, end, warp_step, wave_step, in_runs;
@@ -22,7 +38,7 @@ static Launch launches[MAX_CORES];
 SIMT_INLINE unsigned smaller(unsigned a, unsigned b) { return a < b ? a : b; }
 
 SIMT_INLINE void start_warps(unsigned count, void (*entry)(void)) {
-  simt_fence();
+  before_spawn();
   __asm__ volatile(".insn r 0x0b, 1, 0, x0, %0, %1" ::"r"(count), "r"(entry) : "memory");
 }
 
@@ -50,7 +66,7 @@ static __attribute__((noinline)) void run_in_waves(const Launch *launch, unsigne
 }
 
 void __simt_run_tasks(void) {
-  const Launch *launch = &launches[vx_core_id()];
+  const Launch *launch = &launches[core_index()];
   const unsigned warp = vx_warp_id(), lane = vx_thread_id(), lanes = vx_num_threads();
   const unsigned task = launch->first + warp * launch->warp_step;
   if (launch->in_runs) return run_in_runs(launch, warp, lane);
@@ -60,10 +76,10 @@ void __simt_run_tasks(void) {
   run_in_waves(launch, task, lane);
 }
 
-void __simt_run_function(void) { launches[vx_core_id()].function(); }
+void __simt_run_function(void) { launches[core_index()].function(); }
 
 void vx_wspawn(unsigned count, vx_wspawn_pfn function) {
-  launches[vx_core_id()].function = function;
+  launches[core_index()].function = function;
   start_warps(count, __simt_plain_warp);
 }
 
@@ -78,23 +94,25 @@ SIMT_INLINE void run(unsigned core, unsigned warps, Launch launch) {
   start_warps(smaller(warps, (launch.end - launch.first - 1) / launch.warp_step + 1), __simt_task_warp);
   __simt_run_tasks_on_all_lanes();
   vx_wspawn_wait();
+  after_tasks();
 }
 
 void vx_spawn_tasks_cluster(int count, vx_spawn_tasks_cb callback, void *arg) {
   if (count <= 0) return;
-  const unsigned core = vx_core_id(), warps = vx_num_warps(), lanes = vx_num_threads();
+  const unsigned core = core_index(), warps = vx_num_warps(), lanes = vx_num_threads();
   const unsigned per_cluster = (unsigned)__simt_cores_per_cluster, place = core % per_cluster;
-  const unsigned first = ((core - place) * warps + place) * lanes, wave = vx_num_cores() * warps * lanes;
+  const unsigned first = ((core - place) * warps + place) * lanes, wave = core_count() * warps * lanes;
   run(core, warps, (Launch){callback, arg, first, count, per_cluster * lanes, wave, 0, 0});
 }
 
 // As many cores as can be filled take equal shares, and the last of them the remainder too.
 static void spawn_by_core(int count, vx_spawn_tasks_cb callback, void *arg, unsigned in_runs) {
   if (count <= 0) return;
-  const unsigned core = vx_core_id(), warps = vx_num_warps(), lanes = vx_num_threads(), wave = warps * lanes;
-  const unsigned cores = (unsigned)count < wave ? 1 : smaller(count / wave, vx_num_cores());
+  const unsigned core = core_index(), warps = vx_num_warps(), lanes = vx_num_threads(), wave = warps * lanes;
+  const unsigned cores = (unsigned)count < wave ? 1 : smaller(count / wave, core_count());
   if (core >= cores) return;
-  const unsigned share = count / cores, first = core * share, end = core == cores - 1 ? count : first + share;
+  const unsigned even = count / cores, share = even < SHARE_MULTIPLE ? even : even - even % SHARE_MULTIPLE;
+  const unsigned first = core * share, end = core == cores - 1 ? count : first + share;
   const unsigned leftover = end - (end - first) % lanes;
   run(core, warps, (Launch){callback, arg, first, leftover, lanes, wave, in_runs, 0});
   run(core, 1, (Launch){callback, arg, leftover, end, lanes, wave, 0, 0});

@@ -6,6 +6,18 @@
 
 typedef uint32_t __attribute__((may_alias)) Word;
 
+#ifdef __SIMT_MUON
+// Of lanes that store bytes to one word together, only the lowest would get through.
+#define WHILE_STORING_BYTES(condition, ...) \
+  if (condition) {                          \
+    SIMT_SERIAL                             \
+      while (condition) __VA_ARGS__;        \
+    SIMT_ENDSERIAL                          \
+  }
+#else
+#define WHILE_STORING_BYTES(condition, ...) SIMT_WHILE(condition) __VA_ARGS__;
+#endif
+
 // How many of `size` bytes can go as whole words, given the OR of the addresses.
 SIMT_INLINE size_t word_part(uintptr_t addresses, size_t size) {
   return vx_cmov(addresses & 3, 0, size & ~3u);
@@ -18,10 +30,7 @@ SIMT_INLINE void copy_upwards(char *to, const char *from, size_t size) {
     *(Word *)(to + i) = *(const Word *)(from + i);
     i += 4;
   }
-  SIMT_WHILE(i < size) {
-    to[i] = from[i];
-    i++;
-  }
+  WHILE_STORING_BYTES(i < size, to[i] = from[i], i++)
 }
 
 REPLACEABLE void *memcpy(void *to, const void *from, size_t size) {
@@ -33,10 +42,7 @@ REPLACEABLE void *memmove(void *to, const void *from, size_t size) {
   SIMT_IF((uintptr_t)to - (uintptr_t)from >= size)
     copy_upwards(to, from, size);
   SIMT_ELSE
-    SIMT_WHILE(size != 0) {
-      size--;
-      ((char *)to)[size] = ((const char *)from)[size];
-    }
+    WHILE_STORING_BYTES(size != 0, size--, ((char *)to)[size] = ((const char *)from)[size])
   SIMT_ENDIF
   return to;
 }
@@ -48,7 +54,7 @@ REPLACEABLE void *memset(void *to, int byte, size_t size) {
     *(Word *)((char *)to + i) = (uint8_t)byte * 0x01010101u;
     i += 4;
   }
-  SIMT_WHILE(i < size) ((char *)to)[i++] = byte;
+  WHILE_STORING_BYTES(i < size, ((char *)to)[i++] = byte)
   return to;
 }
 

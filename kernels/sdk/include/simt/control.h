@@ -42,8 +42,12 @@ SIMT_INLINE int simt_lanes_to_last_active(void) { return 32 - __builtin_clz(vx_t
 // Holds the warp until every earlier access of its core has been answered, so that its lanes can read what
 // each other wrote. A fence alone lets the warp run on; a CSR read waits for all that the warp has in flight.
 SIMT_INLINE void simt_fence(void) {
+#ifdef __SIMT_MUON
+  mu_fence_smem();  // a warp's global accesses keep their order by themselves
+#else
   vx_fence();
   (void)vx_thread_id();
+#endif
 }
 
 // A barrier after which the warps see each other's stores to shared memory.

@@ -25,14 +25,25 @@
 #define RISCV_CUSTOM2 0x5b
 #define RISCV_CUSTOM3 0x7b
 
-#ifdef __ASSEMBLER__
+#ifdef __SIMT_MUON
+#define MU_CSR_CLUSTER_ID 0xcd0
+// Radiance's kernels often define this name themselves, as the warps that they launch.
+#if defined(__SIMT_NUM_WARPS) && !defined(NUM_WARPS)
+#define NUM_WARPS __SIMT_NUM_WARPS
+#endif
+#define SIMT_FLOAT_REGISTER "r"
+#else
+#define SIMT_FLOAT_REGISTER "f"
+#endif
+
+#if defined(__ASSEMBLER__) && !defined(__SIMT_MUON)
 .macro tmc mask;             .insn r RISCV_CUSTOM0, 0, 0, x0, \mask, x0;          .endm
 .macro wspawn count, target; .insn r RISCV_CUSTOM0, 1, 0, x0, \count, \target;    .endm
 .macro split token, taken;   .insn r RISCV_CUSTOM0, 2, 0, \token, \taken, x0;     .endm
 .macro join token;           .insn r RISCV_CUSTOM0, 3, 0, x0, \token, x0;         .endm
 .macro bar id, count;        .insn r RISCV_CUSTOM0, 4, 0, x0, \id, \count;        .endm
 .macro pred keep, restore;   .insn r RISCV_CUSTOM0, 5, 0, x0, \keep, \restore;    .endm
-#else
+#elif !defined(__ASSEMBLER__)
 #define SIMT_INLINE static inline __attribute__((always_inline))
 #ifdef __cplusplus
 #define SIMT_EXTERN extern "C"

@@ -20,8 +20,8 @@ SIMT_INLINE float simt_f16_to_float(uint16_t bits) {
       "fmul.s %1, %1, %3\n"
       "fmin.s %1, %1, %2\n"
       "fsgnj.s %0, %1, %0"
-      : "+f"(value), "=&f"(normal), "=&f"(subnormal)
-      : "f"(0x1p-112f), "f"(0x1p-111f), "f"(-0x1p-14f));
+      : "+" SIMT_FLOAT_REGISTER(value), "=&" SIMT_FLOAT_REGISTER(normal), "=&" SIMT_FLOAT_REGISTER(subnormal)
+      : SIMT_FLOAT_REGISTER(0x1p-112f), SIMT_FLOAT_REGISTER(0x1p-111f), SIMT_FLOAT_REGISTER(-0x1p-14f));
   return value;
 }
 

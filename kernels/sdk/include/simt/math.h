@@ -126,7 +126,7 @@ SIMT_INLINE float simt_cosf(float x) { return simt_sine(x, 1); }
 #define SIMT_ROUNDING_FUNCTION(name, mode)                                                      \
   SIMT_INLINE float name(float x) {                                                             \
     int32_t whole;                                                                              \
-    __asm__("fcvt.w.s %0, %1, " mode : "=r"(whole) : "f"(x));                                   \
+    __asm__("fcvt.w.s %0, %1, " mode : "=r"(whole) : SIMT_FLOAT_REGISTER(x));                   \
     return simt_selectf(__builtin_fabsf(x) < 0x1p23f, __builtin_copysignf((float)whole, x), x); \
   }
 SIMT_ROUNDING_FUNCTION(simt_floorf, "rdn")

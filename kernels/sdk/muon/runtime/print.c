@@ -1,0 +1,3 @@
+#include "../../runtime/format.c"
+#include "../../runtime/format_double.c"
+#include "../../runtime/print.c"
