@@ -54,7 +54,8 @@ class Launches:
         return (physical - _START_UP_REGISTERS * max(0, started - busy)) // busy
 
     def _uses(self, function: str) -> int:
-        heading = rf"^(?:define|declare) [^@\n]*@{re.escape(function)}\(.*|^\${re.escape(function)} = comdat"
+        name = f'"?{re.escape(function)}"?'
+        heading = rf"^(?:define|declare) [^@\n]*@{name}\(.*|^\${name} = comdat"
         return _mentions(re.sub(heading, "", self._text, flags=re.MULTILINE), function)
 
     def _is_users_own(self, launcher: str) -> bool:

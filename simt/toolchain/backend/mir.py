@@ -22,7 +22,7 @@ from simt.toolchain.backend.code import (
 )
 from simt.toolchain.backend.core import Core
 from simt.toolchain.backend.muon_ir import HIDDEN_CONSTANT
-from simt.toolchain.backend.places import Place, Places, refusal, unquote
+from simt.toolchain.backend.places import Places, refusal, unquote
 
 _STACK_ALIGNMENT = 16
 _NAME = r'(?:"[^"]*"|[-\w.$]+)'
@@ -62,7 +62,7 @@ class _Reader:
         self._blocks: dict[str, Block] = {}
         self._aligned: dict[str, int] = {}  # the address of each object that the stack cannot align
         self._into: list[Instruction] = []
-        self._place: Place | None = None
+        self._place = function.place
 
     def read(self, listing: str) -> None:
         function = self._function
@@ -129,7 +129,7 @@ class _Reader:
             line = "INLINEASM " + re.sub(r"/\*.*?\*/", "", line[template.end() :])
         line, _, memory = line.partition(" :: ")
         line, _, location = line.partition(" debug-location ")
-        self._place = self._places.at(location.strip())
+        self._place = self._places.at(location.strip()) or self._place
         statement = _STATEMENT.fullmatch(line.rstrip(", "))
         if statement is None:
             raise refusal(f"the machine statement '{line}'", self._place)

@@ -98,8 +98,10 @@ def _spell(instruction: Instruction, core: Core) -> Iterator[str]:
     elif op == "mv":
         kinds = core.is_float(instruction.outputs[0]), core.is_float(instruction.inputs[0])
         yield f"{_COPIES[kinds]} {outputs[0]}, {inputs[0]}"
-    elif op == "call":
-        yield f"jalr {inputs[0]}" if immediate is None else f"call {immediate}"
+    elif op == "call" and immediate is None:
+        yield f"jalr {inputs[0]}"
+    elif op == "call":  # the assembler's `call` takes no name in quotes
+        yield f"jal ra, {immediate}" if '"' in str(immediate) else f"call {immediate}"
     elif op == "mask":
         yield f"csrr {outputs[0]}, {MASK_CSR}"
     elif op == "tmc":

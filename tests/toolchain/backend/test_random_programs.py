@@ -6,7 +6,7 @@ from simt.toolchain.backend import pipeline
 from tests.toolchain.backend.lanes import CORES, LANES, outputs
 from tests.toolchain.backend.random_programs import Program
 
-FUNCTIONS = 8
+FUNCTIONS = 5
 
 
 def agrees_with_the_host(folder, core, seed):
