@@ -73,7 +73,7 @@ class Plan:
         *,
         on_run: Callable[[Run], None] | None = None,
         functional: bool = False,
-        strict: bool = False,
+        strict: bool = True,
         sanitize: bool = False,
     ) -> Array:
         """The output, shaped like the query. `on_run` gets each stage's `Run`, which has its cycles."""

@@ -81,7 +81,11 @@ _RUN_OPTIONS = [
     # Not flag_value=False, whose default differs between releases of click.
     _flag(["--no-profile", "profile"], callback=_negated, help="Keep no profile, for speed."),
     _flag(["--functional"], help="Compute results only, with no timing."),
-    _flag(["--strict"], help="Follow the hardware at branches that lack split and join."),
+    Option(
+        ["--strict/--no-strict"],
+        default=True,
+        help="Follow the hardware at a branch that lacks split and join, or run both sides [strict].",
+    ),
     _flag(["--sanitize"], help="Look for races, and for stray, stale and uninitialised accesses."),
     repeated(
         ["--probe", "probes"],

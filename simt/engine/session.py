@@ -312,7 +312,7 @@ class Session:
         is_stopped = is_stopped_as_asked(state, self.stop_at_cycle)
         status, message = verdict(state, Diagnosis(self._parts), self._limit, is_stopped)
         marked = state.end_marked_at - state.begin_marked_at
-        reports = self._divergences.reports() + gemmini_reports(state, self._program)
+        reports = self._divergences.reports() + gemmini_reports(state, self._program, self._options.strict)
         findings, notes = (reports, []) if self._options.strict else ([], reports)
         return Outcome(
             status=status,

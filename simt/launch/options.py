@@ -54,7 +54,7 @@ class RunOptions:
     out: Path | None = None
     max_cycles: int | None = None
     functional: bool = False
-    strict: bool = False
+    strict: bool = True
     sanitize: bool = False
     profile: bool = True
     trace: bool | Mapping[str, object] = False

@@ -37,7 +37,6 @@ class FileKernel(Kernel):
 
 
 def job_for_file(file: Path, request: JobRequest, usual: Reconverge = "auto") -> Job:
-    usual = usual if request.target.rules.shared_space else "manual"
     if not is_source(file):
         _refuse_to_rebuild(file, request)
         program = load_program(file, request.target.rules.reset_address)

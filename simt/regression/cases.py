@@ -76,7 +76,7 @@ def _case(name: str, table: object, folder: Path) -> Case:
             raise SimtError(f"unknown key '{key}'", cure=cure)
         if key in _SWITCHES and not isinstance(value, bool):
             raise SimtError(f"{key} cannot be {value!r}", cure="write true or false, without quotes")
-    arguments = {"kernel": name, "strict": True, **table}
+    arguments = {"kernel": name, **table}
     allowance = _allowance(arguments.pop("allow", {}))
     read_options(**{key: value for key, value in arguments.items() if key != "kernel"})
     return Case({key: _located(key, value, folder) for key, value in arguments.items()}, allowance)

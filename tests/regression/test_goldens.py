@@ -278,10 +278,10 @@ def test_a_golden_without_a_manifest_is_checked_and_then_given_one(tmp_path):
     assert (folder / "tiles/c.npy").read_bytes() == (STORED / "tiles/c.npy").read_bytes()
 
 
-def test_a_case_is_its_own_kernel_and_strict_by_default(tmp_path):
+def test_a_case_is_its_own_kernel_by_default(tmp_path):
     (tmp_path / "cases.toml").write_text("\ufeffsoftmax = {}\r\n", "utf-8")
     (tmp_path / "softmax").mkdir()
-    assert read_cases(tmp_path)["softmax"].arguments == {"kernel": "softmax", "strict": True}
+    assert read_cases(tmp_path)["softmax"].arguments == {"kernel": "softmax"}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from simt.launch.options import JOB_OPTIONS, RUN_OPTIONS
 from simt.regression.cases import read_cases
 
 OPTIONS = {*JOB_OPTIONS, *RUN_OPTIONS}
-SWITCHED = {"functional": True, "strict": True, "sanitize": True, "profile": False, "max_cycles": 10**6}
+SWITCHED = {"functional": True, "strict": False, "sanitize": True, "profile": False, "max_cycles": 10**6}
 
 
 def test_run_takes_every_option():

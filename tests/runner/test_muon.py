@@ -93,16 +93,10 @@ def test_a_vortex_binary_on_muon_names_the_config(write):
         simt.run(binary, config="muon")
 
 
-@pytest.mark.parametrize("kernel", simt.catalog()["kernels"])
-def test_a_built_in_kernel_names_a_machine_that_it_runs_on(kernel):
+@pytest.mark.parametrize("kernel", ["flash_attention_cpp", "flash_attention_gemmini", "gemm"])
+def test_a_kernel_for_units_that_muon_lacks_names_a_machine_that_it_runs_on(kernel):
     with pytest.raises(simt.SimtError, match=r"--config (radiance|virgo)"):
         simt.run(kernel, config="muon")
-
-
-@pytest.mark.parametrize("kernel", ["main.c", "flash_attention"])
-def test_compiling_for_muon_is_refused(write, kernel):
-    with pytest.raises(simt.SimtError, match="cannot compile for Muon"):
-        simt.run(write(b"int main(void) {}", kernel) if kernel == "main.c" else kernel, config="muon")
 
 
 def test_another_config_cannot_just_change_its_cores():

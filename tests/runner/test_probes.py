@@ -70,7 +70,7 @@ def test_a_divergent_branch_and_its_meeting_point_are_each_passed_once(tmp_path,
         nop
     """
     run = run_assembly(
-        tmp_path, body, probes={"x": "0xd0000000:u32:8@parting,meeting"}, functional=functional
+        tmp_path, body, probes={"x": "0xd0000000:u32:8@parting,meeting"}, functional=functional, strict=False
     )
     assert list(run.tiles) == ["x.parting.0", "x.meeting.0", "d0"]
     run.assert_tile("x.meeting.0", [0, 5] * 4)

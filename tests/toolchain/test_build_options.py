@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import simt
+from simt.cli import main
 from simt.program import program_from_elf
 from simt.regression.cases import read_cases
 from simt.support.errors import SimtError
@@ -48,13 +50,13 @@ def test_a_program_of_three_languages_with_its_own_script(write):
 
 
 def test_the_cache_follows_all_that_these_options_read(write):
-    main, other = write("main.c", "#include <n.h>\nint x = N + M;" + MAIN), write("other.c", "int y = 1;")
+    source, other = write("main.c", "#include <n.h>\nint x = N + M;" + MAIN), write("other.c", "int y = 1;")
     script = write("own.ld", "ENTRY(_start) SECTIONS { . = 0x80000000; }")
     write("late/n.h", "#define N 1"), write("m.h", "#define M 10")
     cflags = ["-Iearly", "-isystem", "late", "-include", "m.h"]
 
     def built():
-        elf = compile_file(main, MACHINE, sources=[other], cflags=cflags, link_script=script)
+        elf = compile_file(source, MACHINE, sources=[other], cflags=cflags, link_script=script)
         return [*words(elf, "x"), *words(elf, "y"), program_from_elf(elf, "").entry >> 24]
 
     assert built() == [11, 1, 0x80]
@@ -69,10 +71,10 @@ def test_the_cache_follows_all_that_these_options_read(write):
 
 
 def test_a_flag_that_may_read_anything_is_never_cached(write):
-    main = write("main.c", "int x = N;" + MAIN)
+    source = write("main.c", "int x = N;" + MAIN)
     for value in (1, 2):
         write("flags", f"-DN={value}")
-        assert words(compile_file(main, MACHINE, cflags=["@flags"]), "x") == [value]
+        assert words(compile_file(source, MACHINE, cflags=["@flags"]), "x") == [value]
 
 
 def test_a_golden_cases_paths_start_from_its_folder(tmp_path):
@@ -110,3 +112,23 @@ def test_a_binary_takes_no_build_option(write):
     simt.build(write("main.c", MAIN), out="main.elf", reconverge="manual")
     with pytest.raises(SimtError, match="--cflag would change nothing"):
         simt.run("main.elf", cflags="-O3")
+
+
+PLAIN_IF = """#include <simt.h>
+void body(int task, void *) {
+  if (task == 0) *(volatile float *)0xd0000000 = 1.0f;
+}
+int main() { vx_spawn_tasks_cluster(8, body, nullptr); }"""
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "stored"),
+    [([], 0, 1), (["--reconverge", "manual"], 1, 0), (["--reconverge", "manual", "--no-strict"], 0, 1)],
+)
+def test_a_plain_if_keeps_its_store_or_has_a_finding(write, flags, status, stored):
+    source = write("plain_if.cpp", PLAIN_IF)
+    options = ["--cflag", "-O1", "--functional", "--dump", "x=0xd0000000:f32:1", "--out", "run"]
+    assert CliRunner().invoke(main, ["run", str(source), *options, *flags]).exit_code == status
+    run = simt.open_run("run")
+    assert run.tile_records["x"].written.sum() == stored
+    assert ["--no-strict" in finding["message"] for finding in run.findings] == [True] * status

@@ -16,6 +16,7 @@ class Divergences:
     def __init__(self, parts: Parts, strict: bool) -> None:
         self._machine, self._program = parts.machine, parts.program
         self._decoder, self._rules = parts.decoder, parts.rules
+        self._is_strict = strict
         self._goes_one_way = strict or not parts.rules.reconverges
         self._first_seen: dict[int, tuple[int | None, int, int]] = {}
         self._meet_of_jump = cache(self._find_meet)
@@ -68,6 +69,12 @@ class Divergences:
             if self._goes_one_way
             else "both sides were run in turn; this binary needs split/join there to run on hardware"
         )
+        if self._is_strict:
+            effect = "runs both sides" if self._rules.reconverges else "makes this a note"
+            consequence += (
+                "; build it from C or C++ with --reconverge auto, or add split and join. "
+                f"For a binary from a stock compiler, --no-strict {effect}"
+            )
         places = {pc: describe_moment(self._program, *moment, pc) for pc, moment in self._first_seen.items()}
         return [
             {"kind": "divergence", "pc": pc, "message": f"lanes disagree at a branch ({at}): {consequence}"}

@@ -70,7 +70,9 @@ def _describe(run: Run, against: Against | None) -> dict[str, Any]:
 
 def _options(options: Mapping[str, Any]) -> list[str]:
     """The options that made the run, as they are typed."""
-    words = [f"--{name}" for name in ("functional", "strict", "sanitize", "trace") if options.get(name)]
+    words = [f"--{name}" for name in ("functional", "sanitize", "trace") if options.get(name)]
+    if options.get("strict") is False:
+        words.append("--no-strict")
     for name, default in (("jitter", None), ("max_cycles", None), ("seed", 0)):
         if options.get(name, default) != default:
             words += [f"--{name.replace('_', '-')}", str(options[name])]

@@ -21,7 +21,7 @@ def run(kernel, timed, bug):
         defines={"BUG": bug},
         functional=not timed,
         sanitize=True,
-        strict=True,
+        reconverge="manual" if "--reconverge manual" in kernel.read_text() else "auto",
         max_cycles=10**6,
     )
 

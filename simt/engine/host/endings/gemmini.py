@@ -182,7 +182,7 @@ def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
     return f"{subject} {what.format(**values)}", cure.format(**values)
 
 
-def gemmini_reports(machine: Machine, program: Program) -> list[dict[str, Any]]:
+def gemmini_reports(machine: Machine, program: Program, strict: bool) -> list[dict[str, Any]]:
     """One for each kind of problem that did not stop the run."""
     reports = []
     for problem in sorted(TOLERATED):
@@ -193,6 +193,6 @@ def gemmini_reports(machine: Machine, program: Program) -> list[dict[str, Any]]:
             cycle = None if machine.is_functional else complaint.cycle
             place = describe_moment(program, cycle, command.core, command.warp, command.pc)
             others = f", and {complaint.count - 1:,} more" if complaint.count > 1 else ""
-            message = f"{cause} ({place}{others}): {cure}"
+            message = f"{cause} ({place}{others}): {cure}" + "; --no-strict makes this a note" * strict
             reports.append({"kind": _NOTE_KINDS[problem], "pc": command.pc, "message": message})
     return reports

@@ -1,4 +1,4 @@
-// Each call takes a kilobyte of stack.
+// Each call takes a kilobyte of stack. Built with --reconverge manual, which saves registers above the array.
 #include "planted.h"
 
 static __attribute__((noinline)) int descend(int depth) {

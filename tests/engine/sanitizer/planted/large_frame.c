@@ -1,4 +1,4 @@
-// A local array is larger than a thread's stack.
+// A local array is larger than a thread's stack. Built with --reconverge manual.
 #include "planted.h"
 
 // The build refuses such a frame; a prebuilt binary can still have one.
