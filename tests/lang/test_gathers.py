@@ -46,6 +46,17 @@ def test_an_index_outside_reads_zero_and_stores_nothing(tmp_path, dtype):
     np.testing.assert_array_equal(tiles["y"], X[[0, 0, 2, 0, 4]])
 
 
+def test_a_global_array_can_be_updated_twice(tmp_path):
+    text = (
+        '@kernel\ndef case(y: InOut("f32[30]"), i: In("i32[7]")):\n    y[5 * i] += 1\n    y[5 * i[::2]] *= 2'
+    )
+    y = X.ravel().copy()
+    run = run_strictly(write_kernel(tmp_path, text), inputs={"y": y, "i": PICKS})
+    y[5 * PICKS] += 1
+    y[5 * PICKS[::2]] *= 2
+    np.testing.assert_array_equal(run.tiles["y"], y)
+
+
 def test_a_mask_is_no_index(tmp_path):
     file = write_kernel(tmp_path, '@kernel\ndef case(x: InOut("f32[4]")):\n    x[x > 0] = 0')
     with pytest.raises(simt.SimtError, match="a tile of bool cannot be an index"):
