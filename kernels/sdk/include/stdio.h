@@ -7,7 +7,8 @@
 SIMT_EXTERN int putchar(int character);
 #if defined(__SIMT_MUON) && defined(__cplusplus)
 // Some of Radiance's kernels have a puts of another type, which a template gives way to.
-template <class = void> int puts(const char *text) { return __builtin_puts(text); }
+SIMT_EXTERN int simt_puts_(const char *text) __asm__("puts");
+template <class = void> int puts(const char *text) { return simt_puts_(text); }
 #else
 SIMT_EXTERN int puts(const char *text);
 #endif

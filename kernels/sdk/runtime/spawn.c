@@ -13,13 +13,13 @@ extern char __simt_cores[];
 SIMT_INLINE unsigned core_index(void) { return mu_cluster_id() * vx_num_cores() + vx_core_id(); }
 SIMT_INLINE unsigned core_count(void) { return (unsigned)__simt_cores; }
 SIMT_INLINE void before_spawn(void) { simt_await_accesses(); }
-SIMT_INLINE void after_tasks(void) { mu_fence(); }
+SIMT_INLINE void finish_tasks(void) { SIMT_CALL_FLUSH_(__simt_finish_core); }
 #else
 enum { LAUNCH_ALIGNMENT = 32, SHARE_MULTIPLE = 1 };
 SIMT_INLINE unsigned core_index(void) { return vx_core_id(); }
 SIMT_INLINE unsigned core_count(void) { return vx_num_cores(); }
 SIMT_INLINE void before_spawn(void) { simt_fence(); }
-SIMT_INLINE void after_tasks(void) {}
+SIMT_INLINE void finish_tasks(void) { vx_wspawn_wait(); }
 #endif
 
 // What a core's warps are to do: warp w starts at task first + w * warp_step, and moves on by wave_step
@@ -93,8 +93,7 @@ SIMT_INLINE void run(unsigned core, unsigned warps, Launch launch) {
   launches[core] = launch;
   start_warps(smaller(warps, (launch.end - launch.first - 1) / launch.warp_step + 1), __simt_task_warp);
   __simt_run_tasks_on_all_lanes();
-  vx_wspawn_wait();
-  after_tasks();
+  finish_tasks();
 }
 
 void vx_spawn_tasks_cluster(int count, vx_spawn_tasks_cb callback, void *arg) {

@@ -5,7 +5,7 @@
 #define MISS_ENTRIES 4  // a load of more lines than this is refused and retried, which is slower
 #define LARGEST_CACHE 0x10000
 
-// These two return to t2, and change only t0, t1 and a7, in the lanes that are on.
+// These three return to t2, and change only t0, t1 and a7, in the lanes that are on.
 function __simt_fence
     csrr  t0, VX_CSR_WARP_MASK
     addi  t1, t0, -1
@@ -14,12 +14,22 @@ function __simt_fence
     fence.s
     j     1f
 
+// For warp 0, to wait until the other warps have ended. A barrier would not do: a kernel may end one by itself.
+    .globl __simt_finish_core
+__simt_finish_core:
+    li    t1, 1
+    j     4f
+3:  lw    t0, __simt_ballast(zero)  // only slows the loop, most of all when the others are busy
+4:  csrr  t0, VX_CSR_WARP_MASK
+    bne   t0, t1, 3b
+
 // For a warp whose core has no other that is running.
     .globl __simt_flush
 __simt_flush:
     fence  // waits for the other warps' accesses too
 1:  li    a7, __simt_line_bytes
-    li    t0, 0
+    li    t0, __simt_cache_bytes
+    neg   t0, t0
     csrr  t1, VX_CSR_THREAD_MASK
     xori  t1, t1, -1
     andi  t1, t1, (1 << MISS_ENTRIES) - 1
@@ -29,10 +39,10 @@ __simt_flush:
     mul   t1, t1, a7
     add   t0, t0, t1
     slli  a7, a7, 2
-2:  lw    t1, __simt_ballast(t0)
+2:  lw    t1, __simt_ballast + LARGEST_CACHE(t0)
     add   t0, t0, a7
-    sltiu t1, t0, __simt_cache_bytes  // overwrites the loaded word, and so waits for it
-    bnez  t1, 2b
+    bltz  t0, 2b
+    li    t1, 0  // what overwrites a loaded word waits for it
     jr    t2
 end_function __simt_fence
 
@@ -46,10 +56,7 @@ function _exit
     bnez  t0, 2f
     li    t1, (1 << MISS_ENTRIES) - 1
     vx_tmc t1
-1:  csrr  t0, VX_CSR_WARP_MASK  // warp 0 stays to write out what the others store
-    xori  t0, t0, 1
-    bnez  t0, 1b
-    jal   t2, __simt_flush
+    jal   t2, __simt_finish_core  // warp 0 stays to write out what the others store
 2:  vx_tmc zero
 3:  jal   t2, __simt_fence
     slli  a0, a0, 1

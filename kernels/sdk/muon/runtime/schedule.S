@@ -40,7 +40,7 @@ function mu_schedule
     sw    a2, launches + THREADS(t2)
     li    t0, -1
     vx_tmc t0
-    call  finish_core
+    jal   t2, __simt_finish_core
     li    t0, __simt_last_barrier
     vx_bar t0, a5
     la    t0, 1f
@@ -64,19 +64,11 @@ function mu_schedule
     beqz  t0, 3f
     vx_tmc zero
 
-3:  call  finish_core
+3:  jal   t2, __simt_finish_core
     li    t0, 1
     vx_tmc t0
     lw    ra, 12(sp)
     addi  sp, sp, 16
-    ret
-
-// A barrier would not do for the wait: a kernel may end a warp by itself.
-finish_core:
-    csrr  t0, VX_CSR_WARP_MASK
-    xori  t0, t0, 1
-    bnez  t0, finish_core
-    jal   t2, __simt_flush
     ret
 end_function mu_schedule
 
