@@ -13,9 +13,9 @@ from click.testing import CliRunner
 
 import simt
 from benchmarks.figures import PAGES
-from benchmarks.speed import muon_program
 from simt import lang
 from simt.cli import main
+from simt.target.isa import isa_for
 from tests.helpers.manual import EXAMPLE, ROOT, write_files
 
 KERNEL_CPP = """
@@ -51,7 +51,7 @@ def names(tmp_path, monkeypatch):
         np.save(file, values)
     Path("kernel.cpp").write_text(KERNEL_CPP)
     Path("kernel.py").write_text(KERNEL_PY)
-    Path("kernel.bin").write_bytes(muon_program(trips=1))
+    Path("kernel.bin").write_bytes(isa_for(simt.load_config("muon")).encode("tohost").to_bytes(8, "little"))
     Path("tests").symlink_to(ROOT / "tests")
     return {"simt": simt, "q": q, "expected": q} | {name: getattr(lang, name) for name in lang.__all__}
 
