@@ -11,6 +11,7 @@ from simt.engine.state.defects import Sighting
 from simt.engine.state.memory import REGISTER_NAMES
 from simt.engine.state.muon.defects import OVERLAP_PLACES, HeldLine, HeldWord, MuonCoreWatch, Overlap
 from simt.engine.state.sanitizer import Poll, Topic
+from simt.target.addresses import DEBUG_BASE, DEBUG_END
 
 _MISSED_WRITES = (Topic.STALE_READ, Topic.UNFLUSHED_STORE, Topic.SKIPPED_LINE)
 _OVERTAKING = (Topic.BARRIER_OVERTAKES, Topic.LANE_OVERTAKES)
@@ -73,15 +74,16 @@ class MuonDefectHost(DefectHost):
                 outcome.notes.append(reports.tally(kind, cause, pairs))
 
     def _check_outputs(self, outcome: Outcome) -> None:
-        """What is left in an L0 matters only if the host reads it."""
+        """What is left in an L0 matters only if the host reads it, as it does every debug slot."""
         has, lost = self._parts.machine.defects.has, 0
+        read = [*self.outputs, range(DEBUG_BASE, DEBUG_END)]
         for own, held, word, address in self._unflushed_words():
-            lost += held.was_skipped
-            if any(each.start < address + 4 and address < each.stop for each in self.outputs):
-                if held.was_skipped:
-                    self._add(Topic.SKIPPED_OUTPUT, [word.store, own.flusher], address)
-                elif has.store_at_exit:
-                    self._add(Topic.UNFLUSHED_OUTPUT, [word.store], address)
+            if not any(each.start < address + 4 and address < each.stop for each in read):
+                lost += held.was_skipped
+            elif held.was_skipped:
+                self._add(Topic.SKIPPED_OUTPUT, [word.store, own.flusher], address)
+            elif has.store_at_exit:
+                self._add(Topic.UNFLUSHED_OUTPUT, [word.store], address)
         if lost and not self.outputs:
             message = (
                 f"the last flushes skip dirty lines, so {lost:,} words never reach memory; "

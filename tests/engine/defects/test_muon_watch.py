@@ -317,6 +317,16 @@ def test_lines_that_the_last_flush_skips_matter_if_the_host_reads_them(tmp_path,
     assert [[each["kind"] for each in reports] for reports in (run.findings, run.notes)] == [findings, notes]
 
 
+@pytest.mark.parametrize("dumps", [{}, {"other": "0x20000000:u32:1"}])
+@pytest.mark.parametrize(("part", "findings"), [("nop", ["fence-skips-lines"]), ("fence", [])])
+def test_a_debug_slot_is_an_output_though_nobody_names_it(tmp_path, dumps, part, findings):
+    file = tmp_path / "kernel.elf"
+    file.write_bytes(elf(START + cores("li s3, 0xd0000000;" + MANY_LINES.replace("@", part) + "fence")))
+    run = simt.run(file, config="muon-ideal", dumps=dumps)
+    assert "d0" in run.tiles
+    assert ([finding["kind"] for finding in run.findings], run.notes) == (findings, [])
+
+
 def test_an_output_is_lost_in_a_core_that_never_ends(tmp_path):
     file = tmp_path / "kernel.elf"
     file.write_bytes(elf(START + cores(f"{STORE}; here: j here", "tohost zero")))
