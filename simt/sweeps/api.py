@@ -24,7 +24,7 @@ from simt.sweeps.rows import SEAL, Row, columns_of, is_label
 from simt.sweeps.table import open_table
 from simt.sweeps.work import SweepPlan
 
-STORING_OPTIONS = ("dumps", "probes", "trace")
+STORING_OPTIONS = ("probes", "trace")
 """The options of a run that only add to its folder, which a point does not have."""
 
 _MAX_WORKERS = 1024
@@ -69,9 +69,9 @@ def sweep(
 ) -> Sweep:
     """Run a kernel at every combination of the values in `config`, `settings`, `params` and `defines`.
 
-    Each of those is one value or a list. The other `options` are those of `simt.run`, but for `dumps`,
-    `probes`, `trace` and `on_output`. A point that fails is a row with its reason. Rows go to the .csv or
-    .json file `out` as they finish, and those already there are reused if nothing that made them has changed.
+    Each of those is one value or a list. The other `options` are those of `simt.run`, but for `probes`,
+    `trace` and `on_output`. A point that fails is a row with its reason. Rows go to the .csv or .json file
+    `out` as they finish, and those already there are reused if nothing that made them has changed.
     Points run in `workers` local processes, or on the Dask cluster at the address `scheduler`.
     `on_progress` gets the points done, their total, and the row that has just finished, if one has.
     """

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import simt
 from simt.cli import main
 from simt.sweeps.table import open_table
+from tests.helpers.muon_programs import elf
 from tests.sweeps.project import FLAGS, OPTIONS, column, cycles_alone, sweep
 
 ROOT = Path(__file__).parents[2]
@@ -185,6 +186,16 @@ def test_the_options_of_a_run_reach_each_point_and_its_fingerprint(project):
     assert stopped["cycles"] == simt.run("scale.py", **OPTIONS, stop_at=500).cycles
 
 
+def test_a_point_fails_if_the_hardware_would_lose_what_a_dump_names(tmp_path):
+    file = tmp_path / "kernel.elf"
+    stores = "".join(f"sw.global a0, {64 * line}(a1);" for line in range(16))
+    file.write_bytes(elf(f"li a0, 1; li a1, 0x30001000; {stores} fence; vx_tmc zero"))
+    settings = {"cores": 1, "defects.fence_skips_lines": [True, False]}
+    dumps = {"out": "0x30001000:u32:256"}
+    result = simt.sweep(file, config="muon-ideal", settings=settings, dumps=dumps, workers=1)
+    assert column(result, "status") == ["finding", "ok"]
+
+
 def test_a_key_with_no_effect_is_pointed_out_once(project, caplog):
     sweep(settings={"l2.size_kib": 0, "l2.ways": [1, 2]}, params={"rounds": [1, 2]})
     assert ["l2.ways" in message for message in caplog.messages] == [True]
@@ -214,7 +225,7 @@ def test_a_function_can_be_swept_and_its_parameters_keep_their_own_columns(proje
         ({"inputs": {"x": "missing.npy"}}, "no such data file"),
         ({"config": ["small.toml", "vortx"]}, "did you mean 'vortex'"),
         ({"sanitise": True}, "did you mean 'sanitize'"),
-        ({"dumps": {"y": "y:i32:32"}}, "keeps no tiles"),
+        ({"probes": {"y": "y:i32:32"}}, "keeps no tiles"),
         ({"params": ["rounds"]}, "give a dict"),
         ({"params": {"dumps": False}}, "no parameter 'dumps'"),
         ({"workers": 0}, "number of workers"),
