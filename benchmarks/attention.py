@@ -10,6 +10,8 @@ import simt
 MACHINES = ("radiance", "virgo-flash")
 # A kernel, the parameters that differ from its defaults, its clusters, and its machines.
 Case = tuple[str, dict[str, Any], int, tuple[str, ...]]
+AS_SPECIALISED = {"seqlen": 192, "heads": 2, "head_dim": 128, "causal": True}
+BY_TYPE = ("decode_attention", "batch_prefill")
 CASES: list[Case] = [
     ("flash_attention_cpp", {"seqlen": 256}, 1, MACHINES),
     ("flash_attention", {"seqlen": 256}, 1, MACHINES),
@@ -17,9 +19,9 @@ CASES: list[Case] = [
     *(("flash_attention_gemmini", {"seqlen": 1024, "head_dim": d}, 1, MACHINES[1:]) for d in (32, 64, 128)),
     *(
         ("prefill_specialised", params, 1, MACHINES[1:])
-        for params in ({}, {"buffers": 1}, {"buffers": 1, "overlap": False})
+        for params in ({}, {"buffers": 2}, {"overlap": False})
     ),
-    ("flash_attention", {"seqlen": 192, "heads": 2, "head_dim": 128, "causal": True}, 1, MACHINES[1:]),
+    ("flash_attention", AS_SPECIALISED, 1, MACHINES[1:]),
     *(("decode_attention", {"dtype": dtype}, 1, MACHINES) for dtype in ("f32", "f16", "bf16")),
     *(
         (kernel, {"dtype": dtype}, 1, MACHINES)
@@ -27,18 +29,22 @@ CASES: list[Case] = [
         for dtype in ("f32", "f16")
     ),
     ("ring_attention", {}, 1, MACHINES),
+    ("flash_attention_backward", {}, 1, MACHINES),
     *(("ring_attention", {"seqlen": 64, "seqlen_k": 2048}, clusters, MACHINES[:1]) for clusters in (1, 2, 4)),
 ]
 MANUAL_CASES: list[Case] = [
     *((kernel, {"seqlen": 256}, 1, MACHINES[:1]) for kernel in ("flash_attention", "flash_attention_cpp")),
     ("flash_attention_gemmini", {"seqlen": 1024}, 1, MACHINES[1:]),
     ("prefill_specialised", {}, 1, MACHINES[1:]),
+    ("flash_attention", AS_SPECIALISED, 1, MACHINES[1:]),
     *(
         (kernel, {}, 1, MACHINES[:1])
         for kernel in ("decode_attention", "paged_decode", "batch_prefill", "ring_attention")
     ),
+    *((kernel, {"dtype": "f16"}, 1, MACHINES[:1]) for kernel in BY_TYPE),
+    *((kernel, {"dtype": dtype}, 1, ("virgo-fp16",)) for kernel in BY_TYPE for dtype in ("f32", "f16")),
 ]
-LAYOUTS = ("padded", "swizzled", "column", "row")
+LAYOUTS = ("column", "padded", "swizzled", "row")
 UNITS = {"fetch": "Fetch", "fpu": "FPU", "tensor": "Tensor", "gemmini": "Gemmini", "dram": "DRAM"}
 
 
@@ -74,7 +80,7 @@ def layout_table() -> Iterator[str]:
     runs = {name: measure("prefill_specialised", {"layout": name}, 1, "virgo-flash") for name in LAYOUTS}
     yield "| `layout` | Lane conflict cycles | Warp instructions | Cycles, relative |\n|---|--:|--:|--:|"
     for name, run in runs.items():
-        conflicts, ratio = run.counters["smem"]["lane_conflict_cycles"], run.cycles / runs["padded"].cycles
+        conflicts, ratio = run.counters["smem"]["lane_conflict_cycles"], run.cycles / runs["column"].cycles
         yield f"| `{name}` | {conflicts:,} | {run.warp_instructions:,} | {ratio:.2f} |"
 
 

@@ -1,4 +1,4 @@
-"""One step of generation over a contiguous cache. The attention itself is in parts/decode.py."""
+"""One step of generation over a contiguous cache. The attention itself is in _decode.py."""
 
 from typing import Literal
 
@@ -6,7 +6,6 @@ import numpy as np
 from hosts.caches import check_distinct, random_lengths, require
 from hosts.decode import decode_reference, prepare_decode
 from hosts.freedom import within_fp32
-from hosts.halves import tolerance
 from parts.decode import decode
 
 from simt import SimtError
@@ -39,7 +38,7 @@ def prepare(seqlen_kv, cache_batch_idx, k_new, v_new, batch, rows, max_seqlen, *
     elif batch > rows:
         cause = f"k_cache has {rows} rows for a batch of {batch}"
         raise SimtError(cause, cure="give each sequence a row, or share rows with cache_batch_idx")
-    return prepare_decode(capacity=max_seqlen, k_new=k_new, v_new=v_new, **others)
+    return prepare_decode(capacity=max_seqlen, **others)
 
 
 def reference(q, k_cache, v_cache, seqlen_kv, cache_batch_idx, k_new, v_new, **others):
@@ -55,7 +54,7 @@ def macs(seqlen_kv, k_new, heads, head_dim):
     return 2 * heads * head_dim * int((seqlen_kv + (k_new is not None)).sum())
 
 
-@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=tolerance)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=1e-4)
 def decode_attention(
     q: In("dtype[batch, 1, heads, head_dim]"),
     o: Out("dtype[batch, 1, heads, head_dim]"),
@@ -74,7 +73,6 @@ def decode_attention(
     kv_heads: int = 2,
     head_dim: int = 128,
     scale: float | None = None,
-    half_products: bool | None = None,
     tile_heads: int | None = None,
     splits: int | None = None,
     tile_k: int | None = None,
@@ -90,8 +88,7 @@ def decode_attention(
         def row_of(key):
             return (row * max_seqlen + key) * kv_heads + kv_head
 
-        queries = q[b, 0, h : h + tile_heads] * scale
-        out = decode(queries, k, v, length, row_of, splits, tile_k, half_products, newest)
+        out = decode(q[b, 0, h : h + tile_heads] * scale, k, v, length, row_of, splits, tile_k, newest)
         with stage("store_o"):
             o[b, 0, h : h + tile_heads] = out
         if newest and h % group == 0:

@@ -1,11 +1,10 @@
-"""One step of generation over a paged cache. The attention itself is in parts/decode.py."""
+"""One step of generation over a paged cache. The attention itself is in _decode.py."""
 
 from typing import Literal
 
 from hosts.caches import check_table, gathered, random_lengths, random_table
 from hosts.decode import decode_reference, prepare_decode
 from hosts.freedom import within_fp32
-from hosts.halves import tolerance
 from parts.decode import decode
 
 from simt.lang import In, Out, blocks, kernel, stage
@@ -32,7 +31,7 @@ def macs(seqlen_kv, heads, head_dim):
     return 2 * heads * head_dim * int(seqlen_kv.sum())
 
 
-@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=tolerance)
+@kernel(prepare=prepare, reference=within_fp32(reference), macs=macs, tolerance=1e-4)
 def paged_decode(
     q: In("dtype[batch, 1, heads, head_dim]"),
     k_cache: In("dtype[pages, page_size, kv_heads, head_dim]"),
@@ -50,7 +49,6 @@ def paged_decode(
     kv_heads: int = 2,
     head_dim: int = 128,
     scale: float | None = None,
-    half_products: bool | None = None,
     tile_heads: int | None = None,
     splits: int | None = None,
     tile_k: int | None = None,
@@ -64,7 +62,6 @@ def paged_decode(
             token = block_table[b, key // page_size] * page_size + key % page_size
             return token * kv_heads + h // (heads // kv_heads)
 
-        queries = q[b, 0, h : h + tile_heads] * scale
-        out = decode(queries, k, v, seqlen_kv[b], row_of, splits, tile_k, half_products)
+        out = decode(q[b, 0, h : h + tile_heads] * scale, k, v, seqlen_kv[b], row_of, splits, tile_k)
         with stage("store_o"):
             o[b, 0, h : h + tile_heads] = out

@@ -97,12 +97,12 @@ def prefill_specialised(
     scale: float | None = None,
     tile_q: int | None = None,
     tile_k: int | None = None,
-    buffers: int = 2,
+    buffers: int = 1,
     overlap: bool = True,
-    layout: Literal["padded", "swizzled", "column", "row"] = "padded",
+    layout: Literal["padded", "swizzled", "column", "row"] = "column",
     consumer_warps: int | None = None,
 ):
-    """Causal bf16 attention: one warp group loads Q, K and V by DMA and widens them, while two others compute."""
+    """Causal bf16 attention in which one warp group loads and widens Q, K and V while two others compute."""
     spare = num_warps() - CONSUMERS * consumer_warps
     producer = warp_group(0, spare)
     consumers = [warp_group(spare + i * consumer_warps, consumer_warps) for i in range(CONSUMERS)]
@@ -139,9 +139,9 @@ def prefill_specialised(
         for b, h, tile in grid:
             first = tile * block_q + role * tile_q
             acc[:], row_max[:], row_sum[:] = 0.0, -inf, 0.0
-            q_tile = q_rings[role].take(blocks_done)
+            q_tile, trips = q_rings[role].take(blocks_done), trips_for(first, tile_q)
 
-            for trip in range(trips_for(first, tile_q)):
+            for trip in range(trips):
                 k_tile = k_ring.take(tiles_done + trip)
                 with stage("qk"):
                     scores, start = q_tile @ k_tile.T * scale, trip * tile_k
@@ -151,6 +151,8 @@ def prefill_specialised(
                         visible = start + arange(tile_k) < keys_seen(first + arange(tile_q)[:, None])
                         s[:] = where(visible, scores, -inf)
                     k_ring.free(tiles_done + trip)
+                    if trip == trips - 1:  # the next block's queries can load during the rest of this trip
+                        q_rings[role].free(blocks_done)
                 dump("s", s)
                 with stage("softmax"):
                     factor = online_softmax(s, row_max, row_sum)  # S becomes P
@@ -170,9 +172,10 @@ def prefill_specialised(
             k_ring.skip_to(tiles_done)
             v_ring.skip_to(tiles_done)
             with stage("store_o"):
-                lse[b, h, first : first + tile_q] = row_max + log(row_sum)
+                row_max[:] = row_max + log(row_sum)
                 row_sum[:] = where(row_sum == 0, 0.0, 1 / row_sum)
                 o[b, first : first + tile_q, h] = acc * row_sum[:, None]
+                lse[b, h, first : first + tile_q] = row_max
 
     for role, consumer in enumerate(consumers):
         with consumer:

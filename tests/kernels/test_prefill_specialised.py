@@ -9,7 +9,7 @@ from tests.kernels.test_flash_attention import attention, operands
 from tests.lang.kernels import run_strictly
 
 # Five trips for each ring of two, in three blocks of which the last has work for one consumer only.
-SMALL = {"seqlen": 37, "heads": 1, "head_dim": 32, "tile_q": 8, "tile_k": 8, "dumps": False}
+SMALL = {"seqlen": 37, "heads": 1, "head_dim": 32, "tile_q": 8, "tile_k": 8, "buffers": 2, "dumps": False}
 
 
 def run(**options):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from parts.softmax import merged_stats
 
-from hosts.halves import uses_halves
 from hosts.reference import Matrix, check_sizes, heads_at_once, online_stages, settled_scale, softmax_average
 from simt import SimtError
 from simt.lang import cdiv
@@ -15,7 +14,6 @@ from simt.lang import cdiv
 # A thread keeps the sums of 4 heads by 4 keys or columns, which is half of its float registers.
 _MOST_HEADS = KEYS_AT_ONCE = _MOST_COLUMNS = 4
 _MOST_SPLITS = 16
-_MOST_STAGED_KEYS, _DEPTH = 256, 32  # with half products; the second is that of the deepest tensor step
 
 
 def strips_of(head_dim: int, lanes: int) -> tuple[int, int]:
@@ -34,21 +32,12 @@ def prepare_decode(
     tile_heads: int | None,
     splits: int | None,
     tile_k: int | None,
-    **others: Any,
+    **_: Any,
 ) -> dict[str, Any]:
     """Settle the scale and the tile sizes, for sequences of up to `capacity` keys."""
     scale = settled_scale(heads, kv_heads, head_dim, scale)
     check_sizes(tile_heads=tile_heads, splits=splits, tile_k=tile_k)
     tile_heads = heads_at_once(heads // kv_heads, tile_heads, _MOST_HEADS)
-    settled = {"scale": scale, "tile_heads": tile_heads, "half_products": False}
-    is_split = splits not in (None, 1)
-    if is_split and others["half_products"]:
-        raise SimtError(f"splits cannot be {splits} with half_products", cure="leave one of them out")
-    if not is_split and uses_halves(config, scale, others):
-        most = min(1024 * config["smem.size_kib"] // 2 // (4 * head_dim), _MOST_STAGED_KEYS)
-        tile_k = tile_k or _DEPTH * max(min(cdiv(capacity, _DEPTH), most // _DEPTH), 1)
-        return settled | {"splits": 1, "tile_k": tile_k, "half_products": True}
-
     lanes = config["lanes"]
     warps = config["warps"] * (config["cores"] if config["smem.scope"] == "cluster" else 1)
     (strips, columns), words = strips_of(head_dim, lanes), 256 * config["smem.size_kib"]
@@ -63,7 +52,7 @@ def prepare_decode(
         tile_k = step * max(min(cdiv(capacity, step), min(fits, 2 * KEYS_AT_ONCE * warps) // step), 1)
     if tile_k % step:
         raise SimtError(f"tile_k cannot be {tile_k} with {splits} splits", cure=f"give a multiple of {step}")
-    return settled | {"splits": splits, "tile_k": tile_k}
+    return {"scale": scale, "tile_heads": tile_heads, "splits": splits, "tile_k": tile_k}
 
 
 def decode_reference(

@@ -12,8 +12,8 @@ from simt import SimtError
 from simt.lang import cdiv
 
 CONSUMERS = 2
-# A consumer's queries and a trip's keys, the fastest first. 48 x 32 gives each of 12 warps two 8 x 8 squares.
-_TILE_SIZES = ((48, 32), (48, 16), (24, 32), (24, 16), (16, 16), (16, 8), (8, 8))
+# A consumer's queries and a trip's keys, the fastest first. 48 x 48 gives each of 12 warps three squares.
+_TILE_SIZES = ((48, 48), (48, 32), (48, 16), (24, 32), (24, 16), (16, 16), (16, 8), (8, 8))
 _ROW_VECTORS, _SPARE_BYTES = 8, 1024  # with room for pads, events and alignment
 
 
@@ -24,7 +24,7 @@ def settle_sizes(
     head_dim: int,
     tile_q: int | None = None,
     tile_k: int | None = None,
-    buffers: int = 2,
+    buffers: int = 1,
     consumer_warps: int | None = None,
 ) -> dict[str, int]:
     """The tile sizes and the warps of a consumer, or the reason why this machine cannot run the kernel."""

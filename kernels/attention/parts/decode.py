@@ -2,7 +2,6 @@
 
 A key is used once, so K and V go from global memory straight to registers, with a warp's lanes along a row.
 The keys are dealt out to `splits` groups of warps. Each keeps a softmax of its own, and these are merged.
-With half products there is one split, and K and V pass through shared memory to the tensor cores.
 """
 
 from math import inf
@@ -11,10 +10,8 @@ from hosts.decode import KEYS_AT_ONCE, strips_of
 
 from parts.softmax import merge_weights
 from simt.lang import (
-    arange,
     cdiv,
     debug_tile,
-    f16,
     from_function,
     i32,
     lane_id,
@@ -26,11 +23,10 @@ from simt.lang import (
     stage,
     unrolled,
     warp_id,
-    where,
 )
 
 
-def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
+def decode(q, k, v, length, row_of, splits, tile_k, newest=None):
     """The output for the scaled queries `q`, a tile of heads x head_dim, which share their keys.
 
     Key j of `length` is row `row_of(j)` of `k` and `v`. `newest` is one more key and value, as two vectors.
@@ -42,16 +38,11 @@ def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
     q_tile, acc = shared((heads, width), layout="row"), shared((states, width), layout="row")
     s, rows = shared((states, tile_k // splits)), shared(tile_k, i32)
     part_max, part_sum = shared(states), shared(states)
-    if half_products:
-        q_half, p_half = shared(q.shape, f16), shared(s.shape, f16)
-        k_half, v_half = shared((tile_k, head_dim), f16), shared((tile_k, head_dim), f16)
 
     with stage("load_q"):
         if width > head_dim:
             q_tile[:] = 0.0
         q_tile[:, :head_dim] = q
-        if half_products:
-            q_half[:] = q_tile[:, :head_dim]
         acc[:], part_max[:], part_sum[:] = 0.0, -inf, 0.0
     if newest:
         with stage("new_key"):  # it opens the first split's softmax, so nothing reads what is appended
@@ -63,11 +54,7 @@ def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
         with stage("find_keys"):  # the last key fills the tile: what lies after it may be anything
             rows[:] = from_function(lambda j: row_of(min(start + j, length - 1)), tile_k)
         with stage("qk"):
-            if half_products:
-                k_half[:] = from_function(lambda j, d: k[rows[j], d], k_half.shape)
-                s[:] = where(arange(tile_k) < count, q_half @ k_half.T, -inf)
-            else:
-                scores(q_tile, k, rows, count, s)
+            scores(q_tile, k, rows, count, s)
         debug_tile("s", s)
         with stage("softmax"):
             factor = online_softmax(s, part_max, part_sum)
@@ -75,12 +62,7 @@ def decode(q, k, v, length, row_of, splits, tile_k, half_products, newest=None):
         debug_tile("p", s)
         debug_tile("row_sum", part_sum)
         with stage("pv"):
-            if half_products:
-                p_half[:] = s
-                v_half[:] = from_function(lambda j, d: v[rows[j], d], v_half.shape)
-                acc[:, :head_dim] = acc[:, :head_dim] * factor[:, None] + p_half @ v_half
-            else:
-                add_values(acc, factor, s, v, rows, count, heads)
+            add_values(acc, factor, s, v, rows, count, heads)
         debug_tile("o_after_pv", acc[:, :head_dim])
 
     out = shared(q.shape)

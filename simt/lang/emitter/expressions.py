@@ -136,11 +136,11 @@ class Expressions:
                 if atom.operands and atom.operator is not Operator.ASSUMED and atom not in self._page.names:
                     self._define(atom, "value", text)
 
-    def element(self, buffer: Buffer, offset: Value) -> str:
+    def element(self, buffer: Buffer, offset: Value, base: str = "") -> str:
         """As an lvalue. The constant part is kept apart, for the immediate field."""
         array = self.arrays[buffer.storage]
         if isinstance(offset, Scalar) and offset.constant:
-            return f"({array} + {self.text(offset - offset.constant)})[{offset.constant}]"
+            return f"{base}({array} + {self.text(offset - offset.constant)})[{offset.constant}]"
         return f"{array}[{self.bare(offset)}]"
 
     @contextmanager
@@ -190,7 +190,8 @@ class Expressions:
         offset = self._kernel.placed(buffer).offset(atom.operands[:-1])
         cast = "*(simt::Word *)&" * (atom.operator is Operator.LOAD_PAIR)
         if inside is True:
-            return self._define(atom, buffer.name, cast + self.element(buffer, offset))
+            base = "simt::base" * (atom.operator is Operator.LOAD_PAIR and buffer.is_shared)
+            return self._define(atom, buffer.name, cast + self.element(buffer, offset, base))
         if buffer.role is BufferRole.INPUT:
             # Nothing writes an input, so a lane that is outside can read its first element, with no branch.
             element, zero = (

@@ -92,7 +92,9 @@ class _Share:
         operation = self._operation
         # The loads of a copy of 16-bit elements are left to the store, which pairs them up.
         is_copy = (
-            operation.target.buffer.dtype.size == 2 and not formula.statements and _is_load(formula.value)
+            operation.target.buffer.dtype.size == 2
+            and not formula.statements
+            and _is(formula.value, Operator.LOAD)
         )
         stored = []
         for number, total in strip:
@@ -115,6 +117,8 @@ class _Share:
     def _on_tensor_cores(self) -> tuple[list[Scalar], Formula]:
         """The totals, and what is left to do. The cores add to their registers, so `x +` is free."""
         element, addend = self._operation.element, _addend(self._operation.element)
+        if _is(element.value, Operator.FMA) and self._operation.target.buffer not in self._kernel.registers:
+            addend = None  # every warp would load and scale at once, while the cores stand idle
         totals = [variable("total", "f32", Spread.LANE) for _ in self._indices]
         for number, total in enumerate(totals):
             start = (
@@ -172,8 +176,8 @@ def _held_back(total: Value) -> Value:
     return node(Operator.FRESH, "f32", total) if kind_of(total) == "f32" else total
 
 
-def _is_load(value: Value) -> bool:
-    return isinstance(value, Scalar) and value.atom is not None and value.atom.operator is Operator.LOAD
+def _is(value: Value, operator: Operator) -> bool:
+    return isinstance(value, Scalar) and value.atom is not None and value.atom.operator is operator
 
 
 def _distributed(kernel: KernelIr, operation: TileAssign) -> Statement:

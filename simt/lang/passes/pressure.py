@@ -23,7 +23,7 @@ class _Registers(NamedTuple):
 _NEEDS = {
     Operator.EXP: _Registers(12, 4),
     Operator.EXP2: _Registers(9, 4),
-    Operator.FAST_EXP2: _Registers(7, 3),
+    Operator.FAST_EXP2: _Registers(7, 2),
     Operator.LOG: _Registers(9, 4),
     Operator.TANH: _Registers(15, 6),
     Operator.ERF: _Registers(26, 6),

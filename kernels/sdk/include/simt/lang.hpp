@@ -34,6 +34,13 @@ SIMT_INLINE Word packed(uint8_t a, uint8_t b, uint8_t c, uint8_t d) { return pac
 // Hides where a value came from. Arithmetic on a value that clang knows to be one of two becomes a branch.
 SIMT_INLINE int opaque(int value) { return simt_opaque(value); }
 
+// Knowing an address's bits, clang would `or` each constant offset into a register of its own.
+template <class T>
+SIMT_INLINE T *base(T *address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 // `condition` is 0 or 1.
 SIMT_INLINE int select(int condition, int a, int b) { return b ^ ((a ^ b) & opaque(-condition)); }
 SIMT_INLINE float select(int condition, float a, float b) {
