@@ -3,7 +3,11 @@
 from simt.lang import In, Out, blocks, cdiv, kernel, shared, stage
 
 
-@kernel(reference=lambda a, b: a @ b, macs=lambda m, n, k: m * n * k)
+@kernel(
+    prepare=lambda tile, dtype: {"tile": tile or (64 if dtype == "f16" else 32)},
+    reference=lambda a, b: a @ b,
+    macs=lambda m, n, k: m * n * k,
+)
 def tiled_gemm(
     a: In("dtype[m, k]"),
     b: In("dtype[k, n]"),
@@ -12,7 +16,7 @@ def tiled_gemm(
     m: int = 64,
     n: int = 64,
     k: int = 64,
-    tile: int = 32,
+    tile: int | None = None,
     dtype: str = "f32",
 ):
     """c = a b, of any sizes, one square tile of c at a time."""

@@ -160,3 +160,11 @@ def test_a_product_in_fmas_says_why_at_its_line(tmp_path, config, expression, op
     assert note["kind"] == "fma-product"
     assert cause in note["message"]
     assert f"case.py:{HEADER_LINES + 4}:" in note["message"]
+
+
+@pytest.mark.parametrize("config", FP16_MACHINES)
+def test_the_tuned_gemm_reads_its_packed_operands_in_place(config):
+    a, b = operands(config, 128, 128, 128)
+    run = run_strictly("gemm_python", config=config, inputs={"a": a, "b": b})
+    np.testing.assert_array_equal(run.tiles["c"], on_cores(a, b, config))
+    assert shared_traffic(run) == 2 * a.nbytes + b.nbytes  # the DMA's alone

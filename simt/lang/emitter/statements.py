@@ -171,6 +171,10 @@ class Statements:
         if self._kernel.arrivals:
             counts = self._argument(Pointer(self._kernel.arrivals, (number * block.group.warps,)))
             self._page.write(f"simt::barrier_in_core({counts}, warp, {first}, {warps});")
+        elif barrier.fencing_warps is not None and not barrier.publishes:
+            if barrier.fencing_warps:
+                self._page.write(f"if (warp < {barrier.fencing_warps}) simt_fence();")
+            self._page.write(f"vx_barrier({number}, {warps // block.cores});")
         else:
             self._page.write(
                 f"{'vx' if barrier.publishes else 'simt'}_barrier({number}, {warps // block.cores});"

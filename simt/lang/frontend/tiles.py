@@ -19,8 +19,8 @@ from simt.lang.frontend.selections import (
     stretched,
     transposed,
 )
-from simt.lang.ir.arithmetic import apply, convert, held_as, named
-from simt.lang.ir.buffers import DTYPE_OF_KIND, DTYPES, Buffer, BufferRole, DType, Source, load
+from simt.lang.ir.arithmetic import apply, convert, held_as
+from simt.lang.ir.buffers import DTYPE_OF_KIND, DTYPES, WIDENED, Buffer, BufferRole, DType, Source, load
 from simt.lang.ir.elements import outer_values, reads_of
 from simt.lang.ir.statements import (
     Formula,
@@ -42,6 +42,7 @@ from simt.lang.ir.values import (
     Value,
     bounds,
     kind_of,
+    node,
     spread_of,
     typed,
     variable,
@@ -56,7 +57,9 @@ Fold = Callable[
 def _widened(value: Value) -> Value:
     """An fp32 number, which a product does not take for the 16-bit one that it came from."""
     atom = value.atom if isinstance(value, Scalar) else None
-    return named(value, "wide") if atom and atom.operator is Operator.DECODE else convert(value, "f32")
+    if atom and atom.kind == "f32" and atom.operator in (Operator.DECODE, Operator.NAMED):
+        return node(Operator.NAMED, "f32", value, detail=WIDENED)
+    return convert(value, "f32")
 
 
 @dataclass(frozen=True)

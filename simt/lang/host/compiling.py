@@ -18,6 +18,7 @@ from simt.lang.passes.accumulators import hold_accumulators
 from simt.lang.passes.barriers import insert_barriers
 from simt.lang.passes.coherence import evict_stale_lines
 from simt.lang.passes.distribution import distribute
+from simt.lang.passes.fences import spare_fences
 from simt.lang.passes.layouts import place_tiles
 from simt.lang.passes.mapping import map_operations
 from simt.lang.passes.reuse import reuse_products
@@ -42,6 +43,7 @@ _PLANNING = (
     insert_waits,
     insert_barriers,
     evict_stale_lines,
+    spare_fences,
 )
 _LOWERING = (command_unit, distribute)
 

@@ -26,6 +26,7 @@ from simt.lang.ir.values import (
     typed,
 )
 
+WIDENED = "as f32"  # the name of a 16-bit number that the kernel has converted
 LAYOUTS = ("row", "column", "swizzled", "accumulator", "blocked", "operand_row", "operand_column")
 
 

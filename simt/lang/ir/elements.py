@@ -87,7 +87,8 @@ def axis_along(index: Index, moving: Scalar) -> int | None:
 class Instance:
     """One element of an operation, with values in place of its indices."""
 
-    def __init__(self, given: Mapping[Scalar, Value]) -> None:
+    def __init__(self, given: Mapping[Scalar, Value], *, opens_sums: bool = False) -> None:
+        self._opens_sums = opens_sums  # that have names, so that the parts of an address show
         self._values = {key.terms[0][0]: value for key, value in given.items()}
 
     def value(self, value: Value) -> Value:
@@ -106,7 +107,9 @@ class Instance:
         if not atom.is_of_element:
             return scalar_of(atom)
         if atom not in self._values:
-            self._values[atom] = _rebuilt(atom, *map(self.value, atom.operands))
+            operands = tuple(map(self.value, atom.operands))
+            is_opened = self._opens_sums and (atom.operator, atom.kind) == (Operator.NAMED, "i32")
+            self._values[atom] = operands[0] if is_opened else _rebuilt(atom, *operands)
         return self._values[atom]
 
     def _variable(self, original: Scalar) -> Scalar:

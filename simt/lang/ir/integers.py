@@ -86,9 +86,11 @@ def floor_divide(a: Value, b: Value) -> Value:
         if b == 1 or (b > 0 and low > INT_MIN and all(scale % b == 0 for _, scale in a.terms)):
             return Scalar("i32", tuple((atom, scale // b) for atom, scale in a.terms), a.constant // b)
         if _is_power_of_two(b):
-            if len(a.terms) > 1 and are_disjoint(a.parts):  # those that are all below it add nothing
+            if len(a.terms) + bool(a.constant) > 1 and are_disjoint(
+                a.parts
+            ):  # those that are all below it add nothing
                 kept = [(part, 1) for part in a.parts if bits_of(part) >= b]
-                if len(kept) < len(a.terms):
+                if len(kept) < len(a.terms) + bool(a.constant):
                     return floor_divide(linear(*kept), b)
             return _integer(Operator.RSHIFT, a, b.bit_length() - 1, within=(low // b, high // b))
     if low >= 0 and least > 0:

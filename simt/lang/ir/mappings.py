@@ -54,6 +54,7 @@ class Words:
     step_axis: int  # along which a word's two elements lie
     run: int  # neighbours along it in memory
     repeats: int = 1
+    first_warp: int = 0  # which takes share 0
 
     @property
     def patch(self) -> tuple[int, ...]:

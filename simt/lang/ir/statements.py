@@ -168,6 +168,7 @@ class TileAssign(Statement):
 class Barrier(Statement):
     group: WarpGroup
     publishes: bool = False  # global stores, which must reach the L2 first
+    fencing_warps: int | None = None  # if only so many, from the first, can have accesses in flight
 
 
 @dataclass(frozen=True)

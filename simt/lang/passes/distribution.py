@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from simt.lang.ir.arithmetic import apply, both, convert
 from simt.lang.ir.elements import Instance, element_atoms, whole_element
-from simt.lang.ir.integers import assumed
+from simt.lang.ir.integers import assumed, modulo
 from simt.lang.ir.kernel import KernelIr
-from simt.lang.ir.mappings import Fragments
+from simt.lang.ir.mappings import Fragments, Words
 from simt.lang.ir.statements import (
     Assign,
     Body,
@@ -28,6 +28,7 @@ from simt.lang.ir.statements import (
     rewritten,
     step_index,
     total_of,
+    walk,
 )
 from simt.lang.ir.values import Index, Operator, Scalar, Spread, Value, kind_of, node, variable
 from simt.lang.passes.fragments import TensorProduct, within
@@ -35,6 +36,7 @@ from simt.lang.passes.pressure import strip_length
 from simt.lang.passes.products import is_on_tensor_cores
 
 _UNROLLED_STEPS = 16  # of a fold, over all of a thread's elements
+_FEW_OPERATIONS = 3  # in a loop, whose addresses can all stay in registers
 
 
 def _addend(element: Formula) -> Value | None:
@@ -180,14 +182,17 @@ def _is(value: Value, operator: Operator) -> bool:
     return isinstance(value, Scalar) and value.atom is not None and value.atom.operator is operator
 
 
-def _distributed(kernel: KernelIr, operation: TileAssign) -> Statement:
+def _distributed(kernel: KernelIr, operation: TileAssign, *, keeps_addresses: bool) -> Statement:
     block, mapping, group = kernel.block, operation.mapping, operation.group
     assert mapping
     warps = mapping.warps if isinstance(mapping, Fragments) and mapping.warps else group.warps
     shares, threads, place = mapping.shares, warps * block.lanes, operation.place
     # Where shares come in whole warps, a warp's lanes agree on whether there is another.
     counter = variable("share", "i32", Spread.LANE if shares % block.lanes else Spread.WARP)
-    first = Declare(counter, node(Operator.FRESH, "i32", block.thread(operation.group)), place=place)
+    thread = block.thread(group)
+    if isinstance(mapping, Words) and mapping.first_warp:
+        thread = modulo(thread + (threads - mapping.first_warp * block.lanes), threads)
+    first = Declare(counter, thread if keeps_addresses else node(Operator.FRESH, "i32", thread), place=place)
     body = _Share(kernel, operation, assumed(counter, 0, shares - 1, spread=Spread.LANE)).statements()
     is_left = apply(Operator.LT, counter, shares)
     if shares > threads:
@@ -200,8 +205,20 @@ def _distributed(kernel: KernelIr, operation: TileAssign) -> Statement:
     return Braces((first, *body), place=place)
 
 
+def _in_tight_loops(kernel: KernelIr) -> set[int]:
+    """The ids of the operations whose addresses are better kept from one trip to the next."""
+    loops = [each.body for each in walk(kernel.body) if isinstance(each, While)]
+    inside = ([each for each in walk(body) if isinstance(each, TileAssign)] for body in loops)
+    tight = (each for each in inside if len(each) <= _FEW_OPERATIONS and any(map(is_on_tensor_cores, each)))
+    return {id(each) for operations in tight for each in operations}
+
+
 def distribute(kernel: KernelIr) -> KernelIr:
+    tight = _in_tight_loops(kernel)
+
     def lowered(statement: Statement) -> Statement:
-        return _distributed(kernel, statement) if isinstance(statement, TileAssign) else statement
+        if not isinstance(statement, TileAssign):
+            return statement
+        return _distributed(kernel, statement, keeps_addresses=id(statement) in tight)
 
     return replace(kernel, body=rewritten(kernel.body, lowered))

@@ -30,7 +30,7 @@ from simt.lang.ir.values import Operator, Scalar, Spread, Value, atoms_of, bound
 from simt.lang.passes.products import half_bits, read_in_place, wgmma_offset
 
 _QUEUED_WGMMAS = 4  # before a wait; each takes two registers for its addresses
-_UNROLLED_FP16_STEPS = 4
+_UNROLLED_FP16_STEPS = 8
 
 Pairs = list[tuple[Scalar, Value]]
 
@@ -76,7 +76,8 @@ class TensorProduct:
             return 0 if self._takes_halves else 0.0
         side = (self._product.left, self._product.right)[axis]
         line = within(line, shape[axis]) if axis in self._mapping.ragged_axes else line
-        element = Instance({axis_indices(shape)[axis]: line, step_index(length): within(k, length)})
+        indices = {axis_indices(shape)[axis]: line, step_index(length): within(k, length)}
+        element = Instance(indices, opens_sums=self._takes_halves)
         self._body += element.body(side.statements)
         bits = half_bits(side.value) if self._takes_halves else None
         value = element.value(side.value if bits is None else bits)

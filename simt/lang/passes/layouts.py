@@ -26,6 +26,7 @@ from simt.lang.ir.values import Scalar
 from simt.lang.passes.products import fits_tensor_cores
 from simt.support.errors import SimtError
 from simt.target.addresses import SHARED_BASE
+from simt.target.config import Config
 
 _FOR_DMA = "dma"
 
@@ -97,7 +98,20 @@ def has_room(kernel: KernelIr) -> bool:
 def place_tiles(kernel: KernelIr) -> KernelIr:
     placements = _placements(kernel)
     _check_fit(list(placements.values()), kernel.block.config["smem.size_kib"])
-    return replace(kernel, placements=placements)
+    return replace(kernel, placements=_over_banks(placements, kernel.block.config))
+
+
+def _over_banks(placements: dict[Buffer, Placement], config: Config) -> dict[Buffer, Placement]:
+    """One bank cannot feed all the tensor cores, so each operand starts one, while the last is free."""
+    size = config["smem.size_kib"] * 1024
+    bank, shift, spread = size // config["smem.banks"], 0, {}
+    end = max((each.address + each.size - SHARED_BASE for each in placements.values()), default=0)
+    for buffer, placed in placements.items():
+        gap = -(placed.address - SHARED_BASE + shift) % bank
+        if placed.step_axis is not None and end + shift + gap <= size - bank:
+            shift += gap
+        spread[buffer] = replace(placed, address=placed.address + shift)
+    return spread
 
 
 def _check_fit(placements: list[Placement], limit_kib: int) -> None:

@@ -13,7 +13,7 @@ from simt.lang.passes.products import fits_tensor_cores, read_in_place
 from simt.target.addresses import SHARED_BASE
 
 _MOST_ELEMENTS = 8  # of a thread at a time: a cache line, and few enough to stay in registers
-_HALVES_IN_LINE = 16
+_SMALL_COPY_WARPS = 16
 _BLOCK_WORDS = WGMMA_SIZE * WGMMA_DEPTH // 2
 
 
@@ -27,19 +27,17 @@ def _fragments(kernel: KernelIr, operation: TileAssign, *, multiplies: bool) -> 
 
 
 def _words(kernel: KernelIr, operation: TileAssign, step_axis: int) -> Words | None:
-    """A warp takes at least a cache line's width, or several cores would each fetch that line."""
+    """A warp takes as much of a row as it can, or several cores would each fetch its cache lines."""
     shape, lanes = operation.target.shape, kernel.block.lanes
     single = Words(shape, lanes, step_axis, kernel.block.geometry.operand_block[1])
     (height, width), threads = single.patch, operation.group.warps * lanes
     if shape[0] % height or shape[1] % width:
         return None
-    counts = [n for n in range(1, _MOST_ELEMENTS + 1) if shape[1] % (n * width) == 0]
-    return replace(
-        single,
-        repeats=max(
-            n for n in counts if n == 1 or n * width <= _HALVES_IN_LINE or single.shares // n >= threads
-        ),
-    )
+    most = _MOST_ELEMENTS if step_axis else _MOST_ELEMENTS // 2  # a word down a column takes two loads
+    repeats = max(n for n in range(1, most + 1) if shape[1] % (n * width) == 0)
+    # Small copies of a left and a right operand go to different warps, and so run side by side.
+    words, first = replace(single, repeats=repeats), _SMALL_COPY_WARPS * step_axis
+    return replace(words, first_warp=first) if first * lanes + words.shares <= threads else words
 
 
 def _needs_scratch(kernel: KernelIr, operation: TileAssign) -> bool:

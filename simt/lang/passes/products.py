@@ -1,6 +1,6 @@
 """Decides which matrix products go to the tensor cores, and says why the others do not."""
 
-from simt.lang.ir.buffers import Buffer, source_of
+from simt.lang.ir.buffers import WIDENED, Buffer, source_of
 from simt.lang.ir.elements import Instance
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.mappings import HMMA_SIZES, WGMMA_DEPTH, WGMMA_SIZE, Fragments
@@ -25,6 +25,8 @@ WGMMA_ALIGNMENT = 16  # elements
 def half_bits(value: Value) -> Value | None:
     """The bits of a float that is an fp16 number as it stands."""
     atom = value.atom if isinstance(value, Scalar) else None
+    if atom and atom.operator is Operator.NAMED and atom.detail != WIDENED:
+        return half_bits(atom.operands[0])
     return atom.operands[0] if atom and (atom.operator, atom.detail) == (Operator.DECODE, "f16") else None
 
 
@@ -95,24 +97,26 @@ def read_in_place(kernel: KernelIr, operation: TileAssign, axis: int) -> Buffer 
         return None
     if shape[axis] % WGMMA_SIZE or product.length % WGMMA_DEPTH:
         return None
-    counts = (shape[axis] // WGMMA_SIZE, product.length // WGMMA_DEPTH, WGMMA_SIZE, 8, WGMMA_DEPTH // 8)
-    square, step, line, k, runs = (
-        given(f"probe {n}", Spread.LANE, 0, count) for n, count in enumerate(counts)
-    )
+    counts = (shape[axis] // WGMMA_SIZE, product.length // WGMMA_DEPTH, WGMMA_SIZE, 8)
+    square, step, line, k = (given(f"any {n}", Spread.LANE, 0, count) for n, count in enumerate(counts))
 
     def stored(at: Value, depth: Value) -> tuple[Buffer, Value] | None:
         indices = {
             axis_indices(shape)[axis]: square * WGMMA_SIZE + at,
             step_index(product.length): step * WGMMA_DEPTH + depth,
         }
-        bits = half_bits(Instance(indices).value(side.value))
+        bits = half_bits(Instance(indices, opens_sums=True).value(side.value))
         atom = bits.atom if isinstance(bits, Scalar) else None
         if not atom or atom.operator is not Operator.LOAD or atom.operands[-1] is not True:
             return None
         buffer = source_of(atom).buffer
         return buffer, kernel.placed(buffer).offset(atom.operands[:-1])
 
-    first, any_other = stored(0, 0), stored(line, runs * 8 + k)
-    if not first or not any_other or not first[0].is_shared or bits_of(first[1]) % WGMMA_ALIGNMENT:
+    first = stored(0, 0)
+    if not first or not first[0].is_shared or bits_of(first[1]) % WGMMA_ALIGNMENT:
         return None
-    return first[0] if any_other[1] - first[1] - wgmma_offset(line, k, runs) == 0 else None
+    for run in range(WGMMA_DEPTH // 8):
+        other = stored(line, run * 8 + k)
+        if not other or other[1] - first[1] - wgmma_offset(line, k, run) != 0:
+            return None
+    return first[0]

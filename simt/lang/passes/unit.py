@@ -1,10 +1,13 @@
 """Turns commands for Gemmini into calls of the SDK, now that the tiles have their layouts."""
 
 from dataclasses import replace
+from functools import partial
 
+from simt.lang.ir.arithmetic import apply
 from simt.lang.ir.elements import spot_in
-from simt.lang.ir.kernel import KernelIr
+from simt.lang.ir.kernel import BlockShape, KernelIr
 from simt.lang.ir.statements import (
+    If,
     Pointer,
     Routine,
     Statement,
@@ -15,7 +18,7 @@ from simt.lang.ir.statements import (
     rewritten,
     walk,
 )
-from simt.lang.ir.values import bits_of
+from simt.lang.ir.values import Operator, Scalar, Spread, atoms_of, bits_of
 from simt.support.errors import SimtError
 from simt.target.gemmini import GemminiSpec
 
@@ -124,10 +127,22 @@ class _Commander:
         return stride * size
 
 
+def _in_senders_warp(block: BlockShape, statement: Statement) -> Statement:
+    """The other warps then pass by the sending thread's branch without a split."""
+    if not isinstance(statement, If) or not any(isinstance(each, UnitCommand) for each in statement.then):
+        return statement
+    is_sender = statement.condition.atom if isinstance(statement.condition, Scalar) else None
+    if not is_sender or is_sender.operator is not Operator.EQ or is_sender.spread != Spread.LANE:
+        return statement
+    thread = next(atoms_of(is_sender.operands))  # of its group, whose first is the least that it can be
+    is_its_warp = apply(Operator.EQ, block.warp(block.group), thread.low // block.lanes)
+    return If(is_its_warp, (statement,), place=statement.place)
+
+
 def command_unit(kernel: KernelIr) -> KernelIr:
     if not kernel.block.unit or not any(isinstance(each, UnitCommand) for each in walk(kernel.body)):
         return kernel
     commander = _Commander(kernel, kernel.block.unit)
-    body = rewritten(kernel.body, commander.lowered)
+    body = rewritten(rewritten(kernel.body, partial(_in_senders_warp, kernel.block)), commander.lowered)
     strides = (*commander.strides, 0, 0)[:_KEPT_STRIDES]
     return replace(kernel, body=body, set_up=(Routine("simt::async::set_up", strides, place=kernel.place),))
