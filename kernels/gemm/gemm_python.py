@@ -3,7 +3,7 @@
 from typing import Literal
 
 import simt
-from simt.lang import In, Out, async_copy, async_wait, f16, from_function, kernel, shared, stage
+from simt.lang import In, Out, async_copy, async_wait, barrier, f16, from_function, kernel, shared, stage
 
 TILE_M, TILE_N, TILE_K = 128, 64, 128
 ROW = 256  # elements; the DMA moves a tile with rows of this length in one command
@@ -31,14 +31,14 @@ def prepare(a, b, n, style, config):
     return {"a": pack(a, TILE_M, *BLOCKS[own]), "b": pack(b.T, TILE_N, *BLOCKS[own]), "style": own}
 
 
-def a_buffer(pieces, trip):
+def a_buffer(pieces, side):
     """One bank cannot feed all the tensor cores, so A lies across two, and the B that it meets in a third."""
-    first = B_ROWS + trip % 2 * A_ROWS
+    first = B_ROWS + side * A_ROWS
     return pieces[first : first + A_ROWS]
 
 
-def b_buffer(pieces, trip):
-    first = (1 - trip % 2) * (B_ROWS + 2 * A_ROWS)
+def b_buffer(pieces, side):
+    first = (1 - side) * (B_ROWS + 2 * A_ROWS)
     return pieces[first : first + B_ROWS]
 
 
@@ -67,23 +67,30 @@ def gemm_python(
     steps, across = n // TILE_K, n // TILE_N
     tiles = n // TILE_M * across
 
-    def fetch(trip):
+    def fetch(trip, side):
         tile, step = trip // steps, trip % steps
-        async_copy(a[tile // across, step], to=a_buffer(pieces, trip))
-        async_copy(b[tile % across, step], to=b_buffer(pieces, trip))
+        async_copy(a[tile // across, step], to=a_buffer(pieces, side))
+        async_copy(b[tile % across, step], to=b_buffer(pieces, side))
 
-    fetch(0)
+    def advance(trip, side):
+        with stage("fetch"):
+            async_wait()
+            if trip + 1 < tiles * steps:
+                fetch(min(trip + 1, tiles * steps - 1), 1 - side)
+        with stage("multiply"):
+            left = unpacked(a_buffer(pieces, side), TILE_M, *BLOCKS[style])
+            total[:] += left @ unpacked(b_buffer(pieces, side), TILE_N, *BLOCKS[style]).T
+
+    fetch(0, 0)
     for tile in range(tiles):
         total[:] = 0.0
         for step in range(steps):
             trip = tile * steps + step
-            with stage("fetch"):
-                async_wait()
-                if trip + 1 < tiles * steps:
-                    fetch(min(trip + 1, tiles * steps - 1))
-            with stage("multiply"):
-                left = unpacked(a_buffer(pieces, trip), TILE_M, *BLOCKS[style])
-                total += left @ unpacked(b_buffer(pieces, trip), TILE_N, *BLOCKS[style]).T
+            if trip % 2:  # with the side a constant, so are the addresses
+                advance(trip, 1)
+            else:
+                advance(trip, 0)
         with stage("store_c"):
             row, column = tile // across * TILE_M, tile % across * TILE_N
             c[row : row + TILE_M, column : column + TILE_N] = total
+            barrier()  # or every step's barrier would have to wait for such stores

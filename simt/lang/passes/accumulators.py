@@ -71,6 +71,10 @@ def _renamed(operation: TileAssign, tile: Buffer, held: Buffer) -> TileAssign:
     return replace(operation, target=target, element=element)
 
 
+def _loops_over(body: Body, update: TileAssign) -> bool:
+    return any(isinstance(each, While) and update in walk(each.body) for each in body)
+
+
 def _floats_needed(operation: TileAssign) -> int:
     assert operation.mapping
     if is_on_tensor_cores(operation):
@@ -90,7 +94,14 @@ class _Holder:
         loops = [each for each in body if isinstance(each, While) and not each.is_over_blocks]
         for loop in loops:
             for update in walk((loop,)):
-                if isinstance(update, TileAssign) and self._can_hold((loop,), update, group):
+                if not isinstance(update, TileAssign) or not self._can_hold((loop,), update, group):
+                    continue
+                if not any(
+                    self._whole_life(inner, update)
+                    for each in walk((loop,))
+                    for inner in each.bodies()
+                    if _loops_over(inner, update)
+                ):
                     return self.body(self._held(body, loop, update), group)
 
         def inside(statement: Statement) -> Statement:

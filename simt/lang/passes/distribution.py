@@ -31,11 +31,14 @@ from simt.lang.ir.statements import (
     walk,
 )
 from simt.lang.ir.values import Index, Operator, Scalar, Spread, Value, kind_of, node, variable
+from simt.lang.passes.edges import without_edges
 from simt.lang.passes.fragments import TensorProduct, within
 from simt.lang.passes.pressure import strip_length
 from simt.lang.passes.products import is_on_tensor_cores
 
 _UNROLLED_STEPS = 16  # of a fold, over all of a thread's elements
+_CHECKED_STRIP = 4  # elements that are each checked against an edge, which takes registers
+_SHORT_PRODUCT = 32  # steps; a longer one is unrolled, and has many addresses
 _FEW_OPERATIONS = 3  # in a loop, whose addresses can all stay in registers
 
 
@@ -72,7 +75,7 @@ class _Share:
         ]
         self._body: list[Statement] = []
 
-    def statements(self) -> Body:
+    def statements(self, *, is_checked: bool) -> Body:
         operation, formula = self._operation, self._operation.element
         totals: Sequence[Value] = [0] * len(self._indices)
         if is_on_tensor_cores(operation):
@@ -83,6 +86,7 @@ class _Share:
             values = [self._compute(self._element(*each), formula) for each in enumerate(totals)]
             return (*self._body, Assign(tuple(zip(registers, values, strict=True)), place=self._place))
         numbered, length = list(enumerate(totals)), strip_length(operation, formula, len(totals))
+        length = min(length, _CHECKED_STRIP) if is_checked else length
         self._store(formula, numbered[:length])
         for first in range(length, len(totals), length):
             self._body.append(Routine("simt::next_strip", place=self._place))
@@ -182,7 +186,9 @@ def _is(value: Value, operator: Operator) -> bool:
     return isinstance(value, Scalar) and value.atom is not None and value.atom.operator is operator
 
 
-def _distributed(kernel: KernelIr, operation: TileAssign, *, keeps_addresses: bool) -> Statement:
+def _distributed(
+    kernel: KernelIr, operation: TileAssign, *, keeps_addresses: bool = False, is_checked: bool = False
+) -> Statement:
     block, mapping, group = kernel.block, operation.mapping, operation.group
     assert mapping
     warps = mapping.warps if isinstance(mapping, Fragments) and mapping.warps else group.warps
@@ -193,7 +199,9 @@ def _distributed(kernel: KernelIr, operation: TileAssign, *, keeps_addresses: bo
     if isinstance(mapping, Words) and mapping.first_warp:
         thread = modulo(thread + (threads - mapping.first_warp * block.lanes), threads)
     first = Declare(counter, thread if keeps_addresses else node(Operator.FRESH, "i32", thread), place=place)
-    body = _Share(kernel, operation, assumed(counter, 0, shares - 1, spread=Spread.LANE)).statements()
+    body = _Share(kernel, operation, assumed(counter, 0, shares - 1, spread=Spread.LANE)).statements(
+        is_checked=is_checked
+    )
     is_left = apply(Operator.LT, counter, shares)
     if shares > threads:
         body = (*body, Assign(((counter, counter + threads),), place=place))
@@ -210,7 +218,12 @@ def _in_tight_loops(kernel: KernelIr) -> set[int]:
     loops = [each.body for each in walk(kernel.body) if isinstance(each, While)]
     inside = ([each for each in walk(body) if isinstance(each, TileAssign)] for body in loops)
     tight = (each for each in inside if len(each) <= _FEW_OPERATIONS and any(map(is_on_tensor_cores, each)))
-    return {id(each) for operations in tight for each in operations}
+    return {
+        id(each)
+        for operations in tight
+        for each in operations
+        if not each.fold or each.fold.length <= _SHORT_PRODUCT
+    }
 
 
 def distribute(kernel: KernelIr) -> KernelIr:
@@ -219,6 +232,13 @@ def distribute(kernel: KernelIr) -> KernelIr:
     def lowered(statement: Statement) -> Statement:
         if not isinstance(statement, TileAssign):
             return statement
-        return _distributed(kernel, statement, keeps_addresses=id(statement) in tight)
+        is_tight, mapping = id(statement) in tight, statement.mapping
+        if not isinstance(mapping, Words | Fragments) or not (forms := without_edges(statement)):
+            return _distributed(kernel, statement, keeps_addresses=is_tight)
+        is_inside, unchecked = forms
+        whole = _distributed(kernel, unchecked)
+        return If(
+            is_inside, (whole,), (_distributed(kernel, statement, is_checked=True),), place=statement.place
+        )
 
     return replace(kernel, body=rewritten(kernel.body, lowered))

@@ -1,0 +1,35 @@
+"""Gives a copy whose slices may pass an edge a second form, without the checks, for when they do not."""
+
+from dataclasses import replace
+from itertools import product
+
+from simt.lang.ir.arithmetic import both
+from simt.lang.ir.elements import Instance, element_atoms
+from simt.lang.ir.statements import Formula, TileAssign, axis_indices
+from simt.lang.ir.values import Atom, Operator, Value, atoms_of, scalar_of
+
+_ORDERINGS = (Operator.LT, Operator.GE)
+
+
+def without_edges(operation: TileAssign) -> tuple[Value, TileAssign] | None:
+    """When no element passes an edge, and the operation for that case. None if there is no check to drop."""
+    spot, shape, element = operation.target.spot, operation.target.shape, operation.element
+    if operation.fold or element.statements:
+        return None
+    axes = axis_indices(shape)
+    own = set(atoms_of(axes))
+
+    def is_linear(check: Atom) -> bool:
+        """Then it holds everywhere if it holds at the corners."""
+        return all(atom in own or not atom.is_of_element for atom in atoms_of(check.operands))
+
+    loads = (atom for atom in element_atoms([element.value]) if atom.operator is Operator.LOAD)
+    guards = element_atoms([spot.inside, *(atom.operands[-1] for atom in loads)])
+    checks = [scalar_of(atom) for atom in guards if atom.operator in _ORDERINGS and is_linear(atom)]
+    if not checks:
+        return None
+    corners = [Instance(dict(zip(axes, at, strict=True))) for at in product(*((0, n - 1) for n in shape))]
+    holds = both(*dict.fromkeys(corner.value(check) for corner in corners for check in checks))
+    inside = Instance(dict.fromkeys(checks, True))
+    target = operation.target._replace(spot=inside.spot(spot))
+    return holds, replace(operation, target=target, element=Formula((), inside.value(element.value)))
