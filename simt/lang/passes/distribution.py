@@ -39,7 +39,6 @@ from simt.lang.passes.products import is_on_tensor_cores
 _UNROLLED_STEPS = 16  # of a fold, over all of a thread's elements
 _CHECKED_STRIP = 4  # elements that are each checked against an edge, which takes registers
 _SHORT_PRODUCT = 32  # steps; a longer one is unrolled, and has many addresses
-_FEW_OPERATIONS = 3  # in a loop, whose addresses can all stay in registers
 
 
 def _addend(element: Formula) -> Value | None:
@@ -214,16 +213,16 @@ def _distributed(
 
 
 def _in_tight_loops(kernel: KernelIr) -> set[int]:
-    """The ids of the operations whose addresses are better kept from one trip to the next."""
+    """The ids of the operations in loops of two copies and a short product, whose addresses fit in registers."""
     loops = [each.body for each in walk(kernel.body) if isinstance(each, While)]
     inside = ([each for each in walk(body) if isinstance(each, TileAssign)] for body in loops)
-    tight = (each for each in inside if len(each) <= _FEW_OPERATIONS and any(map(is_on_tensor_cores, each)))
-    return {
-        id(each)
-        for operations in tight
-        for each in operations
-        if not each.fold or each.fold.length <= _SHORT_PRODUCT
-    }
+
+    def is_tight(operations: list[TileAssign]) -> bool:
+        is_short = all(not each.fold or each.fold.length <= _SHORT_PRODUCT for each in operations)
+        copies = sum(isinstance(each.mapping, Words) for each in operations)
+        return is_short and copies == 2 and len(operations) == 3
+
+    return {id(each) for operations in filter(is_tight, inside) for each in operations}
 
 
 def distribute(kernel: KernelIr) -> KernelIr:
