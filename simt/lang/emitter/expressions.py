@@ -189,6 +189,10 @@ class Expressions:
         buffer, inside = source_of(atom).buffer, atom.operands[-1]
         offset = self._kernel.placed(buffer).offset(atom.operands[:-1])
         cast = "*(simt::Word *)&" * (atom.operator is Operator.LOAD_PAIR)
+        if inside is True and cast and buffer.is_shared and isinstance(offset, Scalar):
+            # Seeing the base's alignment, clang would `or` each constant into it, in a register of its own.
+            base = f"simt::opaque(int(&{self.element(buffer, offset - offset.constant)}))"
+            return self._define(atom, buffer.name, f"((simt::Word *){base})[{offset.constant // 2}]")
         if inside is True:
             base = "simt::base" * (atom.operator is Operator.LOAD_PAIR and buffer.is_shared)
             return self._define(atom, buffer.name, cast + self.element(buffer, offset, base))

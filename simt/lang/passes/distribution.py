@@ -213,7 +213,7 @@ def _distributed(
 
 
 def _in_tight_loops(kernel: KernelIr) -> set[int]:
-    """The ids of the operations in loops of two copies and a short product, whose addresses fit in registers."""
+    """By id, the operations in loops of two copies and a short product. Their addresses fit in registers."""
     loops = [each.body for each in walk(kernel.body) if isinstance(each, While)]
     inside = ([each for each in walk(body) if isinstance(each, TileAssign)] for body in loops)
 
