@@ -25,6 +25,7 @@ from simt.toolchain.backend.flow import innermost_loops, reachable
 from simt.toolchain.backend.frames import scratch_register
 from simt.toolchain.backend.interference import Graph, interference
 from simt.toolchain.backend.places import refusal
+from simt.toolchain.backend.reloads import SPILL, reuse_reloads
 from simt.toolchain.backend.ssa import instructions
 
 _TRIPS = 8  # that a loop is assumed to make
@@ -49,6 +50,8 @@ def allocate(function: Function, core: Core) -> int | None:
         colouring = _Colouring(function, core, weights, integers, floats)
         if not (spilt := colouring.run()):
             _rename(order, lambda register: colouring.colours.get(register, register))  # noqa: B023
+            for block in order:
+                reuse_reloads(block)
             return scratch
         _spill(function, order, spilt, colouring.constants)
 
@@ -199,7 +202,7 @@ def _spill(
 ) -> None:
     """Each is stored wherever it is written, and loaded wherever it is read. A constant is made again."""
     for register in sorted(spilt - constants.keys()):
-        function.objects[f"spill.{register}"] = StackObject(4, 4)
+        function.objects[f"{SPILL}{register}"] = StackObject(4, 4)
     for block in order:
         rewritten = []
         for instruction in block.with_branch:
@@ -207,7 +210,7 @@ def _spill(
                 continue
             stores, place = [], instruction.place
             for register in sorted(spilt.intersection(instruction.outputs + instruction.inputs)):
-                brief, slot = function.new_register(like=register), Slot(f"spill.{register}")
+                brief, slot = function.new_register(like=register), Slot(f"{SPILL}{register}")
                 function.unspillable.add(brief)
                 kind = "f" if register in function.floats else ""
                 if register in constants:

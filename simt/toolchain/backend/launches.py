@@ -10,7 +10,7 @@ _TASKS = Arguments(uniform=(A0 + 1,))
 _LAUNCHERS = {
     "mu_schedule": Arguments(uniform=(A0, A0 + 2, A0 + 3), thread_index=A0 + 1),
     "vx_spawn_tasks": _TASKS,
-    "vx_spawn_tasks_cluster": _TASKS,
+    "vx_spawn_tasks_cluster": Arguments(uniform=(A0 + 1,), thread_index=A0),
     "vx_spawn_tasks_contiguous": _TASKS,
     "vx_spawn_kernel": Arguments(uniform=(A0, A0 + 1)),
 }

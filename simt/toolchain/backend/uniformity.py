@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from simt.toolchain.backend.code import VIRTUAL, ZERO, Assembly, Block, Function, Instruction
 from simt.toolchain.backend.core import Core
 from simt.toolchain.backend.flow import Loop, innermost_loops, post_dominators, reachable, reached
+from simt.toolchain.backend.ssa import Values, instructions
 
 # The warp, the core, the masks, the cluster, the machine's sizes and the counters.
 _UNIFORM_CSRS = {0xCC1, 0xCC2, 0xCC3, 0xCC4, 0xCD0, 0xFC0, 0xFC1, 0xFC2, 0xB00, 0xB02, 0xB80, 0xB82}
@@ -18,6 +19,7 @@ _SAME_FOR_SAME_INPUTS = re.compile(
     r"(f(add|sub|mul|div|sqrt|min|max|n?exp|n?m(add|sub)|cvt)(\.\w+)+|(add|and|x?or|s[lr][la]|slt)i?u?"
     r"|sub|mul|not|neg|mv|li|nop|l[bhw]u?(\.shared|\.global)?)\b" + _PLAIN_OPERANDS
 )
+_ORDERINGS = ("slt", "sltu", "blt", "bltu", "bge", "bgeu")
 
 _Use = tuple[Block, Instruction]
 
@@ -41,6 +43,7 @@ def find_divergence(function: Function, core: Core, arguments: Arguments) -> set
                 readers[register].append((block, instruction))
     copies = _argument_copies(order[0])
     thread_indices = {each.outputs[0] for each, source in copies.items() if source == arguments.thread_index}
+    exempt = _without_lane(order, thread_indices, core.lanes)
     work = [
         (block, instruction)
         for block in order
@@ -51,7 +54,7 @@ def find_divergence(function: Function, core: Core, arguments: Arguments) -> set
     left: set[Loop] = set()
     while work:
         block, instruction = work.pop()
-        if instruction in varying or _drops_lane(instruction, thread_indices, core.lanes):
+        if instruction in varying or instruction in exempt:
             continue
         varying.add(instruction)
         work += [use for output in instruction.outputs if output >= VIRTUAL for use in readers[output]]
@@ -99,14 +102,24 @@ def _keeps_uniform(assembly: Assembly, outputs: Sequence[int]) -> bool:
     return True
 
 
-def _drops_lane(instruction: Instruction, thread_indices: set[int], lanes: int) -> bool:
-    immediate = instruction.immediate
-    if not isinstance(immediate, int) or not thread_indices.intersection(instruction.inputs):
-        return False
-    if instruction.op in ("srli", "srai"):
-        return (1 << immediate) % lanes == 0
-    is_power_of_two = lanes & (lanes - 1) == 0
-    return instruction.op in ("andi", "slti", "sltiu") and is_power_of_two and immediate % lanes == 0
+def _without_lane(order: Sequence[Block], indices: set[int], lanes: int) -> set[Instruction]:
+    """The instructions that read a thread's index, or a value just like it, and ignore its lane."""
+    values, found = Values(order), set()
+    for instruction in instructions(order) if lanes & (lanes - 1) == 0 else ():
+        op, inputs, number = instruction.op, instruction.inputs, instruction.immediate
+        if not indices.intersection(inputs):
+            continue
+        if op in _ORDERINGS:  # `limit < index` is the opposite of `index < limit + 1`
+            number = values.constant(inputs[inputs[0] in indices])
+            number = number + (inputs[0] not in indices) if isinstance(number, int) else None
+        if not isinstance(number, int):
+            continue
+        low_bits = (1 << number if op in ("srli", "srai") else number) % lanes
+        if low_bits == 0 and op in ("srli", "srai", "andi", "slti", "sltiu", *_ORDERINGS):
+            found.add(instruction)
+        elif (low_bits == 0 and op in ("addi", "ori", "xori")) or (low_bits == lanes - 1 and op == "andi"):
+            indices.update(instruction.outputs)
+    return found
 
 
 def _reads_after(loop: Loop, readers: dict[int, list[_Use]]) -> Iterator[_Use]:

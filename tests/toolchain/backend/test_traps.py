@@ -138,6 +138,10 @@ def test_too_many_registers_is_an_error_that_counts_them(tmp_path):
     ("condition", "more", "splits"),
     [
         ("thread / 16 == data[block] + threads", "", False),
+        ("thread % 64 < 32", "", False),
+        ("thread > 47", "", False),
+        ("thread > 48", "", True),
+        ("thread + 1 < 32", "", True),
         ("thread / 8 == 1", "", True),
         ("threads == 1", "void (*volatile other)(void *, u32, u32, u32) = kernel;", True),
     ],
