@@ -2,6 +2,7 @@
 
 import pytest
 
+import simt
 from simt import SimtError
 from simt.program import program_from_elf
 from tests.toolchain.backend.lanes import CORES, LANES, build, outputs, run
@@ -165,3 +166,13 @@ def test_symbols_of_every_spelling(tmp_path, core):
         [n + 1 + n * n, 2 * n, ord("gr"[n % 2]), (9, 4, 6, 1, 0)[min(n, 4)], 0] for n in range(LANES[core])
     ]
     assert outputs(tmp_path, core, source, 5, suffix=".cpp") == expected
+
+
+def test_a_partly_filled_warp_of_tasks_has_the_whole_divergence_stack(tmp_path):
+    nest = "".join(f"if (task != {level}) {{ out[task] += 1; " for level in range(9)) + "}" * 9
+    (source := tmp_path / "tasks.c").write_text(f"""#include <simt.h>
+    static void kernel(int task, void *) {{ volatile int *out = (int *)0xd0000000; out[task] = 0; {nest} }}
+    int main() {{ vx_spawn_tasks_cluster(12, kernel, 0); return 0; }}""")
+    result = simt.run(source, config="muon", functional=True, dumps={"out": "0xd0000000:i32:12"})
+    result.assert_ok()
+    assert result.tiles["out"].tolist() == [min(task, 9) for task in range(12)]

@@ -2,21 +2,33 @@
 #pragma once
 #include <vx_intrinsics.h>
 
+// On Muon the compiler counts the entries of the divergence stack, so it is left to do the splitting.
+#if defined(__SIMT_MUON) && defined(__SIMT_RECONVERGE)
+SIMT_INLINE unsigned simt_open_if_(unsigned *taken) {
+  __asm__ volatile("" : "+r"(*taken)::"memory");
+  return 0;
+}
+#define SIMT_CLOSE_IF_(token) (void)(token)
+#else
+#define simt_open_if_ simt_split
+#define SIMT_CLOSE_IF_ vx_join
+#endif
+
 // SIMT_IF(lane < n) ... SIMT_ELSE ... SIMT_ENDIF. Nothing may return, break or continue out of it.
 // The empty statements keep clang from making the arms a select, whose branch could land after the join.
-#define SIMT_IF(condition)                                 \
-  {                                                        \
-    unsigned simt_taken_ = !!(condition);                  \
-    const unsigned simt_token_ = simt_split(&simt_taken_); \
-    if (simt_taken_) {                                     \
+#define SIMT_IF(condition)                                    \
+  {                                                           \
+    unsigned simt_taken_ = !!(condition);                     \
+    const unsigned simt_token_ = simt_open_if_(&simt_taken_); \
+    if (simt_taken_) {                                        \
       __asm__ volatile("# then");
 #define SIMT_ELSE \
   }               \
   else {          \
     __asm__ volatile("# else");
-#define SIMT_ENDIF      \
-  }                     \
-  vx_join(simt_token_); \
+#define SIMT_ENDIF             \
+  }                            \
+  SIMT_CLOSE_IF_(simt_token_); \
   }
 
 // Parks the lanes whose `more` is 0. When none is left, turns on those of `entered` and returns 0.
