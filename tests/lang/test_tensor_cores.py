@@ -168,3 +168,18 @@ def test_the_tuned_gemm_reads_its_packed_operands_in_place(config):
     run = run_strictly("gemm_python", config=config, inputs={"a": a, "b": b})
     np.testing.assert_array_equal(run.tiles["c"], on_cores(a, b, config))
     assert shared_traffic(run) == 2 * a.nbytes + b.nbytes  # the DMA's alone
+
+
+@pytest.mark.parametrize("config", FP16_MACHINES)
+def test_two_groups_chain_products_through_an_f16_tile(tmp_path, config):
+    a, b = operands(config, 32, 24, 24)
+    body = [
+        "for half in unrolled(2):",
+        "    between = shared((16, n), f16)",
+        "    with warp_group(8 * half, 8):",
+        "        between[:] = a[16 * half : 16 * half + 16] @ b",
+        "        c[16 * half : 16 * half + 16] = between @ f16(b.T * 2)",
+    ]
+    between = on_cores(a, b, config).astype(np.float16)
+    run = product(tmp_path, config, body, a, b)
+    np.testing.assert_array_equal(run.tiles["c"], on_cores(between, b.T * 2, config))

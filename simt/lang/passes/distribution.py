@@ -51,7 +51,7 @@ def _addend(element: Formula) -> Value | None:
     else:
         addend = atom.operands[atom.operands[0] == total]
     lets = [each.value for each in element.statements if isinstance(each, Let)]
-    is_apart = len(lets) == len(element.statements) and total.atom not in element_atoms([addend, *lets])
+    is_apart = len(lets) == len(element.statements) and total.atom not in {*element_atoms([addend, *lets])}
     return addend if is_apart else None
 
 
