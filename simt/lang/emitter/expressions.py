@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from simt.lang.emitter.bf16 import bf16_call
 from simt.lang.emitter.lines import CppWriter
 from simt.lang.ir.arithmetic import COMPARISONS, on_device, select
 from simt.lang.ir.buffers import Buffer, BufferRole, source_of
@@ -102,7 +103,7 @@ class Expressions:
     """Writes out whatever an expression needs computed first."""
 
     def __init__(self, kernel: KernelIr, page: CppWriter) -> None:
-        self._kernel, self._page = kernel, page
+        self._kernel, self._page, self._core = kernel, page, kernel.block.core
         self.arrays = {buffer: page.new_name(buffer.name) for buffer in kernel.buffers}
 
     def text(self, value: Value) -> str:
@@ -143,11 +144,19 @@ class Expressions:
             return f"{base}({array} + {self.text(offset - offset.constant)})[{offset.constant}]"
         return f"{array}[{self.bare(offset)}]"
 
+    def space(self, buffer: Buffer) -> str:
+        """What a pointer into it starts with."""
+        return "__shared " * (buffer.is_shared and self._core.has_shared_space)
+
+    def splits(self, spread: Spread) -> bool:
+        """Whether a branch on such a value needs its split and join written out."""
+        return spread == Spread.LANE and self._core.splits_by_hand
+
     @contextmanager
     def only_if(self, condition: Value) -> Iterator[None]:
         if condition is True:
             yield
-        elif spread_of(condition) == Spread.LANE:
+        elif self.splits(spread_of(condition)):
             with self._page.nested(f"SIMT_IF({self.test(condition)})", "SIMT_ENDIF"):
                 yield
         else:
@@ -175,6 +184,8 @@ class Expressions:
         operator, operands = atom.operator, atom.operands
         if operator is Operator.ASSUMED:
             return self.text(operands[0])
+        if call := self._core.has_bf16 and bf16_call(atom, self._core):
+            return f"{call.function}({', '.join(map(self.bare, call.operands))})"
         if operator in _SYMBOLS:
             text = f"({self.text(operands[0])} {_SYMBOLS[operator]} {self.text(operands[1])})"
             has_two_values = operator in COMPARISONS or (atom.kind == "i32" and atom.high - atom.low == 1)
@@ -188,7 +199,7 @@ class Expressions:
     def _load(self, atom: Atom) -> str:
         buffer, inside = source_of(atom).buffer, atom.operands[-1]
         offset = self._kernel.placed(buffer).offset(atom.operands[:-1])
-        cast = "*(simt::Word *)&" * (atom.operator is Operator.LOAD_PAIR)
+        cast = f"*({self.space(buffer)}simt::Word *)&" * (atom.operator is Operator.LOAD_PAIR)
         if inside is True and cast and buffer.is_shared and isinstance(offset, Scalar):
             # Seeing the base's alignment, clang would `or` each constant into it, in a register of its own.
             base = f"simt::opaque(int(&{self.element(buffer, offset - offset.constant)}))"

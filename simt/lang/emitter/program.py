@@ -8,6 +8,7 @@ from simt.lang.emitter.lines import CppWriter, Line, identifier
 from simt.lang.emitter.statements import Statements
 from simt.lang.ir.buffers import Buffer
 from simt.lang.ir.kernel import KernelIr
+from simt.target.addresses import SHARED_BASE
 
 _NARROW_TYPES = {"f16": "simt::Half", "bf16": "simt::Half", "i8": "int8_t", "u8": "uint8_t"}
 _SDK_SYMBOL = re.compile(r"main|kernel|mem(set|cpy|move)|(vx|simt)_.*")
@@ -39,17 +40,27 @@ class CppProgram:
             taken.add(symbol)
             element = _NARROW_TYPES.get(buffer.dtype.name, c_type(buffer.dtype.kind))
             shape, layout = " x ".join(map(str, buffer.shape)), f", {placed.layout} layout"
-            yield (
-                f"SIMT_ARRAY({element}, {variable}, {symbol}, {placed.address:#x}, {placed.size});"
-                f"  // {buffer.dtype} {shape}{layout * (placed.layout != 'row')}"
-            )
+            arguments = f"{element}, {variable}, {symbol}, {placed.address:#x}, {placed.size}"
+            declaration = f"SIMT_ARRAY({arguments});"
+            if buffer.is_shared and self._kernel.block.core.has_shared_space:
+                declaration = f"SIMT_SHARED_ARRAY({arguments}, {placed.address - SHARED_BASE:#x});"
+            yield f"{declaration}  // {buffer.dtype} {shape}{layout * (placed.layout != 'row')}"
 
     def _write_kernel(self) -> None:
         page, block = self._page, self._kernel.block
         threads = block.group.warps * block.lanes
-        with page.nested("static void kernel(int task, void *) {"):
+        is_scheduled = block.core.schedules_clusters
+        parameters = (
+            "void *, uint32_t task, uint32_t, uint32_t cluster" if is_scheduled else "int task, void *"
+        )
+        ids = (
+            ("cluster", "task")
+            if is_scheduled
+            else (f"unsigned(task) / {threads}", f"unsigned(task) % {threads}")
+        )
+        with page.nested(f"static void kernel({parameters}) {{"):
             page.write("#pragma clang fp contract(off)")  # the IR says which products are fused
-            page.write(f"const int place = unsigned(task) / {threads}, thread = unsigned(task) % {threads};")
+            page.write("const int place = {}, thread = {};".format(*ids))
             page.write(f"const int warp = unsigned(thread) / {block.lanes};")
             page.write("unsigned publications = 0;")
             self._statements.body(self._kernel.body)
@@ -60,7 +71,7 @@ class CppProgram:
     def _write_main(self) -> None:
         """A kernel with no loop over blocks is one block."""
         kernel, page, block = self._kernel, self._page, self._kernel.block
-        tasks = block.group.warps * block.lanes * (block.slots if kernel.block_count else 1)
+        places = block.slots if kernel.block_count else 1
         spawn = "cluster" if block.cores == block.config["cores"] else "contiguous"
         with page.nested("int main() {"):
             if kernel.arrivals:
@@ -68,4 +79,11 @@ class CppProgram:
                 page.write(f"for (int i = 0; i < {kernel.arrivals.shape[0]}; i++) {counts}[i] = 0;")
             self._statements.body(kernel.set_up)
             page.write("simt_mark_begin();")
-            page.write(f"vx_spawn_tasks_{spawn}({tasks}, kernel, nullptr);")
+            if block.core.schedules_clusters:
+                page.write(
+                    f"if (mu_cluster_id() < {places}) mu_schedule(kernel, nullptr, {block.config['warps']});"
+                )
+            else:
+                page.write(
+                    f"vx_spawn_tasks_{spawn}({block.group.warps * block.lanes * places}, kernel, nullptr);"
+                )

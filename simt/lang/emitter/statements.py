@@ -27,7 +27,7 @@ from simt.lang.ir.statements import (
     TensorStep,
     While,
 )
-from simt.lang.ir.values import Index, Scalar, Spread, Value, bits_of, kind_of, spread_of
+from simt.lang.ir.values import Index, Scalar, Value, bits_of, kind_of, spread_of
 
 
 class Statements:
@@ -85,7 +85,7 @@ class Statements:
         return "nullptr" if argument is None else self.values.bare(argument)
 
     def _volatile(self, buffer: Buffer, index: Index) -> str:
-        return f"*(volatile int *){self._argument(Pointer(buffer, index))}"
+        return f"*({self.values.space(buffer)}volatile int *){self._argument(Pointer(buffer, index))}"
 
     def _declare(self, variable: Scalar, text: str) -> None:
         atom = variable.terms[0][0]
@@ -124,7 +124,7 @@ class Statements:
         for offset, inside, count, text in pieces:
             element = values.element(buffer, offset)
             if count > 1:
-                line = f"*(simt::Word *)&{element} = {text};"
+                line = f"*({values.space(buffer)}simt::Word *)&{element} = {text};"
             elif others and not buffer.is_shared:
                 line = f"simt::store_{'half' if buffer.dtype.size == 2 else 'byte'}(&{element}, {text});"
             else:
@@ -138,7 +138,7 @@ class Statements:
             with page.nested("{"):
                 self.body(branch.then if branch.condition else branch.otherwise)
             return
-        condition, parts = self.values.test(branch.condition), spread_of(branch.condition) == Spread.LANE
+        condition, parts = self.values.test(branch.condition), self.values.splits(spread_of(branch.condition))
         with page.nested(f"SIMT_IF({condition})" if parts else f"if ({condition}) {{", None):
             self.body(branch.then)
         if branch.otherwise:
@@ -148,7 +148,7 @@ class Statements:
 
     def _while(self, loop: While) -> None:
         page, test = self._page, "{}"
-        if loop.spread == Spread.LANE:
+        if self.values.splits(loop.spread):
             entered = page.new_name("entered")
             page.write(f"const unsigned {entered} = vx_thread_mask();")
             test = f"simt_any_left({{}}, {entered})"
@@ -166,6 +166,9 @@ class Statements:
 
     def _barrier(self, barrier: Barrier) -> None:
         block, (first, warps, number) = self._kernel.block, barrier.group
+        if barrier.publishes and block.core.writes_back:
+            self._page.write(f"simt_global_barrier({number}, {warps // block.cores});")
+            return
         if barrier.publishes:
             self._page.write("simt_publish_in_turn_(publications++);")
         if self._kernel.arrivals:

@@ -11,6 +11,7 @@ from simt.lang.frontend.builder import ACTIVE, Builder, DumpOptions
 from simt.lang.frontend.interpreter import Function
 from simt.lang.frontend.tiles import View
 from simt.lang.ir.buffers import I32, Buffer, BufferRole
+from simt.lang.ir.core import core_of
 from simt.lang.ir.folding import DIVIDER_TRUNCATES
 from simt.lang.ir.kernel import BlockShape, KernelIr
 from simt.lang.ir.places import Place
@@ -22,6 +23,7 @@ from simt.lang.passes.fences import spare_fences
 from simt.lang.passes.layouts import place_tiles
 from simt.lang.passes.mapping import map_operations
 from simt.lang.passes.reuse import reuse_products
+from simt.lang.passes.turns import shared_outputs, take_turns
 from simt.lang.passes.unit import command_unit
 from simt.lang.passes.waits import insert_waits
 from simt.launch.job import JobRequest
@@ -44,6 +46,7 @@ _PLANNING = (
     insert_barriers,
     evict_stale_lines,
     spare_fences,
+    take_turns,
 )
 _LOWERING = (command_unit, distribute)
 
@@ -62,7 +65,7 @@ class Translation:
 
 def usual_reconverge(request: JobRequest) -> Reconverge:
     """On Vortex, the emitter writes its own split and join."""
-    return "auto" if "to_assembly" in request.target.recipe.stages else "manual"
+    return "manual" if core_of(request.config).splits_by_hand else "auto"
 
 
 def build(source: str, name: str, request: JobRequest) -> Program:
@@ -107,11 +110,16 @@ def translate(
     options: DumpOptions,
     tolerance: float | None,
 ) -> Translation:
+    def plan(block: BlockShape) -> KernelIr:
+        out = Builder(block, options, Place(function.file, function.node.lineno))
+        written = replace(_front_end(function, arrays, constants, out), tolerance=tolerance)
+        return reduce(lambda kernel, step: step(kernel), _PLANNING, written)
+
     def in_context() -> Translation:
         DIVIDER_TRUNCATES.set(config["fpu.divider"] == "fpnew")
-        out = Builder(BlockShape(config), options, Place(function.file, function.node.lineno))
-        written = replace(_front_end(function, arrays, constants, out), tolerance=tolerance)
-        planned = reduce(lambda kernel, step: step(kernel), _PLANNING, written)
+        planned = plan(BlockShape(config))
+        if planned.block_count and planned.block.slots > 1 and shared_outputs(planned):
+            planned = plan(BlockShape(config, is_alone=True))
         lowered = reduce(lambda kernel, step: step(kernel), _LOWERING, planned)
         takes_turns = lowered.block_count > lowered.block.slots
         marked = CppProgram(lowered, marks_blocks=True).text(for_compiler) if takes_turns else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simt.lang.ir.buffers import Buffer, Geometry, Placement
+from simt.lang.ir.core import Core, core_of
 from simt.lang.ir.places import Place
 from simt.lang.ir.statements import Body, WarpGroup
 from simt.lang.ir.values import Scalar, Spread, Value, given
@@ -19,11 +20,18 @@ class BlockShape:
     """The threads that share one memory, on some machine."""
 
     config: Config
+    is_alone: bool = False  # one cluster runs all the blocks
 
     def __post_init__(self) -> None:
         if self.config["barrier.scope"] == "core" and self.cores > 1:
             cause = "a block needs a barrier that spans all the cores that share its memory"
             raise SimtError(cause, cure="give smem.scope and barrier.scope one value, or set cores=1")
+        if self.core.schedules_clusters and self.cores < self.config["cores"]:
+            raise SimtError("on this core, a block is a whole cluster", cure="set smem.scope=cluster")
+
+    @property
+    def core(self) -> Core:
+        return core_of(self.config)
 
     @property
     def lanes(self) -> int:
@@ -40,7 +48,7 @@ class BlockShape:
     @property
     def slots(self) -> int:
         """How many blocks the machine holds."""
-        return int(self.config["clusters"] * self.config["cores"] // self.cores)
+        return 1 if self.is_alone else int(self.config["clusters"] * self.config["cores"] // self.cores)
 
     @property
     def counts_arrivals(self) -> bool:

@@ -91,8 +91,8 @@ def _own_uses(statement: Statement) -> Iterator[Use]:
 
 
 class _Inserter:
-    def __init__(self, group: WarpGroup) -> None:
-        self._group = group
+    def __init__(self, group: WarpGroup, *, writes_back: bool) -> None:
+        self._group, self._writes_back = group, writes_back
         self.state = Unordered()
         self._uses: dict[int, frozenset[Use]] = {}  # by the statement's id, as loops are gone over repeatedly
 
@@ -108,11 +108,15 @@ class _Inserter:
     def body(self, body: Body) -> Body:
         return tuple(each for statement in body for each in self._statement(statement))
 
+    def _needs_publishing(self, use: Use) -> bool:
+        if use.array is None:
+            return False
+        if self._writes_back:  # a read leaves a copy to drop, and a plain barrier would not wait for it
+            return use.array.role in (BufferRole.OUTPUT, BufferRole.DUMP)
+        return use.writes and use.array.role is BufferRole.OUTPUT and use.owner is not Owner.UNIT
+
     def _barrier(self, before: Statement) -> Barrier:
-        publishes = any(
-            use.writes and use.array and use.array.role is BufferRole.OUTPUT and use.owner is not Owner.UNIT
-            for use in self.state.seen_by(self._group)
-        )
+        publishes = any(map(self._needs_publishing, self.state.seen_by(self._group)))
         self.state = Unordered(in_groups=self.state.in_groups) if self._group.barrier else Unordered()
         return Barrier(self._group, publishes, place=before.place)
 
@@ -179,4 +183,5 @@ class _Inserter:
 
 
 def insert_barriers(kernel: KernelIr) -> KernelIr:
-    return replace(kernel, body=_Inserter(kernel.block.group).body(kernel.body))
+    inserter = _Inserter(kernel.block.group, writes_back=kernel.block.core.writes_back)
+    return replace(kernel, body=inserter.body(kernel.body))

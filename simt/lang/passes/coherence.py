@@ -90,7 +90,7 @@ class Lines(NamedTuple):
         return Lines(self.read, self.read_by_others, missed_earlier=self.missed_earlier | self.missed)
 
 
-class _Touches:
+class Touches:
     """Works out who touches which elements."""
 
     def __init__(self, kernel: KernelIr) -> None:
@@ -114,7 +114,7 @@ class _Touches:
             ]
         return self._known[id(statement)]
 
-    def _remainder(self, value: Value, size: int, seen: frozenset[Atom] = frozenset()) -> Value:
+    def remainder(self, value: Value, size: int, seen: frozenset[Atom] = frozenset()) -> Value:
         """`value`, without what is sure to be a multiple of `size`."""
         if not isinstance(value, Scalar):
             return int(value) % size
@@ -122,10 +122,10 @@ class _Touches:
         for atom, scale in value.terms:
             part: Value = scalar_of(atom)
             if atom.operator in (Operator.NAMED, Operator.ASSUMED):
-                part = self._remainder(atom.operands[0], size, seen)
+                part = self.remainder(atom.operands[0], size, seen)
             elif atom in self._settings and atom not in seen:  # a counter may step by multiples
                 modulus, inner = size // math.gcd(size, scale), seen | {atom}
-                first, *later = (self._remainder(each, modulus, inner) for each in self._settings[atom])
+                first, *later = (self.remainder(each, modulus, inner) for each in self._settings[atom])
                 if all(each in (part, first) for each in later):
                     part = first
             if (atom.bits & -atom.bits) * scale % size:
@@ -169,9 +169,9 @@ class _Touches:
 
     def _axis(self, at: Value, own: dict[Atom, int]) -> tuple[Atom | None, int, int] | None:
         """What moves along an axis, its step, and where it starts, which matters only modulo its reach."""
-        if not isinstance(at, Scalar):
+        if not isinstance(at := expanded(at), Scalar):
             return None, 0, 0
-        terms, constant = _expanded(at).terms, _expanded(at).constant
+        terms, constant = at.terms, at.constant
         moving = [(atom, step) for atom, step in terms if atom in own]
         rest = linear(*((scalar_of(atom), step) for atom, step in terms if atom not in own))
         if (
@@ -183,7 +183,7 @@ class _Touches:
         if not moving:
             return None, 0, 0
         atom, step = moving[0]
-        start = self._remainder(rest + constant, abs(step) * own[atom])
+        start = self.remainder(rest + constant, abs(step) * own[atom])
         return (atom, step, start) if isinstance(start, int) else None
 
     def _covers_lines(self, access: Access, per_line: int) -> bool:
@@ -197,7 +197,7 @@ class _Touches:
             moving = list(atoms_of([self._block.thread(self._block.group)]))
         if len(moving) != 1 or (moving[0].high + 1) % per_line or moving[0] in atoms_of(access.index[:-1]):
             return False
-        return self._remainder(at - scalar_of(moving[0]), per_line) == 0
+        return self.remainder(at - scalar_of(moving[0]), per_line) == 0
 
     def _shares_lines_in_core(self, access: Access, along_row: Atom | None, has_whole_lines: bool) -> bool:
         """Then one warp's store can be spoiled behind another's miss."""
@@ -218,19 +218,20 @@ class _Touches:
         return not (has_whole_lines or (is_one_run and block.cores > 1))  # the next warp is on another core
 
 
-def _expanded(value: Scalar) -> Scalar:
+def expanded(value: Value) -> Value:
     """With the names taken off sums that differ between threads."""
+    if not isinstance(value, Scalar):
+        return value
     parts: list[tuple[Value, int]] = [(value.constant, 1)]
     for atom, scale in value.terms:
         inner = atom.operands[0] if atom.operator is Operator.NAMED and atom.spread != Spread.BLOCK else None
-        parts.append((_expanded(inner) if isinstance(inner, Scalar) else scalar_of(atom), scale))
-    total = linear(*parts)
-    return total if isinstance(total, Scalar) else value
+        parts.append((expanded(inner) if isinstance(inner, Scalar) else scalar_of(atom), scale))
+    return linear(*parts)
 
 
 class _Evictor:
     def __init__(self, kernel: KernelIr) -> None:
-        self._kernel, self._touches, self._group = kernel, _Touches(kernel), kernel.block.group
+        self._kernel, self._touches, self._group = kernel, Touches(kernel), kernel.block.group
         self._state = Lines()
 
     def body(self, body: Body) -> Body:
@@ -348,6 +349,8 @@ def _disowned(writes: Iterable[Touch]) -> frozenset[Touch]:
 
 def evict_stale_lines(kernel: KernelIr) -> KernelIr:
     config = kernel.block.config
+    if kernel.block.core.writes_back:  # its barriers have emptied the caches
+        return kernel
     # Plain Vortex's L1s are not meant to be coherent, so no key mends them.
     if not (has_defect(config, "stale_line") or config["smem.scope"] == "core"):
         return kernel

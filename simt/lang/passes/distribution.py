@@ -84,7 +84,10 @@ class _Share:
         if registers := self._kernel.registers.get(operation.target.buffer):
             values = [self._compute(self._element(*each), formula) for each in enumerate(totals)]
             return (*self._body, Assign(tuple(zip(registers, values, strict=True)), place=self._place))
-        numbered, length = list(enumerate(totals)), strip_length(operation, formula, len(totals))
+        numbered, length = (
+            list(enumerate(totals)),
+            strip_length(operation, formula, len(totals), self._kernel.block.core),
+        )
         length = min(length, _CHECKED_STRIP) if is_checked else length
         self._store(formula, numbered[:length])
         for first in range(length, len(totals), length):

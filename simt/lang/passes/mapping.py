@@ -76,15 +76,16 @@ def _choose(kernel: KernelIr, operation: TileAssign, scratch: Placement | None) 
     elif fits_tensor_cores(kernel, operation):
         return _fragments(kernel, operation, multiplies=True)
 
-    # The first shared tile that is not broadcast leads. A narrow target does, so as to fill words.
+    # The first shared tile that is not broadcast leads. A target that must fill words or lines does.
     uses = [
         (buffer, [axis_along(index, moving) for moving in axis_indices(shape)])
         for buffer, index in ((target.buffer, target.spot.index), *reads_of(operation.element))
     ]
     whole = [use for use in uses if use[0].is_shared and None not in use[1]]
-    leader, axes = whole[0] if whole and target.buffer.dtype.size == 4 else uses[0]
+    fills_lines = kernel.block.core.writes_back and not target.buffer.is_shared
+    leader, axes = whole[0] if whole and target.buffer.dtype.size == 4 and not fills_lines else uses[0]
     placed = kernel.placed(leader)
-    is_long = needs_all_registers(operation)
+    is_long = needs_all_registers(operation, kernel.block.core)
     is_squares = len(shape) == 2 and not (shape[0] % 8 or shape[1] % 8) and axes[1] == placed.minor_axis
     if placed.layout == "accumulator" and lanes == 8 and is_squares and not (operation.fold or is_long):
         return _fragments(kernel, operation, multiplies=False)

@@ -5,12 +5,12 @@ clang interleaves all the elements that it may, and keeps each constant from its
 
 from typing import NamedTuple
 
+from simt.lang.ir.core import Core
 from simt.lang.ir.elements import formula_atoms
 from simt.lang.ir.statements import Formula, TileAssign
 from simt.lang.ir.values import Operator
 
-_REGISTERS = 30  # of the 32 for floats
-_SUMS_OF_PRODUCT = 16
+_LEFT_BY_PRODUCT = 14  # registers, beside its sums
 _STEPS_FOR_A_REGISTER = 6  # of plain arithmetic
 
 
@@ -48,19 +48,19 @@ def _registers(formula: Formula) -> _Registers:
     return _Registers(constants, max(each + steps // _STEPS_FOR_A_REGISTER, 1))
 
 
-def needs_all_registers(operation: TileAssign) -> bool:
+def needs_all_registers(operation: TileAssign, core: Core) -> bool:
     """Whether one element's constants cannot be kept for the next."""
-    return sum(_registers(operation.element)) > _REGISTERS
+    return sum(_registers(operation.element)) > core.float_registers
 
 
 def crowds_out_sums(operation: TileAssign) -> bool:
     """Whether the element's formula has no room beside the sums of a product."""
-    return sum(_registers(operation.element)) > _REGISTERS - _SUMS_OF_PRODUCT
+    return sum(_registers(operation.element)) > _LEFT_BY_PRODUCT
 
 
-def strip_length(operation: TileAssign, formula: Formula, count: int) -> int:
+def strip_length(operation: TileAssign, formula: Formula, count: int, core: Core) -> int:
     """Of a thread's `count` elements, how many are stored before the next are begun. Words stay whole."""
     constants, each = _registers(formula)
-    most = max((_REGISTERS - constants - (count if operation.fold else 0)) // each, 1)
+    most = max((core.float_registers - constants - (count if operation.fold else 0)) // each, 1)
     in_word = 4 // operation.target.buffer.dtype.size
     return count if most >= count else max(1 << (most.bit_length() - 1), in_word)

@@ -9,15 +9,21 @@
 #include <assert.h>
 #include <simt.h>
 
+#ifdef __SIMT_MUON
+#include <simt/lang_core.hpp>
+#else
 #include <simt/grid_barrier.hpp>
 #include <simt/wgmma.hpp>
+#endif
 #if SIMT_GEMMINI_UNITS
 #include <simt/async.hpp>
 #endif
 
 // An array at a fixed address, with a sized symbol so that tools can name what an access touches.
-#define SIMT_ARRAY(type, variable, symbol, address, bytes)                                       \
-  asm(".set " #symbol ", " #address "\n.type " #symbol ", @object\n.size " #symbol ", " #bytes); \
+#define SIMT_ARRAY_SYMBOL(symbol, address, bytes) \
+  asm(".set " #symbol ", " #address "\n.type " #symbol ", @object\n.size " #symbol ", " #bytes)
+#define SIMT_ARRAY(type, variable, symbol, address, bytes) \
+  SIMT_ARRAY_SYMBOL(symbol, address, bytes);               \
   static type *const variable = (type *)address
 
 // A label at an edge of a block, in the build that the sanitizer reads.
@@ -55,9 +61,11 @@ SIMT_INLINE int fresh(int value) {
 
 SIMT_INLINE float fresh(float value) {
   if (__builtin_constant_p(value)) {
+#ifndef __SIMT_MUON  // where a constant is one instruction, and is never kept
     asm volatile("fmv.w.x %0, %z1" : "=f"(value) : "rJ"(simt_float_bits(value)));
+#endif
   } else {
-    asm volatile("" : "+f"(value));
+    asm volatile("" : "+" SIMT_FLOAT_REGISTER(value));
   }
   return value;
 }
@@ -67,7 +75,7 @@ SIMT_INLINE void next_strip() { asm volatile("" ::: "memory"); }
 
 // clang would fold these by IEEE's rules and C's, where the machine has its own.
 SIMT_INLINE float unknown(float value) {
-  asm("" : "+f"(value));
+  asm("" : "+" SIMT_FLOAT_REGISTER(value));
   return value;
 }
 SIMT_INLINE float divide(float a, float b) { return a / unknown(b); }
@@ -88,6 +96,7 @@ SIMT_INLINE int floor_divide(int a, int b) {
 
 SIMT_INLINE int divide_unsigned(int a, int b) { return simt_opaque(a) / simt_opaque(b); }
 
+#ifndef __SIMT_MUON
 template <int PLACES, int L1_BYTES, int L1_WAYS>
 SIMT_INLINE void meet_other_places(int place) {
   GridBarrier<PLACES, L1_BYTES, L1_WAYS>::meet(place);
@@ -122,6 +131,7 @@ SIMT_INLINE void barrier_in_core(volatile int *arrivals, int warp, int first, in
   }
   asm volatile("" ::: "memory");
 }
+#endif
 
 // The coalescer loses one of two halves that lanes store to one word, so odd and even halves take turns.
 SIMT_INLINE void store_half(Half *to, uint16_t bits) {

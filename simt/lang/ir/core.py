@@ -1,0 +1,30 @@
+"""What the compiler needs to know of a core, beyond its sizes."""
+
+from typing import NamedTuple
+
+from simt.target.config import Config
+from simt.target.defects import has_defect
+
+
+class Core(NamedTuple):
+    splits_by_hand: bool = True  # or the toolchain inserts split and join
+    has_shared_space: bool = False  # shared memory has addresses of its own, from 0
+    schedules_clusters: bool = False  # its launcher gives each cluster a block
+    writes_back: bool = False  # a store stays in the core's cache until a flush, which drops clean lines too
+    has_bf16: bool = False
+    narrows_to_bf16: bool = False  # in one instruction, which is safe beside fp32 operations
+    float_registers: int = 30  # that a formula may count on
+
+
+def core_of(config: Config) -> Core:
+    if config["isa"] != "muon":
+        return Core()
+    return Core(
+        splits_by_hand=False,
+        has_shared_space=True,
+        schedules_clusters=True,
+        writes_back=True,
+        has_bf16=True,
+        narrows_to_bf16=not has_defect(config, "convert_overlap"),
+        float_registers=20,  # addresses and counters take the rest of the one file
+    )
