@@ -81,7 +81,7 @@ def test_a_stage_that_ends_where_divergent_sides_meet_holds_both(tmp_path):
         1: addi a0, a0, 2
         both_end_0: addi a0, a0, 3
     """
-    profile = run_body(tmp_path, body).profile
+    profile = run_body(tmp_path, body, strict=False).profile
     counts = Counter({entry.text: entry.instructions for entry in profile.instructions})
     assert by_name(profile.stages)["(no stage)"].instructions == 4 + 2
     assert (counts["(implied join)"], counts["addi a0, a0, 3"]) == (2, 1)

@@ -135,7 +135,8 @@ def test_a_full_queue_stalls_the_sender_and_loses_nothing():
     assert sender(result, stores[0]) in note["message"]
     assert result.words(c.SEEN, 1) > 4000
     assert result.machine.memory.written(OUTPUT, 2560).all()
-    assert c.play(steps, timed=True, strict=True).outcome.findings == [note]
+    (finding,) = c.play(steps, timed=True, strict=True).outcome.findings
+    assert finding == note | {"message": note["message"] + "; --no-strict makes this a note"}
 
 
 @pytest.mark.parametrize(("generation", "words"), [(1, 5), (2, 9), (3, 9)])
