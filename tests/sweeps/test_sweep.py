@@ -75,7 +75,7 @@ def test_a_finding_fails_its_point(project):
         "void f(int task, void *) { if (task & 1) y[task] = 1; }\n"
         "int main() { vx_spawn_tasks_cluster(32, f, nullptr); }\n"
     )
-    (row,) = simt.sweep("split.cpp", config="small.toml", strict=True).rows
+    (row,) = simt.sweep("split.cpp", config="small.toml", reconverge="manual").rows
     assert (row["status"], row["cycles"]) == ("finding", None)
 
 
