@@ -20,6 +20,7 @@ class BuildRecipe:
     include_dirs: tuple[Path, ...]
     runtime: Path  # a folder of sources
     link_script: Path
+    has_libcxx: bool = False  # whether the headers of the bundled C++ library follow `include_dirs`
 
 
 _MUON_STAGES = ("to_ir", "to_assembly", "assemble_muon", "link", "patch_muon")
@@ -47,6 +48,7 @@ RECIPES = {
         include_dirs=(SDK / "muon" / "include", SDK / "include"),
         runtime=SDK / "muon" / "runtime",
         link_script=SDK / "muon" / "link.ld",
+        has_libcxx=True,
     ),
 }
 

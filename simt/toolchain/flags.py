@@ -7,6 +7,7 @@ from pathlib import Path
 from simt.support.errors import SimtError
 from simt.target.addresses import STACK_STRIDE
 from simt.target.sdk import BuildRecipe
+from simt.toolchain.tools import libcxx_headers
 
 _REPORTING = ("-fno-color-diagnostics", "-fno-caret-diagnostics", "-gdwarf-4", "-gline-tables-only")
 # For text with a line table of its own, which takes its version from here.
@@ -27,6 +28,12 @@ C = ("-x", "c", "-std=gnu17", *_CODE)
 _CPP = (
     *("-x", "c++", "-std=gnu++20", *_CODE),
     *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-c++-static-destructors"),
+)
+# The wheel's libc++ has no file of settings.
+_LIBCXX = (
+    *("ABI_VERSION=1", "ABI_NAMESPACE=__1", "HAS_THREADS=0", "REMOVE_TRANSITIVE_INCLUDES"),
+    "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
 )
 # With -mno-relax, the instructions stay as they were written.
 ASSEMBLY = ("-x", "assembler-with-cpp", "-mno-relax")
@@ -51,7 +58,10 @@ def language_flags(suffix: str, place: str) -> tuple[str, ...]:
 
 
 def common_flags(recipe: BuildRecipe) -> list[str]:
-    return [*recipe.flags, *_REPORTING, "-nostdlibinc", *(f"-isystem{each}" for each in recipe.include_dirs)]
+    headers = ["-nostdlibinc", *(f"-isystem{each}" for each in recipe.include_dirs)]
+    if recipe.has_libcxx:
+        headers += [f"-idirafter{libcxx_headers()}", *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX)]
+    return [*recipe.flags, *_REPORTING, *headers]
 
 
 def macro_flags(macros: Mapping[str, str | None]) -> list[str]:

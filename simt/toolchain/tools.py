@@ -105,6 +105,10 @@ def bundled_compiler() -> Tool:
     return Tool(zig, ("clang", "-idirafter", str(zig.parent / "lib" / "include")))
 
 
+def libcxx_headers() -> Path:
+    return _zig().parent / "lib" / "libcxx" / "include"
+
+
 def find_linker() -> Tool:
     return Tool(_zig(), ("ld.lld",))
 

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stddef.h>
 
+#define EOF (-1)
+
 SIMT_EXTERN int putchar(int character);
 #if defined(__SIMT_MUON) && defined(__cplusplus)
 // Some of Radiance's kernels have a puts of another type, which a template gives way to.

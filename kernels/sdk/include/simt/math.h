@@ -107,16 +107,41 @@ SIMT_INLINE float simt_erff(float x) {
   return simt_keep_nan(x, simt_selectf(z < 1.0f, near, __builtin_copysignf(far, x)));
 }
 
-// sin(x + quarter_turns * pi / 2), for |x| up to 10^5.
+#ifdef __SIMT_MUON
+// What is left of a large x after the nearest number of quarter turns, whose low bits go to `turns`.
+// Only 96 bits of 2 / pi matter: those above give whole turns, and those below too little.
+SIMT_INLINE float simt_reduce_large_angle(float x, uint32_t *turns) {
+  static const uint32_t two_over_pi[] = {0,          0xa2f9836e, 0x4e441529, 0xfc2757d1,
+                                         0xf534ddc0, 0xdb629599, 0x3c439041, 0xfe5163ab};
+  const uint32_t bits = simt_float_bits(x), significand = (bits & 0x7fffff) | 0x800000;
+  const uint32_t first_bit = (bits >> 23 & 0xff) - 120, shift = first_bit % 32;
+  uint64_t parts[3];
+  for (int i = 0; i < 3; i++) {
+    const uint32_t *words = two_over_pi + first_bit / 32 + i;
+    parts[i] = (uint64_t)significand * (words[0] << shift | words[1] >> 1 >> (31 - shift));
+  }
+  const uint64_t size = (parts[0] << 32) + parts[1] + (parts[2] >> 32);  // with 62 binary places
+  const uint64_t quarters = x < 0 ? -size : size;
+  *turns = (quarters + (1ull << 61)) >> 62;
+  const float rest = (float)(int32_t)(quarters >> 30) + (float)(uint32_t)(quarters << 2) * 0x1p-32f;
+  return rest * 0x1.921fb6p-32f;
+}
+#endif
+
+// sin(x + quarter_turns * pi / 2). |x| is at most 10^5, except on Muon where simt reconverges the lanes.
 SIMT_INLINE float simt_sine(float x, uint32_t quarter_turns) {
   const float rounded = __builtin_fmaf(x, 0.636619772f, SIMT_ROUNDER), n = rounded - SIMT_ROUNDER;
   float r = __builtin_fmaf(n, -0x1.921fb6p0f, x);
   r = __builtin_fmaf(n, 0x1.ee59dap-50f, __builtin_fmaf(n, 0x1.777a5cp-25f, r));
+  uint32_t turns = simt_float_bits(rounded);
+#if defined(__SIMT_MUON) && defined(__SIMT_RECONVERGE)
+  if (__builtin_fabsf(x) > 1e5f && __builtin_fabsf(x) < __builtin_inff()) r = simt_reduce_large_angle(x, &turns);
+#endif
   const float z = r * r;
   const float sine = r + r * z * (-1.0f / 6 + z * (1.0f / 120 + z * (-1.0f / 5040 + z * (1.0f / 362880))));
   const float tail = -1.0f / 720 + z * (1.0f / 40320 - z * (1.0f / 3628800));
   const float cosine = 1.0f + z * (-0.5f + z * (1.0f / 24 + z * tail));
-  const uint32_t quadrant = simt_float_bits(rounded) + quarter_turns;
+  const uint32_t quadrant = turns + quarter_turns;
   return simt_bits_float(simt_float_bits(simt_selectf(quadrant & 1, cosine, sine)) ^ (quadrant & 2) << 30);
 }
 SIMT_INLINE float simt_sinf(float x) { return simt_sine(x, 0); }
