@@ -230,6 +230,10 @@ class Actor(Struct):
     first_arrivals: Annotated[Array[Record], MAX_LANES]  # at a barrier, on the first side of each split
     # The rest are for Muon.
     conflict_at: int  # its last access with a bank conflict
+    sweep_from: int  # the first of its latest global loads that have read one line after another
+    sweep_end: int  # the line that would carry them on
+    swept_lines: int
+    swept_at: int  # the load with which they had read as many lines as the L0 holds
     feeds_shared: int  # the latest global load on which one of its shared accesses depends
     last_global: Record
     last_change: Record  # of global memory

@@ -36,6 +36,9 @@ def _learn_answered(sanitizer: Sanitizer, actor: Actor, in_shared: int, in_globa
         prepare_to_learn(sanitizer, actor)
         actor.clocks[actor.index] = max(actor.clocks[actor.index], in_shared)
         actor.clocks[drained] = max(actor.clocks[drained], in_global)
+        if 0 < actor.swept_at <= in_global:
+            left = sanitizer.global_completion + actor.index
+            actor.clocks[left] = max(actor.clocks[left], actor.sweep_from)
 
 
 @outlined
@@ -80,6 +83,22 @@ def _is_known(sanitizer: Sanitizer, actor: Actor, clock: int, record: Record) ->
     )
 
 
+@inlined
+def _follow_sweep(machine: Machine, actor: Actor, footprint: Footprint, serial: int) -> None:
+    """Loads of a line for each set of a direct-mapped L0 push the warp's earlier stores out of it."""
+    watch = machine.muon_defects
+    for lane in set_bits(footprint.lanes):
+        line = footprint.addresses[lane] >> watch.line_shift
+        if not actor.sweep_end - actor.swept_lines <= line <= actor.sweep_end or actor.swept_lines == 0:
+            actor.sweep_from, actor.sweep_end = serial, line
+            actor.swept_lines = actor.swept_at = 0
+        if line == actor.sweep_end:
+            actor.sweep_end += 1
+            actor.swept_lines += 1
+    if actor.swept_lines > watch.set_mask and watch.ways == 1:
+        actor.swept_lines, actor.swept_at = 0, serial
+
+
 @outlined
 def end_access(machine: Machine, actor: Actor, micro_op: MicroOp, footprint: Footprint) -> None:
     """The visit's lanes have all been checked."""
@@ -93,6 +112,10 @@ def end_access(machine: Machine, actor: Actor, micro_op: MicroOp, footprint: Foo
         return
     result.in_global = serial * (micro_op.rd != 0)
     actor.last_global = record
+    if micro_op.kind == Kind.LOAD:
+        _follow_sweep(machine, actor, footprint, serial)
+    else:
+        actor.swept_lines = 0
     last_fence = sanitizer.cores[actor.core].last_fence
     if machine.defects.has.access_during_fence and not _is_known(sanitizer, actor, Clock.ISSUED, last_fence):
         report_pair(machine, Topic.ACCESS_DURING_FENCE, last_fence)
