@@ -3,7 +3,6 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from simt.program import load_program
 from simt.program.recognition import is_for
+from simt.regression.expected_arrays import Words, mismatch, read_expected
 from simt.results.run import Run
 from simt.runner.running import run
 from simt.support.arrays import FilePath
@@ -25,7 +25,7 @@ class Suite:
     """A table of conformance.toml."""
 
     name: str
-    patterns: list[str]  # of its programs' file names
+    patterns: list[str]  # of the ends of its programs' paths
     options: Mapping[str, Any]  # for `run`
     variant: str = ""  # tells apart several runs of one program
     isa: str | None = None  # where a name is not enough to know its programs
@@ -34,9 +34,16 @@ class Suite:
     ending: tuple[str, str] | None = None  # the status that it must have, and words of the message
     needs_verdict: bool = False
     allows_findings: bool = False  # its programs meet defects of the hardware, and test something else
+    known_findings: list[str] = field(default_factory=list)  # or only these kinds, which their sources cause
     warp_instructions: Mapping[str, int] = field(default_factory=dict)  # by stem
     tolerance: float | None = None  # of the tile c, as the product of a and b
     corner: float | None = None  # c[0][0], exactly
+    # The rest are for sources. A file's name is in the source's folder, and may hold its `{stem}`.
+    generated: str | None = None  # a file that it includes, and that its authors' script must have made
+    expected: str | None = None  # the file of expected arrays
+    outputs: Mapping[str, str] = field(default_factory=dict)  # array: variable, where not expected_VARIABLE
+    output_tolerance: float = 0  # as `mismatch` takes it
+    is_silent: bool = False  # it prints only what is wrong
 
 
 def _judge(suite: Suite, result: Run) -> str:
@@ -45,10 +52,15 @@ def _judge(suite: Suite, result: Run) -> str:
         status, words = suite.ending
         is_right = result.status == status and words in result.message
         return "" if is_right else f"it must end in a {status}, not '{result.message or result.status}'"
-    if not (result.ok or (suite.allows_findings and result.status == "ok")):
-        return result.message or result.findings[0]["message"]
+    if result.status != "ok":
+        return result.message or result.status
+    for finding in result.findings:
+        if not (suite.allows_findings or finding["kind"] in suite.known_findings):
+            return str(finding["message"])
     if suite.needs_verdict and not result.counters.get("passing_verdicts"):
         return "it gave no verdict"
+    if suite.is_silent and result.console:
+        return f"it printed '{result.console.splitlines()[0]}'"
     count = suite.warp_instructions.get(result.kernel, result.warp_instructions)
     if count != result.warp_instructions:
         return f"it took {result.warp_instructions:,} warp instructions, not {count:,}"
@@ -95,26 +107,58 @@ def verdicts(folder: Path, functional: bool) -> Iterator[Verdict]:
         for suite in suites
         for pattern in suite.patterns
         for file in files
-        if fnmatchcase(file.name, pattern) and (suite.isa is None or _is_binary_for(suite.isa, file))
+        if file.absolute().match(pattern) and (suite.isa is None or _is_binary_for(suite.isa, file))
     ]
     if all(file.stem in suite.excluded for suite, file in tests):
         cause = "found no conformance tests" if folder.is_dir() else "there is no such folder"
         patterns = " or ".join({suite.name: suite.patterns[0] for suite in reversed(suites)}.values())
         raise SimtError(cause, str(folder), f"give a folder that holds {patterns}")
     for suite, file in tests:
+        name = f"{file.absolute().parent.name}/{file.stem}" if "/" in suite.patterns[0] else file.stem
+        needed = [_beside(file, each) for each in (suite.generated, suite.expected) if each]
         if file.stem in suite.excluded:
-            yield Verdict(suite.name, file.stem, "skip", suite.excluded[file.stem])
+            yield Verdict(suite.name, name, "skip", suite.excluded[file.stem])
+        elif missing := [each.name for each in needed if not each.is_file()]:
+            yield Verdict(suite.name, name, "skip", f"run the folder's Python script, to make '{missing[0]}'")
         else:
             reason = _failure(suite, file, functional)
-            yield Verdict(suite.name, file.stem + suite.variant, "fail" if reason else "pass", reason)
+            yield Verdict(suite.name, name + suite.variant, "fail" if reason else "pass", reason)
+
+
+def _beside(file: Path, name: str) -> Path:
+    return file.with_name(name.format(stem=file.stem))
+
+
+def _expected_outputs(suite: Suite, file: Path) -> dict[str, Words]:
+    """By variable."""
+    if suite.expected is None:
+        return {}
+    arrays = read_expected(place := _beside(file, suite.expected))
+    names = suite.outputs or {name: name.removeprefix("expected_") for name in arrays}
+    if not names or not names.keys() <= arrays.keys():
+        raise SimtError("an expected array is missing", str(place), "generate the file again")
+    return {variable: arrays[name] for name, variable in names.items()}
+
+
+def _judge_outputs(suite: Suite, result: Run, outputs: Mapping[str, Words]) -> str:
+    for number, (variable, words) in enumerate(outputs.items()):
+        if reason := mismatch(result.tiles[f"out{number}"].ravel(), words, suite.output_tolerance):
+            return f"{variable}: {reason}"
+    return ""
 
 
 def _failure(suite: Suite, file: Path, functional: bool) -> str:
     try:
-        result = run(file, functional=functional, **suite.options)
+        outputs = _expected_outputs(suite, file)
+        dumps = {
+            f"out{number}": f"{variable}:u{8 * words.itemsize}:{words.size}"
+            for number, (variable, words) in enumerate(outputs.items())
+        }
+        result = run(file, functional=functional, **{"dumps": dumps, **suite.options})
     except SimtError as error:
         return str(error)
     if result.status == "interrupted":
         raise KeyboardInterrupt
-    reason, remark = _judge(suite, result), suite.remarks.get(file.stem)
+    reason = _judge(suite, result) or _judge_outputs(suite, result, outputs)
+    remark = suite.remarks.get(file.stem)
     return f"{reason}\n  {remark}" if reason and remark else reason

@@ -34,3 +34,13 @@ def test_a_transposed_product_fails(tmp_path):
 def test_the_published_corner_must_be_met_exactly(tmp_path):
     reasons = [verdict.reason for verdict in judged(tmp_path, 256, 256 + 2)]
     assert reasons == ["C[0][0] is 0.0, not 1.8299942", "C[0][0] is 0.0, not 1.8299809"]
+
+
+def test_a_source_is_held_to_the_expected_file_beside_it(tmp_path):
+    (folder := tmp_path / "swiglu").mkdir()
+    (folder / "kernel.cpp").write_text('#include "data"\nint main() {}')
+    assert [each[1:3] for each in simt.conformance(tmp_path)] == [("swiglu/kernel", "skip")]
+    (folder / "data").write_text("unsigned short C_raw[] = {0x4000, 0x3f80};")  # 2 and 1
+    for second, reason in (("0x3f81", ""), ("0x3f90", "C_raw: 1 of 2 wrong, from element 1")):
+        (folder / "expected").write_text(f"const uint16_t expected_swiglu_raw[] = {{0x4000,\n{second},}};")
+        assert [each.reason for each in simt.conformance(tmp_path, functional=True)] == [reason]

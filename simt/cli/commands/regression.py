@@ -78,7 +78,8 @@ def conformance_command(folder: str, functional: bool) -> None:
     """Run the public test programs in or below FOLDER.
 
     These are the rv32ui-p, rv32um-p and rv32uf-p programs of riscv-tests, as Intel hex,
-    the four prebuilt sgemm_tcore ELFs of Virgo, and the Muon programs of Cyclotron.
+    the four prebuilt sgemm_tcore ELFs of Virgo, the Muon programs of Cyclotron,
+    and the sources of radiance-kernels.
     """
     counts: dict[str, Counter[str]] = {}
     for suite, test, status, reason in verdicts(Path(folder), functional):

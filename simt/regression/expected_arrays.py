@@ -1,0 +1,39 @@
+"""The files in which Radiance's kernels keep their expected results."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+
+from simt.support.errors import SimtError
+
+_ARRAY = re.compile(r"uint(16|32)_t\s+(\w+)\[\w*\]\s*=\s*\{([^}]*)\}")
+
+Words = npt.NDArray[np.unsignedinteger]
+
+
+def read_expected(file: Path) -> dict[str, Words]:
+    """The bit patterns in C arrays, by name; or the 32-bit words of a .bin file, under its stem."""
+    if file.suffix == ".bin":
+        return {file.stem: np.frombuffer(file.read_bytes(), "<u4", file.stat().st_size // 4)}
+    try:
+        return {
+            name: np.array([int(word, 0) for word in words.replace(",", " ").split()], f"uint{bits}")
+            for bits, name, words in _ARRAY.findall(file.read_text("latin-1"))
+        }
+    except (ValueError, OverflowError) as error:
+        raise SimtError(f"cannot read an array: {error}", str(file), "generate the file again") from None
+
+
+def _floats(words: Words) -> npt.NDArray[np.float32]:
+    """Taken as bf16 or fp32."""
+    return (words.astype(np.uint32) << np.uint32(32 - 8 * words.itemsize)).view(np.float32)
+
+
+def mismatch(actual: Words, expected: Words, tolerance: float) -> str:
+    """`tolerance` is a share of the largest expected value; 0 asks for the same bits."""
+    wrong = actual != expected
+    if tolerance:
+        wrong &= ~(abs(_floats(actual) - _floats(expected)) <= tolerance * abs(_floats(expected)).max())
+    return f"{wrong.sum():,} of {wrong.size:,} wrong, from element {wrong.argmax()}" if wrong.any() else ""
