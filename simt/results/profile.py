@@ -120,7 +120,9 @@ class Profile:
     @cached_property
     def _sources(self) -> dict[int, tuple[str | None, int | None]]:
         program = self._program
-        sources = {pc: (program and program.own_source_at(pc)) or (None, None) for pc in self._sites_by_pc}
+        sources: dict[int, tuple[str | None, int | None]] = {
+            pc: (program and program.own_source_at(pc)) or (None, None) for pc in self._sites_by_pc
+        }
         # A compiler gives many a spill no line, so it takes that of the next instruction of its function.
         following = None
         for pc, sites in reversed(self._sites_by_pc.items()):
