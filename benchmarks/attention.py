@@ -41,6 +41,8 @@ MANUAL_CASES: list[Case] = [
         (kernel, {}, 1, MACHINES[:1])
         for kernel in ("decode_attention", "paged_decode", "batch_prefill", "ring_attention")
     ),
+]
+TYPE_CASES: list[Case] = [
     *((kernel, {"dtype": "f16"}, 1, MACHINES[:1]) for kernel in BY_TYPE),
     *((kernel, {"dtype": dtype}, 1, ("virgo-fp16",)) for kernel in BY_TYPE for dtype in ("f32", "f16")),
 ]

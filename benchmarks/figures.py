@@ -78,6 +78,7 @@ QUICK: Figures = {
 }
 # These take minutes. A change of timing that moves them moves a quick figure too.
 SLOW: Figures = {
+    "attention-types": lambda: attention.kernel_table(attention.TYPE_CASES),
     "layouts": attention.layout_table,
     "gemm-large": lambda: gemm.paper_table([512, 1024]),
     "virgo-gap": lambda: f"{gemm.largest_gap('virgo'):.1f}",
