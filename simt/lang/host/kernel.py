@@ -23,6 +23,7 @@ from simt.lang.ir.listing import listing
 from simt.lang.ir.places import Place
 from simt.lang.operations.debugging import PARAMETERS, dump_options
 from simt.lang.passes.products import FP16_TOLERANCE, fallback_notes, rounds_to_fp16
+from simt.lang.passes.turns import one_cluster_notes
 from simt.launch.blaming import blaming
 from simt.launch.job import Job, JobRequest, Kernel, Load
 from simt.launch.parameters import declared_parameters, evaluated, parse_parameters, refuse_unknown
@@ -119,7 +120,7 @@ class PythonKernel(Kernel):
             inputs={name: values for name, values in problem.inputs.items() if values is not None},
             generated=translation.cpp.text(for_reader),
             intermediate=listing(out),
-            notes=fallback_notes(out),
+            notes=[*fallback_notes(out), *one_cluster_notes(out)],
             orders={each.address: each.byte_order for each in out.placements.values() if not each.is_plain},
             build_marked=translation.marked_build(request),
             sources={Path(file).name: "".join(linecache.getlines(file)) for file in translation.cpp.files},

@@ -7,6 +7,7 @@ other, a block's cores take turns, with a flush after each. Clusters cannot, so 
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from simt.lang.ir.accesses import Access, accesses, own_accesses
 from simt.lang.ir.buffers import Buffer, BufferRole
@@ -29,7 +30,7 @@ from simt.lang.ir.statements import (
 )
 from simt.lang.ir.values import Operator, Scalar, Spread, Value, spread_of
 from simt.lang.passes.coherence import Touches, expanded
-from simt.support.errors import SimtError
+from simt.support.errors import SimtError, explain
 from simt.target.defects import has_defect
 
 
@@ -102,6 +103,23 @@ def shared_outputs(kernel: KernelIr) -> list[Access]:
     return [each for each in writes_to_shared_lines(kernel) if each.buffer.role is BufferRole.OUTPUT]
 
 
+def _whole_lines(kernel: KernelIr) -> str:
+    return f"write rows that start and end on multiples of {kernel.block.config['l1d.line_bytes']} bytes"
+
+
+def one_cluster_notes(kernel: KernelIr) -> list[dict[str, str]]:
+    """One for each line that keeps all the blocks on one cluster."""
+    messages = (
+        explain(
+            f"one cluster runs all the blocks: two could write one cache line of '{each.buffer.name}'",
+            str(each.statement.place),
+            _whole_lines(kernel),
+        )
+        for each in (shared_outputs(kernel) if kernel.block.is_alone and kernel.block_count > 1 else ())
+    )
+    return [{"kind": "one-cluster", "message": message} for message in dict.fromkeys(messages)]
+
+
 def _waits_for_others(statement: Statement) -> bool:
     return any(
         isinstance(each, Barrier | Signal | Await) or (isinstance(each, If) and each.group)
@@ -109,15 +127,16 @@ def _waits_for_others(statement: Statement) -> bool:
     )
 
 
-def _in_turns(kernel: KernelIr, body: Body, group: WarpGroup, arrays: set[Buffer]) -> Iterator[Statement]:
+def _in_turns(kernel: KernelIr, arrays: set[Buffer], group: WarpGroup, body: Body) -> Body:
     """Nothing orders threads between two barriers, so one turn serves all the writes there."""
     sizes = (group.barrier, group.warps // kernel.block.cores)
+    result: list[Statement] = []
     for waits, statements in itertools.groupby(body, _waits_for_others):
         run = list(statements)
         if waits:
             for each in run:
                 own = (each.group if isinstance(each, If) else None) or group
-                yield each.with_bodies(lambda inner: tuple(_in_turns(kernel, inner, own, arrays)))  # noqa: B023
+                result.append(each.with_bodies(partial(_in_turns, kernel, arrays, own)))
             continue
         writers = [
             number
@@ -127,7 +146,8 @@ def _in_turns(kernel: KernelIr, body: Body, group: WarpGroup, arrays: set[Buffer
         if writers:
             run.insert(writers[-1] + 1, Routine("simt::end_turn", (), sizes, place=run[writers[-1]].place))
             run.insert(writers[0], Routine("simt::await_turn", (), sizes, place=run[writers[0]].place))
-        yield from run
+        result += run
+    return tuple(result)
 
 
 def _refuse_between_groups(kernel: KernelIr, writes: list[Access]) -> None:
@@ -142,10 +162,10 @@ def _refuse_between_groups(kernel: KernelIr, writes: list[Access]) -> None:
         own = [(group, access) for group, access in uses if access.buffer.storage is write.buffer.storage]
         if len({group for group, _ in own}) > 1 and any(access.writes for _, access in own):
             raise SimtError(
-                f"warp groups share '{write.buffer.name}', and here two cores may write one cache line of it, "
-                "which loses stores on this machine",
+                f"warp groups share '{write.buffer.name}', and here two cores may write one cache line "
+                "of it, which loses stores on this machine",
                 str(write.statement.place),
-                f"write rows of whole {kernel.block.config['l1d.line_bytes']}-byte lines, or use a shared tile",
+                f"{_whole_lines(kernel)}, or use a shared tile",
             )
 
 
@@ -155,4 +175,4 @@ def take_turns(kernel: KernelIr) -> KernelIr:
         return kernel
     _refuse_between_groups(kernel, writes)
     arrays = {each.buffer.storage for each in writes}
-    return replace(kernel, body=tuple(_in_turns(kernel, kernel.body, kernel.block.group, arrays)))
+    return replace(kernel, body=_in_turns(kernel, arrays, kernel.block.group, kernel.body))
