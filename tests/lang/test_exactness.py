@@ -111,3 +111,24 @@ def test_python_that_is_not_followed_is_refused_at_its_line(tmp_path, body, caus
         simt.build(file)
     line = HEADER_LINES + start.count("\n") + 1 + body.count("\n") - ("# @-1" in body)
     assert caught.value.place.startswith(f"{file}:{line}:") and caught.value.cure
+
+
+def test_a_power_has_one_value_wherever_its_exponent_comes_from(tmp_path):
+    text = """
+        @kernel
+        def powers(x: In("f32[16]"), e: In("f32[8]"), y: Out("f32[2, 8, 16]"), whole: Out("f32[3]")):
+            for at, exponent in enumerate((0, 1, 2, 3.0, 13, 0.5, -2, 1.7)):
+                y[0, at] = x**exponent - x
+            y[1] = x ** e[:, None] - x
+            for three in range(3, 4):
+                whole[0:1] = three**21
+            whole[1:2] = 10000 ** (arange(1) + 3)
+            whole[2:3] = i32(e[3] ** e[4])
+    """
+    x = np.float32([0, -0.0, 49, -3, np.inf, np.nan, *np.linspace(0.3, 7.1, 10)])
+    e = np.float32([0, 1, 2, 3, 13, 0.5, -2, 1.7])
+    run = simt.run(write_kernel(tmp_path, text), inputs={"x": x, "e": e}, functional=True)
+    np.testing.assert_array_equal(*run.tiles["y"])
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(run.tiles["y"][1], x ** e[:, None] - x, rtol=1e-5)
+    assert list(run.tiles["whole"]) == [pytest.approx(3**21), pytest.approx(1e12), 3**13]

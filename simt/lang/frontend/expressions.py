@@ -17,7 +17,7 @@ from simt.lang.frontend.messages import Text, joined, text_of
 from simt.lang.frontend.numbers import RunTime, Settled, computed, held, is_number, value_of
 from simt.lang.frontend.selections import describe
 from simt.lang.frontend.tiles import Expression, Tile, View, each_element, elementwise
-from simt.lang.ir.arithmetic import COMPARISONS, convert, select
+from simt.lang.ir.arithmetic import COMPARISONS, convert, keeps_integers, select
 from simt.lang.ir.folding import in_python
 from simt.lang.ir.values import Operator, Scalar, kind_of
 from simt.support.errors import SimtError, suggest
@@ -61,13 +61,20 @@ def has_run_time_part(value: object) -> bool:
     return isinstance(value, RunTime | Tile | Text) or (isinstance(value, OneShot) and not value.is_constant)
 
 
+def _exponent(value: object) -> object:
+    """A power's type follows from how it is written, and not from what folds to a constant."""
+    if is_number(value) and not isinstance(value, RunTime) and keeps_integers(value_of(value)):
+        return value
+    return elementwise(partial(convert, kind="f32"), value)
+
+
 def operate(name: Operator, *operands: object) -> object:
     if any(isinstance(each, Text) for each in operands):
         raise SimtError("text with run-time values is only for print and assert", cure="write one f-string")
     if name is Operator.MATMUL and has_run_time_part(operands):
         return matmul(*operands)
-    if name is Operator.POW and isinstance(operands[1], Settled):  # only a constant exponent keeps an integer
-        operands = (operands[0], Settled(float(operands[1].value)))
+    if name is Operator.POW and any(isinstance(each, RunTime | Tile) for each in operands):
+        operands = (operands[0], _exponent(operands[1]))
     if any(isinstance(each, RunTime | Tile) for each in operands) or all(map(is_number, operands)):
         if name not in (Operator.ADD, Operator.MUL) or not any(
             isinstance(each, list | tuple) for each in operands

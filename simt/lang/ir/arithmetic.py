@@ -44,6 +44,7 @@ _FLOAT_ONLY = frozenset({Operator.EXP, Operator.EXP2, Operator.FAST_EXP2, Operat
 _FLOAT_ONLY |= {Operator.TANH, Operator.ERF}
 _MOST_FACTORS = 8
 _HIGHEST_POWER = 1024
+_SQUARES = 5  # enough for every whole power that fp32 holds exactly
 
 
 class Derived(float):
@@ -165,13 +166,33 @@ def _in_python(operator: Operator, *operands: Value) -> Value:
     return result
 
 
+def keeps_integers(exponent: object) -> bool:
+    return isinstance(exponent, int) and 0 <= exponent <= _MOST_FACTORS
+
+
 def _power(base: Value, exponent: Value) -> Value:
-    if isinstance(exponent, int) and 0 <= exponent <= _MOST_FACTORS:
+    if kind_of(base) != "f32" and keeps_integers(exponent):
         one = convert(1, "i32" if kind_of(base) == "bool" else kind_of(base))
-        return reduce(lambda a, b: apply(Operator.MUL, a, b), [base] * exponent or [one])
+        return reduce(partial(apply, Operator.MUL), [base] * int(exponent) or [one])
     if isinstance(base, int) and isinstance(exponent, int) and 0 <= exponent <= _HIGHEST_POWER:
         return _in_python(Operator.POW, base, exponent)  # a way to write a large number
-    return _on_floats(Operator.POW, base, exponent)
+    base, exponent = named(convert(base, "f32"), "base"), named(convert(exponent, "f32"), "exponent")
+    return _float_power(base, on_device(exponent) if isinstance(base, Scalar) else exponent)
+
+
+def _float_power(base: Value, exponent: Value) -> Value:
+    """The exponent's value picks the method, so knowing it when compiling only drops the unused ones."""
+    count = named(apply(Operator.AND_, convert(exponent, "i32"), (1 << _SQUARES) - 1), "count")
+    product: Value | None = None
+    square = base
+    for place in range(_SQUARES):
+        if (is_factor := convert(apply(Operator.AND_, count, 1 << place), "bool")) is not False:
+            factor = select(is_factor, square, 1.0)
+            product = factor if product is None else named(apply(Operator.MUL, product, factor), "power")
+        square = named(apply(Operator.MUL, square, square), "square")
+    is_root, is_whole = apply(Operator.EQ, exponent, 0.5), apply(Operator.EQ, exponent, count)
+    other = select(is_root, apply(Operator.SQRT, base), _on_floats(Operator.POW, base, exponent))
+    return select(is_whole, 1.0 if product is None else product, other)
 
 
 def _on_floats(operator: Operator, *operands: Value) -> Value:
