@@ -132,3 +132,25 @@ def test_a_power_has_one_value_wherever_its_exponent_comes_from(tmp_path):
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(run.tiles["y"][1], x ** e[:, None] - x, rtol=1e-5)
     assert list(run.tiles["whole"]) == [pytest.approx(3**21), pytest.approx(1e12), 3**13]
+
+
+@pytest.mark.parametrize("config", ["radiance", "vortex"])
+def test_logarithms_and_powers_fold_to_the_bits_that_the_device_gives(tmp_path, config):
+    special = [0, -0.0, 1, -1, -2.5, 10, 1e-40, 3e38, 0.70710678, np.inf, -np.inf, np.nan]
+    x = np.float32([*special, *np.random.default_rng(0).lognormal(0, 2, 20)])
+    text = f"""
+        from math import inf, nan
+
+        def forms(v):
+            return log(v), log2(v), v**-2, v**-3, v**1.7, v**inf, 0.9**v, (-1) ** v
+
+        @kernel
+        def folded(x: In("f32[32]"), y: Out("f32[2, 32, 8]")):
+            for at, v in enumerate({x.tolist()}):
+                if thread_id() == 0:
+                    y[0, at, 0:8] = [math.ldexp(each, 0) for each in forms(v)]  # as Python sees them
+            for at, each in enumerate(forms(x)):
+                y[1, :, at] = each
+    """
+    run = simt.run(write_kernel(tmp_path, text), config=config, inputs={"x": x}, functional=True)
+    np.testing.assert_array_equal(*run.tiles["y"])

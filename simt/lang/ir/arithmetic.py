@@ -8,7 +8,6 @@ from typing import NoReturn
 
 from simt.lang.ir import integer_types, integers
 from simt.lang.ir.folding import (
-    ESTIMATES,
     FLOAT_RULES,
     fold_floats,
     fold_integers,
@@ -48,7 +47,7 @@ _SQUARES = 5  # enough for every whole power that fp32 holds exactly
 
 
 class Derived(float):
-    """A constant that the device works out for itself: a product, which it may fuse, or an approximation."""
+    """A constant product, which keeps its factors, as an addition may yet be fused with it."""
 
     on_device: Scalar
 
@@ -74,9 +73,8 @@ def _is_constant(*values: Value) -> bool:
 
 def named(value: Value, name: str) -> Value:
     """`value` as a variable holds it. A constant term of a sum stays in sight."""
-    if isinstance(value, Derived) and (factors := _factors(value)):
-        on_its_own = node(Operator.NAMED, "f32", value.on_device, detail=name)
-        return float(value) if _is_constant(*factors) else Derived(value, on_its_own)
+    if isinstance(value, Derived):
+        return float(value)
     if not isinstance(value, Scalar):
         return value
     varying = Scalar(value.kind, value.terms)
@@ -177,7 +175,7 @@ def _power(base: Value, exponent: Value) -> Value:
     if isinstance(base, int) and isinstance(exponent, int) and 0 <= exponent <= _HIGHEST_POWER:
         return _in_python(Operator.POW, base, exponent)  # a way to write a large number
     base, exponent = named(convert(base, "f32"), "base"), named(convert(exponent, "f32"), "exponent")
-    return _float_power(base, on_device(exponent) if isinstance(base, Scalar) else exponent)
+    return _float_power(base, exponent)
 
 
 def _float_power(base: Value, exponent: Value) -> Value:
@@ -199,16 +197,13 @@ def _on_floats(operator: Operator, *operands: Value) -> Value:
     operands = tuple(convert(each, "f32") for each in operands)
     if operator in (Operator.ADD, Operator.SUB) and any(map(_factors, operands)):
         return _fused(operator, *operands)
-    if operator not in FLOAT_RULES and operator not in ESTIMATES and operator not in _FLOAT_ONLY:
+    if operator not in FLOAT_RULES and operator not in _FLOAT_ONLY:
         return _in_python(operator, *operands) if _is_constant(*operands) else _refuse(operator, *operands)
     unfolded = node(operator, "f32", *map(on_device, operands))
     constants = [each for each in operands if isinstance(each, float)]
     if len(constants) < len(operands) or operator in _FLOAT_ONLY:
         return unfolded
     value = fold_floats(operator, *constants)
-    rounded = (named(each, "product") for each in operands)
-    if operator in ESTIMATES or any(isinstance(each, Derived) for each in rounded):
-        return Derived(value, unfolded)
     return (
         Derived(value, node(operator, "f32", *map(float, constants))) if operator is Operator.MUL else value
     )
@@ -219,12 +214,8 @@ def _fused(operator: Operator, a: Value, b: Value) -> Value:
         return _on_floats(Operator.NEG, value) if operator is Operator.SUB else value
 
     if _factors(a):
-        result = _on_floats(Operator.FMA, *_factors(a), signed(b))
-    else:
-        result = _on_floats(Operator.FMA, signed(_factors(b)[0]), _factors(b)[1], a)
-    if isinstance(result, Scalar) and isinstance(a, float) and isinstance(b, float):
-        return Derived(fold_floats(operator, a, b), result)
-    return result
+        return _on_floats(Operator.FMA, *_factors(a), signed(b))
+    return _on_floats(Operator.FMA, signed(_factors(b)[0]), _factors(b)[1], a)
 
 
 def _on_truths(operator: Operator, a: Value, b: Value) -> Value:

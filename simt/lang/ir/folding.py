@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from contextvars import ContextVar
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from simt.lang.ir.values import ALL_BITS, INT_MAX, INT_MIN, Operator, wrapped
 # Whether the machine's divider forgets the remainder, as FPnew's does.
 DIVIDER_TRUNCATES: ContextVar[bool] = ContextVar("divider", default=False)
 _PLACES = 26  # that it works out
+# Logarithms and powers can make a shape, so they fold too, in the steps of the SDK's <simt/math.h>.
+_LN2_HIGH = float(np.float32(0.693147182))
+_LN2_LOW = float(np.float32(-1.90465430e-9))
+_LOG2_E = float(np.float32(1.44269504))
+_LOG_TERMS = (2 / 3, 2 / 5, 2 / 7, 2 / 9)
+_EXP2_TERMS = (1.0, 0.693146978, 0.240222421, 0.0555073375, 0.00967151286, 0.00132647271)
 
 
 def single(value: float) -> float:
@@ -53,6 +60,32 @@ def _fused(a: float, b: float, c: float) -> float:
     return total
 
 
+def _polynomial(terms: tuple[float, ...], x: float) -> float:
+    return reduce(lambda total, term: single(_fused(x, total, term)), map(single, reversed(terms)))
+
+
+def _logarithm(x: float, combine: Callable[[float, float], float]) -> float:
+    """`combine` takes n and ln(m), where x is m * 2^n."""
+    if not 0 < x < math.inf:
+        return float(np.log(x))
+    m, n = math.frexp(x)
+    f, n = (m - 1, n) if m >= single(math.sqrt(0.5)) else (2 * m - 1, n - 1)
+    s = single(_divide(f, single(2 + f)))
+    z = single(s * s)
+    return single(combine(n, single(_fused(-s, single(_fused(-z, _polynomial(_LOG_TERMS, z), f)), f))))
+
+
+def _log2(x: float) -> float:
+    return _logarithm(x, lambda n, reduced: _fused(reduced, _LOG2_E, n))
+
+
+def _power(x: float, y: float) -> float:
+    if not math.isfinite(scaled := single(y * _log2(abs(x)))):
+        return float(np.power(x, y))
+    whole = round(scaled := max(-152, min(scaled, 129)))
+    return float(np.power(np.sign(x), y)) * math.ldexp(_polynomial(_EXP2_TERMS, scaled - whole), whole)
+
+
 def _extreme(pick: Callable[..., float]) -> Callable[[float, float], float]:
     """A NaN loses, and -0 is less than 0."""
     return lambda a, b: pick(
@@ -74,12 +107,9 @@ FLOAT_RULES: dict[Operator, Callable[..., float]] = {
     Operator.CEIL: np.ceil,
     Operator.SQRT: _root,
     Operator.RSQRT: lambda x: _divide(1.0, single(_root(x))),
-}
-# The SDK approximates these. The values here serve only where Python needs one, as for a shape.
-ESTIMATES: dict[Operator, Callable[..., float]] = {
-    Operator.POW: np.power,
-    Operator.LOG: np.log,
-    Operator.LOG2: np.log2,
+    Operator.LOG: lambda x: _logarithm(x, lambda n, r: _fused(n, _LN2_HIGH, single(_fused(n, _LN2_LOW, r)))),
+    Operator.LOG2: _log2,
+    Operator.POW: _power,
 }
 _INTEGER_RULES: dict[Operator, Callable[..., int]] = {
     Operator.FLOORDIV: lambda a, b: a // b if b else 0,
@@ -97,7 +127,7 @@ def in_python(name: Operator) -> Callable[..., object]:
 
 def fold_floats(name: Operator, *operands: float) -> float:
     with np.errstate(all="ignore"):
-        result = single((FLOAT_RULES | ESTIMATES)[name](*map(single, operands)))
+        result = single(FLOAT_RULES[name](*map(single, operands)))
     # The device's NaN is positive, whatever the host's is.
     return math.nan if math.isnan(result) and name not in (Operator.NEG, Operator.ABS) else result
 
