@@ -24,8 +24,9 @@ from simt.lang.frontend.expressions import (
 )
 from simt.lang.frontend.iterators import OneShot, constant_items, unchanged
 from simt.lang.frontend.lists import refuse_shared
-from simt.lang.frontend.loops import Range, run_group, run_loop
+from simt.lang.frontend.loops import run_group, run_loop
 from simt.lang.frontend.numbers import RunTime, Settled, held, is_number, value_of
+from simt.lang.frontend.ranges import Range
 from simt.lang.frontend.selections import describe
 from simt.lang.frontend.tiles import ElementType, Expression, Tile, View, f32, i32
 from simt.lang.ir.places import Place

@@ -5,7 +5,7 @@ from math import prod
 
 from simt.lang.frontend.builder import builder
 from simt.lang.frontend.control import LOOPING, Scope
-from simt.lang.frontend.loops import Range, counted
+from simt.lang.frontend.ranges import Range, counted
 from simt.lang.frontend.selections import fixed_shape
 from simt.lang.frontend.tiles import Expression, Tile
 from simt.lang.ir.integers import floor_divide, modulo

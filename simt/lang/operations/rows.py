@@ -5,8 +5,8 @@ from functools import partial
 from simt.lang.frontend.builder import builder, primitive
 from simt.lang.frontend.control import LOOPING, Scope
 from simt.lang.frontend.folds import as_matrix, as_tile, neutral, reduce_rows
-from simt.lang.frontend.loops import Range, counted
 from simt.lang.frontend.numbers import at_run_time
+from simt.lang.frontend.ranges import Range, counted
 from simt.lang.frontend.selections import fixed_shape
 from simt.lang.frontend.threadwise import share_out
 from simt.lang.frontend.tiles import Tile, View, assign, elementwise, stored

@@ -79,7 +79,7 @@ class _Writes:
                 return False
             along = axis_indices(cut.shape)[cut.lane_axis]
             start, in_warp = offset - along, cut.run * block.lanes
-            is_run = along.atom not in element_atoms([start])
+            is_run = along.atom not in {*element_atoms([start])}
         else:
             start, in_warp = offset - block.thread(group), block.lanes
             is_run = spread_of(start) != Spread.LANE
