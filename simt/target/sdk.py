@@ -11,6 +11,11 @@ from simt.target.isa.rules import Rules
 
 SDK = data_dir("kernels") / "sdk"
 
+# As they lie, every four stacks start in one set of Muon's cache. Its runtime starts each of 16 lanes this
+# much lower than the one before, which gives them a set each.
+_STACK_SKEW = 64 - addresses.STACK_STRIDE % 64
+MUON_STACK_BYTES = addresses.STACK_STRIDE - 15 * _STACK_SKEW
+
 
 @dataclass(frozen=True)
 class BuildRecipe:
@@ -64,6 +69,7 @@ def address_macros(rules: Rules) -> dict[str, str]:
     if space := rules.shared_space:
         return common | {
             "__SIMT_MUON": "1",
+            "__SIMT_STACK_SKEW": str(_STACK_SKEW),
             "__SIMT_SHARED_BASE": "0x0",
             "__SIMT_DEVICES_BASE": hex(space.devices),
             "__SIMT_DEVICE_BYTES": hex(space.device_bytes),

@@ -11,6 +11,12 @@
     li    sp, SIMT_STACK_TOP
     mul   t1, t0, t1
     sub   sp, sp, t1
+#ifdef __SIMT_MUON
+    andi  t0, t0, 15
+    li    t1, __SIMT_STACK_SKEW
+    mul   t1, t0, t1
+    sub   sp, sp, t1
+#endif
 .endm
 
 .macro function name

@@ -42,11 +42,39 @@ SIMT_INLINE void start_warps(unsigned count, void (*entry)(void)) {
   __asm__ volatile(".insn r 0x0b, 1, 0, x0, %0, %1" ::"r"(count), "r"(entry) : "memory");
 }
 
-static __attribute__((noinline)) void run_in_runs(const Launch *launch, unsigned warp, unsigned lane) {
+// A thread's first task, when they are dealt out in runs.
+SIMT_INLINE unsigned find_run(const Launch *launch, unsigned warp, unsigned lane, unsigned *length) {
   const unsigned lanes = launch->warp_step, warps = launch->wave_step / lanes;
   const unsigned waves = (launch->end - launch->first) / lanes, each = waves / warps, spare = waves % warps;
-  const unsigned length = each + (warp < spare);
-  const unsigned first = launch->first + lanes * (each * warp + smaller(warp, spare)) + lane * length;
+  *length = each + (warp < spare);
+  return launch->first + lanes * (each * warp + smaller(warp, spare)) + lane * *length;
+}
+
+#ifdef __SIMT_MUON
+// For the loop in warps.S. Each returns two words, which come in registers.
+typedef struct {
+  unsigned first, end;
+} Tasks;
+Tasks __simt_own_tasks(const Launch *launch) {
+  const unsigned warp = vx_warp_id(), lane = vx_thread_id();
+  if (!launch->in_runs) return (Tasks){launch->first + warp * launch->warp_step + lane, launch->end};
+  unsigned length;
+  const unsigned first = find_run(launch, warp, lane, &length);
+  return (Tasks){first, first + length};
+}
+
+typedef struct {
+  const Launch *launch;
+  unsigned step;
+} Work;
+Work __simt_own_work(void) {
+  const Launch *launch = &launches[core_index()];
+  return (Work){launch, launch->in_runs ? 1 : launch->wave_step};
+}
+#else
+static __attribute__((noinline)) void run_in_runs(const Launch *launch, unsigned warp, unsigned lane) {
+  unsigned length;
+  const unsigned first = find_run(launch, warp, lane, &length);
   for (unsigned i = 0; i < length; i++) {
     __asm__("" : "+r"(i));  // keeps the loop's test on a value that all lanes share
     launch->callback(first + i, launch->arg);
@@ -75,6 +103,7 @@ void __simt_run_tasks(void) {
     return launch->callback(task + lane, launch->arg);
   run_in_waves(launch, task, lane);
 }
+#endif
 
 void __simt_run_function(void) { launches[core_index()].function(); }
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from simt.target.addresses import STACK_STRIDE
+from simt.target.sdk import MUON_STACK_BYTES
 from simt.toolchain.backend.code import FRAME_POINTER, RA, SP, Block, Function, Instruction, Slot, StackObject
 from simt.toolchain.backend.core import Core
 from simt.toolchain.backend.flow import reachable
@@ -32,8 +33,8 @@ def build_frame(function: Function, core: Core, scratch: int | None) -> None:
     order = reachable(function)
     saved = _to_save(function, core, order)
     offsets, size = _lay_out(function, saved)
-    if size > STACK_STRIDE:
-        cure = f"a thread has {STACK_STRIDE} bytes of stack: make large arrays static, or shared"
+    if size > (limit := MUON_STACK_BYTES if core.is_muon else STACK_STRIDE):
+        cure = f"a thread has {limit} bytes of stack: make large arrays static, or shared"
         raise refusal(f"a function whose stack frame size is {size} bytes", function.place, cure)
 
     def access(op: str, register: int) -> Instruction:

@@ -150,6 +150,16 @@ def test_sine_and_cosine_take_any_angle(execute):
     np.testing.assert_allclose(run.tiles["y"], expected, rtol=4e-7)
 
 
+def test_a_frame_must_fit_the_staggered_stacks(execute):
+    text = """
+    static void task(int i, void *) { volatile int a[WORDS]; a[0] = a[WORDS - 1] = i; }
+    int main() { vx_spawn_tasks_cluster(300, task, nullptr); }
+    """
+    execute(text, defines={"WORDS": 1850}, functional=True)
+    with pytest.raises(simt.SimtError, match="7488 bytes of stack"):
+        execute(text, defines={"WORDS": 1900})
+
+
 @pytest.mark.parametrize(
     ("ending", "status", "words"),
     [
