@@ -139,7 +139,8 @@ static void spawn_by_core(int count, vx_spawn_tasks_cb callback, void *arg, unsi
   const unsigned core = core_index(), warps = vx_num_warps(), lanes = vx_num_threads(), wave = warps * lanes;
   const unsigned cores = (unsigned)count < wave ? 1 : smaller(count / wave, core_count());
   if (core >= cores) return;
-  const unsigned even = count / cores, share = even < SHARE_MULTIPLE ? even : even - even % SHARE_MULTIPLE;
+  unsigned share = count / cores;
+  if (share > SHARE_MULTIPLE) share -= share % SHARE_MULTIPLE;
   const unsigned first = core * share, end = core == cores - 1 ? count : first + share;
   const unsigned leftover = end - (end - first) % lanes;
   run(core, warps, (Launch){callback, arg, first, leftover, lanes, wave, in_runs, 0});

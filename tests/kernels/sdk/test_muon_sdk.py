@@ -152,7 +152,7 @@ def test_sine_and_cosine_take_any_angle(execute):
 
 def test_a_frame_must_fit_the_staggered_stacks(execute):
     text = """
-    static void task(int i, void *) { volatile int a[WORDS]; a[0] = a[WORDS - 1] = i; }
+    static void task(int i, void *) { volatile int a[WORDS]; a[i % 2] = a[WORDS - 1] = i; }
     int main() { vx_spawn_tasks_cluster(300, task, nullptr); }
     """
     execute(text, defines={"WORDS": 1850}, functional=True)

@@ -133,15 +133,18 @@ SIMT_INLINE float simt_sine(float x, uint32_t quarter_turns) {
   const float rounded = __builtin_fmaf(x, 0.636619772f, SIMT_ROUNDER), n = rounded - SIMT_ROUNDER;
   float r = __builtin_fmaf(n, -0x1.921fb6p0f, x);
   r = __builtin_fmaf(n, 0x1.ee59dap-50f, __builtin_fmaf(n, 0x1.777a5cp-25f, r));
-  uint32_t turns = simt_float_bits(rounded);
 #if defined(__SIMT_MUON) && defined(__SIMT_RECONVERGE)
-  if (__builtin_fabsf(x) > 1e5f && __builtin_fabsf(x) < __builtin_inff()) r = simt_reduce_large_angle(x, &turns);
+  if (__builtin_fabsf(x) > 1e5f && __builtin_fabsf(x) < __builtin_inff()) {
+    uint32_t turns;
+    r = simt_reduce_large_angle(x, &turns);
+    quarter_turns += turns - simt_float_bits(rounded);
+  }
 #endif
   const float z = r * r;
   const float sine = r + r * z * (-1.0f / 6 + z * (1.0f / 120 + z * (-1.0f / 5040 + z * (1.0f / 362880))));
   const float tail = -1.0f / 720 + z * (1.0f / 40320 - z * (1.0f / 3628800));
   const float cosine = 1.0f + z * (-0.5f + z * (1.0f / 24 + z * tail));
-  const uint32_t quadrant = turns + quarter_turns;
+  const uint32_t quadrant = simt_float_bits(rounded) + quarter_turns;
   return simt_bits_float(simt_float_bits(simt_selectf(quadrant & 1, cosine, sine)) ^ (quadrant & 2) << 30);
 }
 SIMT_INLINE float simt_sinf(float x) { return simt_sine(x, 0); }
