@@ -147,7 +147,7 @@ def _sliced(key: slice, extent: Value) -> tuple[Value, Value, int]:
 def fixed_shape(tile: Shaped) -> tuple[int, ...]:
     sizes = tuple(size for size in tile.shape if isinstance(size, int))
     if len(sizes) < len(tile.shape):
-        cure = "slice it as x[start : start + SIZE]; past the end, it reads as 0 and ignores writes"
+        cure = "set `start = ...`, then slice x[start : start + SIZE]; past the end, it reads as 0"
         raise SimtError("a tile's shape must be known when compiling", cure=cure)
     return sizes
 
