@@ -12,6 +12,7 @@ from simt.launch.job import Kernel
 from simt.support.arrays import Array, FilePath
 from simt.support.errors import SimtError, suggest
 from simt.target.config import Config, load_config
+from simt.target.defects import has_defect
 
 Arguments: TypeAlias = tuple[dict[str, Array], dict[str, Any]]  # inputs and parameters
 
@@ -93,6 +94,8 @@ def _sharding_drawback(problem: AttentionProblem, config: Config) -> str | None:
     blocks = batch * heads * -(-queries // _QUERIES_IN_BLOCK)
     if 2 * blocks > clusters:
         return "sharding the keys gains nothing, as the queries alone keep most clusters busy"
+    if has_defect(config, "false_sharing"):
+        return "its shards write parts of one cache line, so one cluster would run them all"
     if problem.k.shape[1] < _KEYS_WORTH_A_SHARD * clusters * blocks:  # each block pays for its own parts
         return f"{problem.k.shape[1]} keys are too few to shard over {clusters} clusters"
     return None

@@ -1,10 +1,11 @@
-"""Vortex-family machines of random shapes."""
+"""Machines of random shapes."""
 
-CONFIGS = ["radiance", "vortex", "virgo-flash", "virgo-fp16", "virgo-hopper"]
+VORTEX = ["radiance", "vortex", "virgo-flash", "virgo-fp16", "virgo-hopper"]
+MUON = ["muon"]
 
 
-def random_machine(rng):
-    config = rng.choice(CONFIGS)
+def random_machine(rng, configs=VORTEX):
+    config = rng.choice(configs)
     settings = {
         "cores": rng.choice([1, 2, 4]),
         "warps": rng.choice([1, 2, 4, 8]),

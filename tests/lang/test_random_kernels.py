@@ -14,6 +14,7 @@ MACHINES = [  # each has that many in a block
     {"settings": {"cores": 1, "warps": 1, "lanes": 32}},
     {"config": "vortex", "settings": {"warps": 8, "lanes": 4}},
     {"config": "virgo-flash", "settings": {"cores": 4, "warps": 1}},
+    {"config": "muon", "settings": {"warps": 1}},
 ]
 INTEGERS, FLOATS = ["a", "b", "c", "u"], ["x", "y"]
 
@@ -122,7 +123,7 @@ def test_a_random_program_matches_python_under_strict(tmp_path, seed):
     program = PROGRAM.format(body=textwrap.indent(generator.block(3) + "\n" + generator.block(1), "    "))
     data = np.random.default_rng(seed).integers(-50, 50, THREADS).tolist()
     exec(program, names := {})
-    run = run_strictly(write_kernel(tmp_path, program + KERNEL), inputs={"data": data}, **MACHINES[seed % 4])
+    run = run_strictly(write_kernel(tmp_path, program + KERNEL), inputs={"data": data}, **MACHINES[seed % 5])
     assert run.tiles["out"].tolist() == [list(names["program"](t, data)) for t in range(THREADS)]
 
 

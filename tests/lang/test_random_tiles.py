@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.lang.kernels import run_strictly, write_kernel
-from tests.lang.random_machines import random_machine
+from tests.lang.random_machines import MUON, VORTEX, random_machine
 
 # All values stay small integers, so that no order of a sum and no type changes one.
 STATEMENTS = [
@@ -54,10 +54,13 @@ def block(rng, depth, statements=STATEMENTS):
     return "\n".join(lines) + "\ni = 1"
 
 
-@pytest.mark.parametrize(("seed", "functional"), [(0, True), (2, True), (6, True), (7, False)])
-def test_a_random_sequence_matches_numpy_and_has_no_finding(tmp_path, seed, functional):
+@pytest.mark.parametrize(
+    ("seed", "functional", "configs"),
+    [(0, True, VORTEX), (2, True, VORTEX), (6, True, VORTEX), (7, False, VORTEX), (3, True, MUON)],
+)
+def test_a_random_sequence_matches_numpy_and_has_no_finding(tmp_path, seed, functional, configs):
     rng = random.Random(seed)
-    n, blocks, machine = rng.choice([5, 8, 12, 16, 17]), rng.randint(1, 2), random_machine(rng)
+    n, blocks, machine = rng.choice([5, 8, 12, 16, 17]), rng.randint(1, 2), random_machine(rng, configs)
     body = "a[:], b[:], c[:], d[:], v[:], i, element = x, x.T, 1.0, x, 0.0, 0, k[0]\n" + block(rng, 2)
     body += "\ny[0], y[1], y[2], y[3], y[4] = a, b, c, d, v"
     program = CLIP + f"def program(x, y, a, b, c, d, v, n, two, k):\n{textwrap.indent(body, '    ')}\n"

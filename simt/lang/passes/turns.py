@@ -108,16 +108,17 @@ def _whole_lines(kernel: KernelIr) -> str:
 
 
 def one_cluster_notes(kernel: KernelIr) -> list[dict[str, str]]:
-    """One for each line that keeps all the blocks on one cluster."""
+    """One for each array that keeps all the blocks on one cluster."""
+    writes = shared_outputs(kernel) if kernel.block.is_alone and kernel.block_count > 1 else []
     messages = (
         explain(
             f"one cluster runs all the blocks: two could write one cache line of '{each.buffer.name}'",
             str(each.statement.place),
             _whole_lines(kernel),
         )
-        for each in (shared_outputs(kernel) if kernel.block.is_alone and kernel.block_count > 1 else ())
+        for each in {each.buffer.storage: each for each in writes}.values()
     )
-    return [{"kind": "one-cluster", "message": message} for message in dict.fromkeys(messages)]
+    return [{"kind": "one-cluster", "message": message} for message in messages]
 
 
 def _waits_for_others(statement: Statement) -> bool:
