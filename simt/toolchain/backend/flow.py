@@ -75,9 +75,9 @@ def dominates(parent: Mapping[Block, Block], dominator: Block, block: Block) -> 
     return block is dominator
 
 
-def post_dominators(order: Sequence[Block]) -> dict[Block, Block]:
-    """Has no entry for a block from which no end can be reached."""
-    end = Block(-1, [], [], predecessors=[block for block in order if not block.successors])
+def post_dominators(order: Sequence[Block], ends: Sequence[Block] = ()) -> dict[Block, Block]:
+    """Has no entry for a block from which no end can be reached. `ends` are the only ones, if given."""
+    end = Block(-1, [], [], predecessors=list(ends) or [block for block in order if not block.successors])
     backwards = reverse_postorder(end, lambda block: block.predecessors)
     return dominators(backwards, lambda block: block.successors or [end])
 

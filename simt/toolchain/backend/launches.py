@@ -32,7 +32,7 @@ class Launches:
 
     def arguments(self, function: str) -> Arguments:
         """Nothing is known unless launchers that promise the same are the function's only callers."""
-        given = [name for name, operands in self._calls if _mentions(operands, function)]
+        given = [name for name, operands in self._calls if _mentions(_kernel(name, operands), function)]
         promises = {_LAUNCHERS[name] for name in given}
         if len(promises) != 1 or self._uses(function) != len(given):
             return Arguments()
@@ -60,6 +60,12 @@ class Launches:
 
     def _is_users_own(self, launcher: str) -> bool:
         return bool(re.search(rf"^define [^@\n]*@{launcher}\(|^\s*{launcher}:", self._text, re.MULTILINE))
+
+
+def _kernel(launcher: str, operands: str) -> str:
+    """The operand that is launched. Another may be a function too, and that is promised nothing."""
+    flat = re.sub(r"\([^()]*\)", "", operands).split(", ")
+    return "".join(flat[:1] if launcher == "mu_schedule" else flat[1:2])
 
 
 def _mentions(text: str, name: str) -> int:

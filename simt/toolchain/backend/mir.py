@@ -25,6 +25,7 @@ from simt.toolchain.backend.muon_ir import HIDDEN_CONSTANT
 from simt.toolchain.backend.places import Places, refusal, unquote
 
 _STACK_ALIGNMENT = 16
+_LOCALS = "locals"  # the object that holds a function's variables
 _NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _STATEMENT = re.compile(r"(?:([^=]*?) = )?(?:[a-z-]+ )*([A-Z]\w*) ?(.*)")
 _OPERAND = re.compile(r'(?:"[^"]*"|[^,"])+')
@@ -61,12 +62,15 @@ class _Reader:
         self._private, self._serials = private, serials
         self._blocks: dict[str, Block] = {}
         self._aligned: dict[str, int] = {}  # the address of each object that the stack cannot align
+        self._locals: dict[str, int] = {}  # where each variable is among them
         self._into: list[Instruction] = []
         self._place = function.place
 
     def read(self, listing: str) -> None:
         function = self._function
         heading, _, body = listing.partition("\nbody:")
+        if re.search(r"isFrameAddressTaken: +true", heading):
+            raise refusal("__builtin_frame_address", function.place, "take the address of a variable")
         classes = re.findall(r"id: (\d+), class: (\w+)", heading)
         function.floats = {VIRTUAL + int(number) for number, kind in classes if kind.startswith("fpr")}
         function.last_register = VIRTUAL + max((int(number) for number, _ in classes), default=0)
@@ -87,20 +91,32 @@ class _Reader:
                 block.branch, block.successors = None, block.successors[:1]
 
     def _read_stack(self, heading: str) -> None:
-        function = self._function
-        for title, kind in (("fixedStack", "fixed-stack"), ("stack", "stack")):
-            for entry in _entries(heading, title):
-                name, size, alignment = f"{kind}.{entry['id']}", entry.get("size"), int(entry["alignment"])
-                if size is None:
-                    function.moves_sp = True
-                elif kind == "fixed-stack":
-                    function.objects[name] = StackObject(int(size), alignment, int(entry["offset"]))
-                elif alignment <= _STACK_ALIGNMENT:
-                    function.objects[name] = StackObject(int(size), alignment)
-                else:
-                    function.objects[name] = StackObject(int(size) + alignment, _STACK_ALIGNMENT)
-                    inside = self._compute("addi", [SP], Slot(name, alignment - 1))
-                    self._aligned[name] = self._compute("and", [inside, self._compute("li", [], -alignment)])
+        function, local = self._function, {}
+        for entry in _entries(heading, "fixedStack"):
+            size, alignment, offset = (int(entry[key]) for key in ("size", "alignment", "offset"))
+            function.objects[f"fixed-stack.{entry['id']}"] = StackObject(size, alignment, offset)
+        for entry in _entries(heading, "stack"):
+            if "size" not in entry:
+                function.moves_sp = True
+            elif "local-offset" in entry:
+                local[f"stack.{entry['id']}"] = int(entry["local-offset"]), int(entry["alignment"])
+            else:
+                self._add_object(f"stack.{entry['id']}", int(entry["size"]), int(entry["alignment"]))
+        # In a large frame, LLVM reaches one variable from the address of another. So its layout is kept.
+        if local:
+            alignment = max(alignment for _, alignment in local.values())
+            lowest = min(offset for offset, _ in local.values())
+            size = -lowest + lowest % alignment
+            self._add_object(_LOCALS, size, alignment)
+            self._locals = {name: size + offset for name, (offset, _) in local.items()}
+
+    def _add_object(self, name: str, size: int, alignment: int) -> None:
+        if alignment <= _STACK_ALIGNMENT:
+            self._function.objects[name] = StackObject(size, alignment)
+            return
+        self._function.objects[name] = StackObject(size + alignment, _STACK_ALIGNMENT)
+        inside = self._compute("addi", [SP], Slot(name, alignment - 1))
+        self._aligned[name] = self._compute("and", [inside, self._compute("li", [], -alignment)])
 
     def _read_constants(self, heading: str) -> None:
         for number, value in re.findall(r"- id: +(\d+)\n +value: +'?(.*?)'?\n", heading):
@@ -243,6 +259,8 @@ class _Reader:
             spelling = spellings[int(number)]
             if modifier == "i":
                 return "" if "{" in spelling else "i"
+            if modifier == "n" and re.fullmatch(r"-?\d+", spelling):
+                return str(-int(spelling))
             if modifier not in (None, "z", "c"):
                 raise refusal(f"the operand modifier '{modifier}' of inline assembly", self._place)
             return "zero" if modifier == "z" and spelling == "0" else spelling
@@ -257,7 +275,13 @@ class _Reader:
         return _registers(group)[0], self._immediate(group[1])
 
     def _on_stack(self, name: str, offset: int) -> tuple[int, Immediate]:
-        return (self._aligned[name], offset) if name in self._aligned else (SP, Slot(name, offset))
+        if name in self._locals:
+            name, offset = _LOCALS, self._locals[name] + offset
+        if name not in self._aligned:
+            return SP, Slot(name, offset)
+        if self._core.fits(offset):
+            return self._aligned[name], offset
+        return self._compute("add", [self._aligned[name], self._compute("li", [], offset)]), 0
 
     def _immediate(self, operand: str) -> Immediate:
         if re.fullmatch(r"-?\d+", operand):

@@ -8,13 +8,15 @@ HIDDEN_CONSTANT = "__simt_bits_"
 
 _STRING = re.compile(r'("[^"]*")')
 _TO_BF16 = re.compile(r"  (%[-\w.$]+) = ([su]itofp|fptrunc) (?:[a-z]+ )*?(i\d+|float) (.*) to bfloat(.*)")
+# With these, LLVM makes up constants of its own, as in x * (1.0 / y).
+_REARRANGING = re.compile(r" (fast|reassoc|arcp|afn)(?= )")
 _SHARED_COPY = re.compile(r"@llvm\.(memcpy|memset)\.(?=(p0\.)?p1)")
 _BY_ADDRESS = "make a shared pointer from a number, as in (__shared float *)0x400"
 # What would come out wrong, with the cure.
 _REFUSED = {
     r"[ (<\[]half[ ,>\])]": ("IEEE half precision", "Muon's 16-bit floats are bf16: use _Float16 or __bf16"),
     # LLVM expands these with constants of IEEE half.
-    r"call .*@llvm\.(floor|ceil|trunc|round|roundeven|rint|nearbyint|fpto[su]i\.sat|ldexp)\.\S*bf16": (
+    r"call .*@llvm\.(floor|ceil|trunc|round|roundeven|rint|nearbyint|powi|fpto[su]i\.sat|ldexp)\.\S*bf16": (
         "this function of a bf16",
         "convert the value to float first",
     ),
@@ -52,6 +54,7 @@ def _as_half(line: str, hidden: set[str]) -> str:
     parts = _STRING.split(line)
     for index in range(0, len(parts), 2):
         renamed = re.sub(r"(?<![%@\w.])bfloat\b", "half", parts[index])
+        renamed = _REARRANGING.sub(lambda flag: " contract" * (flag[1] == "fast"), renamed)
         renamed = re.sub(r"(@llvm\.[\w.]*?)bf16(?=[.(])", r"\1f16", renamed)
         parts[index] = re.sub(r"\b0xR([0-9A-F]{4})", hide, renamed)
     return "".join(parts)

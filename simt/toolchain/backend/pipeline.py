@@ -16,10 +16,11 @@ from simt.toolchain.backend.entries import loop_with_several_entries, merge_loop
 from simt.toolchain.backend.flow import bypass_empty_blocks, reachable
 from simt.toolchain.backend.frames import build_frame
 from simt.toolchain.backend.launches import Launches
+from simt.toolchain.backend.masks import forks_that_set_the_mask
 from simt.toolchain.backend.mir import read_functions
 from simt.toolchain.backend.muon_ir import for_muon
 from simt.toolchain.backend.peepholes import simplify, widen_by_shifts
-from simt.toolchain.backend.pointers import call_in_groups
+from simt.toolchain.backend.pointers import call_in_groups, copy_pointers
 from simt.toolchain.backend.predicates import branch_on_flags
 from simt.toolchain.backend.printing import print_function
 from simt.toolchain.backend.selects import expand_selects
@@ -147,15 +148,14 @@ class Generator:
 
 def _insert_control_flow(function: Function, core: Core, arguments: Arguments) -> None:
     order = reachable(function)
+    pointers = copy_pointers(function)
     # Which values are uniform is only worked out where each loop has one entry.
     is_tangled = bool(loop_with_several_entries(function))
     varying = set(instructions(order)) if is_tangled else find_divergence(function, core, arguments)
+    by_hand = forks_that_set_the_mask(order)
     for block in order:
-        block.diverges = block.branch in varying
-    pointers = {output for each in varying for output in each.outputs}
-    calls = {
-        i for i in instructions(order) if i.op == "call" and i.immediate is None and i.inputs[0] in pointers
-    }
+        block.diverges = block.branch in varying and block not in by_hand
+    calls = {call for call, copy in pointers.items() if copy in varying}
     branch_on_flags(function)
     simplify(function, core)
     leave_ssa(function, core)

@@ -7,6 +7,20 @@ from simt.toolchain.backend.core import Core
 from simt.toolchain.backend.printing import MASK_CSR, pred_text, tmc_text
 
 
+def copy_pointers(function: Function) -> dict[Instruction, Instruction]:
+    """Gives each such call a copy of its pointer. One that was uniform in a loop may not be so after it."""
+    copies = {}
+    for block in function.blocks:
+        rewritten: list[Instruction] = []
+        for each in block.instructions:
+            if each.op == "call" and each.immediate is None:
+                each.inputs[0] = function.compute(rewritten, "mv", each.inputs[:1], None, each.place)
+                copies[each] = rewritten[-1]
+            rewritten.append(each)
+        block.instructions = rewritten
+    return copies
+
+
 def call_in_groups(function: Function, core: Core, calls: Collection[Instruction]) -> None:
     """To a lane this is one call, so the allocator need not see the loop round it."""
     for block in function.blocks:

@@ -56,5 +56,5 @@ def outputs(folder, core, source, count=1, **options):
     """The first `count` words that each lane wrote, from a run in which nothing went wrong."""
     result = run(folder, core, source, **options)
     assert result.status == "ok", result.message
-    assert not [each for each in result.findings if "flush" not in each.message]
+    assert not [each for each in result.findings if "flush" not in each["message"]]
     return result.tiles["out"][:, :count].tolist()

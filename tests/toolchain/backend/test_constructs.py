@@ -176,3 +176,8 @@ def test_a_partly_filled_warp_of_tasks_has_the_whole_divergence_stack(tmp_path):
     result = simt.run(source, config="muon", functional=True, dumps={"out": "0xd0000000:i32:12"})
     result.assert_ok()
     assert result.tiles["out"].tolist() == [min(task, 9) for task in range(12)]
+
+
+def test_the_address_of_a_frame_is_refused(tmp_path):
+    with pytest.raises(SimtError, match="frame_address"):
+        build(tmp_path, "vortex", "void lane(u32 n, u32 *out) { *out = (u32)__builtin_frame_address(0); }")

@@ -149,3 +149,62 @@ def test_too_many_registers_is_an_error_that_counts_them(tmp_path):
 def test_only_a_launch_makes_a_kernels_arguments_uniform(tmp_path, condition, more, splits):
     text = assembly(tmp_path, _LAUNCH.format(body=f"if ({condition}) data[0] = 1;", warps=8, more=more))
     assert ("vx_split" in text) == splits
+
+
+def test_a_function_that_is_a_launchs_argument_is_promised_nothing(tmp_path):
+    source = """void mu_schedule(void (*)(void *, u32, u32, u32), void *, u32);
+    void kernel(void *, u32, u32, u32);
+    static void helper(u32 each, volatile u32 *out) { if (each) *out = 1; }
+    int main() { mu_schedule(kernel, helper, 8); }"""
+    assert "vx_split" in assembly(tmp_path, source)
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_the_variables_of_a_large_frame_lie_where_clang_counts_on(tmp_path, core):
+    source = """
+    APART void fill(volatile u32 *to, u32 count, u32 first) { while (count--) to[count] = first + count; }
+    #define FRAME(name, alignment) APART void name(u32 *out) { \\
+      _Alignas(alignment) volatile u32 a[4], b[9], c[700], d[5]; \\
+      fill(a, 4, 100), fill(b, 9, 200), fill(c, 700, 1000), fill(d, 5, 300); \\
+      out[0] = a[1], out[1] = b[2], out[2] = c[699], out[3] = d[1], out[4] = a[3]; }
+    FRAME(plain, 4) FRAME(aligned, 64)
+    void lane(u32 n, u32 *out) { plain(out), aligned(out + 5); }"""
+    assert outputs(tmp_path, core, source, 10) == [[101, 202, 1699, 301, 103] * 2] * LANES[core]
+
+
+def test_a_pointer_that_is_uniform_in_a_loop_is_not_so_after_it(tmp_path):
+    source = """APART u32 one(void) { return 1; } APART u32 two(void) { return 2; }
+    u32 (*volatile table[])(void) = {one, two};
+    void lane(u32 n, u32 *out) {
+      u32 (*last)(void), i = 0;
+      _Pragma("nounroll") do last = table[i % 2]; while (i++ < n);
+      *out = last();
+    }"""
+    assert outputs(tmp_path, "vortex", source) == [[1 + n % 2] for n in range(8)]
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_a_mask_that_an_arm_sets_by_hand_is_kept(tmp_path, core):
+    source = """volatile u32 yes = 1;
+    #define TMC(mask) __asm__ volatile(".insn r 0x0b, 0, 0, x0, %0, x0" :: "r"(mask) : "memory")
+    APART void narrow(u32 wanted) { if (wanted) TMC(7); }
+    void lane(u32 n, volatile u32 *out) {
+      u32 everyone = MASK;
+      out[0] = out[1] = 0;
+      narrow(yes);
+      if (n != 1) { if (n == 99) __builtin_trap(); out[0] = 1; }
+      TMC(everyone);
+      if (n & 1) { u32 odd = MASK; TMC(2); out[1] = 1; TMC(odd); }
+    }"""
+    assert outputs(tmp_path, core, source, 2) == [[n in (0, 2), n == 1] for n in range(LANES[core])]
+
+
+def test_fast_math_makes_no_constant_of_ieee_half(tmp_path):
+    source = """void lane(u32 n, u32 *out) {
+      volatile _Float16 four = 4;
+      _Float16 divisor = four;
+      for (int i = 0; i < 3; i++) out[i] = (_Float16)(4 * n + 4 * i) / divisor;
+    }"""
+    assert outputs(tmp_path, "muon", source, 3, cflags=["-ffast-math"]) == [
+        [n, n + 1, n + 2] for n in range(16)
+    ]
