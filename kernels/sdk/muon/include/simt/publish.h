@@ -5,7 +5,9 @@
 // Holds the warp until its earlier stores have left its core. Any of its lanes may be off.
 SIMT_INLINE void simt_publish(void) { mu_fence(); }
 
-SIMT_INLINE int simt_runs_only_first_(unsigned warps) { return (unsigned)vx_active_warps() == ~0u >> (32 - warps); }
+SIMT_INLINE int simt_runs_only_first_(unsigned warps) {
+  return (unsigned)vx_active_warps() == ~0u >> (32 - warps);
+}
 
 // A barrier after which the warps see each other's stores to global memory too.
 // Where it stops all of a core's running warps, one flushes for them all.
