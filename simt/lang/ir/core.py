@@ -13,6 +13,7 @@ class Core(NamedTuple):
     writes_back: bool = False  # a store stays in the core's cache until a flush, which drops clean lines too
     has_bf16: bool = False
     narrows_to_bf16: bool = False  # in one instruction, which is safe beside fp32 operations
+    relies_on_fmas: bool = False  # it has no tensor core, so layouts serve products in FMAs
     float_registers: int = 30  # that a formula may count on
 
 
@@ -26,5 +27,6 @@ def core_of(config: Config) -> Core:
         writes_back=True,
         has_bf16=True,
         narrows_to_bf16=not has_defect(config, "convert_overlap"),
-        float_registers=20,  # addresses and counters take the rest of the one file
+        relies_on_fmas=True,
+        float_registers=10,  # addresses and counters share the file, and spills are very slow
     )

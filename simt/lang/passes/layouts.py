@@ -4,7 +4,7 @@ Shared memory is fast only when lane l touches a word whose number is l modulo t
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from simt.lang.ir.buffers import Buffer, Placement
@@ -62,6 +62,17 @@ def _wishes(kernel: KernelIr, statement: Statement) -> Iterator[tuple[Buffer, st
                 yield statement.target.buffer, "accumulator"
 
 
+def _wishes_of_fmas(statement: Statement, wishes: Mapping[Buffer, list[str]]) -> Iterator[tuple[Buffer, str]]:
+    """Lanes lie along the target's layout, so they step through one operand and agree on the other."""
+    if isinstance(statement, TileAssign) and isinstance(statement.fold, MatrixProduct):
+        target, axes = statement.target, axis_indices(statement.target.shape)
+        layout = target.buffer.layout or _best(wishes.get(target.buffer, []))
+        minor = len(target.buffer.shape) - (2 if layout == "column" else 1)
+        for side, axis in zip((statement.fold.left, statement.fold.right), axes, strict=False):
+            if axis_along(target.spot.index, axis) == minor:
+                yield from _lanes_along(side, axis)
+
+
 def _best(wishes: list[str]) -> str:
     """An operand is read many times over, so its wish counts before a result's. Gemmini has no choice."""
     if "blocked" in wishes or _FOR_DMA in wishes or not wishes:
@@ -77,6 +88,10 @@ def _placements(kernel: KernelIr) -> dict[Buffer, Placement]:
     for statement in walk(kernel.body):
         for buffer, wish in _wishes(kernel, statement):
             wishes[buffer].append(wish)
+    if kernel.block.core.relies_on_fmas:
+        for statement in walk(kernel.body):
+            for buffer, wish in _wishes_of_fmas(statement, wishes):
+                wishes[buffer].append(wish)
     geometry = kernel.block.geometry
     row_bytes = max(4 * geometry.lanes, 32, geometry.unit_row_bytes)
     placements, end = {}, SHARED_BASE

@@ -82,8 +82,10 @@ def _choose(kernel: KernelIr, operation: TileAssign, scratch: Placement | None) 
         for buffer, index in ((target.buffer, target.spot.index), *reads_of(operation.element))
     ]
     whole = [use for use in uses if use[0].is_shared and None not in use[1]]
-    fills_lines = kernel.block.core.writes_back and not target.buffer.is_shared
-    leader, axes = whole[0] if whole and target.buffer.dtype.size == 4 and not fills_lines else uses[0]
+    if kernel.block.core.writes_back:  # lanes must fill a line, and a miss costs more than a bank conflict
+        far = [use for use in uses if not use[0].is_shared and None not in use[1]]
+        whole = (whole if operation.fold else far + whole) if target.buffer.is_shared else []
+    leader, axes = whole[0] if whole and target.buffer.dtype.size == 4 else uses[0]
     placed = kernel.placed(leader)
     is_long = needs_all_registers(operation, kernel.block.core)
     is_squares = len(shape) == 2 and not (shape[0] % 8 or shape[1] % 8) and axes[1] == placed.minor_axis
