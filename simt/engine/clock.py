@@ -11,7 +11,7 @@ from simt.engine.timing.gemmini.row_ports import collect_grants
 from simt.engine.timing.memory.memory_port import grant_memory_port
 from simt.engine.timing.memory.shared_memory import arbitrate, has_requests
 from simt.engine.timing.memory.system_bus import tick_system_bus
-from simt.engine.timing.muon.cluster import tick_muon
+from simt.engine.timing.muon.cluster import run_muon
 from simt.engine.timing.vortex.core import last_busy_cycle, tick_core
 
 _GROUP = 64  # cores that one mask can name
@@ -86,12 +86,12 @@ def _last_busy_cycle(machine: Machine) -> int:
 
 @outlined
 def run_timed(machine: Machine) -> None:
-    while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
-        now = machine.cycle = machine.next_cycle
-        machine.next_cycle = NEVER
-        if machine.is_muon:
-            tick_muon(machine, now)
-        else:
+    if machine.is_muon:
+        run_muon(machine)
+    else:
+        while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
+            now = machine.cycle = machine.next_cycle
+            machine.next_cycle = NEVER
             _tick_vortex(machine, now)
     if machine.next_cycle == NEVER and machine.stop.reason == Stop.RUNNING:
         machine.stop.reason = Stop.IDLE

@@ -117,7 +117,8 @@ def _build_cache(arena: Arena, cache: WriteBackCache, name: str, config: Config)
     cache.set_mask, cache.ways = sets - 1, config[f"{name}.ways"]
     cache.tags, cache.dirty = arena.array(U32, sets * cache.ways), arena.array(bool, sets * cache.ways)
     cache.victims = 1
-    cache.requests, cache.free = arena.array(CacheRequest, inside), _all(inside)
+    cache.requests = arena.array(CacheRequest, inside)
+    cache.free = cache.all = _all(inside)
     cache.reply_cycles = name != "l1i"  # the others have a queue for their replies
     cache.entries.table, cache.entries.all = arena.array(MissEntry, entries), _all(entries)
     cache.offer = cache.write_back.entry = cache.flush.read = cache.flush.held = NONE

@@ -95,6 +95,7 @@ class WriteBackCache(Struct):
     is_blocked: bool  # by a miss that no entry could take
     is_retrying: bool
     is_clocked: bool  # the first stage was loaded a cycle ago
+    short_hits: U8  # on their way past the stages; bit n is answered in n cycles
     first: Lookup
     second: Lookup
     starts_at: Fixed
@@ -110,6 +111,7 @@ class WriteBackCache(Struct):
     offers_write: bool
     requests: Array[CacheRequest]
     free: int  # of those, as a mask
+    all: Fixed
     freed: int  # in the cycle `freed_at`
     freed_at: int
     reply_cycles: Fixed

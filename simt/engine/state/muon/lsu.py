@@ -94,6 +94,7 @@ class MuonCoalescer(Struct):
 
 
 class MuonLsu(Struct):
+    due_at: int  # it sleeps apart from the core's stages, and wakes those only for what they can see
     queues: Array[AccessQueue]  # for each warp, one of each kind
     candidates: Annotated[Array[int], QUEUE_KINDS]  # warps that may have something to send
     answered: Annotated[Array[int], QUEUE_KINDS]  # warps with a load to write back
@@ -148,7 +149,7 @@ class SubBanks(Struct):
     replies: Annotated[Array[BankReply], BANK_RING]
     offers: Annotated[Array[U32], MAX_LANES]  # for each lane, the sub-banks with a reply for it
     lane_banks: Annotated[Array[U8], MAX_LANES]
-    last_lanes: Annotated[Array[U8], MAX_LANES]  # for each sub-bank
+    last_lanes: Annotated[Array[U32], MAX_LANES]  # for each sub-bank
     wanting: Annotated[Array[U32], MAX_LANES]
     words_read: int
     words_written: int

@@ -89,8 +89,8 @@ class InFlight(Struct):
 
 class Fetch(Struct):
     cycle: int
-    warp: U8
-    has_reply: bool
+    replied_at: int
+    warp: int
 
 
 class Scoreboard(Struct):
@@ -112,7 +112,8 @@ class MuonWarp(Struct):
     issued: int
     held_cycles: int  # as much of `Hold.long_cycles` as its books have dealt with
     buffer: Array[U16]
-    head_target: int  # the register that the head of the buffer writes
+    head: int  # of the buffer
+    head_target: int  # the register that it writes
     held_by: int  # a barrier or a fence
     released_at: int
     naps_until: int

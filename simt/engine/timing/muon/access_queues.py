@@ -65,11 +65,12 @@ def take_place(machine: Machine, pipeline: MuonCore, number: int, now: int) -> b
 
 
 @inlined
-def give_operands(lsu: MuonLsu, number: int) -> None:
+def give_operands(lsu: MuonLsu, number: int, now: int) -> None:
     access = lsu.accesses[number]
     queue_of(lsu, access.warp, access.kind).unsent |= 1 << access.slot
     lsu.candidates[access.kind] |= 1 << access.warp
     lsu.has_candidates = True
+    lsu.due_at = now + 1
 
 
 @inlined
@@ -85,7 +86,7 @@ def _first_ready(machine: Machine, pipeline: MuonCore, warp: int, kind: int, now
         if access.others_before == other.passed:
             if max(other.passed_at, queue.passed_at * (kind & STORING)) <= now:
                 return queue.slots[slot]
-            pipeline.due_at = now + 1
+            lsu.due_at = now + 1
             return NONE
         if kind == QueueKind.GLOBAL_LOADS:
             pipeline.instructions[access.instruction].waits.result_cause = Cause.STORE_REPLY

@@ -15,7 +15,6 @@ from simt.engine.state.muon.pipeline import InFlight, Station, Waits
 from simt.engine.state.profile import CAUSE_BITS, Change, Site
 from simt.engine.timing.books import log_event
 from simt.engine.timing.muon.access_queues import queue_of
-from simt.engine.timing.muon.in_flight import head_of
 from simt.target.isa.ops import Kind
 
 _DECODE_TO_ISSUE = 5
@@ -95,6 +94,8 @@ def _spend_on_fetch(
     machine: Machine, core: Core, warp: Warp, instruction: InFlight, later_cycles: int, now: int
 ) -> None:
     waits, site = instruction.waits, instruction.site
+    if waits.decoded_at + later_cycles <= warp.books.cause_since:
+        return
     _spend(machine, core, warp, site, Cause.INSTRUCTION_MISS, min(waits.miss_ended_at + later_cycles, now))
     _spend(machine, core, warp, site, waits.fetch_cause, min(waits.decoded_at + later_cycles, now))
 
@@ -135,6 +136,8 @@ def _spend_behind_others(
     machine: Machine, core: Core, warp: Warp, site: Array[Site], cause: int, until: int
 ) -> None:
     """As far as a busy unit has stopped the core meanwhile, the instruction that it held is to blame."""
+    if until <= warp.books.cause_since:
+        return
     hold, own = core.muon.station.hold, warp.muon
     held = min(hold.long_cycles - own.held_cycles, until - warp.books.cause_since)
     if held > 0:
@@ -147,6 +150,8 @@ def _spend_behind_others(
 def _spend_on_result(
     machine: Machine, core: Core, warp: Warp, site: Array[Site], cause: int, until: int
 ) -> None:
+    if until <= warp.books.cause_since:
+        return
     if cause in _GLOBAL_LOADS:
         sent_at = queue_of(core.muon.lsu, warp.index, QueueKind.GLOBAL_LOADS).behind_store_until
         _spend(machine, core, warp, site, Cause.STORE_REPLY, min(sent_at, until))
@@ -156,7 +161,7 @@ def _spend_on_result(
 @outlined
 def _spend_shut_out(machine: Machine, core: Core, warp: Warp, waiting: InFlight, until: int) -> None:
     """The station is full. With a free row, the head of the warp's buffer might have overtaken `waiting`."""
-    board, head = warp.muon.scoreboard, core.muon.instructions[head_of(machine, warp.muon)]
+    board, head = warp.muon.scoreboard, core.muon.instructions[warp.muon.head]
     micro_op = head.micro_op
     if board.readers[micro_op.rd] != 0:
         return
@@ -177,17 +182,18 @@ def _book_wait(machine: Machine, core: Core, warp: Warp, instruction: InFlight, 
     waits, site, station = instruction.waits, instruction.site, core.muon.station
     _spend_on_fetch(machine, core, warp, instruction, _DECODE_TO_ISSUE, now)
     until = min(waits.hazard_ended_at + _ADMISSION_TO_ISSUE, now)
-    if waits.hazard_cause in _QUEUEING:
-        _spend_behind_others(machine, core, warp, site, waits.hazard_cause, until)
-    else:
-        _spend_on_result(machine, core, warp, site, waits.hazard_cause, until)
+    if until > warp.books.cause_since:
+        if waits.hazard_cause in _QUEUEING:
+            _spend_behind_others(machine, core, warp, site, waits.hazard_cause, until)
+        else:
+            _spend_on_result(machine, core, warp, site, waits.hazard_cause, until)
     until = min(waits.admitted_at + _ADMISSION_TO_ISSUE, now)
     _spend_behind_others(machine, core, warp, site, waits.admission_cause, until)
     until = min(waits.ready_at + _READ_TO_ISSUE, now)
-    has_head = (station.heads & ~station.unplaced) >> warp.index & 1 != 0
-    if until > warp.books.cause_since and station.full_at == now - 1 and has_head:
-        _spend_shut_out(machine, core, warp, instruction, until)
-    _spend_on_result(machine, core, warp, site, waits.operand_cause, until)
+    if until > warp.books.cause_since:
+        if station.full_at == now - 1 and (station.heads & ~station.unplaced) >> warp.index & 1 != 0:
+            _spend_shut_out(machine, core, warp, instruction, until)
+        _spend_on_result(machine, core, warp, site, waits.operand_cause, until)
     was_held = station.hold.until == now
     _spend_behind_others(
         machine, core, warp, site, Cause.OTHER_WARPS, station.hold.since if was_held else now

@@ -24,6 +24,8 @@ from simt.engine.timing.muon.miss_entries import (
     take_miss,
 )
 
+HIT_CYCLES = 2
+
 
 @inlined
 def place_of(cache: WriteBackCache, line: int) -> int:
@@ -36,13 +38,13 @@ def place_of(cache: WriteBackCache, line: int) -> int:
 
 @inlined
 def _enter(cache: WriteBackCache, number: int, passage: int) -> None:
-    stage, request = cache.first, cache.requests[number]
+    stage, line, is_write = cache.first, cache.requests[number].line, cache.requests[number].is_write
     stage.passage = passage
     stage.request = number
-    stage.line = request.line
-    stage.is_write = request.is_write
-    stage.place = place = place_of(cache, request.line)
-    stage.is_hit = place != NONE and (not request.is_write or cache.dirty[place])
+    stage.line = line
+    stage.is_write = is_write
+    stage.place = place = place_of(cache, line)
+    stage.is_hit = place != NONE and (not is_write or cache.dirty[place])
     cache.is_clocked = True
 
 
@@ -64,6 +66,24 @@ def accept(cache: WriteBackCache, line: int, is_write: bool, tag: int) -> int:
     _enter(cache, number, Passage.REQUEST)
     cache.is_awake = True
     return number
+
+
+@inlined
+def take_short_hit(cache: WriteBackCache, line: int) -> bool:
+    """A read that hits in an empty cache is sure of its time, and disturbs no later one: it skips the stages.
+
+    Only for a cache whose replies are taken at once. False if the read must go through `accept`.
+    """
+    if (cache.free != cache.all) | cache.is_awake or place_of(cache, line) == NONE:
+        return False
+    cache.short_hits |= 1 << HIT_CYCLES
+    return True
+
+
+@inlined
+def step_short_hits(cache: WriteBackCache) -> None:
+    cache.reads += cache.short_hits & 1
+    cache.short_hits >>= 1
 
 
 @inlined
@@ -172,7 +192,7 @@ def _tick_busy_cache(cache: WriteBackCache, now: int) -> None:
     has_retries = cache.refused != cache.retried
     wants_retry = has_retries and not cache.is_retrying
     retry = cache.retries[cache.retried & (CACHE_RING - 1)]
-    is_quiet = older == 0 and not has_retries and cache.first.passage | cache.second.passage == Passage.IDLE
+    inside = cache.first.passage | cache.second.passage | cache.short_hits
     is_writing_back = write_back.entry != NONE
     wants_line = is_writing_back and write_back.offer_at < now
     is_flushing = cache.flush.is_open
@@ -186,6 +206,7 @@ def _tick_busy_cache(cache: WriteBackCache, now: int) -> None:
     if cache.offers_write:
         cache.offer = write_back.entry
     if cache.flush.is_active:
+        is_quiet = older | inside == 0 and not has_retries
         can_read = not (is_tagging or wants_line) and draining == 0
         is_tagging |= step_flush(cache, is_quiet, not is_tagging, write_back.entry == NONE, can_read, now)
     can_read = not is_tagging and cache.fill_blocked_at != now and now >= cache.starts_at

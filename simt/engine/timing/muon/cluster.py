@@ -1,6 +1,7 @@
 """One cycle of a machine of Muon clusters. Replies move before the parts that take them, requests after."""
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.machine import Machine
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.pipeline import MuonCluster
@@ -47,17 +48,17 @@ def _tick_cluster(machine: Machine, number: int, now: int) -> None:
     if own.returning | own.cache.replied - own.cache.replies_taken != 0:
         pass_replies(machine, cluster, now)
         machine.next_cycle = now + 1
+    wake_at = machine.wake_at + number * machine.cores_per_cluster
     for index in range(machine.cores_per_cluster):
-        core = cluster.cores[index]
-        if machine.wake_at[core.index] <= now:
-            tick_core(machine, core, machine.cycle)
-        machine.next_cycle = min(machine.next_cycle, machine.wake_at[core.index])
+        if wake_at[index] <= now:
+            wake_at[index] = tick_core(machine, cluster.cores[index], machine.cycle)
+        machine.next_cycle = min(machine.next_cycle, wake_at[index])
     if _is_l1_busy(own) | (own.asking != 0):
         _tick_l1(machine, number, now)
 
 
-@outlined
-def tick_muon(machine: Machine, now: int) -> None:
+@inlined
+def _tick_muon(machine: Machine, now: int) -> None:
     if now == 0:
         for index in range(machine.core_count):
             start_warps(machine, machine.cores[index], machine.cores[index].active, now)
@@ -66,3 +67,12 @@ def tick_muon(machine: Machine, now: int) -> None:
     if machine.system_bus.wake_at <= now:
         tick_l2_port(machine, now)
     machine.next_cycle = min(machine.next_cycle, machine.system_bus.wake_at)
+
+
+@outlined
+def run_muon(machine: Machine) -> None:
+    """Until the next pause. The loop is here since entering this function costs as much as a quiet cycle."""
+    while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
+        now = machine.cycle = machine.next_cycle
+        machine.next_cycle = NEVER
+        _tick_muon(machine, now)

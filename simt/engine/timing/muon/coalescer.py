@@ -99,4 +99,4 @@ def coalesce(machine: Machine, core: Core, now: int) -> None:
         push_lanes(unit.heads, arriving, unit.port.first)
         pop_lanes(unit.port, arriving)
         unit.has_keys = False
-        pipeline.due_at = now + 1
+        pipeline.lsu.due_at = now + 1

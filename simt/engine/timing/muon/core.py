@@ -14,13 +14,12 @@ from simt.engine.timing.books import blame
 from simt.engine.timing.muon.access_queues import give_operands
 from simt.engine.timing.muon.books import book_hold, book_issue, book_resumption, log_time
 from simt.engine.timing.muon.cache import tick_cache
-from simt.engine.timing.muon.coalescer import has_requests
 from simt.engine.timing.muon.counters import count_cycle, count_sleep
 from simt.engine.timing.muon.fetch import receive, resume, schedule
 from simt.engine.timing.muon.float_units import enter_unit, take_result, tick_unit
 from simt.engine.timing.muon.flush import start_flush
 from simt.engine.timing.muon.in_flight import release
-from simt.engine.timing.muon.lsu import is_lsu_busy, tick_lsu
+from simt.engine.timing.muon.lsu import is_lsu_due, tick_lsu
 from simt.engine.timing.muon.sfu import enter_sfu, leave_sfu, tick_waits
 from simt.engine.timing.muon.station import admit, collect, enter_buffer, pick, place_head, write_register
 from simt.target.isa.ops import Kind
@@ -75,7 +74,7 @@ def _commit(machine: Machine, core: Core, now: int) -> int:
     else:
         number = take_result(pipeline, pipe)
     instruction = pipeline.instructions[number]
-    write_register(machine, core, instruction, now)
+    write_register(core, instruction, now)
     log_time(machine, core, instruction, PipeStage.COMMIT, now)
     release(pipeline, number)
     pipeline.due_at = now + 1
@@ -163,10 +162,10 @@ def _tick_backend(machine: Machine, core: Core, now: int) -> None:
         collect(machine, core, lowest_bit(ready), now)
     if pipeline.working != 0:
         _tick_units(machine, core, now)
-    if is_lsu_busy(pipeline.lsu):
+    if is_lsu_due(pipeline, now):
         tick_lsu(machine, core, now)
     if access != NONE:
-        give_operands(pipeline.lsu, access)
+        give_operands(pipeline.lsu, access, now)
     if holder != NONE:
         _end_hold(machine, core, pipeline.instructions[holder], now)
 
@@ -182,13 +181,13 @@ def _tick_stages(machine: Machine, core: Core, now: int) -> None:
     receive(machine, core, now)
     _tick_backend(machine, core, now)
     if renamed != NONE:
-        enter_buffer(machine, core, core.warps[renamed])
+        enter_buffer(machine, core, renamed)
     pipeline.due_at = choose((pipeline.offering != 0) | (renamed != NONE), now + 1, pipeline.due_at)
 
 
 @inlined
-def tick_core(machine: Machine, core: Core, now: int) -> None:
-    """The stages sleep on while the data cache is busy with nothing that they can see."""
+def tick_core(machine: Machine, core: Core, now: int) -> int:
+    """Returns its next cycle. The stages sleep on while only the LSU and the data cache are busy."""
     pipeline = core.muon
     code, data = pipeline.code, pipeline.data
     is_due = (pipeline.due_at <= now) | code.is_awake | data.flush.is_active
@@ -202,7 +201,8 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
     if code.offer & data.offer != NONE:
         asking = (code.offer != NONE) | (data.offer != NONE) << 1
         machine.clusters[core.cluster].muon.asking |= asking << 2 * core.index_in_cluster
-    if is_due | (data.replied != data.replies_taken) | data.is_open & has_requests(pipeline.lsu.coalescer):
+    if is_due or (machine.jitter.is_on and is_lsu_due(pipeline, now)):  # naps need the scheduler
         _tick_stages(machine, core, now)
-    machine.wake_at[core.index] = wake_at = choose(code.is_awake | data.is_awake, now + 1, pipeline.due_at)
-    machine.next_cycle = min(machine.next_cycle, wake_at)
+    elif is_lsu_due(pipeline, now):
+        tick_lsu(machine, core, now)
+    return choose(code.is_awake | data.is_awake, now + 1, min(pipeline.due_at, pipeline.lsu.due_at))

@@ -9,7 +9,6 @@ from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.pipeline import COUNTED_WARPS, CoreEvent, Pipe, Scoreboard, WarpEvent
-from simt.engine.timing.muon.in_flight import head_of
 
 _FIRST_OF_WARPS = len(CoreEvent)
 _OF_A_WARP = len(WarpEvent)
@@ -43,7 +42,7 @@ def _count_heads(machine: Machine, core: Core, placed: int, cycles: int) -> None
     candidates = 0
     for index in set_bits(station.heads):
         board = core.warps[index].muon.scoreboard
-        head = pipeline.instructions[head_of(machine, core.warps[index].muon)]
+        head = pipeline.instructions[core.warps[index].muon.head]
         if head.pipe == Pipe.LSU and placed >> index & 1 == 0:
             _count(core, index, WarpEvent.BUSY_LSU, cycles)
             _count(core, index, WarpEvent.BUSY, cycles)
@@ -55,7 +54,7 @@ def _count_heads(machine: Machine, core: Core, placed: int, cycles: int) -> None
     if candidates == 0:
         return
     warp = core.warps[next_in_turn(candidates, station.admit_pointer)]
-    board, micro_op = warp.muon.scoreboard, pipeline.instructions[head_of(machine, warp.muon)].micro_op
+    board, micro_op = warp.muon.scoreboard, pipeline.instructions[warp.muon.head].micro_op
     most = max(_readers_with(board, micro_op, micro_op.rs1), _readers_with(board, micro_op, micro_op.rs2))
     most = max(most, _readers_with(board, micro_op, micro_op.rs3))
     if station.free == 0 or most > machine.muon.most_readers:

@@ -13,24 +13,31 @@ from simt.engine.observers.profile import note_issue, note_resumed
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.muon.caches import NONE
-from simt.engine.state.muon.pipeline import Frontend, InFlight, Pipe
+from simt.engine.state.muon.pipeline import Frontend, InFlight, MuonWarp, Pipe
 from simt.engine.timing.muon.books import book_join, log_time
-from simt.engine.timing.muon.cache import accept, can_accept, take_reply
+from simt.engine.timing.muon.cache import (
+    HIT_CYCLES,
+    accept,
+    can_accept,
+    step_short_hits,
+    take_reply,
+    take_short_hit,
+)
 from simt.engine.timing.muon.in_flight import allocate, release
 from simt.engine.timing.muon.operand_timing import multiplier_cycles, trivial_pieces
 from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import HOLDING_KINDS, SFU_KINDS, Kind, Op
 
-_HIT_CYCLES = 2
 _STALLING = HOLDING_KINDS | {Kind.FENCE}
+_FLOAT_PIPES = frozenset({Pipe.FPU, Pipe.DIVIDER, Pipe.EXPONENTIAL})
 _WITHOUT_SOURCES = frozenset({Op.LUI, Op.AUIPC, Op.JAL})
 
 
 @inlined
-def count_on_way(machine: Machine, front: Frontend, warp: Warp, change: int) -> None:
-    warp.muon.on_way += change
-    is_full = warp.muon.on_way >= machine.muon.on_way_limit
-    front.full = front.full & ~(1 << warp.index) | is_full << warp.index
+def count_on_way(machine: Machine, front: Frontend, own: MuonWarp, index: int, change: int) -> None:
+    """By one, up or down."""
+    front.full ^= (own.on_way + (change > 0) == machine.muon.on_way_limit) << index
+    own.on_way += change
 
 
 @inlined
@@ -67,18 +74,22 @@ def schedule(machine: Machine, core: Core, now: int) -> None:
     if slept > 0:
         for _ in range(slept % count_bits(wanting)):
             front.pointer = next_in_turn(wanting, front.pointer) + 1
-    warp = core.warps[next_in_turn(wanting, front.pointer)]
-    front.pointer = warp.index + 1
+    index = next_in_turn(wanting, front.pointer)
+    warp, front.pointer = core.warps[index], index + 1
     if can_accept(pipeline.code, now):
         own, place = warp.muon, front.fetched & machine.muon.fetch_mask
-        accept(pipeline.code, own.fetch_pc >> pipeline.code.line_shift, False, place)
-        request = front.fetches[place]
+        request, line = front.fetches[place], own.fetch_pc >> pipeline.code.line_shift
+        if take_short_hit(pipeline.code, line):
+            request.replied_at = now + HIT_CYCLES
+        else:
+            request.replied_at = NEVER
+            accept(pipeline.code, line, False, place)
         request.cycle = now
-        request.warp = warp.index
+        request.warp = index
         front.fetched += 1
         own.fetch_pc = (own.fetch_pc + machine.instruction_bytes) & WORD_MASK
         own.fetching += 1
-        count_on_way(machine, front, warp, 1)
+        count_on_way(machine, front, own, index, 1)
     elif pipeline.code.flush.is_open:
         watch_fetch_in_walk(machine, core, warp)
 
@@ -94,17 +105,14 @@ def _describe(machine: Machine, warp: Warp, instruction: InFlight) -> None:
     instruction.pipe = pipe = machine.muon.pipes[micro_op.kind]
     instruction.has_sources = micro_op.op not in _WITHOUT_SOURCES
     instruction.holds_warp = micro_op.kind in _STALLING
-    cause = Cause.ALU_RESULT
-    if pipe == Pipe.LSU:
-        cause = Cause.SHARED_LOAD if micro_op.variant == Variant.SHARED_SPACE else Cause.GLOBAL_LOAD
-    elif pipe == Pipe.MULTIPLIER:
+    if pipe == Pipe.MULTIPLIER:
         instruction.detail = multiplier_cycles(machine, warp, micro_op)
-    elif pipe != Pipe.ALU and pipe != Pipe.SFU:
-        cause = Cause.FPU_RESULT
-        if pipe == Pipe.DIVIDER:
-            instruction.detail = trivial_pieces(machine, warp, micro_op)
+    elif pipe == Pipe.DIVIDER:
+        instruction.detail = trivial_pieces(machine, warp, micro_op)
+    loading = choose(micro_op.variant == Variant.SHARED_SPACE, Cause.SHARED_LOAD, Cause.GLOBAL_LOAD)
+    computing = choose(pipe in _FLOAT_PIPES, Cause.FPU_RESULT, Cause.ALU_RESULT)
     waits = instruction.waits
-    waits.result_cause = cause
+    waits.result_cause = choose(pipe == Pipe.LSU, loading, computing)
     waits.admission_cause = Cause.OTHER_WARPS
     waits.hazard_ended_at = waits.ready_at = -NEVER
 
@@ -122,7 +130,7 @@ def _decode(machine: Machine, core: Core, warp: Warp, fetched_at: int, now: int)
     own.decoded += 1
     instruction.waits.miss_ended_at = front.miss_ended_at
     instruction.waits.decoded_at = now
-    instruction.waits.fetch_cause = choose(now > fetched_at + _HIT_CYCLES, Cause.FETCH_BACKLOG, Cause.FETCH)
+    instruction.waits.fetch_cause = choose(now > fetched_at + HIT_CYCLES, Cause.FETCH_BACKLOG, Cause.FETCH)
     log_time(machine, core, instruction, PipeStage.SCHEDULE, fetched_at)
     log_time(machine, core, instruction, PipeStage.DECODE, now)
     if micro_op.kind not in SFU_KINDS:
@@ -149,21 +157,22 @@ def receive(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.muon
     front = pipeline.front
     front.renaming = NONE
+    pipeline.due_at = choose(pipeline.code.short_hits != 0, now + 1, pipeline.due_at)
+    step_short_hits(pipeline.code)
     if pipeline.code.replied != pipeline.code.replies_taken:
-        front.fetches[take_reply(pipeline.code, now).tag].has_reply = True
+        front.fetches[take_reply(pipeline.code, now).tag].replied_at = now
         pipeline.due_at = now + 1
     request = front.fetches[front.answered & machine.muon.fetch_mask]
-    if not request.has_reply:
+    if (front.answered == front.fetched) | (request.replied_at > now):
         return
-    request.has_reply = False
     front.answered += 1
-    if now > max(request.cycle + _HIT_CYCLES, front.decoded_at + 1):
+    if now > max(request.cycle + HIT_CYCLES, front.decoded_at + 1):
         front.miss_ended_at = now
     front.decoded_at = now
     pipeline.due_at = now + 1
     warp = core.warps[request.warp]
+    count_on_way(machine, front, warp.muon, request.warp, -1)
     warp.muon.fetching -= 1
-    count_on_way(machine, front, warp, -1)
     if warp.muon.dropping != 0:
         warp.muon.dropping -= 1
     else:

@@ -1,8 +1,7 @@
 """The records of the instructions that a core has decoded and not finished."""
 
 from simt.engine.native.compiler import inlined
-from simt.engine.state.machine import Machine
-from simt.engine.state.muon.pipeline import MuonCore, MuonWarp
+from simt.engine.state.muon.pipeline import MuonCore
 
 
 @inlined
@@ -16,8 +15,3 @@ def allocate(pipeline: MuonCore) -> int:
 def release(pipeline: MuonCore, number: int) -> None:
     pipeline.free[pipeline.free_count] = number
     pipeline.free_count += 1
-
-
-@inlined
-def head_of(machine: Machine, own: MuonWarp) -> int:
-    return own.buffer[own.admitted & machine.muon.buffer_mask]

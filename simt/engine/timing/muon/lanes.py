@@ -9,6 +9,9 @@ from simt.engine.state.muon.lsu import CoreLanes, LaneBuffers
 
 @inlined
 def push_lanes(buffers: LaneBuffers, lanes: int, values: Bytes) -> None:
+    if buffers.one == 0:
+        buffers.first, buffers.one = values, lanes
+        return
     buffers.first = select_bytes(lanes & ~buffers.one, values, buffers.first)
     buffers.second = select_bytes(lanes & buffers.one, values, buffers.second)
     buffers.two |= lanes & buffers.one
@@ -17,6 +20,9 @@ def push_lanes(buffers: LaneBuffers, lanes: int, values: Bytes) -> None:
 
 @inlined
 def pop_lanes(buffers: LaneBuffers, lanes: int) -> None:
+    if buffers.two == 0:
+        buffers.one &= ~lanes
+        return
     buffers.first = select_bytes(lanes, buffers.second, buffers.first)
     buffers.one &= ~lanes | buffers.two
     buffers.two &= ~lanes

@@ -2,10 +2,10 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat_byte
-from simt.engine.state.codes import Cause, PipeStage
+from simt.engine.state.codes import NEVER, Cause, PipeStage
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.muon.caches import NONE
-from simt.engine.state.muon.lsu import GLOBAL, STORING, MuonLsu
+from simt.engine.state.muon.lsu import GLOBAL, STORING
 from simt.engine.state.muon.pipeline import MuonCore, Pipe
 from simt.engine.timing.muon.access_queues import end_access, let_pass, next_to_send, queue_of, take_answered
 from simt.engine.timing.muon.books import log_time
@@ -26,14 +26,14 @@ def _send(machine: Machine, core: Core, has_global_room: bool, now: int) -> None
             return
         push_lanes(lsu.coalescer.port, access.lanes, splat_byte(lsu.sending))
     else:
-        pipeline.due_at = now + 1
+        lsu.due_at = now + 1
         if lsu.shared_port.two != 0 or lsu.shared_full_at == now:
             return
         push_lanes(lsu.shared_port, access.lanes, splat_byte(lsu.sending))
         machine.clusters[core.cluster].muon.banks.requesting |= 1 << core.index_in_cluster
     log_time(machine, core, pipeline.instructions[access.instruction], PipeStage.SEND, now)
     lsu.sending = NONE
-    pipeline.due_at = now + 1
+    lsu.due_at = now + 1
 
 
 @inlined
@@ -57,7 +57,7 @@ def _choose(machine: Machine, pipeline: MuonCore, now: int) -> None:
     lsu.result_slots -= 1 - is_store
     if access.kind & GLOBAL == 0:
         let_pass(machine, lsu, number, now)
-    pipeline.due_at = now + 1
+    lsu.due_at = pipeline.due_at = now + 1
 
 
 @inlined
@@ -74,7 +74,7 @@ def _write_back(machine: Machine, pipeline: MuonCore, now: int) -> None:
         number = take_answered(lsu)
         results[0] = lsu.accesses[number].instruction
         end_access(machine, lsu, number, now)
-    pipeline.due_at = now + 1
+    lsu.due_at = pipeline.due_at = now + 1
 
 
 @inlined
@@ -92,7 +92,7 @@ def _complete(machine: Machine, pipeline: MuonCore, now: int) -> None:
         queue_of(lsu, access.warp, access.kind).answered |= 1 << access.slot
         lsu.answered[access.kind] |= 1 << access.warp
         lsu.answered_count += 1
-    pipeline.due_at = now + 1
+    lsu.due_at = pipeline.due_at = now + 1
 
 
 @inlined
@@ -103,7 +103,7 @@ def _take_replies(machine: Machine, core: Core, now: int) -> None:
     replies = lsu.global_replies if lsu.global_replies.one != 0 else lsu.shared_replies
     number, lanes = lowest_head(replies, replies.one), like_lowest(replies, replies.one)
     pop_lanes(replies, lanes)
-    pipeline.due_at = now + 1
+    lsu.due_at = now + 1
     access = lsu.accesses[number]
     access.lanes ^= lanes
     if access.lanes == 0:
@@ -112,15 +112,18 @@ def _take_replies(machine: Machine, core: Core, now: int) -> None:
 
 
 @inlined
-def is_lsu_busy(lsu: MuonLsu) -> bool:
-    return lsu.open != 0 or lsu.results[0] & lsu.results[1] != NONE
+def is_lsu_due(pipeline: MuonCore, now: int) -> bool:
+    """After the data cache's turn in this cycle."""
+    lsu, data = pipeline.lsu, pipeline.data
+    can_offer = (data.is_open | data.flush.is_open) & has_requests(lsu.coalescer)
+    return (lsu.due_at <= now) | (data.replied != data.replies_taken) | can_offer
 
 
 @outlined
 def tick_lsu(machine: Machine, core: Core, now: int) -> None:
     pipeline = core.muon
     lsu = pipeline.lsu
-    unit = lsu.coalescer
+    unit, lsu.due_at = lsu.coalescer, NEVER
     has_global_room = unit.port.two == 0
     if has_requests(unit):
         coalesce(machine, core, now)
@@ -138,6 +141,6 @@ def tick_lsu(machine: Machine, core: Core, now: int) -> None:
     if arrivals.one != 0:
         push_lanes(lsu.shared_replies, arrivals.one, arrivals.first)
         arrivals.one = 0
-        pipeline.due_at = now + 1
+        lsu.due_at = now + 1
     if has_replies(pipeline):
         uncoalesce(machine, core, full, now)

@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
-from simt.engine.native.vectors import load, load_bytes, store_low_bytes
+from simt.engine.native.vectors import lane_numbers, load, load_bytes, select, store, store_low_bytes
 from simt.engine.observers.defects.muon.overtaking import note_taken, pass_own_lanes
 from simt.engine.state.machine import Cluster, Machine
 from simt.engine.state.memory import MAX_LANES, VECTOR_LANES, Pattern
@@ -97,11 +97,11 @@ def _serve_row(machine: Machine, cluster: Cluster, now: int) -> bool:
         return False
     for first in range(0, machine.lanes, VECTOR_LANES):
         store_low_bytes(banks.lane_banks + first, load(footprint.addresses + first) >> 2 & mask)
-    taking = 0
-    for lane in set_bits(lanes):
-        bank = banks.lane_banks[lane]
-        banks.last_lanes[bank] = lane
-        taking |= 1 << bank
+    turn = (footprint.addresses[lowest_bit(lanes)] >> 2) - lowest_bit(lanes) & mask  # lane 0's sub-bank
+    taking = (lanes << turn | lanes >> mask + 1 - turn) & (2 << mask) - 1
+    for first in range(0, mask + 1, VECTOR_LANES):
+        last = banks.last_lanes + first
+        store(last, select(taking >> first, lane_numbers() + (first - turn) & mask, load(last)))
     _take(machine, cluster, lanes, taking, False, now)
     pop_for_cores(banks.requests, lanes)
     return True
@@ -166,7 +166,7 @@ def tick_shared_memory(machine: Machine, cluster: Cluster, now: int) -> None:
     """Before the cores' turns in this cycle."""
     banks = cluster.muon.banks
     full_requests, full_returns = banks.requests.cores.two, banks.returning.cores.two
-    refusing_writes = _full_of_writes(banks)
+    refusing_writes = _full_of_writes(banks) if banks.requests.cores.one != 0 else 0
     hand_to_cores(machine, cluster, now)
     leave_sub_banks(banks, full_returns, now)
     can_serve = banks.requests.cores.one != 0 and banks.replied - banks.returned <= BANK_RING - MAX_LANES

@@ -26,7 +26,7 @@ def hand_to_cores(machine: Machine, cluster: Cluster, now: int) -> None:
         lsu.shared_arrivals.one = lanes & ~lsu.shared_replies.two
         lsu.shared_arrivals.first = returning.accesses.first
         pop_for_cores(returning, lsu.shared_arrivals.one)
-        machine.wake_at[core.index] = core.muon.due_at = now
+        machine.wake_at[core.index] = lsu.due_at = now
 
 
 @inlined

@@ -4,15 +4,14 @@ Renaming only packs the warps' registers into one file, so hazards are those of 
 """
 
 from simt.engine.native.compiler import inlined
-from simt.engine.native.scalars import lowest_bit, next_in_turn, set_bits
+from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, set_bits
 from simt.engine.state.codes import Cause, PipeStage
-from simt.engine.state.machine import Core, Machine, Warp
+from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.muon.pipeline import InFlight, MuonCore, MuonWarp, Pipe, Scoreboard
 from simt.engine.timing.muon.access_queues import has_queue_room, take_place
 from simt.engine.timing.muon.books import hand_on_waits, log_time
 from simt.engine.timing.muon.fetch import count_on_way
-from simt.engine.timing.muon.in_flight import head_of
 
 
 @inlined
@@ -22,22 +21,24 @@ def _has_hazard(own: MuonWarp) -> bool:
 
 
 @inlined
-def _show_head(machine: Machine, pipeline: MuonCore, warp: Warp) -> None:
-    station, head = pipeline.station, pipeline.instructions[head_of(machine, warp.muon)]
-    warp.muon.head_target = head.micro_op.rd
-    station.heads |= 1 << warp.index
-    station.unplaced |= (head.pipe == Pipe.LSU) << warp.index
-    station.blocked |= _has_hazard(warp.muon) << warp.index
+def _show_head(machine: Machine, pipeline: MuonCore, own: MuonWarp, index: int) -> InFlight:
+    own.head = own.buffer[own.admitted & machine.muon.buffer_mask]
+    station, head = pipeline.station, pipeline.instructions[own.head]
+    own.head_target = head.micro_op.rd
+    station.blocked |= _has_hazard(own) << index
+    station.heads |= 1 << index
+    station.unplaced |= (head.pipe == Pipe.LSU) << index
+    return head
 
 
 @inlined
-def enter_buffer(machine: Machine, core: Core, warp: Warp) -> None:
+def enter_buffer(machine: Machine, core: Core, index: int) -> None:
     """At the end of the cycle after decode, which renaming takes."""
-    own = warp.muon
-    count_on_way(machine, core.muon.front, warp, 1)
+    own = core.warps[index].muon
+    count_on_way(machine, core.muon.front, own, index, 1)
     own.buffered += 1
     if own.buffered == own.admitted + 1:
-        _show_head(machine, core.muon, warp)
+        _show_head(machine, core.muon, own, index)
 
 
 @inlined
@@ -45,7 +46,7 @@ def place_head(machine: Machine, core: Core, now: int) -> None:
     """The lowest warp with room in its queue tries for its place in the LSU."""
     pipeline = core.muon
     for index in set_bits(pipeline.station.unplaced):
-        number = head_of(machine, core.warps[index].muon)
+        number = core.warps[index].muon.head
         if has_queue_room(machine, pipeline, pipeline.instructions[number], now):
             pipeline.station.unplaced ^= take_place(machine, pipeline, number, now) << index
             return
@@ -54,9 +55,10 @@ def place_head(machine: Machine, core: Core, now: int) -> None:
 
 @inlined
 def _count_readers(board: Scoreboard, micro_op: MicroOp, change: int) -> None:
-    board.readers[micro_op.rs1] += change
-    board.readers[micro_op.rs2] += change
-    board.readers[micro_op.rs3] += change
+    first, second, third = micro_op.rs1, micro_op.rs2, micro_op.rs3
+    board.readers[first] += change
+    board.readers[second] += change
+    board.readers[third] += change
     board.readers[0] = 0
 
 
@@ -69,8 +71,8 @@ def _await(board: Scoreboard, register: int, row: int) -> int:
 
 
 @inlined
-def _enter_row(machine: Machine, core: Core, warp: Warp, number: int, now: int) -> None:
-    pipeline, own = core.muon, warp.muon
+def _enter_row(machine: Machine, core: Core, own: MuonWarp, index: int, now: int) -> None:
+    pipeline, number = core.muon, own.head
     station, board, instruction = pipeline.station, own.scoreboard, pipeline.instructions[number]
     micro_op = instruction.micro_op
     row = lowest_bit(station.free)
@@ -86,13 +88,12 @@ def _enter_row(machine: Machine, core: Core, warp: Warp, number: int, now: int) 
     if station.full_at == now - 1:
         instruction.waits.admission_cause = Cause.STATION_FULL
     log_time(machine, core, instruction, PipeStage.ADMIT, now)
-    station.admit_pointer = warp.index + 1
-    station.heads ^= 1 << warp.index
-    count_on_way(machine, pipeline.front, warp, -1)
+    station.admit_pointer = index + 1
+    station.heads ^= 1 << index
+    count_on_way(machine, pipeline.front, own, index, -1)
     own.admitted += 1
     if own.admitted != own.buffered:
-        _show_head(machine, pipeline, warp)
-        hand_on_waits(instruction.waits, pipeline.instructions[head_of(machine, own)].waits)
+        hand_on_waits(instruction.waits, _show_head(machine, pipeline, own, index).waits)
     pipeline.due_at = now + 1
 
 
@@ -104,24 +105,24 @@ def admit(machine: Machine, core: Core, now: int) -> None:
     candidates = station.heads & ~(station.unplaced | station.blocked)
     if candidates == 0:
         return
-    warp = core.warps[next_in_turn(candidates, station.admit_pointer)]
-    number, board = head_of(machine, warp.muon), warp.muon.scoreboard
-    micro_op = pipeline.instructions[number].micro_op
+    index = next_in_turn(candidates, station.admit_pointer)
+    own = core.warps[index].muon
+    micro_op, board = pipeline.instructions[own.head].micro_op, own.scoreboard
     _count_readers(board, micro_op, 1)
     most = max(max(board.readers[micro_op.rs1], board.readers[micro_op.rs2]), board.readers[micro_op.rs3])
     if most > machine.muon.most_readers:
         _count_readers(board, micro_op, -1)
     else:
-        _enter_row(machine, core, warp, number, now)
+        _enter_row(machine, core, own, index, now)
 
 
 @inlined
-def _unblock(machine: Machine, core: Core, warp: Warp, cause: int, cycle: int) -> None:
+def _unblock(pipeline: MuonCore, own: MuonWarp, index: int, cause: int, cycle: int) -> None:
     """The warp's head, if it had a hazard and has none left, can be admitted from `cycle` on."""
-    station = core.muon.station
-    if station.blocked >> warp.index & (not _has_hazard(warp.muon)) != 0:
-        station.blocked ^= 1 << warp.index
-        waits = core.muon.instructions[head_of(machine, warp.muon)].waits
+    station = pipeline.station
+    if station.blocked >> index & (not _has_hazard(own)) != 0:
+        station.blocked ^= 1 << index
+        waits = pipeline.instructions[own.head].waits
         waits.hazard_ended_at = cycle
         waits.hazard_cause = cause
 
@@ -132,14 +133,14 @@ def collect(machine: Machine, core: Core, row: int, now: int) -> None:
     pipeline = core.muon
     station = pipeline.station
     instruction = pipeline.instructions[station.rows[row]]
-    warp = core.warps[instruction.warp]
+    index, own = instruction.warp, core.warps[instruction.warp].muon
     station.operand_slots -= 1
     station.ready ^= 1 << row
     station.collected |= 1 << row
-    _count_readers(warp.muon.scoreboard, instruction.micro_op, -1)
+    _count_readers(own.scoreboard, instruction.micro_op, -1)
     waits = instruction.waits
     _unblock(
-        machine, core, warp, waits.operand_cause if waits.ready_at == now else Cause.OTHER_WARPS, now + 1
+        pipeline, own, index, choose(waits.ready_at == now, waits.operand_cause, Cause.OTHER_WARPS), now + 1
     )
     log_time(machine, core, instruction, PipeStage.COLLECT, now)
     pipeline.due_at = now + 1
@@ -160,10 +161,10 @@ def pick(machine: Machine, core: Core, now: int) -> int:
 
 
 @inlined
-def write_register(machine: Machine, core: Core, instruction: InFlight, now: int) -> None:
+def write_register(core: Core, instruction: InFlight, now: int) -> None:
     """There is no forwarding: a row that waits for the register can read it from the next cycle."""
-    pipeline, warp = core.muon, core.warps[instruction.warp]
-    board, register = warp.muon.scoreboard, instruction.micro_op.rd
+    pipeline, index, own = core.muon, instruction.warp, core.warps[instruction.warp].muon
+    board, register = own.scoreboard, instruction.micro_op.rd
     board.is_written[register] = False
     board.written_at[register] = now
     for row in set_bits(board.waiting_rows[register]):
@@ -173,4 +174,4 @@ def write_register(machine: Machine, core: Core, instruction: InFlight, now: int
         reader.waits.operand_cause = instruction.waits.result_cause
         pipeline.station.ready |= (reader.awaited == 0) << row
     board.waiting_rows[register] = 0
-    _unblock(machine, core, warp, instruction.waits.result_cause, now)
+    _unblock(pipeline, own, index, instruction.waits.result_cause, now)

@@ -62,7 +62,7 @@ def uncoalesce(machine: Machine, core: Core, full_at_lsu: int, now: int) -> None
     pipeline = core.muon
     unit = pipeline.lsu.coalescer
     full, nearly_full = unit.later_replies.two, unit.later_replies.one
-    pipeline.due_at = now + 1
+    pipeline.lsu.due_at = now + 1
     if unit.replies.one & ~full_at_lsu != 0:
         _pass_on(pipeline, unit.replies.one & ~full_at_lsu)
     served = unit.inside[next_reply(pipeline.data)]
