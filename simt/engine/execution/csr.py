@@ -7,7 +7,7 @@ from simt.engine.semantics.basics import NO_LANE, deciding_lane, first_hart, rea
 from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
-from simt.engine.state.muon.pipeline import EVENT_COUNT, CoreEvent
+from simt.engine.state.muon.pipeline import CORE_EVENT_COUNT, EVENT_COUNT, CoreEvent
 from simt.target.isa.choices import CSR_COUNT, CsrOperand, CsrRole, FcsrScope, ReadOnlyWrite
 from simt.target.isa.ops import Op
 
@@ -57,7 +57,7 @@ def _write_float_status(machine: Machine, core: Core, warp: Warp, role: int, val
 def _event_count(machine: Machine, core: Core, event: int) -> int:
     """With no pipeline of Muon's, an instruction passes each stage in one cycle, and nothing stalls."""
     if machine.is_functional or not machine.is_muon:
-        return core.instructions * (event <= CoreEvent.ISSUED)
+        return core.instructions * (event < CORE_EVENT_COUNT)
     machine.muon.counts_events = True  # in case the run has made this instruction itself
     return core.muon.events[event] if 0 <= event < EVENT_COUNT else 0
 

@@ -51,7 +51,8 @@ class WarpEvent(IntEnum):
 
 
 COUNTED_WARPS = 4
-EVENT_COUNT = len(CoreEvent) + COUNTED_WARPS * len(WarpEvent)
+CORE_EVENT_COUNT = len(CoreEvent)
+EVENT_COUNT = CORE_EVENT_COUNT + COUNTED_WARPS * len(WarpEvent)
 
 
 class Waits(Struct):

@@ -8,16 +8,22 @@ from simt.engine.native.scalars import next_in_turn, set_bits
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.muon.caches import NONE
-from simt.engine.state.muon.pipeline import COUNTED_WARPS, CoreEvent, Pipe, Scoreboard, WarpEvent
+from simt.engine.state.muon.pipeline import (
+    CORE_EVENT_COUNT,
+    COUNTED_WARPS,
+    CoreEvent,
+    Pipe,
+    Scoreboard,
+    WarpEvent,
+)
 
-_FIRST_OF_WARPS = len(CoreEvent)
 _OF_A_WARP = len(WarpEvent)
 
 
 @inlined
 def _count(core: Core, warp: int, event: int, cycles: int) -> None:
     if warp < COUNTED_WARPS:
-        core.muon.events[_FIRST_OF_WARPS + warp * _OF_A_WARP + event] += cycles
+        core.muon.events[CORE_EVENT_COUNT + warp * _OF_A_WARP + event] += cycles
 
 
 @inlined
