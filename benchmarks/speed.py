@@ -36,10 +36,12 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
-def rate(title: str, kernel: str | Path, repeats: int = REPEATS, **options: Any) -> float:
+def rate(
+    title: str, kernel: str | Path, repeats: int = REPEATS, *, may_find: bool = False, **options: Any
+) -> float:
     """Print and return the median warp instructions a second."""
     runs = [simt.run(kernel, **options) for _ in range(repeats)]
-    if not all(run.ok for run in runs):
+    if not all(run.status == "ok" if may_find else run.ok for run in runs):
         raise click.ClickException(f"{title}: {runs[0].message or runs[0].findings}")
     seconds = median(run.engine_seconds for run in runs)
     instructions = runs[0].warp_instructions
@@ -127,11 +129,12 @@ def muon_program(trips: int) -> bytes:
 
 
 def muon() -> None:
+    """The program meets some of the hardware's defects, which are no concern here."""
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "tiles.bin"
         program.write_bytes(muon_program(trips=8000))
-        rate("Muon, bf16 tiles, 2 cores", program, config="muon")
-        rate("The same, `--functional`", program, config="muon", functional=True)
+        rate("Muon, bf16 tiles, 2 cores", program, may_find=True, config="muon")
+        rate("The same, `--functional`", program, may_find=True, config="muon", functional=True)
 
 
 def command(title: str, *arguments: str, cache: str | None = None) -> None:
