@@ -4,10 +4,10 @@ Inserted code would put the old mask back. So these stay plain, and `--strict` c
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from simt.toolchain.backend.code import Block, Instruction
-from simt.toolchain.backend.flow import innermost_loops, post_dominators
+from simt.toolchain.backend.code import Block, Function
+from simt.toolchain.backend.flow import innermost_loops, post_dominators, reachable
 
 _CUSTOM = r"\.insn\s+r\s+(?:0x0?[bB]|11|CUSTOM_0)\s*,\s*{}\s*,\s*0\s*,\s*\w+\s*,"
 _TMC = re.compile(rf"(?:\b(?:vx_)?tmc\s|{_CUSTOM.format(0)})(?!\s*(?:zero|x0)\b)")
@@ -15,30 +15,59 @@ _PRED = re.compile(rf"\b(?:vx_)?pred(?:_n)?\s|{_CUSTOM.format(5)}")
 _UNDONE = 2  # the second change is taken to restore the mask
 
 
-def forks_that_set_the_mask(order: Sequence[Block]) -> set[Block]:
-    loops = innermost_loops(order)
-    changes = {block: sum(_changes(each, block in loops) for each in block.instructions) for block in order}
+def functions_that_set_the_mask(functions: Sequence[Function]) -> set[str]:
+    """Those of a module that may return with another mask than they were called with."""
+    found: set[str] = set()
+    size = -1
+    while size != (size := len(found)):
+        for function in functions:
+            order = reachable(function)
+            changes = _changes(order, found)
+            if any(
+                count + changes[block] == 1
+                for block, count in _walk(order[:1], None, changes)
+                if _returns(block)
+            ):
+                found.add(function.name)
+    return found
+
+
+def forks_that_set_the_mask(order: Sequence[Block], setters: Collection[str]) -> set[Block]:
+    changes = _changes(order, setters)
     if 1 not in changes.values():
         return set()
-    returns = [block for block in order if block.instructions and block.instructions[-1].op == "ret"]
-    meeting = post_dominators(order, returns)
-    return {fork for fork in order if fork.branch and _changes_once(fork, meeting.get(fork), changes)}
+    meeting = post_dominators(order, list(filter(_returns, order)))
+    forks = ((block, meeting.get(block)) for block in order if block.branch)
+    return {fork for fork, end in forks if (end, 1) in _walk(fork.successors, end, changes)}
 
 
-def _changes(instruction: Instruction, is_in_loop: bool) -> int:
-    text = instruction.assembly.text if instruction.assembly else ""
-    # A pred undoes itself in a loop. The SDK's has an output, and what follows it is a loop or an abort.
-    preds = 0 if instruction.outputs else len(_PRED.findall(text))
-    return len(_TMC.findall(text)) + preds * (_UNDONE if is_in_loop else 1)
+def _returns(block: Block) -> bool:
+    return bool(block.instructions) and block.instructions[-1].op == "ret"
 
 
-def _changes_once(fork: Block, meeting: Block | None, changes: Mapping[Block, int]) -> bool:
-    seen = {(each, 0) for each in fork.successors}
+def _changes(order: Sequence[Block], setters: Collection[str]) -> dict[Block, int]:
+    loops, changes = innermost_loops(order), dict.fromkeys(order, 0)
+    for block in order:
+        for each in block.instructions:
+            if each.assembly:
+                # A pred undoes itself in a loop. The SDK's has an output, and leads to a loop or an abort.
+                preds = 0 if each.outputs else len(_PRED.findall(each.assembly.text))
+                changes[block] += len(_TMC.findall(each.assembly.text)) + preds * (
+                    _UNDONE if block in loops else 1
+                )
+            elif each.op == "call":
+                changes[block] += each.immediate in setters
+    return changes
+
+
+def _walk(starts: Sequence[Block], end: Block | None, changes: Mapping[Block, int]) -> set[tuple[Block, int]]:
+    """Each block up to `end`, with the number of changes, none or one, that a path to it may have made."""
+    seen = {(each, 0) for each in starts}
     work = list(seen)
     while work:
         block, count = work.pop()
-        if block is not meeting and (count := count + changes[block]) < _UNDONE:
+        if block is not end and (count := count + changes[block]) < _UNDONE:
             onward = {(each, count) for each in block.successors} - seen
             seen |= onward
             work += onward
-    return (meeting, 1) in seen
+    return seen

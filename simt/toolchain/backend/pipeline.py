@@ -16,7 +16,7 @@ from simt.toolchain.backend.entries import loop_with_several_entries, merge_loop
 from simt.toolchain.backend.flow import bypass_empty_blocks, reachable
 from simt.toolchain.backend.frames import build_frame
 from simt.toolchain.backend.launches import Launches
-from simt.toolchain.backend.masks import forks_that_set_the_mask
+from simt.toolchain.backend.masks import forks_that_set_the_mask, functions_that_set_the_mask
 from simt.toolchain.backend.mir import read_functions
 from simt.toolchain.backend.muon_ir import for_muon
 from simt.toolchain.backend.peepholes import simplify, widen_by_shifts
@@ -41,7 +41,7 @@ _OPTIMISING = (
     *("-fno-vectorize", "-fno-slp-vectorize", "-emit-llvm"),
     # These copy code into both arms of a branch, so lanes that the source brings together would stay apart.
     *_llvm("-opt-disable=jump-threading,simple-loop-unswitch,dfa-jump-threading,callsite-splitting"),
-    *_llvm("-simplifycfg-max-small-block-size=0"),
+    *_llvm("-simplifycfg-max-small-block-size=-1"),  # at 0, it still skips a block that only tests a flag
 )
 _OPTIMISING_FOR_MUON = (
     *("-D_Float16=__bf16", "-Xclang", "-fbfloat16-excess-precision=none"),
@@ -109,8 +109,10 @@ class Generator:
         try:
             module = for_muon(module) if core.is_muon else module
             bodies = {}
-            for function in read_functions(self._select(module, *_llvm("-stop-before=livevars")), core):
-                self._lower(function)
+            functions = list(read_functions(self._select(module, *_llvm("-stop-before=livevars")), core))
+            mask_setters = functions_that_set_the_mask(functions)
+            for function in functions:
+                self._lower(function, mask_setters)
                 bodies[function.name.removeprefix("\1")] = print_function(function, core, debug)
             rest = self._select(shell.emptied(module))
         except SimtError as error:
@@ -127,7 +129,7 @@ class Generator:
             except SimtError as error:
                 raise SimtError(error.cause, cure="check the constraints of its inline assembly") from None
 
-    def _lower(self, function: Function) -> None:
+    def _lower(self, function: Function, mask_setters: set[str]) -> None:
         core = self._core
         forget_unreachable_sources(function)
         widen_by_shifts(function)
@@ -135,7 +137,7 @@ class Generator:
         expand_selects(function)
         simplify(function, core)
         if self._reconverges:
-            _insert_control_flow(function, core, self._launches.arguments(function.name))
+            _insert_control_flow(function, core, self._launches.arguments(function.name), mask_setters)
         else:
             leave_ssa(function, core)
         build_frame(function, core, scratch=allocate(function, core))
@@ -146,13 +148,15 @@ class Generator:
         self.used.discard(ZERO)
 
 
-def _insert_control_flow(function: Function, core: Core, arguments: Arguments) -> None:
+def _insert_control_flow(
+    function: Function, core: Core, arguments: Arguments, mask_setters: set[str]
+) -> None:
     order = reachable(function)
     pointers = copy_pointers(function)
     # Which values are uniform is only worked out where each loop has one entry.
     is_tangled = bool(loop_with_several_entries(function))
     varying = set(instructions(order)) if is_tangled else find_divergence(function, core, arguments)
-    by_hand = forks_that_set_the_mask(order)
+    by_hand = forks_that_set_the_mask(order, mask_setters)
     for block in order:
         block.diverges = block.branch in varying and block not in by_hand
     calls = {call for call, copy in pointers.items() if copy in varying}

@@ -187,11 +187,11 @@ def test_a_pointer_that_is_uniform_in_a_loop_is_not_so_after_it(tmp_path):
 def test_a_mask_that_an_arm_sets_by_hand_is_kept(tmp_path, core):
     source = """volatile u32 yes = 1;
     #define TMC(mask) __asm__ volatile(".insn r 0x0b, 0, 0, x0, %0, x0" :: "r"(mask) : "memory")
-    APART void narrow(u32 wanted) { if (wanted) TMC(7); }
+    APART void first_three(u32 wanted) { if (wanted) TMC(7); }
     void lane(u32 n, volatile u32 *out) {
       u32 everyone = MASK;
       out[0] = out[1] = 0;
-      narrow(yes);
+      if (n < yes + 98) first_three(yes);
       if (n != 1) { if (n == 99) __builtin_trap(); out[0] = 1; }
       TMC(everyone);
       if (n & 1) { u32 odd = MASK; TMC(2); out[1] = 1; TMC(odd); }
@@ -208,3 +208,11 @@ def test_fast_math_makes_no_constant_of_ieee_half(tmp_path):
     assert outputs(tmp_path, "muon", source, 3, cflags=["-ffast-math"]) == [
         [n, n + 1, n + 2] for n in range(16)
     ]
+
+
+def test_lanes_can_take_turns_in_a_loop_that_ends_on_a_flag(tmp_path):
+    source = """volatile u32 turn;
+    void lane(u32 n, volatile u32 *out) {
+      for (u32 done = 0; !done;) if (turn == n) *out = turn = n + 1, done = 1;
+    }"""
+    assert outputs(tmp_path, "vortex", source) == [[n + 1] for n in range(8)]
