@@ -303,9 +303,8 @@ class _Reader:
             return int(name.removeprefix(HIDDEN_CONSTANT), 16) + offset
         label = self._constant_label(name) if sigil == "%const." else unquote(name).removeprefix("\1")
         label = (".L" if name in self._private else "") + label
-        value = (label if re.fullmatch(r"[\w.$]+", label, re.ASCII) else f'"{label}"') + f"{offset:+}" * bool(
-            offset
-        )
+        is_plain = re.fullmatch(r"[\w.$]+", label, re.ASCII) and label not in self._core.numbers
+        value = (label if is_plain else f'"{label}"') + f"{offset:+}" * bool(offset)
         return f"%{part}({value})" if part in ("hi", "lo") and not self._core.is_muon else value
 
     def _block(self, operand: str) -> Block:

@@ -10,6 +10,8 @@ _STRING = re.compile(r'("[^"]*")')
 _TO_BF16 = re.compile(r"  (%[-\w.$]+) = ([su]itofp|fptrunc) (?:[a-z]+ )*?(i\d+|float) (.*) to bfloat(.*)")
 # With these, LLVM makes up constants of its own, as in x * (1.0 / y).
 _REARRANGING = re.compile(r" (fast|reassoc|arcp|afn)(?= )")
+_TO_WIDE = re.compile(r"^  %([-\w.$]+) = (fpto[su]i) bfloat (\S+) to i64(.*)", re.MULTILINE)
+_THROUGH_FLOAT = r"  %wide.\1 = fpext bfloat \3 to float\4\n  %\1 = \2 float %wide.\1 to i64\4"
 _SHARED_COPY = re.compile(r"@llvm\.(memcpy|memset)\.(?=(p0\.)?p1)")
 _BY_ADDRESS = "make a shared pointer from a number, as in (__shared float *)0x400"
 # What would come out wrong, with the cure.
@@ -34,6 +36,7 @@ def for_muon(module: str) -> str:
         if found := re.search(f"(?:{pattern}).*", bare, re.MULTILINE):
             raise refusal(what, Places(module).of_statement(found[0]), cure)
     hidden: set[str] = set()
+    module = _TO_WIDE.sub(_THROUGH_FLOAT, module)
     lines = [_as_half(line, hidden) if "bfloat" in line else line for line in module.splitlines()]
     lines += [f"@{HIDDEN_CONSTANT}{bits} = external dso_local global i8" for bits in sorted(hidden)]
     # The C library's functions would take a shared address for a global one.

@@ -181,3 +181,13 @@ def test_a_partly_filled_warp_of_tasks_has_the_whole_divergence_stack(tmp_path):
 def test_the_address_of_a_frame_is_refused(tmp_path):
     with pytest.raises(SimtError, match="frame_address"):
         build(tmp_path, "vortex", "void lane(u32 n, u32 *out) { *out = (u32)__builtin_frame_address(0); }")
+
+
+def test_names_of_registers_and_wide_conversions_on_muon(tmp_path):
+    source = """APART u32 s1(u32 n) { return n + 2; } u32 t0 = 5, x1[] = {1, 2};
+    void lane(u32 n, u32 *out) {
+      volatile _Float16 large = n * 0x1p33f;
+      out[0] = s1(n) + t0 + x1[1], out[1] = (long long)large >> 32;
+      __asm__("addi %0, zero, %n1" : "=r"(out[2]) : "i"(-4));
+    }"""
+    assert outputs(tmp_path, "muon", source, 3) == [[n + 9, 2 * n, 4] for n in range(16)]
