@@ -47,7 +47,7 @@ class Instruction(NamedTuple):
         return self.op in LOADS
 
 
-class Code:
+class DecodedCode:
     """The instructions in memory, each `step` bytes long."""
 
     def __init__(self, fetch: Fetch, step: int) -> None:
@@ -82,7 +82,7 @@ def reconvergence_point(
     `exit`, the sides still meet at the first instruction that they all pass on the way to their ends.
     """
     pc = int(pc)
-    graph = _Graph(Code(fetch, instruction_bytes))
+    graph = _Graph(DecodedCode(fetch, instruction_bytes))
     try:
         if graph.successors(pc) == (_UNKNOWN,) and (chosen := tuple(map(int, targets))):
             graph.edges[pc] = chosen
@@ -106,7 +106,7 @@ class _TooMuchCodeError(Exception):
 class _Graph:
     """The control-flow graph, one node for each instruction, built as it is walked."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: DecodedCode) -> None:
         self.edges: dict[int, tuple[int, ...]] = {_EXIT: (), _UNKNOWN: (_EXIT,)}
         self._code = code
         self._returns: dict[int, bool] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from simt.program.flow import Code, Fetch
+from simt.program.flow import DecodedCode, Fetch
 from simt.program.program import Program
 from simt.target.isa import Op
 from simt.target.isa.micro_op import Variant
@@ -45,7 +45,7 @@ class PollFinder:
     def __init__(self, fetch: Fetch, instruction_bytes: int, program: Program) -> None:
         self._program = program
         self._step = instruction_bytes
-        code = Code(fetch, instruction_bytes)
+        code = DecodedCode(fetch, instruction_bytes)
         self._at, self._target = code.at, code.target
         self.classify = cache(self._classify)
 

@@ -14,7 +14,7 @@ _FILE = re.compile(rf"\s*\.file\s+(\d+)\s+{_STRING}(?:\s+{_STRING})?")
 _LOCATION = re.compile(r"\s*\.loc\s+(\d+)\s+([1-9]\d*)")
 
 
-class Place(NamedTuple):
+class WrittenAt(NamedTuple):
     file: str
     line: int  # 0 if it is not known
 
@@ -22,35 +22,35 @@ class Place(NamedTuple):
         return quote_line(self.file, str(self.line)) if self.line else self.file
 
 
-class Line(NamedTuple):
+class AssemblyLine(NamedTuple):
     text: str
-    place: Place
+    place: WrittenAt
 
 
-def written_lines(text: str, source: Path) -> Iterator[Line]:
+def written_lines(text: str, source: Path) -> Iterator[AssemblyLine]:
     """Of assembly that somebody wrote, which may have been through the preprocessor."""
     file, number = str(source), 1
     for line in text.split("\n"):
         if marker := _MARKER.match(line):
             file, number = _path(marker[2]), int(marker[1])
         else:
-            yield Line(line, Place(file, number))
+            yield AssemblyLine(line, WrittenAt(file, number))
             number += 1
 
 
-def compiled_lines(text: str, source: Path) -> Iterator[Line]:
+def compiled_lines(text: str, source: Path) -> Iterator[AssemblyLine]:
     """Of a compiler's assembly, by its .file and .loc lines."""
     files: dict[str, str] = {}
-    place = Place(str(source), 0)
+    place = WrittenAt(str(source), 0)
     for line in text.split("\n"):
         if location := _LOCATION.match(line):
-            place = Place(files.get(location[1], place.file), int(location[2]))
+            place = WrittenAt(files.get(location[1], place.file), int(location[2]))
         elif file := _FILE.match(line):
             files[file[1]] = str(Path(_path(file[2]), _path(file[3] or "")))
-        yield Line(line, place)
+        yield AssemblyLine(line, place)
 
 
-def relocated(diagnostics: str, file: Path, places: Sequence[Place]) -> str:
+def relocated(diagnostics: str, file: Path, places: Sequence[WrittenAt]) -> str:
     """The assembler's complaints about `file`, with each of its lines replaced by that line's place."""
 
     def moved(found: re.Match[str]) -> str:

@@ -14,13 +14,13 @@ from simt.toolchain.backend.code import (
     FRAME_POINTER,
     SP,
     VIRTUAL,
-    Block,
-    Function,
-    Instruction,
-    Slot,
+    BasicBlock,
+    MachineFunction,
+    MachineOp,
     StackObject,
+    StackOffset,
 )
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.flow import innermost_loops, reachable
 from simt.toolchain.backend.frames import scratch_register
 from simt.toolchain.backend.interference import Graph, interference
@@ -32,7 +32,7 @@ _TRIPS = 8  # that a loop is assumed to make
 _CONSTANT_COST = 0.25  # of making one again, against a load
 
 
-def allocate(function: Function, core: Core) -> int | None:
+def allocate(function: MachineFunction, core: CoreModel) -> int | None:
     """Returns the register that was kept free for reaching far into the frame, if one had to be."""
     order = reachable(function)
     loops = innermost_loops(order)
@@ -56,12 +56,12 @@ def allocate(function: Function, core: Core) -> int | None:
         _spill(function, order, spilt, colouring.constants)
 
 
-def registers_in_assembly(order: Sequence[Block], core: Core) -> set[int]:
+def registers_in_assembly(order: Sequence[BasicBlock], core: CoreModel) -> set[int]:
     texts = {each.assembly.text for each in instructions(order) if each.assembly}
     return {core.numbers[word] for text in texts for word in re.findall(r"\w+", text) if word in core.numbers}
 
 
-def _coalesce(function: Function, weights: Mapping[Block, int], graph: Graph) -> None:
+def _coalesce(function: MachineFunction, weights: Mapping[BasicBlock, int], graph: Graph) -> None:
     """Merges the two sides of each copy that can share a register, the most frequent copies first."""
     merged: dict[int, int] = {}
 
@@ -86,7 +86,7 @@ def _coalesce(function: Function, weights: Mapping[Block, int], graph: Graph) ->
     _rename(list(weights), final)
 
 
-def _rename(order: Sequence[Block], new: Callable[[int], int]) -> None:
+def _rename(order: Sequence[BasicBlock], new: Callable[[int], int]) -> None:
     for block in order:
         for each in block.with_branch:
             each.outputs, each.inputs = list(map(new, each.outputs)), list(map(new, each.inputs))
@@ -98,9 +98,9 @@ class _Colouring:
 
     def __init__(
         self,
-        function: Function,
-        core: Core,
-        weights: Mapping[Block, int],
+        function: MachineFunction,
+        core: CoreModel,
+        weights: Mapping[BasicBlock, int],
         integers: list[int],
         floats: list[int],
     ) -> None:
@@ -112,7 +112,7 @@ class _Colouring:
         self._graph = {each: others & rivals[each in function.floats] for each, others in graph.items()}
         self._costs: dict[int, float] = defaultdict(float)
         self._partners: dict[int, list[int]] = defaultdict(list)  # in copies
-        self._writers: dict[int, list[Instruction]] = defaultdict(list)
+        self._writers: dict[int, list[MachineOp]] = defaultdict(list)
         for block, weight in weights.items():
             for instruction in block.with_branch:
                 self._count(instruction, weight)
@@ -125,7 +125,7 @@ class _Colouring:
             self._costs[register] *= _CONSTANT_COST
         self._costs |= dict.fromkeys(function.unspillable, math.inf)
 
-    def _count(self, instruction: Instruction, weight: int) -> None:
+    def _count(self, instruction: MachineOp, weight: int) -> None:
         for register in (*instruction.outputs, *instruction.inputs):
             self._costs[register] += weight
         for register in instruction.outputs:
@@ -198,7 +198,10 @@ class _Colouring:
 
 
 def _spill(
-    function: Function, order: Sequence[Block], spilt: set[int], constants: Mapping[int, Instruction]
+    function: MachineFunction,
+    order: Sequence[BasicBlock],
+    spilt: set[int],
+    constants: Mapping[int, MachineOp],
 ) -> None:
     """Each is stored wherever it is written, and loaded wherever it is read. A constant is made again."""
     for register in sorted(spilt - constants.keys()):
@@ -210,21 +213,21 @@ def _spill(
                 continue
             stores, place = [], instruction.place
             for register in sorted(spilt.intersection(instruction.outputs + instruction.inputs)):
-                brief, slot = function.new_register(like=register), Slot(f"{SPILL}{register}")
+                brief, slot = function.new_register(like=register), StackOffset(f"{SPILL}{register}")
                 function.unspillable.add(brief)
                 kind = "f" if register in function.floats else ""
                 if register in constants:
                     rewritten.append(replace(constants[register], outputs=[brief], place=place))
                 elif register in instruction.inputs:
-                    rewritten.append(Instruction(f"{kind}lw", [brief], [SP], slot, place))
+                    rewritten.append(MachineOp(f"{kind}lw", [brief], [SP], slot, place))
                 if register in instruction.outputs:
-                    stores.append(Instruction(f"{kind}sw", [], [brief, SP], slot, place))
+                    stores.append(MachineOp(f"{kind}sw", [], [brief, SP], slot, place))
                 _rename_in(instruction, register, brief)
             if instruction is not block.branch:
                 rewritten += [instruction, *stores]
         block.instructions = rewritten
 
 
-def _rename_in(instruction: Instruction, old: int, new: int) -> None:
+def _rename_in(instruction: MachineOp, old: int, new: int) -> None:
     instruction.outputs = [new if each == old else each for each in instruction.outputs]
     instruction.inputs = [new if each == old else each for each in instruction.inputs]

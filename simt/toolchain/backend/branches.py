@@ -8,8 +8,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simt.toolchain.backend.code import Block, Function, Instruction
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.code import BasicBlock, MachineFunction, MachineOp
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.flow import choose, dispatch, reachable, reached, redirect, reverse_postorder
 from simt.toolchain.backend.loops import shape_loops
 from simt.toolchain.backend.predicates import flag_for
@@ -18,8 +18,8 @@ from simt.toolchain.backend.predicates import flag_for
 class _Region(NamedTuple):
     """Blocks with one entry and no cycle, from which every way out leads to `end`."""
 
-    entry: Block
-    end: Block | None
+    entry: BasicBlock
+    end: BasicBlock | None
     depth: int  # of the divergence stack
 
 
@@ -27,17 +27,17 @@ class _Region(NamedTuple):
 class _Arm:
     """The blocks that only one edge of a branch leads to, and the edges by which lanes leave them."""
 
-    blocks: list[Block]
-    leaving: list[tuple[Block, Block]]
+    blocks: list[BasicBlock]
+    leaving: list[tuple[BasicBlock, BasicBlock]]
 
 
-def reconverge(function: Function, core: Core) -> None:
+def reconverge(function: MachineFunction, core: CoreModel) -> None:
     if any(block.diverges for block in reachable(function)):
         end = _single_return(function)
         _Structure(function, core).run(_Region(function.blocks[0], end, 0))
 
 
-def _single_return(function: Function) -> Block:
+def _single_return(function: MachineFunction) -> BasicBlock:
     end = function.new_block()
     for block in reachable(function):
         if block.instructions and block.instructions[-1].op == "ret":
@@ -49,7 +49,7 @@ def _single_return(function: Function) -> Block:
 
 
 class _Structure:
-    def __init__(self, function: Function, core: Core) -> None:
+    def __init__(self, function: MachineFunction, core: CoreModel) -> None:
         self._function, self._core = function, core
         self._outline = shape_loops(function, core)
         self._regions: list[_Region] = []
@@ -74,19 +74,21 @@ class _Structure:
             else:
                 block = self._close(block, region, entering)
 
-    def _note_loop(self, block: Block, region: _Region) -> None:
+    def _note_loop(self, block: BasicBlock, region: _Region) -> None:
         if body := self._outline.bodies.get(block):
             self._regions.append(_Region(*body, region.depth))
 
-    def _order(self, start: Block, end: Block | None) -> list[Block]:
+    def _order(self, start: BasicBlock, end: BasicBlock | None) -> list[BasicBlock]:
         return reverse_postorder(start, lambda block: () if block is end else self._outline.onward(block))
 
-    def _entering(self, start: Block, end: Block | None) -> Counter[Block]:
+    def _entering(self, start: BasicBlock, end: BasicBlock | None) -> Counter[BasicBlock]:
         """How many edges lead to each block."""
         inside = (block for block in self._order(start, end) if block is not end)
         return Counter(each for block in inside for each in self._outline.onward(block))
 
-    def _past_uniform_branches(self, fork: Block, region: _Region, entering: Counter[Block]) -> Block | None:
+    def _past_uniform_branches(
+        self, fork: BasicBlock, region: _Region, entering: Counter[BasicBlock]
+    ) -> BasicBlock | None:
         """Where all paths from `fork` meet, if lanes cannot part before that: nothing need change there."""
         if fork.diverges:
             return None
@@ -105,8 +107,10 @@ class _Structure:
             self._note_loop(block, region)
         return next(iter(front))
 
-    def _arm(self, fork: Block, first: Block, region: _Region, entering: Counter[Block]) -> _Arm:
-        blocks, edges, arrived = [], [(fork, first)], Counter[Block]()
+    def _arm(
+        self, fork: BasicBlock, first: BasicBlock, region: _Region, entering: Counter[BasicBlock]
+    ) -> _Arm:
+        blocks, edges, arrived = [], [(fork, first)], Counter[BasicBlock]()
         for _, block in edges:
             arrived[block] += 1
             if arrived[block] == entering[block] and block is not region.end:
@@ -115,7 +119,7 @@ class _Structure:
         own = set(blocks)
         return _Arm(blocks, [edge for edge in edges if edge[1] not in own])
 
-    def _close(self, fork: Block, region: _Region, entering: Counter[Block]) -> Block:
+    def _close(self, fork: BasicBlock, region: _Region, entering: Counter[BasicBlock]) -> BasicBlock:
         """Gives both arms one end, and returns the block at which the region goes on."""
         function = self._function
         arms = [self._arm(fork, first, region, entering) for first in fork.successors]
@@ -139,7 +143,7 @@ class _Structure:
         if fork.diverges and self._can_split(firsts, ends, depth):
             assert fork.branch
             fork.branch.op, fork.branch.inputs = "split", fork.branch.inputs[:1]
-            meeting.instructions.append(Instruction("join", [], [], None, fork.branch.place))
+            meeting.instructions.append(MachineOp("join", [], [], None, fork.branch.place))
             depth += 1
         elif fork.diverges:
             busy = [side for side in (0, 1) if arms[side].blocks or len(targets) > 1]
@@ -148,13 +152,13 @@ class _Structure:
         self._regions += [_Region(first, end, depth) for first, end in zip(firsts, ends, strict=True)]
         return meeting
 
-    def _edges_of_dispatch(self, meeting: Block, targets: list[Block]) -> list[Block]:
+    def _edges_of_dispatch(self, meeting: BasicBlock, targets: list[BasicBlock]) -> list[BasicBlock]:
         entered = list(meeting.successors)
         for block in entered:
             entered += [] if block in targets else block.successors
         return entered
 
-    def _enter_dead_end(self, fork: Block, side: int, region: _Region) -> Block:
+    def _enter_dead_end(self, fork: BasicBlock, side: int, region: _Region) -> BasicBlock:
         """An arm that never returns runs first, so that a failed assertion is not lost to the warp's end."""
         dead_end, rest = fork.successors[side], fork.successors[1 - side]
         if fork.diverges and fork.branch:
@@ -164,7 +168,7 @@ class _Structure:
         self._regions.append(_Region(dead_end, None, region.depth))
         return rest
 
-    def _can_split(self, firsts: list[Block], ends: list[Block], depth: int) -> bool:
+    def _can_split(self, firsts: list[BasicBlock], ends: list[BasicBlock], depth: int) -> bool:
         """No split goes round a call, so every function has the whole stack and no call graph is needed."""
         return depth < self._core.split_depth and not any(
             instruction.op == "call"
@@ -173,7 +177,9 @@ class _Structure:
             for instruction in block.instructions
         )
 
-    def _take_turns(self, fork: Block, sides: list[int], ends: list[Block], meeting: Block) -> None:
+    def _take_turns(
+        self, fork: BasicBlock, sides: list[int], ends: list[BasicBlock], meeting: BasicBlock
+    ) -> None:
         """Without the stack: for each arm, narrow the mask to its lanes and then put it back."""
         function, firsts = self._function, fork.successors
         assert fork.branch
@@ -185,12 +191,12 @@ class _Structure:
             else:
                 takes = function.compute(test.instructions, "xori", [flag], 1, place)
             following = meeting if side == sides[-1] else function.new_block()
-            test.branch = Instruction("pred", [], [takes, mask], None, place)
+            test.branch = MachineOp("pred", [], [takes, mask], None, place)
             test.successors = [firsts[side], following]
-            ends[side].instructions = [Instruction("tmc", [], [mask], None, place)]
+            ends[side].instructions = [MachineOp("tmc", [], [mask], None, place)]
             ends[side].successors = [following]
             test = following
 
-    def _read_mask(self, fork: Block) -> int:
+    def _read_mask(self, fork: BasicBlock) -> int:
         assert fork.branch
         return self._function.compute(fork.instructions, "mask", [], None, fork.branch.place)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from simt.toolchain.backend.places import Place
+from simt.toolchain.backend.places import Origin
 
 ZERO, RA, SP, FRAME_POINTER, A0 = 0, 1, 2, 8, 10
 FIRST_FLOAT = 32  # where a core has float registers
@@ -22,14 +22,14 @@ OPPOSITE_BRANCH = {"beq": "bne", "bne": "beq", "blt": "bge", "bge": "blt", "bltu
 
 
 @dataclass(frozen=True)
-class Slot:
+class StackOffset:
     """An offset into an object on the stack. It becomes a number when the frame is laid out."""
 
     name: str
     offset: int = 0
 
 
-Immediate = int | str | Slot  # a string is an expression for the assembler
+Immediate = int | str | StackOffset  # a string is an expression for the assembler
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Assembly:
 
 
 @dataclass(eq=False, slots=True)
-class Instruction:
+class MachineOp:
     """`op` is a mnemonic, or one of: phi, asm, call, ret, mask (reads the thread mask), tmc and join.
 
     A block's branch may also be split, pred or pred_n: that instruction, and then `bnez` on its predicate.
@@ -60,32 +60,32 @@ class Instruction:
     outputs: list[int]
     inputs: list[int]
     immediate: Immediate | None = None
-    place: Place | None = None
+    place: Origin | None = None
     is_shared: bool = False  # of a load or store
     assembly: Assembly | None = None
-    sources: list[Block] | None = None  # of a phi, one for each input
+    sources: list[BasicBlock] | None = None  # of a phi, one for each input
 
 
 @dataclass(eq=False, slots=True)
-class Block:
+class BasicBlock:
     number: int
-    instructions: list[Instruction]
-    successors: list[Block]  # with a branch: where it goes if taken, then where if not
-    branch: Instruction | None = None
+    instructions: list[MachineOp]
+    successors: list[BasicBlock]  # with a branch: where it goes if taken, then where if not
+    branch: MachineOp | None = None
     diverges: bool = False  # the active lanes may disagree at the branch
-    predecessors: list[Block] = field(default_factory=list)
+    predecessors: list[BasicBlock] = field(default_factory=list)
 
     @property
-    def with_branch(self) -> list[Instruction]:
+    def with_branch(self) -> list[MachineOp]:
         return [*self.instructions, self.branch] if self.branch else self.instructions
 
 
 @dataclass(eq=False)
-class Function:
+class MachineFunction:
     name: str
     serial: int  # in its module
-    place: Place | None
-    blocks: list[Block] = field(default_factory=list)  # the entry first
+    place: Origin | None
+    blocks: list[BasicBlock] = field(default_factory=list)  # the entry first
     floats: set[int] = field(default_factory=set)  # the virtual registers that need a float register
     unspillable: set[int] = field(default_factory=set)
     objects: dict[str, StackObject] = field(default_factory=dict)
@@ -100,20 +100,22 @@ class Function:
             self.floats.add(self.last_register)
         return self.last_register
 
-    def new_block(self, instructions: Iterable[Instruction] = (), successors: Iterable[Block] = ()) -> Block:
-        self.blocks.append(Block(len(self.blocks), list(instructions), list(successors)))
+    def new_block(
+        self, instructions: Iterable[MachineOp] = (), successors: Iterable[BasicBlock] = ()
+    ) -> BasicBlock:
+        self.blocks.append(BasicBlock(len(self.blocks), list(instructions), list(successors)))
         return self.blocks[-1]
 
     def compute(
         self,
-        into: list[Instruction],
+        into: list[MachineOp],
         op: str,
         inputs: list[int],
         immediate: Immediate | None = None,
-        place: Place | None = None,
+        place: Origin | None = None,
     ) -> int:
         """Appends an instruction to `into`, and returns the new register that holds its result."""
-        into.append(Instruction(op, [self.new_register()], inputs, immediate, place))
+        into.append(MachineOp(op, [self.new_register()], inputs, immediate, place))
         return into[-1].outputs[0]
 
 

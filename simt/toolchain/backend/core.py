@@ -17,7 +17,7 @@ STANDARD_REGISTERS = 31
 
 
 @dataclass(frozen=True)
-class Core:
+class CoreModel:
     is_muon: bool
     names: tuple[str, ...]  # of the registers
     lanes: int

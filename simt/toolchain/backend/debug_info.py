@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
-from simt.toolchain.backend.places import Place
+from simt.toolchain.backend.places import Origin
 
 # Each is a tag, and then pairs of an attribute and its form. All may have children.
 _NAME, _RANGES = (0x03, 0x08), (0x55, 0x17)
@@ -21,7 +21,7 @@ _ABBREVIATIONS = {
 @dataclass(eq=False)
 class _Scope:
     name: str
-    call: Place | None = None
+    call: Origin | None = None
     bounds: list[str] = field(default_factory=list)  # the labels at which its code starts and ends, in turn
     inner: dict[object, _Scope] = field(default_factory=dict)
 
@@ -34,15 +34,15 @@ class DebugWriter:
         self._files: dict[str, int] = {}
         self._labels = count()
         self._open: list[_Scope] = []
-        self._place: Place | None = None
+        self._place: Origin | None = None
 
-    def begin(self, place: Place | None) -> list[str]:
+    def begin(self, place: Origin | None) -> list[str]:
         if place is None:
             return []
         self._unit.inner[place] = function = _Scope(place.function)
         return self._enter([self._unit, function]) + self.move_to(place)
 
-    def move_to(self, place: Place | None) -> list[str]:
+    def move_to(self, place: Origin | None) -> list[str]:
         """Code that has no line of its own counts towards the line before it."""
         if place is None or place is self._place or not place.line or not self._open:
             return []
@@ -86,7 +86,7 @@ class DebugWriter:
             scope.bounds.append(label)
         return [f"{label}:"]
 
-    def _file(self, place: Place) -> int:
+    def _file(self, place: Origin) -> int:
         return self._files.setdefault(place.file, len(self._files) + 1)
 
     def _entries(self, scope: _Scope, kind: int, listed: list[_Scope]) -> Iterator[str]:

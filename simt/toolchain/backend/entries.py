@@ -1,6 +1,6 @@
 """Gives a single entry to each loop that a `goto` or a `switch` jumps into."""
 
-from simt.toolchain.backend.code import Block, Function
+from simt.toolchain.backend.code import BasicBlock, MachineFunction
 from simt.toolchain.backend.flow import (
     choose,
     dispatch,
@@ -12,7 +12,7 @@ from simt.toolchain.backend.flow import (
 )
 
 
-def loop_with_several_entries(function: Function) -> list[Block]:
+def loop_with_several_entries(function: MachineFunction) -> list[BasicBlock]:
     """The entries of one such loop, if there is any."""
     order = reachable(function)
     rank, parent = {block: index for index, block in enumerate(order)}, dominators(order)
@@ -27,7 +27,7 @@ def loop_with_several_entries(function: Function) -> list[Block]:
     return []
 
 
-def merge_loop_entries(function: Function) -> None:
+def merge_loop_entries(function: MachineFunction) -> None:
     """The function must have left SSA form."""
     while entries := loop_with_several_entries(function):
         selector = function.new_register()

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from simt.toolchain.backend.code import ZERO, Block, Function, Instruction
+from simt.toolchain.backend.code import ZERO, BasicBlock, MachineFunction, MachineOp
 
-Edges = Callable[[Block], Iterable[Block]]
+Edges = Callable[[BasicBlock], Iterable[BasicBlock]]
 
 
 @dataclass(eq=False)
-class Loop:
-    header: Block
-    body: set[Block]
-    parent: Loop | None
+class NaturalLoop:
+    header: BasicBlock
+    body: set[BasicBlock]
+    parent: NaturalLoop | None
     depth: int
 
 
-def reverse_postorder(start: Block, onward: Edges) -> list[Block]:
+def reverse_postorder(start: BasicBlock, onward: Edges) -> list[BasicBlock]:
     finished, seen, path = [], {start}, [(start, iter(onward(start)))]
     while path:
         block, rest = path[-1]
@@ -31,7 +31,7 @@ def reverse_postorder(start: Block, onward: Edges) -> list[Block]:
     return finished[::-1]
 
 
-def reachable(function: Function) -> list[Block]:
+def reachable(function: MachineFunction) -> list[BasicBlock]:
     """The blocks in reverse postorder. Brings their predecessors up to date."""
     order = reverse_postorder(function.blocks[0], lambda block: block.successors)
     for block in order:
@@ -42,17 +42,19 @@ def reachable(function: Function) -> list[Block]:
     return order
 
 
-def reached(start: Block, onward: Edges, stop: Block | None = None) -> set[Block]:
+def reached(start: BasicBlock, onward: Edges, stop: BasicBlock | None = None) -> set[BasicBlock]:
     """The blocks on paths from `start` that go no further than `stop`."""
     return set(reverse_postorder(start, lambda block: () if block is stop else onward(block)))
 
 
-def dominators(order: Sequence[Block], back: Edges = lambda block: block.predecessors) -> dict[Block, Block]:
+def dominators(
+    order: Sequence[BasicBlock], back: Edges = lambda block: block.predecessors
+) -> dict[BasicBlock, BasicBlock]:
     """Each block's immediate dominator, by the iteration of Cooper, Harvey and Kennedy."""
     rank = {block: index for index, block in enumerate(order)}
     parent = {order[0]: order[0]}
 
-    def common(one: Block, other: Block) -> Block:
+    def common(one: BasicBlock, other: BasicBlock) -> BasicBlock:
         while one is not other:
             one, other = (parent[one], other) if rank[one] > rank[other] else (one, parent[other])
         return one
@@ -69,23 +71,27 @@ def dominators(order: Sequence[Block], back: Edges = lambda block: block.predece
     return parent
 
 
-def dominates(parent: Mapping[Block, Block], dominator: Block, block: Block) -> bool:
+def dominates(parent: Mapping[BasicBlock, BasicBlock], dominator: BasicBlock, block: BasicBlock) -> bool:
     while block is not dominator and parent[block] is not block:
         block = parent[block]
     return block is dominator
 
 
-def post_dominators(order: Sequence[Block], ends: Sequence[Block] = ()) -> dict[Block, Block]:
+def post_dominators(
+    order: Sequence[BasicBlock], ends: Sequence[BasicBlock] = ()
+) -> dict[BasicBlock, BasicBlock]:
     """Has no entry for a block from which no end can be reached. `ends` are the only ones, if given."""
-    end = Block(-1, [], [], predecessors=list(ends) or [block for block in order if not block.successors])
+    end = BasicBlock(
+        -1, [], [], predecessors=list(ends) or [block for block in order if not block.successors]
+    )
     backwards = reverse_postorder(end, lambda block: block.predecessors)
     return dominators(backwards, lambda block: block.successors or [end])
 
 
-def innermost_loops(order: Sequence[Block]) -> dict[Block, Loop]:
+def innermost_loops(order: Sequence[BasicBlock]) -> dict[BasicBlock, NaturalLoop]:
     """For each block that is in a loop. Every loop must have a single entry."""
     rank = {block: index for index, block in enumerate(order)}
-    loops: dict[Block, Loop] = {}
+    loops: dict[BasicBlock, NaturalLoop] = {}
     for header in order:
         if work := [each for each in header.predecessors if rank[each] >= rank[header]]:
             body = {header}
@@ -94,20 +100,22 @@ def innermost_loops(order: Sequence[Block]) -> dict[Block, Loop]:
                     body.add(block)
                     work += block.predecessors
             parent = loops.get(header)
-            loops |= dict.fromkeys(body, Loop(header, body, parent, parent.depth + 1 if parent else 1))
+            loops |= dict.fromkeys(body, NaturalLoop(header, body, parent, parent.depth + 1 if parent else 1))
     return loops
 
 
-def redirect(block: Block, old: Block, new: Block) -> None:
+def redirect(block: BasicBlock, old: BasicBlock, new: BasicBlock) -> None:
     block.successors[block.successors.index(old)] = new
 
 
-def choose(selector: int, targets: Sequence[Block], target: Block) -> list[Instruction]:
+def choose(selector: int, targets: Sequence[BasicBlock], target: BasicBlock) -> list[MachineOp]:
     """What a lane runs so that `dispatch` will send it to `target`."""
-    return [Instruction("li", [selector], [], targets.index(target))] if len(targets) > 1 else []
+    return [MachineOp("li", [selector], [], targets.index(target))] if len(targets) > 1 else []
 
 
-def dispatch(function: Function, selector: int, targets: Sequence[Block], diverges: bool) -> Block:
+def dispatch(
+    function: MachineFunction, selector: int, targets: Sequence[BasicBlock], diverges: bool
+) -> BasicBlock:
     """The first of a chain of tests that sends each lane to `targets[selector]`."""
     first = targets[-1]
     for index in reversed(range(len(targets) - 1)):
@@ -116,15 +124,15 @@ def dispatch(function: Function, selector: int, targets: Sequence[Block], diverg
         if len(targets) > 2:
             is_later = function.compute(test.instructions, "sltiu", [selector], index + 1)
             test.successors.reverse()
-        test.branch, test.diverges = Instruction("bne", [], [is_later, ZERO]), diverges
+        test.branch, test.diverges = MachineOp("bne", [], [is_later, ZERO]), diverges
         first = test
     return first
 
 
-def bypass_empty_blocks(function: Function) -> None:
+def bypass_empty_blocks(function: MachineFunction) -> None:
     """Not for SSA form, whose phis name their blocks."""
 
-    def past(block: Block) -> Block:
+    def past(block: BasicBlock) -> BasicBlock:
         seen = set()
         while not block.with_branch and block.successors and block not in seen:
             seen.add(block)

@@ -4,8 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from simt.target.addresses import STACK_STRIDE
 from simt.target.sdk import MUON_STACK_BYTES
-from simt.toolchain.backend.code import FRAME_POINTER, RA, SP, Block, Function, Instruction, Slot, StackObject
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.code import (
+    FRAME_POINTER,
+    RA,
+    SP,
+    BasicBlock,
+    MachineFunction,
+    MachineOp,
+    StackObject,
+    StackOffset,
+)
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.flow import reachable
 from simt.toolchain.backend.places import refusal
 from simt.toolchain.backend.ssa import instructions
@@ -14,7 +23,7 @@ _ALIGNMENT = 16
 _NEVER_ARGUMENTS = (5, 6)  # t0 and t1
 
 
-def scratch_register(function: Function, core: Core, order: Sequence[Block]) -> int | None:
+def scratch_register(function: MachineFunction, core: CoreModel, order: Sequence[BasicBlock]) -> int | None:
     """A register to keep free, if an offset into the frame may not fit in an instruction."""
     most = function.outgoing_bytes + 4 * (len(core.saved) + 1) + 2 * _ALIGNMENT
     most += sum(each.size + each.alignment + abs(each.from_caller or 0) for each in function.objects.values())
@@ -28,7 +37,7 @@ def scratch_register(function: Function, core: Core, order: Sequence[Block]) -> 
     raise refusal("a large frame in a function that gives t0 and t1 to assembly", function.place)
 
 
-def build_frame(function: Function, core: Core, scratch: int | None) -> None:
+def build_frame(function: MachineFunction, core: CoreModel, scratch: int | None) -> None:
     """Adds the code that enters and leaves the function, and makes each slot a number."""
     order = reachable(function)
     saved = _to_save(function, core, order)
@@ -37,15 +46,15 @@ def build_frame(function: Function, core: Core, scratch: int | None) -> None:
         cure = f"a thread has {limit} bytes of stack: make large arrays static, or shared"
         raise refusal(f"a function whose stack frame size is {size} bytes", function.place, cure)
 
-    def access(op: str, register: int) -> Instruction:
+    def access(op: str, register: int) -> MachineOp:
         operands = ([register], [SP]) if op == "lw" else ([], [register, SP])
-        return Instruction("f" * core.is_float(register) + op, *operands, offsets[f"saved.{register}"])
+        return MachineOp("f" * core.is_float(register) + op, *operands, offsets[f"saved.{register}"])
 
-    def move_sp(step: int) -> list[Instruction]:
-        return [Instruction("addi", [SP], [SP], step)] if step else []
+    def move_sp(step: int) -> list[MachineOp]:
+        return [MachineOp("addi", [SP], [SP], step)] if step else []
 
-    def copy(target: int, source: int) -> list[Instruction]:
-        return [Instruction("mv", [target], [source])] if function.moves_sp else []
+    def copy(target: int, source: int) -> list[MachineOp]:
+        return [MachineOp("mv", [target], [source])] if function.moves_sp else []
 
     order[0].instructions[:0] = [
         *move_sp(-size),
@@ -54,7 +63,7 @@ def build_frame(function: Function, core: Core, scratch: int | None) -> None:
     ]
     for block in order:
         for instruction in block.instructions:
-            if isinstance(slot := instruction.immediate, Slot):
+            if isinstance(slot := instruction.immediate, StackOffset):
                 instruction.immediate = offsets[slot.name] + slot.offset
                 instruction.inputs[-1] = FRAME_POINTER if function.moves_sp else SP
         if block.instructions and block.instructions[-1].op == "ret":
@@ -69,7 +78,7 @@ def build_frame(function: Function, core: Core, scratch: int | None) -> None:
             ]
 
 
-def _to_save(function: Function, core: Core, order: Sequence[Block]) -> list[int]:
+def _to_save(function: MachineFunction, core: CoreModel, order: Sequence[BasicBlock]) -> list[int]:
     ops = {each.op for each in instructions(order)}
     if "ret" not in ops:
         return []
@@ -78,7 +87,7 @@ def _to_save(function: Function, core: Core, order: Sequence[Block]) -> list[int
     return sorted(written & (core.saved | {RA}))
 
 
-def _lay_out(function: Function, saved: Sequence[int]) -> tuple[dict[str, int], int]:
+def _lay_out(function: MachineFunction, saved: Sequence[int]) -> tuple[dict[str, int], int]:
     objects = {f"saved.{register}": StackObject(4, 4) for register in saved} | function.objects
     offsets, end = {}, function.outgoing_bytes
     # Small ones first, which keeps spills within an instruction's reach.
@@ -92,15 +101,15 @@ def _lay_out(function: Function, saved: Sequence[int]) -> tuple[dict[str, int], 
     return offsets | {name: size + offset for name, offset in fixed.items()}, size
 
 
-def _within_reach(instruction: Instruction, core: Core, scratch: int) -> Iterator[Instruction]:
+def _within_reach(instruction: MachineOp, core: CoreModel, scratch: int) -> Iterator[MachineOp]:
     offset, place = instruction.immediate, instruction.place
     if instruction.op == "li" or not isinstance(offset, int) or core.fits(offset):
         yield instruction
         return
-    yield Instruction("li", [scratch], [], offset, place)
+    yield MachineOp("li", [scratch], [], offset, place)
     if instruction.op == "addi":
-        yield Instruction("add", instruction.outputs, [instruction.inputs[0], scratch], None, place)
+        yield MachineOp("add", instruction.outputs, [instruction.inputs[0], scratch], None, place)
     else:
-        yield Instruction("add", [scratch], [instruction.inputs[-1], scratch], None, place)
+        yield MachineOp("add", [scratch], [instruction.inputs[-1], scratch], None, place)
         instruction.inputs[-1], instruction.immediate = scratch, 0
         yield instruction

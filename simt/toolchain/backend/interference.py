@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from simt.toolchain.backend.code import SP, VIRTUAL, ZERO, Block
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.code import SP, VIRTUAL, ZERO, BasicBlock
+from simt.toolchain.backend.core import CoreModel
 
 Graph = dict[int, set[int]]
 
 
-def interference(order: Sequence[Block], core: Core) -> Graph:
+def interference(order: Sequence[BasicBlock], core: CoreModel) -> Graph:
     """For each virtual register, the registers that cannot share its place."""
     graph: Graph = defaultdict(set)
     for block, live in _live_at_end(order).items():
@@ -35,9 +35,9 @@ def interference(order: Sequence[Block], core: Core) -> Graph:
     return {register: others - {ZERO, SP} for register, others in graph.items() if register >= VIRTUAL}
 
 
-def _live_at_end(order: Sequence[Block]) -> dict[Block, set[int]]:
+def _live_at_end(order: Sequence[BasicBlock]) -> dict[BasicBlock, set[int]]:
     written = {block: {out for each in block.with_branch for out in each.outputs} for block in order}
-    needed: dict[Block, set[int]] = {block: set() for block in order}
+    needed: dict[BasicBlock, set[int]] = {block: set() for block in order}
     for block, live in needed.items():
         for instruction in reversed(block.with_branch):
             live.difference_update(instruction.outputs)
@@ -49,7 +49,7 @@ def _live_at_end(order: Sequence[Block]) -> dict[Block, set[int]]:
                 needed[block] |= needed[successor] - written[block]
 
     # Selectors add paths that no lane takes. Along them, a value would seem live before it was ever written.
-    at_end: dict[Block, set[int]] = {block: set() for block in order}
+    at_end: dict[BasicBlock, set[int]] = {block: set() for block in order}
     size = -1
     while size != (size := sum(map(len, at_end.values()))):
         for block in order:

@@ -7,8 +7,8 @@ takes no entry of the divergence stack.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from simt.toolchain.backend.code import ZERO, Block, Function, Instruction
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.code import ZERO, BasicBlock, MachineFunction, MachineOp
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.flow import (
     choose,
     dispatch,
@@ -20,24 +20,26 @@ from simt.toolchain.backend.flow import (
 )
 from simt.toolchain.backend.predicates import flag_for
 
-_Exit = tuple[Block, Block]
+_Exit = tuple[BasicBlock, BasicBlock]
 
 
 @dataclass
 class Outline:
     """The function without cycles: from outside a loop is one step, and from inside it has no exit."""
 
-    after: dict[Block, list[Block]] = field(default_factory=dict)  # what follows a preheader's loop
-    bodies: dict[Block, tuple[Block, Block]] = field(default_factory=dict)  # a preheader's header and latch
-    exits: dict[Block, Block] = field(default_factory=dict)  # the successor that leaves the loop
+    after: dict[BasicBlock, list[BasicBlock]] = field(default_factory=dict)  # what follows a preheader's loop
+    bodies: dict[BasicBlock, tuple[BasicBlock, BasicBlock]] = field(
+        default_factory=dict
+    )  # a preheader's header and latch
+    exits: dict[BasicBlock, BasicBlock] = field(default_factory=dict)  # the successor that leaves the loop
 
-    def onward(self, block: Block) -> list[Block]:
+    def onward(self, block: BasicBlock) -> list[BasicBlock]:
         if block in self.after:
             return self.after[block]
         return [successor for successor in block.successors if successor is not self.exits.get(block)]
 
 
-def shape_loops(function: Function, core: Core) -> Outline:
+def shape_loops(function: MachineFunction, core: CoreModel) -> Outline:
     outline, order = Outline(), reachable(function)
     loops = innermost_loops(order)
     for header in reversed(order):  # inner loops first
@@ -46,7 +48,7 @@ def shape_loops(function: Function, core: Core) -> Outline:
     return outline
 
 
-def _shape(function: Function, core: Core, header: Block, outline: Outline) -> None:
+def _shape(function: MachineFunction, core: CoreModel, header: BasicBlock, outline: Outline) -> None:
     order = reachable(function)
     loops, parent = innermost_loops(order), dominators(order)
     loop = loops[header]
@@ -79,24 +81,24 @@ def _shape(function: Function, core: Core, header: Block, outline: Outline) -> N
 
 @dataclass(frozen=True)
 class _Leaving:
-    function: Function
+    function: MachineFunction
     selector: int
-    targets: Sequence[Block]
-    after: Block
+    targets: Sequence[BasicBlock]
+    after: BasicBlock
     mask: int  # of the lanes that entered, or ZERO if they all leave together
 
-    def at_latch(self, exits: Sequence[_Exit], latch: Block) -> Block:
+    def at_latch(self, exits: Sequence[_Exit], latch: BasicBlock) -> BasicBlock:
         """An exit from inside an `if` only clears a flag. Returns the block that tests it."""
         function = self.function
         stays = function.compute(latch.instructions, "li", [], 1)
         test = function.new_block(successors=[latch.successors[0], self.after])
-        test.branch, latch.successors = Instruction("pred", [], [stays, self.mask]), [test]
+        test.branch, latch.successors = MachineOp("pred", [], [stays, self.mask]), [test]
         for block, target in exits:
-            clear = Instruction("li", [stays], [], 0)
+            clear = MachineOp("li", [stays], [], 0)
             redirect(block, target, function.new_block([*self._choose(target), clear], [test]))
         return test
 
-    def at_once(self, exits: Sequence[_Exit], can_negate: bool) -> dict[Block, Block]:
+    def at_once(self, exits: Sequence[_Exit], can_negate: bool) -> dict[BasicBlock, BasicBlock]:
         """Returns each exiting block's new way out."""
         function, ways_out = self.function, {}
         # Lanes that parked at one exit may wake at another, and must fail its test too.
@@ -106,7 +108,7 @@ class _Leaving:
             leaving_side = block.successors.index(target)
             block.successors[leaving_side] = way_out
             if not (branch := block.branch) or not block.diverges:
-                wake = [Instruction("tmc", [], [self.mask])] if self.mask else []
+                wake = [MachineOp("tmc", [], [self.mask])] if self.mask else []
                 way_out.instructions = [*self._choose(target), *wake]
                 continue
             block.instructions += self._choose(target)
@@ -116,11 +118,11 @@ class _Leaving:
                 continue
             stays = flag_for(function, block, 1 - leaving_side)
             if common:
-                block.instructions.append(Instruction("mv", [common], [stays], None, branch.place))
+                block.instructions.append(MachineOp("mv", [common], [stays], None, branch.place))
                 function.unspillable.add(common)
             branch.op, branch.inputs = "pred", [common or stays, self.mask]
             block.successors = [block.successors[1 - leaving_side], way_out]
         return ways_out
 
-    def _choose(self, target: Block) -> list[Instruction]:
+    def _choose(self, target: BasicBlock) -> list[MachineOp]:
         return choose(self.selector, self.targets, target)

@@ -6,7 +6,7 @@ Inserted code would put the old mask back. So these stay plain, and `--strict` c
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from simt.toolchain.backend.code import Block, Function
+from simt.toolchain.backend.code import BasicBlock, MachineFunction
 from simt.toolchain.backend.flow import innermost_loops, post_dominators, reachable
 
 _CUSTOM = r"\.insn\s+r\s+(?:0x0?[bB]|11|CUSTOM_0)\s*,\s*{}\s*,\s*0\s*,\s*\w+\s*,"
@@ -15,7 +15,7 @@ _PRED = re.compile(rf"\b(?:vx_)?pred(?:_n)?\s|{_CUSTOM.format(5)}")
 _UNDONE = 2  # the second change is taken to restore the mask
 
 
-def functions_that_set_the_mask(functions: Sequence[Function]) -> set[str]:
+def functions_that_set_the_mask(functions: Sequence[MachineFunction]) -> set[str]:
     """Those of a module that may return with another mask than they were called with."""
     found: set[str] = set()
     size = -1
@@ -32,7 +32,7 @@ def functions_that_set_the_mask(functions: Sequence[Function]) -> set[str]:
     return found
 
 
-def forks_that_set_the_mask(order: Sequence[Block], setters: Collection[str]) -> set[Block]:
+def forks_that_set_the_mask(order: Sequence[BasicBlock], setters: Collection[str]) -> set[BasicBlock]:
     changes = _changes(order, setters)
     if 1 not in changes.values():
         return set()
@@ -41,11 +41,11 @@ def forks_that_set_the_mask(order: Sequence[Block], setters: Collection[str]) ->
     return {fork for fork, end in forks if (end, 1) in _walk(fork.successors, end, changes)}
 
 
-def _returns(block: Block) -> bool:
+def _returns(block: BasicBlock) -> bool:
     return bool(block.instructions) and block.instructions[-1].op == "ret"
 
 
-def _changes(order: Sequence[Block], setters: Collection[str]) -> dict[Block, int]:
+def _changes(order: Sequence[BasicBlock], setters: Collection[str]) -> dict[BasicBlock, int]:
     loops, changes = innermost_loops(order), dict.fromkeys(order, 0)
     for block in order:
         for each in block.instructions:
@@ -60,7 +60,9 @@ def _changes(order: Sequence[Block], setters: Collection[str]) -> dict[Block, in
     return changes
 
 
-def _walk(starts: Sequence[Block], end: Block | None, changes: Mapping[Block, int]) -> set[tuple[Block, int]]:
+def _walk(
+    starts: Sequence[BasicBlock], end: BasicBlock | None, changes: Mapping[BasicBlock, int]
+) -> set[tuple[BasicBlock, int]]:
     """Each block up to `end`, with the number of changes, none or one, that a path to it may have made."""
     seen = {(each, 0) for each in starts}
     work = list(seen)

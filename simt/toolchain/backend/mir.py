@@ -13,16 +13,16 @@ from simt.toolchain.backend.code import (
     VIRTUAL,
     ZERO,
     Assembly,
-    Block,
-    Function,
+    BasicBlock,
     Immediate,
-    Instruction,
-    Slot,
+    MachineFunction,
+    MachineOp,
     StackObject,
+    StackOffset,
 )
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.muon_ir import HIDDEN_CONSTANT
-from simt.toolchain.backend.places import Places, refusal, unquote
+from simt.toolchain.backend.places import DebugMetadata, refusal, unquote
 
 _STACK_ALIGNMENT = 16
 _LOCALS = "locals"  # the object that holds a function's variables
@@ -40,30 +40,35 @@ _PLAIN_TEXT = {"UNIMP": "unimp", "EBREAK": "unimp", "FENCE": "fence", "FENCE_TSO
 _USE, _DEFINITION, _EARLY_DEFINITION, _CLOBBER, _CONSTANT, _MEMORY = range(1, 7)
 
 
-def read_functions(text: str, core: Core) -> Iterator[Function]:
+def read_functions(text: str, core: CoreModel) -> Iterator[MachineFunction]:
     module, *functions = re.split(r"^---\n(?=name:)", text, flags=re.MULTILINE)
-    places, serials = Places(module), count()
+    places, serials = DebugMetadata(module), count()
     private = set(re.findall(rf"^  @({_NAME}) = private ", module, re.MULTILINE))
     private |= set(re.findall(rf"^  define private [^@]*@({_NAME})", module, re.MULTILINE))
     headings = dict(re.findall(rf"^  define [^@]*@({_NAME})(.*)", module, re.MULTILINE))
     headings = {unquote(name): heading for name, heading in headings.items()}
     for serial, listing in enumerate(functions):
         name = listing.partition("\n")[0].removeprefix("name:").strip().strip("'\"")
-        function = Function(name, serial, places.of_statement(headings.get(name, "")))
+        function = MachineFunction(name, serial, places.of_statement(headings.get(name, "")))
         _Reader(function, core, places, private, serials).read(listing)
         yield function
 
 
 class _Reader:
     def __init__(
-        self, function: Function, core: Core, places: Places, private: set[str], serials: Iterator[int]
+        self,
+        function: MachineFunction,
+        core: CoreModel,
+        places: DebugMetadata,
+        private: set[str],
+        serials: Iterator[int],
     ) -> None:
         self._function, self._core, self._places = function, core, places
         self._private, self._serials = private, serials
-        self._blocks: dict[str, Block] = {}
+        self._blocks: dict[str, BasicBlock] = {}
         self._aligned: dict[str, int] = {}  # the address of each object that the stack cannot align
         self._locals: dict[str, int] = {}  # where each variable is among them
-        self._into: list[Instruction] = []
+        self._into: list[MachineOp] = []
         self._place = function.place
 
     def read(self, listing: str) -> None:
@@ -115,7 +120,7 @@ class _Reader:
             self._function.objects[name] = StackObject(size, alignment)
             return
         self._function.objects[name] = StackObject(size + alignment, _STACK_ALIGNMENT)
-        inside = self._compute("addi", [SP], Slot(name, alignment - 1))
+        inside = self._compute("addi", [SP], StackOffset(name, alignment - 1))
         self._aligned[name] = self._compute("and", [inside, self._compute("li", [], -alignment)])
 
     def _read_constants(self, heading: str) -> None:
@@ -139,7 +144,7 @@ class _Reader:
     def _constant_label(self, number: str) -> str:
         return f".Lconstant_{self._function.serial}_{number}"
 
-    def _read_statement(self, block: Block, line: str) -> None:
+    def _read_statement(self, block: BasicBlock, line: str) -> None:
         template = re.match(rf"INLINEASM &({_NAME}?)", line)
         if template:
             line = "INLINEASM " + re.sub(r"/\*.*?\*/", "", line[template.end() :])
@@ -155,7 +160,7 @@ class _Reader:
         if template:
             self._read_assembly(unquote(template[1]), operands[1:])
         elif name.lower() in code.OPPOSITE_BRANCH:
-            block.branch = Instruction(name.lower(), [], _registers(operands), place=self._place)
+            block.branch = MachineOp(name.lower(), [], _registers(operands), place=self._place)
             block.successors.append(self._block(operands[2]))
         elif name == "PseudoBR":
             block.successors.append(self._block(operands[0]))
@@ -192,7 +197,7 @@ class _Reader:
             raise refusal(f"the machine instruction {name}", self._place)
         immediates = [self._immediate(operand) for operand in operands if not _REGISTER.match(operand)]
         value = immediates[-1] if immediates else None
-        if immediates and isinstance(immediates[0], Slot):
+        if immediates and isinstance(immediates[0], StackOffset):
             base, value = self._on_stack(immediates[0].name, int(operands[-1]))
             inputs.append(base)
         if name == "LUI" and isinstance(value, int):
@@ -278,7 +283,7 @@ class _Reader:
         if name in self._locals:
             name, offset = _LOCALS, self._locals[name] + offset
         if name not in self._aligned:
-            return SP, Slot(name, offset)
+            return SP, StackOffset(name, offset)
         if self._core.fits(offset):
             return self._aligned[name], offset
         return self._compute("add", [self._aligned[name], self._compute("li", [], offset)]), 0
@@ -287,7 +292,7 @@ class _Reader:
         if re.fullmatch(r"-?\d+", operand):
             return int(operand)
         if slot := _SLOT.match(operand):
-            return Slot(slot[1])
+            return StackOffset(slot[1])
         symbol = _SYMBOL.fullmatch(operand)
         if symbol is None or symbol[1] not in (None, "hi", "lo", "call"):
             raise refusal(f"the machine operand '{operand}'", self._place)
@@ -307,13 +312,13 @@ class _Reader:
         value = (label if is_plain else f'"{label}"') + f"{offset:+}" * bool(offset)
         return f"%{part}({value})" if part in ("hi", "lo") and not self._core.is_muon else value
 
-    def _block(self, operand: str) -> Block:
+    def _block(self, operand: str) -> BasicBlock:
         return self._blocks[operand.split(".")[1]]
 
     def _add(
         self, op: str, outputs: list[int], inputs: list[int], immediate: Immediate | None = None
-    ) -> Instruction:
-        self._into.append(Instruction(op, outputs, inputs, immediate, self._place))
+    ) -> MachineOp:
+        self._into.append(MachineOp(op, outputs, inputs, immediate, self._place))
         return self._into[-1]
 
     def _compute(self, op: str, inputs: list[int], immediate: Immediate | None = None) -> int:

@@ -2,7 +2,7 @@
 
 import re
 
-from simt.toolchain.backend.places import Places, refusal
+from simt.toolchain.backend.places import DebugMetadata, refusal
 
 HIDDEN_CONSTANT = "__simt_bits_"
 
@@ -34,7 +34,7 @@ def for_muon(module: str) -> str:
     bare = _STRING.sub('""', module)
     for pattern, (what, cure) in _REFUSED.items():
         if found := re.search(f"(?:{pattern}).*", bare, re.MULTILINE):
-            raise refusal(what, Places(module).of_statement(found[0]), cure)
+            raise refusal(what, DebugMetadata(module).of_statement(found[0]), cure)
     hidden: set[str] = set()
     module = _TO_WIDE.sub(_THROUGH_FLOAT, module)
     lines = [_as_half(line, hidden) if "bfloat" in line else line for line in module.splitlines()]

@@ -8,13 +8,13 @@ from simt.toolchain.backend.code import (
     STORES,
     VIRTUAL,
     ZERO,
-    Function,
     Immediate,
-    Instruction,
-    Slot,
+    MachineFunction,
+    MachineOp,
+    StackOffset,
     wrap,
 )
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.flow import reachable
 from simt.toolchain.backend.ssa import Values, instructions, remove_unused
 
@@ -31,7 +31,7 @@ _FOLDS: dict[str, Callable[[int, int], int]] = {
 _RV32_REACH = 2047  # LLVM has already decided about the offsets that an RV32 instruction can hold
 
 
-def simplify(function: Function, core: Core) -> None:
+def simplify(function: MachineFunction, core: CoreModel) -> None:
     order = reachable(function)
     for _ in range(2):  # a phi comes before some of its inputs
         values = Values(order)
@@ -43,10 +43,10 @@ def simplify(function: Function, core: Core) -> None:
         remove_unused(order)
 
 
-def widen_by_shifts(function: Function) -> None:
+def widen_by_shifts(function: MachineFunction) -> None:
     """Muon's own widening reads other lanes' registers. A bf16 is the upper half of a float."""
     for block in function.blocks:
-        rewritten: list[Instruction] = []
+        rewritten: list[MachineOp] = []
         for instruction in block.instructions:
             if instruction.op == "fcvt.s.h":
                 instruction.op, instruction.immediate = "slli", 16
@@ -57,7 +57,7 @@ def widen_by_shifts(function: Function) -> None:
         block.instructions = rewritten
 
 
-def _original(function: Function, values: Values, register: int) -> int:
+def _original(function: MachineFunction, values: Values, register: int) -> int:
     """The register that `register` is a copy of."""
     is_float = register in function.floats
     while (writer := values.writer.get(register)) and writer.op == "mv":
@@ -68,7 +68,7 @@ def _original(function: Function, values: Values, register: int) -> int:
     return ZERO if not is_float and values.constant(register) == 0 else register
 
 
-def _take_constant(instruction: Instruction, values: Values, core: Core) -> None:
+def _take_constant(instruction: MachineOp, values: Values, core: CoreModel) -> None:
     op, inputs = instruction.op, instruction.inputs
     if op in _COMMUTING and values.constant(inputs[0]) is not None:
         inputs.reverse()
@@ -85,7 +85,7 @@ def _take_constant(instruction: Instruction, values: Values, core: Core) -> None
         _become(instruction, "mv", instruction.inputs, None)
 
 
-def _use_long_immediate(instruction: Instruction, values: Values) -> None:
+def _use_long_immediate(instruction: MachineOp, values: Values) -> None:
     """Muon's immediates have 32 bits, so a constant or an address needs no register."""
     op, immediate, base = instruction.op, instruction.immediate, instruction.inputs[-1]
     constant, writer = values.constant(base), values.writer.get(base)
@@ -105,9 +105,9 @@ def _use_long_immediate(instruction: Instruction, values: Values) -> None:
                 instruction.inputs[-1], instruction.immediate = writer.inputs[0], offset
 
 
-def _is_worth_folding(addition: Instruction, values: Values) -> bool:
+def _is_worth_folding(addition: MachineOp, values: Values) -> bool:
     step = addition.immediate
-    if addition.op != "addi" or not (addition.inputs[0] >= VIRTUAL or isinstance(step, Slot)):
+    if addition.op != "addi" or not (addition.inputs[0] >= VIRTUAL or isinstance(step, StackOffset)):
         return False
     return not isinstance(step, int) or abs(step) >= _RV32_REACH or values.reads[addition.outputs[0]] == 1
 
@@ -116,12 +116,12 @@ def _sum(one: Immediate | None, other: Immediate | None) -> Immediate | None:
     match one, other:
         case int(left), int(right):
             return wrap(left + right)
-        case (Slot(name, offset), int(step)) | (int(step), Slot(name, offset)):
-            return Slot(name, offset + step)
+        case (StackOffset(name, offset), int(step)) | (int(step), StackOffset(name, offset)):
+            return StackOffset(name, offset + step)
         case (str(symbol), int(step)) | (int(step), str(symbol)):
             return f"{symbol}{step:+}" if step else symbol
     return None
 
 
-def _become(instruction: Instruction, op: str, inputs: list[int], immediate: Immediate | None) -> None:
+def _become(instruction: MachineOp, op: str, inputs: list[int], immediate: Immediate | None) -> None:
     instruction.op, instruction.inputs, instruction.immediate = op, inputs, immediate

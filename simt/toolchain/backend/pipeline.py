@@ -9,8 +9,8 @@ from simt.target.target import Target
 from simt.toolchain.backend import shell
 from simt.toolchain.backend.allocation import allocate, registers_in_assembly
 from simt.toolchain.backend.branches import reconverge as reconverge_branches
-from simt.toolchain.backend.code import SP, ZERO, Function
-from simt.toolchain.backend.core import FEWEST_REGISTERS, STANDARD_REGISTERS, Core
+from simt.toolchain.backend.code import SP, ZERO, MachineFunction
+from simt.toolchain.backend.core import FEWEST_REGISTERS, STANDARD_REGISTERS, CoreModel
 from simt.toolchain.backend.debug_info import DebugWriter
 from simt.toolchain.backend.entries import loop_with_several_entries, merge_loop_entries
 from simt.toolchain.backend.flow import bypass_empty_blocks, reachable
@@ -86,21 +86,23 @@ def to_assembly(
     return assembly
 
 
-def core_for(target: Target, launches: Launches) -> Core:
+def core_for(target: Target, launches: Launches) -> CoreModel:
     names = target.isa.registers
     if not _is_muon(target):
         # Vortex's split needs its token mended when the halves of a warp part, so a pred costs no more.
-        return Core(False, names, target.lanes, STANDARD_REGISTERS, split_depth=0)
+        return CoreModel(False, names, target.lanes, STANDARD_REGISTERS, split_depth=0)
     budget = min(len(names) - 1, launches.register_budget(target.rules.physical_registers, target.warps))
     # How deep hand-written splits go is not known, so the stack is left to them.
-    core = Core(True, names, target.lanes, budget, 0 if launches.splits_by_hand else target.rules.split_depth)
+    core = CoreModel(
+        True, names, target.lanes, budget, 0 if launches.splits_by_hand else target.rules.split_depth
+    )
     if budget < FEWEST_REGISTERS:
         raise _too_many_registers(FEWEST_REGISTERS, core, launches.busy_warps(target.warps))
     return core
 
 
 class Generator:
-    def __init__(self, compiler: Tool, core: Core, launches: Launches, reconverges: bool) -> None:
+    def __init__(self, compiler: Tool, core: CoreModel, launches: Launches, reconverges: bool) -> None:
         self.used = {SP}  # the registers that the code names
         self._compiler, self._core, self._launches, self._reconverges = compiler, core, launches, reconverges
 
@@ -129,7 +131,7 @@ class Generator:
             except SimtError as error:
                 raise SimtError(error.cause, cure="check the constraints of its inline assembly") from None
 
-    def _lower(self, function: Function, mask_setters: set[str]) -> None:
+    def _lower(self, function: MachineFunction, mask_setters: set[str]) -> None:
         core = self._core
         forget_unreachable_sources(function)
         widen_by_shifts(function)
@@ -149,7 +151,7 @@ class Generator:
 
 
 def _insert_control_flow(
-    function: Function, core: Core, arguments: Arguments, mask_setters: set[str]
+    function: MachineFunction, core: CoreModel, arguments: Arguments, mask_setters: set[str]
 ) -> None:
     order = reachable(function)
     pointers = copy_pointers(function)
@@ -174,7 +176,7 @@ def _is_muon(target: Target) -> bool:
     return target.rules.shared_space is not None
 
 
-def _too_many_registers(needed: int, core: Core, warps: int) -> SimtError:
+def _too_many_registers(needed: int, core: CoreModel, warps: int) -> SimtError:
     return SimtError(
         f"the program needs {needed} registers a warp, and {warps} warps on a core get {core.budget} each",
         cure="give mu_schedule a smaller constant number of warps, or name fewer registers in assembly",

@@ -17,39 +17,39 @@ _MANUAL = "write it another way; on Vortex, `--reconverge manual` leaves all of 
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class Origin:
     """A line of a function, and the call that was inlined to bring it here."""
 
     function: str
     file: str
     line: int
-    caller: Place | None
+    caller: Origin | None
 
-    def outwards(self) -> Iterator[Place]:
-        place: Place | None = self
+    def outwards(self) -> Iterator[Origin]:
+        place: Origin | None = self
         while place:
             yield place
             place = place.caller
 
 
-class Places:
+class DebugMetadata:
     """The places of one module. Equal references give the same object."""
 
     def __init__(self, module: str) -> None:
         self._nodes = dict(_NODE.findall(module))
-        self._known: dict[str, Place | None] = {}
+        self._known: dict[str, Origin | None] = {}
 
-    def at(self, reference: str) -> Place | None:
+    def at(self, reference: str) -> Origin | None:
         """`reference` is a node's number, as in `!7`, or its text."""
         if reference not in self._known:
             self._known[reference] = self._read(reference)
         return self._known[reference]
 
-    def of_statement(self, statement: str) -> Place | None:
+    def of_statement(self, statement: str) -> Origin | None:
         found = re.search(r"!dbg (!\d+)", statement)
         return self.at(found[1]) if found else None
 
-    def _read(self, reference: str) -> Place | None:
+    def _read(self, reference: str) -> Origin | None:
         node = self._fields(reference)
         scope = function = node if "spFlags" in node else self._fields(node.get("scope", ""))
         while function and "spFlags" not in function:
@@ -59,7 +59,7 @@ class Places:
         file = self._fields(scope.get("file", ""))
         path = posixpath.join(unquote(file.get("directory", "")), unquote(file.get("filename", "")))
         name = unquote(function.get("name") or function.get("linkageName", ""))
-        return Place(name, path, int(node.get("line", 0)), self.at(node.get("inlinedAt", "")))
+        return Origin(name, path, int(node.get("line", 0)), self.at(node.get("inlinedAt", "")))
 
     def _fields(self, reference: str) -> dict[str, str]:
         return dict(_FIELD.findall(self._nodes.get(reference, reference)))
@@ -72,7 +72,7 @@ def unquote(text: str) -> str:
     return plain.decode(errors="surrogateescape")
 
 
-def refusal(what: str, place: Place | None, cure: str = _MANUAL) -> SimtError:
+def refusal(what: str, place: Origin | None, cure: str = _MANUAL) -> SimtError:
     """The error for something that cannot be compiled, at the user's own line."""
     lines = [each for each in place.outwards() if each.line] if place else []
     own = [each for each in lines if not each.file.startswith(str(SDK))] or lines

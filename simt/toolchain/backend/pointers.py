@@ -2,16 +2,16 @@
 
 from collections.abc import Collection
 
-from simt.toolchain.backend.code import Assembly, Function, Instruction
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.code import Assembly, MachineFunction, MachineOp
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.printing import MASK_CSR, pred_text, tmc_text
 
 
-def copy_pointers(function: Function) -> dict[Instruction, Instruction]:
+def copy_pointers(function: MachineFunction) -> dict[MachineOp, MachineOp]:
     """Gives each such call a copy of its pointer. One that was uniform in a loop may not be so after it."""
     copies = {}
     for block in function.blocks:
-        rewritten: list[Instruction] = []
+        rewritten: list[MachineOp] = []
         for each in block.instructions:
             if each.op == "call" and each.immediate is None:
                 each.inputs[0] = function.compute(rewritten, "mv", each.inputs[:1], None, each.place)
@@ -21,10 +21,10 @@ def copy_pointers(function: Function) -> dict[Instruction, Instruction]:
     return copies
 
 
-def call_in_groups(function: Function, core: Core, calls: Collection[Instruction]) -> None:
+def call_in_groups(function: MachineFunction, core: CoreModel, calls: Collection[MachineOp]) -> None:
     """To a lane this is one call, so the allocator need not see the loop round it."""
     for block in function.blocks:
-        rewritten: list[Instruction] = []
+        rewritten: list[MachineOp] = []
         for instruction in block.instructions:
             if instruction not in calls:
                 rewritten.append(instruction)
@@ -34,15 +34,15 @@ def call_in_groups(function: Function, core: Core, calls: Collection[Instruction
             outputs = [function.new_register() for _ in range(4)]
             narrow, resume = _texts(core, f".Lgroup_{function.serial}_{everyone}")
             rewritten += [
-                Instruction("asm", outputs, instruction.inputs[:1], None, place, assembly=narrow),
+                MachineOp("asm", outputs, instruction.inputs[:1], None, place, assembly=narrow),
                 instruction,
-                Instruction("asm", [], outputs[:1], None, place, assembly=resume),
-                Instruction("tmc", [], [everyone], None, place),
+                MachineOp("asm", [], outputs[:1], None, place, assembly=resume),
+                MachineOp("tmc", [], [everyone], None, place),
             ]
         block.instructions = rewritten
 
 
-def _texts(core: Core, label: str) -> tuple[Assembly, Assembly]:
+def _texts(core: CoreModel, label: str) -> tuple[Assembly, Assembly]:
     """No instruction reads another lane. So for each bit in turn, keep the lanes that have it, if any has."""
     waiting, bit, mask, has_bit = (f"{{o[{index}]}}" for index in range(4))
     narrow = [

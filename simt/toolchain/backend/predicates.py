@@ -1,11 +1,11 @@
 """Split and pred read bit 0 of a register, so a divergent branch must test a value that is 0 or 1."""
 
-from simt.toolchain.backend.code import ZERO, Block, Function, Instruction
+from simt.toolchain.backend.code import ZERO, BasicBlock, MachineFunction, MachineOp
 from simt.toolchain.backend.flow import reachable
 from simt.toolchain.backend.ssa import Values
 
 
-def branch_on_flags(function: Function) -> None:
+def branch_on_flags(function: MachineFunction) -> None:
     """Makes each divergent branch a `bne flag, zero`. The function is in SSA form."""
     order = reachable(function)
     values = Values(order)
@@ -28,7 +28,7 @@ def branch_on_flags(function: Function) -> None:
         branch.op, branch.inputs = "bne", [flag, ZERO]
 
 
-def flag_for(function: Function, block: Block, side: int) -> int:
+def flag_for(function: MachineFunction, block: BasicBlock, side: int) -> int:
     """A register that, at the end of `block`, is 1 in the lanes that go to its successor `side`."""
     assert block.branch
     flag, place = block.branch.inputs[0], block.branch.place
@@ -40,7 +40,7 @@ def flag_for(function: Function, block: Block, side: int) -> int:
         if flag in writer.outputs:
             if writer.op != "sltu" or writer.inputs[0] != ZERO:
                 break
-            opposite = Instruction("sltiu", [function.new_register()], writer.inputs[1:], 1, place)
+            opposite = MachineOp("sltiu", [function.new_register()], writer.inputs[1:], 1, place)
             block.instructions.insert(index, opposite)
             return opposite.outputs[0]
     return function.compute(block.instructions, "xori", [flag], 1, place)

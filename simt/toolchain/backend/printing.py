@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from simt.toolchain.backend.code import LOADS, OPPOSITE_BRANCH, STORES, Block, Function, Instruction
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.code import LOADS, OPPOSITE_BRANCH, STORES, BasicBlock, MachineFunction, MachineOp
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.debug_info import DebugWriter
 from simt.toolchain.backend.flow import bypass_empty_blocks, innermost_loops, reachable
 
@@ -14,15 +14,15 @@ _ROUNDING = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: "dyn"}
 _COPIES = {(False, False): "mv", (True, True): "fmv.s", (True, False): "fmv.w.x", (False, True): "fmv.x.w"}
 
 
-def pred_text(core: Core, flag: str, mask: str) -> str:
+def pred_text(core: CoreModel, flag: str, mask: str) -> str:
     return f"vx_pred {flag}, {mask}" if core.is_muon else f".insn r 0x0b, 5, 0, x0, {flag}, {mask}"
 
 
-def tmc_text(core: Core, mask: str) -> str:
+def tmc_text(core: CoreModel, mask: str) -> str:
     return f"vx_tmc {mask}" if core.is_muon else f".insn r 0x0b, 0, 0, x0, {mask}, x0"
 
 
-def print_function(function: Function, core: Core, debug: DebugWriter) -> list[str]:
+def print_function(function: MachineFunction, core: CoreModel, debug: DebugWriter) -> list[str]:
     order = _layout(function)
     position = {block: index for index, block in enumerate(order)}
     lines = debug.begin(function.place)
@@ -55,7 +55,7 @@ def print_function(function: Function, core: Core, debug: DebugWriter) -> list[s
     return lines
 
 
-def _layout(function: Function) -> list[Block]:
+def _layout(function: MachineFunction) -> list[BasicBlock]:
     """Each block comes after all that lead to it, and a loop's blocks come together."""
     bypass_empty_blocks(function)
     order = reachable(function)
@@ -71,11 +71,11 @@ def _layout(function: Function) -> list[Block]:
     return placed
 
 
-def _label(function: Function, block: Block) -> str:
+def _label(function: MachineFunction, block: BasicBlock) -> str:
     return f".Lblock_{function.serial}_{block.number}"
 
 
-def _test(branch: Instruction, core: Core) -> tuple[list[str], str, str]:
+def _test(branch: MachineOp, core: CoreModel) -> tuple[list[str], str, str]:
     """What comes just before a branch, and the branch's mnemonic and registers."""
     names = [core.names[each] for each in branch.inputs]
     if branch.op in OPPOSITE_BRANCH:
@@ -84,7 +84,7 @@ def _test(branch: Instruction, core: Core) -> tuple[list[str], str, str]:
     return [guard], "bne", f"{names[0]}, zero"
 
 
-def _spell(instruction: Instruction, core: Core) -> Iterator[str]:
+def _spell(instruction: MachineOp, core: CoreModel) -> Iterator[str]:
     op, immediate = instruction.op, instruction.immediate
     outputs, inputs = ([core.names[r] for r in each] for each in (instruction.outputs, instruction.inputs))
     if instruction.assembly:

@@ -1,11 +1,11 @@
 """LLVM is told that the core has Zicond, so that it makes no branch of a `?:`. Here those become masks."""
 
-from simt.toolchain.backend.code import ZERO, Function, Instruction
+from simt.toolchain.backend.code import ZERO, MachineFunction, MachineOp
 from simt.toolchain.backend.flow import reachable
 from simt.toolchain.backend.ssa import Values
 
 
-def expand_selects(function: Function) -> None:
+def expand_selects(function: MachineFunction) -> None:
     order = reachable(function)
     values = Values(order)
     for block in order:
@@ -18,12 +18,12 @@ def expand_selects(function: Function) -> None:
 class _Expansion:
     """Of one block, in which selects on one condition share its mask."""
 
-    def __init__(self, function: Function, values: Values) -> None:
-        self.instructions: list[Instruction] = []
+    def __init__(self, function: MachineFunction, values: Values) -> None:
+        self.instructions: list[MachineOp] = []
         self._function, self._values = function, values
         self._made: dict[tuple[str, tuple[int, ...], int | None], int] = {}
 
-    def take(self, instruction: Instruction) -> None:
+    def take(self, instruction: MachineOp) -> None:
         self._place = instruction.place
         if instruction.op.startswith("czero"):
             value, condition = instruction.inputs
@@ -35,9 +35,9 @@ class _Expansion:
         else:
             self.instructions.append(instruction)
             return
-        self.instructions.append(Instruction(op, instruction.outputs, inputs, None, self._place))
+        self.instructions.append(MachineOp(op, instruction.outputs, inputs, None, self._place))
 
-    def _choice(self, instruction: Instruction) -> tuple[int, int, int] | None:
+    def _choice(self, instruction: MachineOp) -> tuple[int, int, int] | None:
         """The condition and both values, if this joins the two halves of a select."""
         values = self._values
         if instruction.op != "or":

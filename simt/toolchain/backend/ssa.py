@@ -8,11 +8,11 @@ from simt.toolchain.backend.code import (
     REGISTER_OPS,
     VIRTUAL,
     ZERO,
-    Block,
-    Function,
-    Instruction,
+    BasicBlock,
+    MachineFunction,
+    MachineOp,
 )
-from simt.toolchain.backend.core import Core
+from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.flow import reachable
 
 _WITHOUT_EFFECT = REGISTER_OPS | IMMEDIATE_OPS | {"mv", "li", "lui", "phi"}
@@ -23,7 +23,7 @@ _FLAG_SEARCH_DEPTH = 8
 class Values:
     """Where each virtual register is written, and how often it is read."""
 
-    def __init__(self, order: Sequence[Block]) -> None:
+    def __init__(self, order: Sequence[BasicBlock]) -> None:
         self.writer = {out: each for each in instructions(order) for out in each.outputs if out >= VIRTUAL}
         self.reads = Counter(register for each in instructions(order) for register in each.inputs)
 
@@ -56,12 +56,12 @@ class Values:
         )
 
 
-def instructions(order: Sequence[Block]) -> Iterator[Instruction]:
+def instructions(order: Sequence[BasicBlock]) -> Iterator[MachineOp]:
     return (each for block in order for each in block.with_branch)
 
 
-def remove_unused(order: Sequence[Block]) -> None:
-    def is_optional(instruction: Instruction) -> bool:
+def remove_unused(order: Sequence[BasicBlock]) -> None:
+    def is_optional(instruction: MachineOp) -> bool:
         return instruction.op in _WITHOUT_EFFECT and instruction.outputs[0] >= VIRTUAL
 
     sources: dict[int, list[int]] = {}
@@ -80,7 +80,7 @@ def remove_unused(order: Sequence[Block]) -> None:
         block.instructions = [i for i in block.instructions if not is_optional(i) or i.outputs[0] in needed]
 
 
-def forget_unreachable_sources(function: Function) -> None:
+def forget_unreachable_sources(function: MachineFunction) -> None:
     for block in reachable(function):
         for phi in block.instructions:
             if phi.sources:
@@ -88,17 +88,17 @@ def forget_unreachable_sources(function: Function) -> None:
                 phi.sources, phi.inputs = list(kept), list(kept.values())
 
 
-def leave_ssa(function: Function, core: Core) -> None:
+def leave_ssa(function: MachineFunction, core: CoreModel) -> None:
     """Phis and tied operands become copies, most of which the allocator removes again."""
     order = reachable(function)
     values = Values(order)
 
-    def copy(target: int, source: int) -> Instruction:
+    def copy(target: int, source: int) -> MachineOp:
         if target not in function.floats and core.fits(constant := values.constant(source)):
-            return Instruction("li", [target], [], constant)
-        return Instruction("mv", [target], [source])
+            return MachineOp("li", [target], [], constant)
+        return MachineOp("mv", [target], [source])
 
-    endings: list[tuple[Block, Instruction]] = []
+    endings: list[tuple[BasicBlock, MachineOp]] = []
     for block in order:
         rewritten = []
         for instruction in block.instructions:
@@ -110,7 +110,7 @@ def leave_ssa(function: Function, core: Core) -> None:
             for output, tied in instruction.assembly.tied if instruction.assembly else ():
                 shared = instruction.outputs[output]
                 rewritten.append(
-                    Instruction("mv", [shared], [instruction.inputs[tied]], None, instruction.place)
+                    MachineOp("mv", [shared], [instruction.inputs[tied]], None, instruction.place)
                 )
                 instruction.inputs[tied] = shared
             rewritten.append(instruction)

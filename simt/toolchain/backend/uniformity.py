@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from simt.toolchain.backend.code import VIRTUAL, ZERO, Assembly, Block, Function, Instruction
-from simt.toolchain.backend.core import Core
-from simt.toolchain.backend.flow import Loop, innermost_loops, post_dominators, reachable, reached
+from simt.toolchain.backend.code import VIRTUAL, ZERO, Assembly, BasicBlock, MachineFunction, MachineOp
+from simt.toolchain.backend.core import CoreModel
+from simt.toolchain.backend.flow import NaturalLoop, innermost_loops, post_dominators, reachable, reached
 from simt.toolchain.backend.ssa import Values, instructions
 
 # The warp, the core, the masks, the cluster, the machine's sizes and the counters.
@@ -21,7 +21,7 @@ _SAME_FOR_SAME_INPUTS = re.compile(
 )
 _ORDERINGS = ("slt", "sltu", "blt", "bltu", "bge", "bgeu")
 
-_Use = tuple[Block, Instruction]
+_Use = tuple[BasicBlock, MachineOp]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Arguments:
     thread_index: int | None = None  # holds the lane, plus the same multiple of the lanes in each
 
 
-def find_divergence(function: Function, core: Core, arguments: Arguments) -> set[Instruction]:
+def find_divergence(function: MachineFunction, core: CoreModel, arguments: Arguments) -> set[MachineOp]:
     """The instructions and branches whose operands may differ between lanes."""
     order = reachable(function)
     loops, meeting = innermost_loops(order), post_dominators(order)
@@ -50,8 +50,8 @@ def find_divergence(function: Function, core: Core, arguments: Arguments) -> set
         for instruction in block.with_branch
         if _starts_divergence(instruction) and copies.get(instruction) not in arguments.uniform
     ]
-    varying: set[Instruction] = set()
-    left: set[Loop] = set()
+    varying: set[MachineOp] = set()
+    left: set[NaturalLoop] = set()
     while work:
         block, instruction = work.pop()
         if instruction in varying or instruction in exempt:
@@ -71,7 +71,7 @@ def find_divergence(function: Function, core: Core, arguments: Arguments) -> set
     return varying
 
 
-def _argument_copies(entry: Block) -> dict[Instruction, int]:
+def _argument_copies(entry: BasicBlock) -> dict[MachineOp, int]:
     copies = {}
     for instruction in entry.instructions:
         if instruction.op in ("call", "asm") or any(output < VIRTUAL for output in instruction.outputs):
@@ -81,7 +81,7 @@ def _argument_copies(entry: Block) -> dict[Instruction, int]:
     return copies
 
 
-def _starts_divergence(instruction: Instruction) -> bool:
+def _starts_divergence(instruction: MachineOp) -> bool:
     """A register of the machine holds an argument, a result, or an address on the lane's own stack."""
     if any(ZERO < register < VIRTUAL for register in instruction.inputs):
         return True
@@ -102,7 +102,7 @@ def _keeps_uniform(assembly: Assembly, outputs: Sequence[int]) -> bool:
     return True
 
 
-def _without_lane(order: Sequence[Block], indices: set[int], lanes: int) -> set[Instruction]:
+def _without_lane(order: Sequence[BasicBlock], indices: set[int], lanes: int) -> set[MachineOp]:
     """The instructions that read a thread's index, or a value just like it, and ignore its lane."""
     values, found = Values(order), set()
     for instruction in instructions(order) if lanes & (lanes - 1) == 0 else ():
@@ -122,7 +122,7 @@ def _without_lane(order: Sequence[Block], indices: set[int], lanes: int) -> set[
     return found
 
 
-def _reads_after(loop: Loop, readers: dict[int, list[_Use]]) -> Iterator[_Use]:
+def _reads_after(loop: NaturalLoop, readers: dict[int, list[_Use]]) -> Iterator[_Use]:
     """Lanes that leave a loop on different trips take different values with them."""
     for block in loop.body:
         for instruction in block.instructions:

@@ -13,7 +13,7 @@ from simt.toolchain.flags import ASSEMBLING, is_assembly
 from simt.toolchain.muon.encoding import Encoded, encoder_for, limits
 from simt.toolchain.muon.fixups import DISCARDED, FIXUPS, unlinked
 from simt.toolchain.muon.statements import NOT_INSTRUCTION, as_text, expanded, statements
-from simt.toolchain.places import Line, Place, compiled_lines, relocated, written_lines
+from simt.toolchain.places import AssemblyLine, WrittenAt, compiled_lines, relocated, written_lines
 from simt.toolchain.tools import Tool, scratch_folder
 
 _TAKES_NO_ROOM = re.compile(r".*:$|[\w.$]+\s*=|\.(loc|file|cfi_\w+|globa?l|weak|type|size|set|equ)\s")
@@ -35,7 +35,7 @@ def assemble(compiler: Tool, content: bytes, source: Path, folders: Sequence[Pat
     with scratch_folder() as scratch:
         file, output = scratch / "unit.s", scratch / "unit.o"
 
-        def run(lines: list[Line]) -> str:
+        def run(lines: list[AssemblyLine]) -> str:
             file.write_bytes("".join(f"{line.text}\n" for line in lines).encode(errors="surrogateescape"))
             flags = [*target.recipe.flags, *ASSEMBLING, *(f"-I{folder}" for folder in folders)]
             if not any(_NUMBERED_FILE.match(line.text) for line in lines):
@@ -50,11 +50,11 @@ def assemble(compiler: Tool, content: bytes, source: Path, folders: Sequence[Pat
         flat = expanded(written, encoder_for(target.isa).mnemonics, run)
         if is_assembly(source) and not any(_NUMBERED_FILE.match(line.text) for line in flat):
             flat = list(_with_line_table(flat))
-        run(_as_data(flat, target, Place(str(source), 0)))
+        run(_as_data(flat, target, WrittenAt(str(source), 0)))
         return output.read_bytes()
 
 
-def _with_line_table(lines: Iterable[Line]) -> Iterator[Line]:
+def _with_line_table(lines: Iterable[AssemblyLine]) -> Iterator[AssemblyLine]:
     files: dict[str, int] = {}
     for line in lines:
         if not NOT_INSTRUCTION.match(line.text):
@@ -62,18 +62,18 @@ def _with_line_table(lines: Iterable[Line]) -> Iterator[Line]:
             if file not in files:
                 files[file] = len(files) + 1
                 name = "".join(f"\\{byte:03o}" for byte in os.fsencode(file))
-                yield Line(f'.file {files[file]} "{name}"', line.place)
-            yield Line(f".loc {files[file]} {number}", line.place)
+                yield AssemblyLine(f'.file {files[file]} "{name}"', line.place)
+            yield AssemblyLine(f".loc {files[file]} {number}", line.place)
         yield line
     if files:
-        yield from (Line(text, line.place) for text in _LINES_UNIT)
+        yield from (AssemblyLine(text, line.place) for text in _LINES_UNIT)
 
 
-def _as_data(lines: Iterable[Line], target: Target, nowhere: Place) -> list[Line]:
+def _as_data(lines: Iterable[AssemblyLine], target: Target, nowhere: WrittenAt) -> list[AssemblyLine]:
     encoder = encoder_for(target.isa)
     known: dict[str, Encoded] = {}
-    data: list[Line] = []
-    records = [Line(f'.section {FIXUPS}, "", @progbits', nowhere)]
+    data: list[AssemblyLine] = []
+    records = [AssemblyLine(f'.section {FIXUPS}, "", @progbits', nowhere)]
     unaligned_at: int | None = 0  # after the last directive that may have left an odd address
     for line in lines:
         text, place = line
@@ -85,7 +85,7 @@ def _as_data(lines: Iterable[Line], target: Target, nowhere: Place) -> list[Line
                 unaligned_at = len(data)
             continue
         if unaligned_at is not None:
-            data.insert(unaligned_at, Line(f".balign {target.isa.instruction_bytes}", place))
+            data.insert(unaligned_at, AssemblyLine(f".balign {target.isa.instruction_bytes}", place))
             unaligned_at = None
         if text not in known:
             try:
@@ -96,17 +96,17 @@ def _as_data(lines: Iterable[Line], target: Target, nowhere: Place) -> list[Line
         terms = [hex(word)]
         for operand, expression in expressions:
             if operand.field.width < 32:
-                data.append(Line(_range_check(operand, expression), place))
+                data.append(AssemblyLine(_range_check(operand, expression), place))
                 terms.append(_placed(operand, expression))
         value = " | ".join(terms)
         if wide := [each for each in expressions if each[0].field.width == 32]:
             directive, record = unlinked(value, *wide[0], f".Lsimt.{len(records)}", target.isa.table)
-            data.append(Line(directive, place))
-            records.append(Line(record, place))
+            data.append(AssemblyLine(directive, place))
+            records.append(AssemblyLine(record, place))
         else:
-            data.append(Line(f".8byte {value}", place))
+            data.append(AssemblyLine(f".8byte {value}", place))
     return (
-        data + records + [Line(f".4byte 0, 0, {DISCARDED}, 0", nowhere)]
+        data + records + [AssemblyLine(f".4byte 0, 0, {DISCARDED}, 0", nowhere)]
     )  # so that the section is never empty
 
 

@@ -14,7 +14,7 @@ from simt.program import program_from_elf
 from simt.support.errors import SimtError
 from simt.target.isa.table import Encodings, Operand
 from simt.toolchain.muon.encoding import limits, out_of_range
-from simt.toolchain.places import Place
+from simt.toolchain.places import WrittenAt
 
 FIXUPS = ".simt.fixups"
 DISCARDED = 0xFFFF_FFFF  # the address of an instruction that the linker left out
@@ -51,7 +51,7 @@ def patch(linked: bytes, table: Encodings) -> bytes:
                 least, greatest = limits(operand)
                 if not least <= value <= greatest:
                     line = program_from_elf(linked, "").source_at(address)
-                    raise out_of_range(str(value), operand, str(Place(*line)) if line else "")
+                    raise out_of_range(str(value), operand, str(WrittenAt(*line)) if line else "")
                 if operand.style == "target":
                     value -= address
                 struct.pack_into("<Q", image, at, word | operand.field.place(value))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simt.support.errors import SimtError
 from simt.toolchain.muon.encoding import split_head
-from simt.toolchain.places import Line, written_lines
+from simt.toolchain.places import AssemblyLine, written_lines
 
 NOT_INSTRUCTION = re.compile(r"\.(?!insn\b)|.*:$|[\w.$\\@()]+\s*=", re.IGNORECASE)
 
@@ -20,7 +20,9 @@ _MACRO_LANGUAGE = re.compile(
 _QUOTE = "\x01"  # stands for " in a printed string
 
 
-def statements(lines: Iterable[Line], folders: Sequence[Path], outer: Sequence[Path] = ()) -> Iterator[Line]:
+def statements(
+    lines: Iterable[AssemblyLine], folders: Sequence[Path], outer: Sequence[Path] = ()
+) -> Iterator[AssemblyLine]:
     """Without comments, each label by itself, and with the text of each file that .include names."""
     is_in_comment = False
     for line, place in lines:
@@ -33,19 +35,19 @@ def statements(lines: Iterable[Line], folders: Sequence[Path], outer: Sequence[P
                 parts[-1] += " " if token.startswith(("#", "//", "/*")) else token
         for text in map(str.strip, parts):
             while label := _LABEL.match(text):
-                yield Line(label[0].rstrip(), place)
+                yield AssemblyLine(label[0].rstrip(), place)
                 text = text[label.end() :]
             if included := _INCLUDE.fullmatch(text):
                 found = [folder / included[1] for folder in folders if (folder / included[1]).is_file()]
                 if not found:
-                    yield Line(f".error \"'{included[1]}' file not found\"", place)
+                    yield AssemblyLine(f".error \"'{included[1]}' file not found\"", place)
                 elif found[0] in outer:
-                    yield Line(f".error \"'{included[1]}' includes itself\"", place)
+                    yield AssemblyLine(f".error \"'{included[1]}' includes itself\"", place)
                 else:
                     inner = written_lines(as_text(found[0].read_bytes()), found[0])
                     yield from statements(inner, folders, [*outer, found[0]])
             elif text:
-                yield Line(text, place)
+                yield AssemblyLine(text, place)
 
 
 def as_text(content: bytes) -> str:
@@ -54,8 +56,8 @@ def as_text(content: bytes) -> str:
 
 
 def expanded(
-    lines: Sequence[Line], mnemonics: Collection[str], run: Callable[[list[Line]], str]
-) -> list[Line]:
+    lines: Sequence[AssemblyLine], mnemonics: Collection[str], run: Callable[[list[AssemblyLine]], str]
+) -> list[AssemblyLine]:
     """With macros, repeats and conditions carried out, by clang: `run` assembles and gives what is printed.
 
     Each statement is printed as it is reached, and each instruction only takes its room. The statements of a
@@ -69,7 +71,9 @@ def expanded(
         if head.lower() == ".macro"
     }
     first = lines[0].place
-    trial = [Line(f".macro {name} rest:vararg; .8byte 0; .endm", first) for name in {*mnemonics} - macros]
+    trial = [
+        AssemblyLine(f".macro {name} rest:vararg; .8byte 0; .endm", first) for name in {*mnemonics} - macros
+    ]
     depth = 0
     for number, (text, place) in enumerate(lines):
         head = split_head(text)[0].lower()
@@ -77,16 +81,16 @@ def expanded(
             depth += (head == ".macro") - (head in (".endm", ".endmacro"))
         else:
             printed = text.replace('\\"', "\\042").replace('"', _QUOTE)
-            trial.append(Line(f'.print "{"" if depth else number}{_QUOTE}{printed} "', place))
+            trial.append(AssemblyLine(f'.print "{"" if depth else number}{_QUOTE}{printed} "', place))
             # What a macro's argument will spell is not known yet.
             if not (NOT_INSTRUCTION.match(text) or "\\" in head or split_head(text)[0] in macros):
                 text = ".8byte 0"
-        trial.append(Line(text, place))
+        trial.append(AssemblyLine(text, place))
     flat, place = [], first
     for output in run(trial).split("\n"):
         origin, is_statement, text = output.partition(_QUOTE)
         place = lines[int(origin)].place if origin.isdecimal() and is_statement else place
-        for each in statements([Line(text.replace(_QUOTE, '"'), place)], ()):
+        for each in statements([AssemblyLine(text.replace(_QUOTE, '"'), place)], ()):
             if _MACRO_LANGUAGE.match(each.text) or each.text.lower().startswith(".include"):
                 cause = f"`{each.text}` comes from a macro's argument, which simt cannot follow"
                 raise SimtError(cause, str(place), "write it out")
