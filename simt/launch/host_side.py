@@ -17,8 +17,9 @@ from simt.launch.parameters import declared_parameters, parse_parameters, refuse
 from simt.launch.placement import add_loads, add_tile
 from simt.launch.sources import defines_as_text, job_for_file
 from simt.launch.tile_spec import Expected, TileSpec, Tolerance
-from simt.support.arrays import Data, FilePath, by_value, dtype_of, is_float, shape_text
+from simt.support.arrays import Data, FilePath, by_value, is_float, shape_text
 from simt.support.errors import SimtError
+from simt.support.packing import stored_type
 
 
 class Host:
@@ -107,7 +108,8 @@ class Host:
             (expected.atol, expected.may_be_nan) if isinstance(expected, Expected) else (0, None)
         )
         allowed = Tolerance(tolerance, Tolerance(absolute=atol).absolute + extra)
-        add_tile(job, TileSpec(name, address, dtype_of(dtype), sizes, values, allowed, may_be_nan))
+        stored, by_rows = stored_type(dtype)
+        add_tile(job, TileSpec(name, address, stored, sizes, values, allowed, may_be_nan, by_rows))
 
     def useful_macs(self, count: int) -> None:
         """State how many multiply-accumulates the problem needs, so that runs report a rate."""

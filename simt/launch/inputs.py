@@ -15,12 +15,14 @@ from simt.support.arrays import (
     check_size,
     check_total,
     converted,
+    dtype_name,
     dtype_of,
     is_float,
     read_data,
     shape_text,
 )
 from simt.support.errors import SimtError
+from simt.support.packing import packed_size, unpacked
 
 # They are made before the kernel can refuse their sizes, so a mistyped size must not take long.
 _MAX_RANDOM_BYTES = 128 << 20
@@ -108,18 +110,20 @@ def _array(declared: Input, data: Array | bytes | None, shape: tuple[int, ...], 
         return _random(declared, shape, seed)
     if not isinstance(data, bytes):
         return converted(data, declared.dtype, f"input '{declared.name}'")
-    size = math.prod(shape) * declared.dtype.itemsize
+    size = packed_size(declared.dtype, shape, place=f"input '{declared.name}'")
     if len(data) != size:
         raise SimtError(
             f"input '{declared.name}' has {len(data):,} raw bytes, but {shape_text(shape)} takes {size:,}",
             cure=f"give a .npy file, which knows its shape, or set the parameters in {declared.wanted}",
         )
-    return np.frombuffer(data, declared.dtype).reshape(shape).copy()
+    return unpacked(np.frombuffer(data, np.uint8), declared.dtype, shape).copy()
 
 
 def _random(declared: Input, shape: tuple[int, ...], seed: int) -> Array:
     # Stored golden tiles depend on these values, and only RandomState's streams are frozen by NumPy.
     stream = np.random.RandomState([seed, zlib.crc32(declared.name.encode())])
+    if dtype_name(declared.dtype) == "e8m0":  # it has only powers of two
+        return np.exp2(stream.randint(-2, 3, shape)).astype(declared.dtype)
     if is_float(declared.dtype):
         return stream.standard_normal(shape).astype(declared.dtype)
     return stream.randint(0, 100, shape, dtype=np.int32).astype(declared.dtype)

@@ -15,16 +15,17 @@ from simt.support.arrays import (
     check_total,
     converted,
     dtype_name,
-    dtype_of,
     read_data,
 )
 from simt.support.errors import SimtError
+from simt.support.packing import packed, packed_size, stored_type
 from simt.target.addresses import ADDRESS_SPACE
 
 # NumPy's default types are seldom what a 32-bit machine is meant to get.
 _USUALLY_MEANT = {"f64": "f32", "i64": "i32"}
 # What follows the colon must look like a type, since a symbol's name may hold colons too.
-_TYPED = re.compile(r"(.*[^:]):\s*((?:b?f|fp|[iu])\d+|(?:b?float|u?int)\d*|double|half)\s*", re.IGNORECASE)
+_TYPE = r"(?:b?f|fp|[iu])\d+|e\dm\d\w*|(?:b?float|u?int)(?:\d\w*)?|double|half"
+_TYPED = re.compile(rf"(.*[^:]):\s*((?:{_TYPE})(?:/\w*)?)\s*", re.IGNORECASE)
 _SHAPE = re.compile(r"[0-9]{1,20}([x,][0-9]{1,20}){0,31}")
 
 
@@ -42,10 +43,14 @@ def load_at(program: Program, where: int | str, data: Data) -> Load:
     address = program.resolve(where)
     label = where if isinstance(where, str) else hex(address)
     place = f"the load to {label}"
-    content = _as_stored(read_data(data, place), typed[2] if typed else None, label, place)
+    content, by_rows = _as_stored(read_data(data, place), typed[2] if typed else None, label, place)
     if isinstance(data, str | os.PathLike) and isinstance(content, bytes) and not content:
         raise SimtError("the data file is empty", str(data), "check that it was written whole")
-    size = len(content) if isinstance(content, bytes) else content.nbytes
+    size = (
+        len(content)
+        if isinstance(content, bytes)
+        else packed_size(content.dtype, content.shape, by_rows, place)
+    )
     check_size(size, place, "split it into smaller loads")
     if address + size > ADDRESS_SPACE:
         cause = f"{size:,} bytes at {address:#x} run past the 32-bit address space"
@@ -55,27 +60,29 @@ def load_at(program: Program, where: int | str, data: Data) -> Load:
         kind = "" if isinstance(content, bytes) else f" of {content.dtype}"
         cause = f"{size:,} bytes{kind} do not fit in '{where}', which has {named.size:,}"
         raise SimtError(cause, place, f"check the type and shape, or load to '{where}+0' to go past its end")
-    return Load(address, content if isinstance(content, bytes) else content.tobytes())
+    return Load(address, content if isinstance(content, bytes) else packed(content, by_rows))
 
 
-def _as_stored(content: Array | bytes, dtype: str | None, where: str, place: str) -> Array | bytes:
+def _as_stored(
+    content: Array | bytes, dtype: str | None, where: str, place: str
+) -> tuple[Array | bytes, bool]:
     if isinstance(content, bytes):
         if dtype:
             cause = f"raw bytes have no element type, so they cannot be converted to {dtype}"
             raise SimtError(
                 cause, place, f"leave out ':{dtype}' to load them as they are, or give a .npy file"
             )
-        return content
+        return content, False
     if dtype:
-        stored = dtype_of(dtype, place)
+        stored, by_rows = stored_type(dtype, place)
         check_size(content.size * stored.itemsize, place, "split it into smaller loads")
-        return converted(content, stored, place)
+        return converted(content, stored, place), by_rows
     own = dtype_name(content.dtype)
     if meant := _USUALLY_MEANT.get(own):
         cause = f"the elements are {content.dtype}, NumPy's default, which the program may not expect"
         cure = f"name the type to store: load to '{where}:{meant}', or to '{where}:{own}' to keep it"
         raise SimtError(cause, place, cure)
-    return content
+    return content, False
 
 
 def parse_dump(program: Program, name: str, text: str) -> TileSpec:
@@ -85,7 +92,8 @@ def parse_dump(program: Program, name: str, text: str) -> TileSpec:
     if len(parts) != 3:
         raise SimtError("a dump is WHERE:DTYPE:SHAPE", place, "write it like c=0xc0000000:f32:256x256")
     shape = parse_shape(parts[2], place)
-    return TileSpec(name, program.resolve(parts[0]), dtype_of(parts[1], place), shape)
+    dtype, by_rows = stored_type(parts[1], place)
+    return TileSpec(name, program.resolve(parts[0]), dtype, shape, by_rows=by_rows)
 
 
 def parse_shape(text: str, place: str) -> tuple[int, ...]:

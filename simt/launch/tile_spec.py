@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from simt.support.arrays import Array, Mask, check_size, shape_text
 from simt.support.errors import SimtError
+from simt.support.packing import packed_size
 from simt.target.addresses import ADDRESS_SPACE
 
 _TILE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
@@ -69,13 +70,14 @@ class TileSpec:
     expected: Array | None = None
     tolerance: Tolerance = Tolerance()
     may_be_nan: Mask | None = None
+    by_rows: bool = False  # as `stored_type` gives it
 
     def __post_init__(self) -> None:
         check_tile_name(self.name)
         what = f"tile '{self.name}' ({shape_text(self.shape)})"
         if not 1 <= len(self.shape) <= 32 or min(self.shape) < 1:
             raise SimtError(f"{what} has an unusable shape", cure="give 1 to 32 sizes, each at least 1")
-        check_size(self.size, what, "dump a smaller part")
+        check_size(max(self.size, math.prod(self.shape)), what, "dump a smaller part")
         if not 0 <= self.address <= ADDRESS_SPACE - self.size:
             raise SimtError(
                 f"{what} runs past the 32-bit address space",
@@ -85,4 +87,4 @@ class TileSpec:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+        return packed_size(self.dtype, self.shape, self.by_rows, f"tile '{self.name}'")

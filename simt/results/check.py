@@ -20,6 +20,7 @@ from simt.support.arguments import path_of
 from simt.support.arrays import Data, FilePath, dtype_name, read_data
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
+from simt.support.packing import bits_of, unpacked
 
 Reference: TypeAlias = Run | Mapping[str, Data]
 Against: TypeAlias = Reference | FilePath  # or the folder that holds one
@@ -150,10 +151,14 @@ def _reference_tile(name: str, reference: TileRecord | Data, run: Run) -> TileRe
     typed = not isinstance(data, bytes) or (name in run.tile_records and run.tile_records[name].typed)
     if isinstance(data, bytes):
         dtype = run.tile_records[name].values.dtype if name in run.tile_records else np.dtype(np.float32)
-        if len(data) % dtype.itemsize:
+        count, spare = divmod(8 * len(data), bits_of(dtype))
+        if spare:
             cause = f"{len(data):,} bytes are not a whole number of {dtype_name(dtype)} elements"
             raise SimtError(cause, place, "check that the file is complete")
-        data = np.frombuffer(data, dtype)
+        tile = run.tile_records.get(name)
+        by_rows = tile is not None and tile.by_rows and tile.values.size == count
+        shape = tile.values.shape if tile and by_rows else (count,)
+        data = unpacked(np.frombuffer(data, np.uint8), dtype, shape, by_rows)
     if not data.size:
         raise SimtError("the reference is empty", place, "check that it is complete")
     return replace(TileRecord.of(name, data), typed=typed)

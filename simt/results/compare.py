@@ -11,6 +11,7 @@ from simt.results.elements import Elements, compare_elements, relative_tolerance
 from simt.results.tiles import TileRecord
 from simt.support.arrays import Mask, dtype_name, is_float, shape_text
 from simt.support.float_mode import ieee_arithmetic
+from simt.support.packing import bits_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,7 +114,7 @@ def compare(got: TileRecord, want: TileRecord, tolerance: Tolerance) -> Check:
         wrong=int(wrong.sum()),
         unwritten=int(unwritten.sum()),
         first=first,
-        flat_first=None if first is None else _offset(elements.got, first) // got.values.itemsize,
+        flat_first=None if first is None else _flat_index(got, elements.got, first),
         error=error,
         allowed=float(elements.allowed.min()),
     )
@@ -124,7 +125,18 @@ def _first(mask: Mask) -> tuple[int, ...]:
 
 
 def _offset(tile: TileRecord, index: tuple[int, ...]) -> int:
-    return int(np.ravel_multi_index(index, tile.values.shape)) * tile.values.itemsize
+    """In bytes of memory."""
+    place = int(np.ravel_multi_index(index, tile.values.shape))
+    if tile.by_rows:
+        row, column = divmod(place, width := tile.values.shape[-1])
+        place = (row // 2 * width + column) * 2 + row % 2
+    return place * bits_of(tile.values.dtype) // 8
+
+
+def _flat_index(tile: TileRecord, as_compared: TileRecord, index: tuple[int, ...]) -> int:
+    if tile.typed:
+        return int(np.ravel_multi_index(index, as_compared.values.shape))
+    return _offset(as_compared, index) // tile.values.itemsize
 
 
 def _position(index: tuple[int, ...]) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 from simt.launch.tile_spec import Tolerance
 from simt.results.scale import scales_of
 from simt.results.tiles import TileRecord, reshaped
-from simt.support.arrays import Array, Mask, dtype_name, is_float
+from simt.support.arrays import Array, Mask, dtype_name, is_float, is_small_float, widened
 from simt.support.float_mode import ieee_arithmetic
+from simt.support.packing import bits_of, packed_size, unpacked, wholly
 
 # Of the tile's scale. The 16-bit types get one unit in the last place; integers must be equal.
 _DEFAULT_TOLERANCE = {"f64": 1e-5, "f32": 1e-5, "f16": 2.0**-10, "bf16": 2.0**-7}
@@ -47,12 +48,14 @@ def compare_elements(got: TileRecord, want: TileRecord, tolerance: Tolerance) ->
     if not (pair := aligned(got, want)):
         return None
     got, want = pair
-    has_default = want.typed and is_float(got.values.dtype)
+    # A step of a small type is a large share of any scale, so these must be equal, as numbers.
+    is_small = is_small_float(got.values.dtype) or is_small_float(want.values.dtype)
+    has_default = want.typed and is_float(got.values.dtype) and not is_small
     relative = relative_tolerance(tolerance.relative, dtype_name(want.values.dtype) if has_default else "")
     with np.errstate(all="ignore"):
         difference = absolute_difference(got.values, want.values)
         allowed = np.broadcast_to(tolerance.absolute + relative * _scales(got, want), difference.shape)
-        if relative or tolerance.absolute:
+        if relative or tolerance.absolute or (is_small and tolerance.relative is None):
             same = (difference <= allowed) | _same_specials(got, want)
         elif got.typed or want.values.itemsize <= got.values.itemsize or not is_float(want.values.dtype):
             same = _same_bits(got.values, want.values)
@@ -104,7 +107,7 @@ def absolute_difference(actual: Array, expected: Array) -> Array:
 
 def _halves(integers: Array) -> tuple[Array, Array]:
     """An f64 holds each half of a 64-bit integer, but not the whole."""
-    wide = integers.astype(f"{integers.dtype.kind}8")
+    wide = integers.astype(f"{widened(integers).dtype.kind}8")
     return (wide >> 32).astype(np.float64), (wide & 0xFFFFFFFF).astype(np.float64)
 
 
@@ -127,11 +130,29 @@ def _reinterpreted(slot: TileRecord, other: TileRecord) -> TileRecord:
         slot = reshaped(slot, (-(-slot.values.size // 2), 2))
         whole = np.asarray(slot.written.all(axis=1))
         return replace(slot, values=slot.values.ravel().view(dtype), written=whole)
+    if bits_of(dtype) < 8:
+        return _unpacked_slot(slot, other)
     per_word = 4 // dtype.itemsize
     values, written = slot.values.view(dtype), slot.written.repeat(per_word)
-    if 0 < values.size - other.values.size < per_word and not values[other.values.size :].any():
+    if (
+        0 < values.size - other.values.size < per_word
+        and not values[other.values.size :].view(np.uint8).any()
+    ):
         values, written = values[: other.values.size], written[: other.values.size]
     return replace(slot, values=values, written=written)
+
+
+def _unpacked_slot(slot: TileRecord, other: TileRecord) -> TileRecord:
+    """A slot with more in it than the other tile stays flat, and longer."""
+    dtype, shape, by_rows = other.values.dtype, other.values.shape, other.by_rows
+    size = packed_size(dtype, shape)
+    if slot.values.nbytes >= size + 4 or slot.values.view(np.uint8)[size:].any():
+        size = -(-slot.values.nbytes // 3) * 3
+        shape, by_rows = (8 * size // bits_of(dtype),), False
+    slot = reshaped(slot, (-(-size // 4),))
+    values = unpacked(slot.values.view(np.uint8)[:size], dtype, shape, by_rows)
+    written = wholly(slot.written.repeat(4)[:size], dtype, shape, by_rows)
+    return replace(slot, values=values, written=written, by_rows=by_rows)
 
 
 def _common_shape(got: TileRecord, want: TileRecord) -> tuple[int, ...] | None:

@@ -8,9 +8,10 @@ import numpy as np
 
 from simt.results.folder import is_golden_folder
 from simt.results.tiles import TileRecord
-from simt.support.arrays import Array
+from simt.support.arrays import Array, widened
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
+from simt.support.packing import packed
 from simt.support.paths import write_atomically
 
 
@@ -21,10 +22,10 @@ def npy_bytes(array: Array) -> bytes:
 
 
 def _portable(array: Array) -> Array:
-    """bf16 widened to fp32, bit for bit, because .npy has no name for it."""
+    """In a type that .npy has a name for. bf16 keeps even the bits of a NaN."""
     if array.dtype.name == "bfloat16":
         return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-    return array
+    return widened(array)
 
 
 def _csv_bytes(tile: TileRecord) -> bytes:
@@ -41,7 +42,7 @@ def export_tile(tile: TileRecord, file: Path) -> None:
         case ".npy":
             write_file(file, npy_bytes(tile.values))
         case ".bin":
-            write_file(file, tile.values.tobytes())
+            write_file(file, packed(tile.values, tile.by_rows))
         case ".csv":
             write_file(file, _csv_bytes(tile))
         case _:

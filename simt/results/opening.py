@@ -23,7 +23,7 @@ from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.reading import read_input
 
-_TILE_FILE_MIB = 2 * (MAX_BYTES >> 20) + 1  # bf16 is stored as fp32, after a header
+_TILE_FILE_MIB = 4 * (MAX_BYTES >> 20) + 1  # the small types are stored as fp32, after a header
 
 
 @ieee_arithmetic()
@@ -134,4 +134,5 @@ def _restore_tile(entry: dict[str, Any], folder: Path, files: set[str]) -> TileR
         writers=_restore_writers(folder / writers, values.size) if writers in files else None,
         stage=entry.get("stage"),
         iteration=entry.get("iteration"),
+        by_rows=entry.get("by_rows", False),
     )

@@ -185,6 +185,7 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
                 "alias_of": tile.alias_of,
                 "tolerance": asdict(tile.tolerance),
                 **({"stage": tile.stage, "iteration": tile.iteration} if tile.stage else {}),
+                **({"by_rows": True} if tile.by_rows else {}),
             }
             for tile in run.tile_records.values()
         ],

@@ -9,6 +9,7 @@ import numpy as np
 
 from simt.launch.tile_spec import TileSpec, Tolerance
 from simt.support.arrays import Array, Mask, dtype_name, shape_text
+from simt.support.packing import packed_size, unpacked, wholly
 from simt.target.addresses import DEBUG_BASE, DEBUG_END, SLOT_BYTES
 
 SLOTS = {f"{address // SLOT_BYTES:x}": address for address in range(DEBUG_BASE, DEBUG_END, SLOT_BYTES)}
@@ -27,6 +28,12 @@ class TileRecord:
     writers: Array | None = None  # flat: a `WRITER` for each element
     stage: str | None = None  # for a probe's snapshot: the stage or symbol, and which pass of it
     iteration: int | None = None
+    by_rows: bool = False  # how it lay in memory
+
+    @property
+    def size(self) -> int:
+        """In bytes of memory."""
+        return packed_size(self.values.dtype, self.values.shape)
 
     @property
     def form(self) -> str:
@@ -45,7 +52,8 @@ def reshaped(tile: TileRecord, shape: tuple[int, ...]) -> TileRecord:
         padding = np.zeros(math.prod(shape) - array.size, array.dtype)
         return np.concatenate([array.ravel(), padding]).reshape(shape)
 
-    return replace(tile, values=fit(tile.values), written=fit(tile.written))
+    by_rows = tile.by_rows and shape == tile.values.shape
+    return replace(tile, values=fit(tile.values), written=fit(tile.written), by_rows=by_rows)
 
 
 class WrittenMemory(Protocol):
@@ -64,7 +72,7 @@ def collect_tiles(memory: WrittenMemory, specs: Sequence[TileSpec]) -> dict[str,
         name = f"{address // SLOT_BYTES:x}"
         if name not in SLOTS or name in taken or not (extent := memory.written_extent(address, SLOT_BYTES)):
             continue
-        whole = (t for t in named.values() if t.address == address and t.values.nbytes + 3 >= extent)
+        whole = (t for t in named.values() if t.address == address and t.size + 3 >= extent)
         if twin := next(whole, None):
             tiles[name] = replace(twin, name=name, alias_of=twin.name, expected=None)
         else:
@@ -74,11 +82,17 @@ def collect_tiles(memory: WrittenMemory, specs: Sequence[TileSpec]) -> dict[str,
 
 
 def _read(memory: WrittenMemory, spec: TileSpec) -> TileRecord:
-    values = np.array(memory.read(spec.address, spec.size)).view(spec.dtype).reshape(spec.shape)
-    written = memory.written(spec.address, spec.size).reshape(*spec.shape, -1).all(axis=-1)
+    values = unpacked(np.array(memory.read(spec.address, spec.size)), spec.dtype, spec.shape, spec.by_rows)
+    written = wholly(memory.written(spec.address, spec.size), spec.dtype, spec.shape, spec.by_rows)
     expected = spec.expected
     if expected is not None and spec.may_be_nan is not None:
         expected = np.where(spec.may_be_nan & np.isnan(values), np.nan, expected)
     return TileRecord(
-        spec.name, values, np.asarray(written), spec.address, expected=expected, tolerance=spec.tolerance
+        spec.name,
+        values,
+        written,
+        spec.address,
+        expected=expected,
+        tolerance=spec.tolerance,
+        by_rows=spec.by_rows,
     )

@@ -18,7 +18,9 @@ from simt.program.points import Point
 from simt.results.run import Run
 from simt.results.tiles import SLOTS, TileRecord, collect_tiles
 from simt.runner.probes import Probe
+from simt.support.arrays import Array
 from simt.support.errors import explain
+from simt.support.packing import at_both_ends, bits_of, unpacked, wholly
 from simt.target.addresses import SLOT_BYTES
 
 MAX_SNAPSHOTS = 2048
@@ -32,6 +34,14 @@ def _region(spec: TileSpec) -> ElementRange:
 
 def _probed(probe: Probe) -> ElementRange:
     return ElementRange(probe.region.address, probe.size, probe.region.dtype.itemsize)
+
+
+def _with_writers(tile: TileRecord, writers: Array | None) -> TileRecord:
+    """Where elements share bytes, `writers` has one for each byte."""
+    if writers is not None and (bits := bits_of(tile.values.dtype)) < 8:
+        first, last = at_both_ends(writers, bits, tile.values.shape, tile.by_rows)
+        writers = np.where(first["cycle"] > last["cycle"], first, last).ravel()
+    return replace(tile, writers=writers)
 
 
 class Debugger:
@@ -80,23 +90,25 @@ class Debugger:
             return self._tiles_at_stop
         tiles = [self._as_tile(*key, snapshot) for key, snapshot in self._snapshots.items()]
         for tile in collect_tiles(self._session.memory, self._job.tiles).values():
-            region = ElementRange(tile.address or 0, tile.values.nbytes, tile.values.itemsize)
-            tiles.append(tile if tile.alias_of else replace(tile, writers=self._writers.by_element(region)))
+            region = ElementRange(tile.address or 0, tile.size, tile.values.itemsize)
+            tiles.append(tile if tile.alias_of else _with_writers(tile, self._writers.by_element(region)))
         return {tile.name: tile for tile in tiles}
 
     def _as_tile(self, number: int, iteration: int, snapshot: Snapshot) -> TileRecord:
         probe = self._probes[number]
         spec, order = probe.region, list(probe.order) or slice(None)
-        written = snapshot.written.reshape(-1, spec.dtype.itemsize).all(axis=-1)
-        return TileRecord(
+        data = snapshot.data.reshape(-1, spec.dtype.itemsize)[order].ravel()
+        written = snapshot.written.reshape(-1, spec.dtype.itemsize)[order].ravel()
+        tile = TileRecord(
             f"{probe.stem}{iteration}",
-            snapshot.data.view(spec.dtype)[order].reshape(spec.shape),
-            np.asarray(written)[order].reshape(spec.shape),
+            unpacked(data, spec.dtype, spec.shape, spec.by_rows),
+            wholly(written, spec.dtype, spec.shape, spec.by_rows),
             spec.address,
-            writers=snapshot.writers()[order],
             stage=probe.point.name + ":start" * (probe.point.edge == "start"),
             iteration=iteration,
+            by_rows=spec.by_rows,
         )
+        return _with_writers(tile, snapshot.writers()[order])
 
     def completed(self, run: Run, outcome: Outcome) -> Run:
         """`run` with the warps that were left running, and with notes on what could not be done."""

@@ -25,13 +25,21 @@ MAX_BYTES = 1 << 30
 MAX_TOTAL_BYTES = 2 << 30
 """The most for a run's inputs together, and for its loads."""
 
+# What the MX matrix unit keeps in memory. ml_dtypes gives each element a byte.
+_SMALL_FLOATS = {
+    "e4m3": "float8_e4m3fn",
+    "e3m2": "float6_e3m2fn",
+    "e2m1": "float4_e2m1fn",
+    "e8m0": "float8_e8m0fnu",
+}
 _NUMPY_NAMES = {
     "f64": "float64",
     "f32": "float32",
     "f16": "float16",
     "bf16": "bfloat16",
+    **_SMALL_FLOATS,
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (4, 8, 16, 32, 64)},
 }
 _SHORT_NAMES = {long: short for short, long in _NUMPY_NAMES.items()}
 _NPY_MAGIC = b"\x93NUMPY"
@@ -46,11 +54,11 @@ def dtype_of(name: DTypeLike, place: str = "") -> np.dtype[Any]:
     numpy_name = _NUMPY_NAMES.get(text, text)
     if numpy_name not in _SHORT_NAMES:
         raise SimtError(f"unknown element type '{text}'", place, "choose from " + ", ".join(_NUMPY_NAMES))
-    if numpy_name == "bfloat16":
+    if not hasattr(np, numpy_name):
         import ml_dtypes
 
-        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return bfloat16
+        extension: np.dtype[Any] = np.dtype(getattr(ml_dtypes, numpy_name))
+        return extension
     return np.dtype(numpy_name)
 
 
@@ -59,7 +67,18 @@ def dtype_name(dtype: np.dtype[Any]) -> str:
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
+    return dtype.kind == "f" or dtype.name == "bfloat16" or is_small_float(dtype)
+
+
+def is_small_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.name in _SMALL_FLOATS.values()
+
+
+def widened(array: Array) -> Array:
+    """Elements of a small type in one of NumPy's own, which holds them exactly."""
+    if is_small_float(array.dtype):
+        return array.astype(np.float32)
+    return array.astype(np.uint8) if array.dtype.name == "uint4" else array
 
 
 def shape_text(shape: tuple[int, ...]) -> str:
@@ -110,9 +129,18 @@ def by_value(values: ArrayLike, place: str) -> Array:
 
 def converted(array: Array, dtype: np.dtype[Any], place: str) -> Array:
     """`array` as `dtype`. Rounding is allowed; overflow and dropped fractions are not."""
+    array = widened(array)
     with np.errstate(all="ignore"):
-        result = array.astype(dtype)
-        lost = np.isfinite(array) & ~np.isfinite(result) if is_float(dtype) else result != array
+        if is_small_float(dtype):  # with no infinity, and some with no NaN, these hide what they lose
+            from ml_dtypes import finfo
+
+            exact, limits = array.astype(np.float64), finfo(dtype)  # type: ignore[no-untyped-call]
+            result = exact.astype(dtype)
+            fits = (float(limits.min) <= exact) & (exact <= float(limits.max))
+            lost = ~(fits | np.isnan(exact) & np.isnan(result))
+        else:
+            result = array.astype(dtype)
+            lost = np.isfinite(array) & ~np.isfinite(result) if is_float(dtype) else widened(result) != array
     if lost.any():
         index = tuple(int(i) for i in np.unravel_index(np.argmax(lost), lost.shape))
         raise SimtError(
@@ -152,6 +180,9 @@ def _numbers_in_npy(content: bytes, file: Path) -> Array:
     if array.dtype.kind == "V" and array.dtype.itemsize == 2 and array.dtype.names is None:
         order = ">" if b"'>V2'" in content[: content.index(b"}")] else "<"
         array = array.view(f"{order}u2").astype(np.uint16).view(dtype_of("bf16"))
+    if array.dtype == np.dtype("V1"):
+        cause = "the elements are of a small type, which a .npy file cannot name"
+        raise SimtError(cause, str(file), "save them as float32, which holds them exactly")
     return by_value(array, str(file))
 
 
