@@ -10,6 +10,7 @@ import numpy as np
 
 from simt.program import load_program
 from simt.program.recognition import is_for
+from simt.regression import mx_tensors
 from simt.regression.expected_arrays import Words, mismatch, read_expected
 from simt.results.run import Run
 from simt.runner.running import run
@@ -38,6 +39,7 @@ class Suite:
     warp_instructions: Mapping[str, int] = field(default_factory=dict)  # by stem
     tolerance: float | None = None  # of the tile c, as the product of a and b
     corner: float | None = None  # c[0][0], exactly
+    has_golden_tensor: bool = False  # that it must leave in memory, bit for bit
     # The rest are for sources. A file's name is in the source's folder, and may hold its `{stem}`.
     generated: str | None = None  # a file that it includes, and that its authors' script must have made
     expected: str | None = None  # the file of expected arrays
@@ -118,6 +120,10 @@ def verdicts(folder: Path, functional: bool) -> Iterator[Verdict]:
         needed = [_beside(file, each) for each in (suite.generated, suite.expected) if each]
         if file.stem in suite.excluded:
             yield Verdict(suite.name, name, "skip", suite.excluded[file.stem])
+        elif suite.has_golden_tensor and not (
+            (tensor := mx_tensors.golden_tensor(file)) and tensor.is_file()
+        ):
+            yield Verdict(suite.name, name, "skip", "it has no tensor in ../golden-tensors to be checked by")
         elif missing := [each.name for each in needed if not each.is_file()]:
             yield Verdict(suite.name, name, "skip", f"run the folder's Python script, to make '{missing[0]}'")
         else:
@@ -130,7 +136,9 @@ def _beside(file: Path, name: str) -> Path:
 
 
 def _expected_outputs(suite: Suite, file: Path) -> dict[str, Words]:
-    """By variable."""
+    """By variable or address."""
+    if suite.has_golden_tensor and (tensor := mx_tensors.golden_tensor(file)):
+        return {hex(mx_tensors.ADDRESS): np.fromfile(tensor, np.uint8)}
     if suite.expected is None:
         return {}
     arrays = read_expected(place := _beside(file, suite.expected))

@@ -178,8 +178,7 @@ def test_conformance_needs_a_verdict_a_count_or_the_right_ending(write, tmp_path
         "flops_int": ("li a0, 1052; again: addi a0, a0, -1; bnez a0, again", "pass"),
         "gemv": ("nop", "fail"),
         "mu32-p-spin": ("here: j here", "pass"),
-        "mxgemm.a.soc.elf": ("sw.shared zero, 0x84000(zero)", "pass"),
-        "mxgemm.b.soc.elf": ("tohost zero", "fail"),
+        "mxgemm.a.soc.elf": ("tohost zero", "skip"),
     }
     for name, (body, _) in programs.items():
         write(elf(body), name)

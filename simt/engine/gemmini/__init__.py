@@ -1,1 +1,1 @@
-"""The Gemmini matrix unit: what its commands do. `timing/gemmini/` says when."""
+"""The Gemmini matrix unit, and in `mx_*` how Muon's differs. `timing/gemmini/` says when things happen."""

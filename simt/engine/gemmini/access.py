@@ -1,16 +1,19 @@
 """The unit's only way to shared and global memory. Elements pass through `unit.row`, as they are stored."""
 
+from simt.engine.gemmini.basics import complain_of_operand
 from simt.engine.gemmini.decode import controller_of
 from simt.engine.gemmini.sanitizing import check_elements
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat, store
 from simt.engine.observers.defects.accesses import watch_dma_store
 from simt.engine.observers.defects.late import pass_late_accesses
+from simt.engine.observers.defects.muon.lines import is_unflushed, outdate_copies
 from simt.engine.observers.defects.queued import check_dma_read
-from simt.engine.observers.defects.reports import sight_command
+from simt.engine.observers.defects.reports import sight_command, sight_dma
 from simt.engine.semantics.memory import page_at, prepare_store, window_offset, word_index, write_bytes
 from simt.engine.semantics.writers import note_gemmini
 from simt.engine.state.gemmini import Command, Gemmini
+from simt.engine.state.gemmini_codes import Misuse
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.sanitizer import NO_CORE
@@ -23,6 +26,19 @@ def clear_row(unit: Gemmini) -> None:
         store(unit.row + first, splat(0))
 
 
+@outlined
+def _watch_held_lines(
+    machine: Machine, unit: Gemmini, command: Command, start: int, end: int, is_write: bool
+) -> None:
+    """The DMA goes past Muon's write-back caches."""
+    sight_dma(machine.defects.later, machine, unit, command, is_write)
+    for address in range(start & -4, end, 4):
+        if is_write:
+            outdate_copies(machine, address)
+        elif is_unflushed(machine, address):
+            complain_of_operand(machine, unit, command, Misuse.MX_UNFLUSHED, 0, address, 0)
+
+
 @inlined
 def _watch(
     machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int, is_write: bool
@@ -32,6 +48,9 @@ def _watch(
         if cluster.has_late_accesses:
             sight_command(watch.later, machine, unit, command, controller_of(command), is_write)
             pass_late_accesses(machine, cluster, NO_CORE, address, address + count * size)
+    elif unit.is_mx:
+        if machine.muon_defects.holds_lines:
+            _watch_held_lines(machine, unit, command, address, address + count * size, is_write)
     elif is_write:
         if watch.has.stale_line:
             watch_dma_store(machine, unit, command, address, count, size)

@@ -12,6 +12,8 @@ from simt.engine.gemmini.loops import (
     take_loop_command,
 )
 from simt.engine.gemmini.moves import load_part, store_part
+from simt.engine.gemmini.mx_array import multiply_mx_row
+from simt.engine.gemmini.mx_requantizer import groups_in, store_group
 from simt.engine.gemmini.sanitizing import check_accumulator
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.gemmini import Command, Gemmini, GemminiOp
@@ -28,8 +30,11 @@ def _compute(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     for y in range(operation.bias.rows):
         feed_row(machine, unit, operation.command, operation.bias, y, unit.biases)
     for y in range(target.rows):
-        multiply_row(unit, operation, y, unit.row)
-        accumulate(unit, target.row + y * target.step, unit.row, target.columns, target.adds)
+        if unit.is_mx:
+            multiply_mx_row(machine, unit, operation, y)
+        else:
+            multiply_row(unit, operation, y, unit.row)
+            accumulate(unit, target.row + y * target.step, unit.row, target.columns, target.adds)
 
 
 @outlined
@@ -42,6 +47,9 @@ def _run_basic(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
         for y in range(operation.target.rows):
             for block in range(blocks_in(unit, operation.target.columns)):
                 load_part(machine, unit, operation, y, block)
+    elif operation.action == Action.STORE and unit.is_mx:
+        for group in range(groups_in(operation)):
+            store_group(machine, unit, operation, group)
     elif operation.action == Action.STORE:
         for y in range(operation.source.rows):
             for block in range(blocks_in(unit, operation.source.columns)):

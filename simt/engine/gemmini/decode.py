@@ -14,6 +14,7 @@ from simt.engine.gemmini.basics import (
     flag,
     is_running,
 )
+from simt.engine.gemmini.mx_decode import decode_mx
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import LOAD_STATES, Command, Gemmini, GemminiOp, GemminiOperand
@@ -229,12 +230,17 @@ def decode(machine: Machine, unit: Gemmini, operation: GemminiOp) -> bool:
         _decode_load(machine, unit, operation)
     elif operation.controller == Controller.STORE:
         operation.action = Action.STORE
-        _decode_store(machine, unit, operation)
+        if not unit.is_mx:
+            _decode_store(machine, unit, operation)
     elif funct in _ARRAY_FUNCTS:
         operation.action = Action.PRELOAD if funct == Funct.PRELOAD else Action.COMPUTE
         _decode_execute(machine, unit, operation)
+    elif funct == Funct.MX_SCALES and unit.is_mx:
+        operation.action = Action.CONFIGURE
     elif funct == Funct.FLUSH or funct == Funct.CLOCK_GATE or funct == Funct.LOOP_SPAD_C:
         operation.action = Action.NOTHING
     else:
         complain(machine, unit, command, Misuse.UNSUPPORTED_FUNCT)
+    if unit.is_mx:
+        decode_mx(machine, unit, operation)
     return is_running(machine)

@@ -1,18 +1,21 @@
-"""How a core reaches a unit: its registers in the shared-memory window, and CSR 0xacc."""
+"""How a core reaches a unit: by its addresses among shared memory's, and by CSR 0xacc."""
 
 from simt.engine.gemmini.at_once import run_command
 from simt.engine.gemmini.basics import complain, complain_of_operand, field, is_running, set_command
 from simt.engine.gemmini.cisc import UNDEFINED, expand
-from simt.engine.gemmini.inbox import is_busy, post
+from simt.engine.gemmini.inbox import is_busy, length, post
+from simt.engine.gemmini.mx_ports import check_command, write_memories, write_window
 from simt.engine.gemmini.sanitizing import stamp_command
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import set_bits
-from simt.engine.semantics.basics import read_lane, write_lane
+from simt.engine.native.scalars import lowest_bit, set_bits
+from simt.engine.semantics.basics import read_lane, stop, write_lane
 from simt.engine.semantics.memory import is_gemmini_register, window_offset
-from simt.engine.state.gemmini import CISC_COMMANDS, NO_WORD, REGISTER_BITS, Gemmini
+from simt.engine.state.codes import Stop
+from simt.engine.state.gemmini import CISC_COMMANDS, COMMAND_QUEUE, NO_WORD, REGISTER_BITS, Gemmini
 from simt.engine.state.gemmini_codes import Funct, Misuse, Register
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
+from simt.engine.state.mx import REGISTERS, WINDOW, WINDOW_END
 from simt.target.isa.ops import Op
 
 _NO_REGISTER = -1
@@ -35,6 +38,8 @@ def _send(machine: Machine, unit: Gemmini, count: int) -> None:
     for index in range(count):
         command = unit.sent[index]
         command.ends_word = command.word != NO_WORD and index == count - 1
+        if unit.is_mx:
+            check_command(machine, unit, command)
         if not is_running(machine):
             return
         if machine.is_sanitized:
@@ -67,6 +72,44 @@ def _write_register(machine: Machine, unit: Gemmini, offset: int, value: int) ->
     return False
 
 
+@inlined
+def _read_mx(unit: Gemmini, offset: int) -> int:
+    if offset == Register.READY:
+        return 1 if length(unit.inbox) + length(unit.queue) < COMMAND_QUEUE else 0
+    value = register_value(unit, offset)
+    if value == 0 or offset == Register.RUNNING_LOOPS:
+        unit.mx.in_use = 0
+    return value
+
+
+@outlined
+def _access_mx(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
+    """Lanes that all have one address are one access, with the lowest one's value."""
+    unit = machine.clusters[core.cluster].gemminis.units[0]
+    leader = lowest_bit(warp.mask) & 31
+    address = window_offset(footprint.addresses[leader])
+    footprint.shared_lanes = footprint.lanes
+    _sign(unit, core, warp, NO_WORD)
+    if WINDOW <= address < WINDOW_END:
+        write_window(machine, unit, warp, micro_op, footprint)
+        return
+    is_alike = True
+    for lane in set_bits(warp.mask):
+        is_alike &= footprint.addresses[lane] == footprint.addresses[leader]
+    is_done = False
+    if micro_op.op == Op.LW and is_alike:
+        value = _read_mx(unit, address - REGISTERS)
+        is_done = value != _NO_REGISTER
+        for lane in set_bits(warp.mask * is_done):
+            write_lane(machine, warp, micro_op.rd, lane, value)
+    elif micro_op.op == Op.SW and is_alike:
+        value = read_lane(machine, warp, micro_op.rs2, leader)
+        is_done = _write_register(machine, unit, address - REGISTERS, value)
+        is_done = is_done or write_memories(machine, unit, address, value)
+    if not is_done:
+        stop(machine, core, warp, Stop.MATRIX_UNIT, address, leader)
+
+
 @outlined
 def access_registers(
     machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint
@@ -74,6 +117,10 @@ def access_registers(
     """Carry out a load or store that did not find memory. Unless it has faulted, it is for the registers."""
     units = machine.clusters[core.cluster].gemminis.units
     footprint.active_lanes = warp.mask
+    if machine.is_muon:
+        if is_running(machine):
+            _access_mx(machine, core, warp, micro_op, footprint)
+        return
     for lane in set_bits(warp.mask if micro_op.op == Op.LW else footprint.lanes):
         if not is_running(machine):
             return

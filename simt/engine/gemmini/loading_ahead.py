@@ -4,7 +4,7 @@ The hardware multiplies whatever the rows hold. Here their data moves ahead of i
 is the intended one, and the loads still take their cycles later.
 """
 
-from simt.engine.gemmini.basics import blocks_in
+from simt.engine.gemmini.basics import blocks_in, complain
 from simt.engine.gemmini.decode import decode
 from simt.engine.gemmini.loops import generate, is_done, loop_number
 from simt.engine.gemmini.moves import load_part
@@ -13,7 +13,7 @@ from simt.engine.observers.defects.reports import report, sight_command
 from simt.engine.semantics.memory import page_at, word_index
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import LOOP_SLOTS, Command, Gemmini, GemminiOp, LoopSlot
-from simt.engine.state.gemmini_codes import Action, Controller, LoopStage
+from simt.engine.state.gemmini_codes import Action, Controller, LoopStage, Misuse
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import Topic
 from simt.target.addresses import SHARED_BASE
@@ -52,7 +52,10 @@ def _load_block(machine: Machine, unit: Gemmini, loop: LoopSlot, stage: int, pro
             _move_unseen(machine, unit, load)
     walk.generated = generated
     watch = machine.defects
-    if watch.has.product_before_loads and _digest(machine, unit, product, row) != before:
+    is_changed = _digest(machine, unit, product, row) != before
+    if is_changed and unit.is_mx:
+        complain(machine, unit, product, Misuse.MX_EARLY_PRODUCT)
+    elif is_changed and watch.has.product_before_loads:
         sight_command(watch.earlier, machine, unit, loop.command, Controller.LOAD, True)
         sight_command(watch.later, machine, unit, product, Controller.EXECUTE, False)
         report(machine, Topic.PRODUCT_BEFORE_LOADS, SHARED_BASE + row * unit.row_bytes)

@@ -79,7 +79,7 @@ def _plan(
     walk.stride = loop.strides[matrix]
     walk.size = size
     is_single = funct == Funct.MVOUT_SPAD or (funct == Funct.MVOUT and flag(loop.command.rs1, _FULL_C))
-    walk.group = 1 if is_single else max(1, REQUEST_BYTES // (unit.dim * size))
+    walk.group = 1 if is_single else min(max(1, REQUEST_BYTES // (unit.dim * size)), unit.request_blocks)
     walk.count = walk.height * _groups(walk)
 
 
@@ -294,7 +294,10 @@ def generate(unit: Gemmini, loop: LoopSlot, stage: int, command: Command) -> Non
     command.is_from_loop = True
     command.matrix = walk.address
     if stage == LoopStage.COMPUTE:
+        command.matrix = loop.bounds
         _generate_product(unit, loop, walk.generated, command)
+    elif unit.is_mx and stage == LoopStage.STORE_TO_SCRATCHPAD:
+        set_command(command, walk.funct, walk.address, walk.generated << 32 | loop.bounds & WORD_MASK)
     else:
         _generate_move(unit, walk, command)
     walk.generated += 1

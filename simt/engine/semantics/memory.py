@@ -89,7 +89,10 @@ def _lies_in(addresses: AddressRange, address: int) -> bool:
 
 @inlined
 def _why_unusable(machine: Machine, micro_op: MicroOp, address: int) -> int:
-    """The fault of an aligned access that reaches no memory. `address` is the program's own."""
+    """The fault of an aligned access that reaches no memory; the MX unit judges its own.
+
+    `address` is the program's own.
+    """
     if not machine.rules.has_shared_space:
         return Stop.UNMAPPED_SHARED
     if micro_op.variant != Variant.SHARED_SPACE:
@@ -111,10 +114,12 @@ def _redirect(
         if address & (access_bytes(micro_op.op) - 1) != 0:
             stop(machine, core, warp, Stop.MISALIGNED_ACCESS, address, lane)
             return False
-        if is_gemmini_register(machine, address):
+        if is_gemmini_register(machine, address) and not machine.is_muon:
             return False
         if micro_op.variant != Variant.SHARED_SPACE or not _lies_in(devices, address):
-            stop(machine, core, warp, _why_unusable(machine, micro_op, address), address, lane)
+            reason = _why_unusable(machine, micro_op, address)
+            if reason != Stop.MATRIX_UNIT:
+                stop(machine, core, warp, reason, address, lane)
             return False
         footprint.addresses[lane] = SHARED_BASE + machine.shared_bytes + address - devices.start
     footprint.shared_lanes = footprint.lanes

@@ -5,6 +5,7 @@ from typing import Annotated
 from simt.engine.native.layout import U32, Array, Ref, Struct
 from simt.engine.state.caches import Port
 from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, LOOP_STAGE_COUNT
+from simt.engine.state.mx import Mx, MxSettings
 from simt.engine.state.sanitizer import CommandOrder
 
 MAX_DIM = 32
@@ -37,7 +38,7 @@ class Command(Struct):
     pc: int
     word: int  # the CISC word that it comes from, or NO_WORD
     order: CommandOrder
-    matrix: int  # of a loop's load or store: the address of the whole matrix
+    matrix: int  # of a loop's load or store: the address of the whole matrix; of a product: the bounds
     ready_at: int  # when it can leave the queue that holds it
     is_from_loop: bool
     ends_word: bool
@@ -86,6 +87,7 @@ class GemminiOp(Struct):
     scale: int
     is_scaled: bool
     has_relu: bool
+    mx: MxSettings
     # In the reservation station.
     is_finished: bool
     guards_sources: bool
@@ -294,6 +296,8 @@ class Traffic(Struct):
 class Gemmini(Struct):
     index: int  # in its cluster
     cluster: int
+    is_mx: bool
+    mx: Ref[Mx]
     dim: int
     stride: int  # words from one row of a block, or of the accumulator, to the next
     element_bytes: int

@@ -23,12 +23,14 @@ class Funct(IntEnum):
     MVOUT_SPAD = 23
     LOOP_ROWS = 24
     LOOP_SPAD_C = 25
+    MX_SCALES = 26
 
 
 class Register(IntEnum):
     """Offsets in a unit's window."""
 
     COMMAND = 0x00
+    READY = 0x08  # only on the MX unit
     ARGUMENTS = 0x10  # four words: rs1 and rs2, each with its low half first
     BUSY = 0x20
     RUNNING_LOOPS = 0x28
@@ -112,6 +114,23 @@ class Misuse(IntEnum):
     OUTSIDE_MEMORY = auto()  # addresses
     BAD_BOUNDS = auto()  # the loop's blocks and padding, as they were sent
     NO_STAGES = auto()
+    MX_FORMATS = auto()
+    MX_LARGE_TILE = auto()  # its rows and columns
+    MX_MANY_SCALES = auto()  # how many
+    MX_FEW_TABLES = auto()  # the tile's rows and columns
+    MX_STORE_SHAPE = auto()  # I and J
+    MX_HOST_ADDRESS = auto()  # it
+    MX_BROKEN_PAIR = auto()  # the address
+    MX_WINDOW = auto()
+    MX_OUT_OF_STEP = auto()  # the loop's bounds, and the counters'
+    MX_MIXED_ROW = auto()  # the addresses of its halves
+    MX_IN_USE = auto()  # the address
+    MX_WRONG_BANKS = auto()
+    MX_OVERFLOW = auto()
+    MX_UNWRITTEN_SCALES = auto()
+    MX_UNWRITTEN_TABLES = auto()
+    MX_EARLY_PRODUCT = auto()
+    MX_UNFLUSHED = auto()  # the address
 
 
 PROBLEM_COUNT = len(Misuse)
@@ -123,5 +142,14 @@ TOLERATED = frozenset(
         Misuse.ZERO_STORE_SCALE,
         Misuse.NO_SUCH_UNIT,
         Misuse.UNSET_LOOP_FIELD,
+        Misuse.MX_OUT_OF_STEP,
+        Misuse.MX_MIXED_ROW,
+        Misuse.MX_IN_USE,
+        Misuse.MX_WRONG_BANKS,
+        Misuse.MX_OVERFLOW,
+        Misuse.MX_UNWRITTEN_SCALES,
+        Misuse.MX_UNWRITTEN_TABLES,
+        Misuse.MX_EARLY_PRODUCT,
+        Misuse.MX_UNFLUSHED,
     }
 )

@@ -138,7 +138,7 @@ RULES: list[Rule] = [
     Rule(
         ("isa", "tensor.style", "gemmini.units"),
         lambda isa, style, units: isa != "muon" or (style == "none" and units == 0),
-        "Muon has no tensor core, and its matrix unit is not modelled (start from --config muon)",
+        "Muon has no tensor core, and no matrix unit but its own MX one (start from --config muon)",
     ),
     Rule(
         ("isa", "smem.scope", "barrier.scope"),

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from simt.engine.host.endings.gemmini import PROBLEMS
+from simt.engine.host.endings.mx import MX_PROBLEMS
 from simt.engine.state.gemmini_codes import Misuse
 from tests.engine.gemmini import commands as c
 from tests.helpers.programs import INPUT, OUTPUT, SHARED, both_modes, run_assembly
@@ -71,7 +72,7 @@ def sender(result, step):
 
 def test_every_problem_has_words_and_a_test():
     assert {problem.name for problem, *_ in FAULTS} | TESTED_BELOW == {problem.name for problem in PROBLEMS}
-    assert PROBLEMS.keys() == set(Misuse)
+    assert PROBLEMS.keys() | MX_PROBLEMS.keys() == set(Misuse)
 
 
 @both_modes

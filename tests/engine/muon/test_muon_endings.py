@@ -19,10 +19,10 @@ FAULTY = [
     (Stop.UNMAPPED_IN_SHARED_SPACE, "sw.shared a0, 0x11000000(zero)", "not a global pointer"),
     (Stop.UNMAPPED_IN_SHARED_SPACE, "sw.shared a0, 0x80400(zero)", "0x80400"),  # a second core's registers
     (Stop.GLOBAL_IN_WINDOW, "lw.global a0, 0xff000000(zero)", "use a .shared access"),
-    (Stop.MATRIX_UNIT, "sw.shared a0, 0x84010(zero)", "MX matrix unit"),
-    (Stop.MATRIX_UNIT, "lw.shared a0, 0x84020(zero)", "MX matrix unit"),
+    (Stop.MATRIX_UNIT, "sw.shared a0, 0x84030(zero)", "MX matrix unit"),
+    (Stop.MATRIX_UNIT, "lw.shared a0, 0x88000(zero)", "MX matrix unit"),
     (Stop.MATRIX_UNIT, "sb.shared a0, 0x8bfff(zero)", "MX matrix unit"),
-    (Stop.MATRIX_UNIT, "sh.shared a0, 0x40000(zero)", "MX matrix unit"),
+    (Stop.MATRIX_UNIT, "sw.shared a0, 0x84980(zero)", "MX matrix unit"),
     (Stop.OUT_OF_REGISTERS, f"spawn 3, all; all: {_writes(100)}", "run fewer warps"),
     (Stop.MISALIGNED_ACCESS, "lw.shared a0, 6(zero)", "misaligned access to 0x00000006"),
     (Stop.MISALIGNED_JUMP, "jalr zero, 0x10000004(zero)", "misaligned address 0x10000004"),

@@ -1,7 +1,10 @@
 """Builds each cluster's Gemmini units from the config."""
 
+import numpy as np
+
 from simt.engine.host.building.memory_parts import build_port
-from simt.engine.native.layout import U32, Arena
+from simt.engine.native.layout import U32, Arena, as_numpy
+from simt.engine.state import mx
 from simt.engine.state.codes import NEVER
 from simt.engine.state.gemmini import (
     INBOX_RING,
@@ -22,6 +25,7 @@ from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES
 from simt.target.addresses import GEMMINI_OFFSET
 from simt.target.config import Config
+from simt.target.formats import BF16, MX_FORMATS
 from simt.target.gemmini import GemminiSpec
 from simt.target.isa.choices import CsrRole
 
@@ -29,14 +33,19 @@ _CSR = 0xACC
 _LOCAL_FLAGS = 0b111 << 29
 _PORT_QUEUE = 2
 _PORT_CYCLES = 2  # a queue on the way to the bus, and one on the way back
-_SCALE_CYCLES = {2: 1, 4: 4}  # by the bytes of an element
+_SCALE_CYCLES = {1: 0, 2: 1, 4: 4}  # by the bytes of an element
+_MX = GemminiSpec(1, mx.DIM, mx.DIM, MX_FORMATS[0], BF16, BF16, mx.ACCUMULATOR_VALUES)
+_MX_REQUESTS, _MX_REQUEST_BYTES = 16, 32
 
 
 def build_gemminis(arena: Arena, machine: Machine, config: Config, spec: GemminiSpec) -> None:
-    machine.gemmini_count = spec.units
-    if spec.units:
+    is_mx = config["isa"] == "muon"
+    if is_mx:
+        spec = _MX
+    elif spec.units:
         machine.rules.csr_roles[_CSR] = CsrRole.GEMMINI
-    machine.gemmini_offset = machine.shared_bytes + GEMMINI_OFFSET
+    machine.gemmini_count = spec.units
+    machine.gemmini_offset = mx.REGISTERS if is_mx else machine.shared_bytes + GEMMINI_OFFSET
     machine.gemmini_complaints = arena.array(Complaint, PROBLEM_COUNT)
     for cluster in range(machine.cluster_count):
         gemminis = machine.clusters[cluster].gemminis
@@ -47,6 +56,8 @@ def build_gemminis(arena: Arena, machine: Machine, config: Config, spec: Gemmini
             unit.index, unit.cluster = index, cluster
             _set_shape(unit, config, spec)
             _add_memories(arena, unit)
+            if is_mx:
+                _make_mx(arena, machine, unit, config)
             _add_queues(arena, unit, gemminis)
 
 
@@ -71,6 +82,21 @@ def _set_shape(unit: Gemmini, config: Config, spec: GemminiSpec) -> None:
     for slot in range(LOOP_SLOTS):
         unit.loops[slot].a_start = slot * unit.scratchpad_rows // 2
         unit.loops[slot].b_end = (slot + 1) * unit.scratchpad_rows // 2
+
+
+def _make_mx(arena: Arena, machine: Machine, unit: Gemmini, config: Config) -> None:
+    """No gemmini key applies to it."""
+    unit.is_mx, unit.generation = True, 3
+    unit.request_blocks = _MX_REQUEST_BYTES // unit.row_bytes
+    unit.loader.requests.count = _MX_REQUESTS
+    unit.loader.commands.count = _MX_REQUESTS // mx.DIM + 1
+    unit.mx = arena.new(mx.Mx)
+    unit.mx.values = arena.array(U32, len(MX_FORMATS) * mx.CODES)
+    values = as_numpy(unit.mx.values, np.float32, len(MX_FORMATS) * mx.CODES).reshape(-1, mx.CODES)
+    for row, format in zip(values, MX_FORMATS, strict=True):
+        row[: 1 << format.bits] = [format.value(code) for code in range(1 << format.bits)]
+    machine.smem.cycles = config["smem.latency_cycles"]
+    machine.smem.bank_shift = (machine.shared_bytes // mx.BANKS - 1).bit_length()
 
 
 def _add_memories(arena: Arena, unit: Gemmini) -> None:

@@ -50,8 +50,8 @@ FAULTS = {
         "shared memory is a space of its own on this core: use a .shared access, with an address from 0",
     ),
     Stop.MATRIX_UNIT: (
-        "the kernel uses the MX matrix unit (shared address {detail:#x}), which simt does not model",
-        "use a version of the kernel that computes on the cores alone",
+        "the MX matrix unit cannot take this access to the shared address {detail:#x}",
+        "use whole words, at one address for all lanes; docs/reference/matrix-units.md lists the addresses",
     ),
     Stop.OUT_OF_REGISTERS: (
         "the core has run out of physical registers: its warps have written {detail} ({register_use})",

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from simt.engine.host.endings.mx import MX_COMMAND_PROBLEMS, MX_PROBLEMS
 from simt.engine.host.places import describe_moment
 from simt.engine.state.gemmini import (
     CISC_QUEUE,
@@ -107,6 +108,7 @@ _NOTE_KINDS = {
     Misuse.ZERO_STORE_SCALE: "gemmini-zero-scale",
     Misuse.NO_SUCH_UNIT: "gemmini-no-such-unit",
     Misuse.UNSET_LOOP_FIELD: "gemmini-unset-loop-field",
+    **{problem: problem.name.lower().replace("_", "-") for problem in MX_PROBLEMS},
 }
 _CONFIG_NAMES = ("config_ex", "config_ld", "config_st", "config_norm")
 _OF_OTHER_GENERATIONS = (Misuse.OUTSIDE_SCRATCHPAD, Misuse.UNSET_LOOP_FIELD)  # what their words can cause
@@ -171,12 +173,17 @@ def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
             for name in ("generation", "row_bytes", "scratchpad_rows", "accumulator_rows")
         },
     }
+    if problem in MX_PROBLEMS:
+        what, cure = MX_PROBLEMS[problem]
+        return f"MX unit: {what.format(**values)}", cure
     subject = f"Gemmini unit {complaint.first if problem == Misuse.NO_SUCH_UNIT else complaint.unit}"
+    if unit.is_mx:
+        subject = "MX unit"
     if problem in _OF_WHOLE_WORD:
         subject += f": {_describe_word(complaint.command.word)}"
     elif problem != Misuse.BAD_REGISTER:
         subject += f": {describe_command(complaint.command)}"
-    what, cure = PROBLEMS[problem]
+    what, cure = (PROBLEMS | MX_COMMAND_PROBLEMS if unit.is_mx else PROBLEMS)[problem]
     if complaint.command.word != NO_WORD and problem in _OF_OTHER_GENERATIONS:
         cure = f"see that the program is for gemmini.cisc_generation = {unit.generation}. If it is, {cure}"
     return f"{subject} {what.format(**values)}", cure.format(**values)

@@ -48,6 +48,11 @@ def _cache_counts(caches: Sequence[Cache | WriteBackCache]) -> dict[str, int]:
     }
 
 
+def _peak_macs(unit: Gemmini) -> int:
+    """The MX unit does four times as many in fp6 and fp4."""
+    return unit.dim**2 * (4 if unit.is_mx and unit.mx.has_multiplied_nibbles else 1)
+
+
 def _gemmini_counters(machine: Machine) -> dict[str, Any]:
     """Totals over the units that were sent anything; nothing if none was."""
     units: list[Gemmini] = [
@@ -59,7 +64,7 @@ def _gemmini_counters(machine: Machine) -> dict[str, Any]:
         return {}
     names = [name for name in Traffic.layout if not (machine.is_functional and name.endswith("cycles"))]
     totals = {name: sum(getattr(unit.traffic, name) for unit in used) for name in names}
-    return {"gemmini": totals | {"peak_macs_per_cycle": sum(unit.dim**2 for unit in used)}}
+    return {"gemmini": totals | {"peak_macs_per_cycle": sum(map(_peak_macs, used))}}
 
 
 def _shared_counts(banks: Sequence[SharedBanks | SubBanks]) -> dict[str, int]:

@@ -54,7 +54,7 @@ def read_register(
         actor.loop_count.register = micro_op.rd
         actor.loop_count.unit = place >> REGISTER_BITS
         actor.loop_count.value = value
-    elif value == 0 and micro_op.rd != 0:
+    elif value == 0 and micro_op.rd != 0 and place != Register.READY:
         _see_ended(sanitizer, actor, watch, _last_sent(sanitizer, actor, watch))
 
 

@@ -8,6 +8,7 @@ from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Controller
 from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.inbox import is_due, stay_awake, tick_sequencer
 from simt.engine.timing.gemmini.loads import take_beat, tick_loads
+from simt.engine.timing.gemmini.mx import forward_request, tick_mx_stores
 from simt.engine.timing.gemmini.passes import tick_array
 from simt.engine.timing.gemmini.station import allocate, issue
 from simt.engine.timing.gemmini.stores import take_acknowledgement, tick_stores
@@ -30,6 +31,7 @@ def _take_response(machine: Machine, unit: Gemmini, now: int) -> None:
 def _tick(machine: Machine, unit: Gemmini, now: int) -> None:
     """The command path runs last to first, before the controllers, so a command moves one step a cycle."""
     unit.port.wake_at = NEVER
+    unit.banks_read = 0
     if is_busy(unit):
         unit.busy_at = now
     for controller in range(CONTROLLER_COUNT):
@@ -47,7 +49,12 @@ def _tick(machine: Machine, unit: Gemmini, now: int) -> None:
     if unit.stations[Controller.LOAD].unfinished != 0:
         tick_loads(machine, unit, now)
     if unit.stations[Controller.STORE].unfinished != 0 or is_writing(unit):
-        tick_stores(machine, unit, now)
+        if unit.is_mx:
+            tick_mx_stores(machine, unit, now)
+        else:
+            tick_stores(machine, unit, now)
+    if unit.is_mx and unit.port.granted != unit.port.sent:
+        forward_request(machine, unit, now)
 
 
 @outlined

@@ -61,7 +61,7 @@ def takes_store(machine: Machine, cluster: Cluster, offset: int) -> bool:
     if command.word != NO_WORD:
         return False
     if length(unit.queue) == COMMAND_QUEUE:
-        if not command.has_waited:
+        if not command.has_waited and not unit.is_mx:
             complain(machine, unit, command, Misuse.QUEUE_FULL)
         command.has_waited = True
         return False

@@ -5,6 +5,7 @@ The operands go in step: none asks for its next row until all have been granted 
 
 from simt.engine.gemmini.arithmetic import accumulate, begin_compute, begin_preload, feed_row, multiply_row
 from simt.engine.gemmini.inbox import entry, next_operation
+from simt.engine.gemmini.mx_array import multiply_mx_row
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import U32, Array
 from simt.engine.state.gemmini import RESULT_RING, Gemmini, GemminiOp, GemminiOperand
@@ -25,7 +26,8 @@ def _deliver(machine: Machine, unit: Gemmini, now: int) -> None:
     if not is_due(unit, result.due_at, now):
         return
     target = result.operation.target
-    accumulate(unit, target.row + result.y * target.step, result.values, target.columns, target.adds)
+    if not unit.is_mx:
+        accumulate(unit, target.row + result.y * target.step, result.values, target.columns, target.adds)
     passes.delivered += 1
     passes.delivered_at = now
     if target.adds:
@@ -75,7 +77,10 @@ def _produce(machine: Machine, unit: Gemmini, now: int) -> None:
         result.due_at = now - 1 - (passes.step - y) + read_cycles(machine) + 2 * unit.dim + 1
         result.operation = compute
         result.y = y
-        multiply_row(unit, compute, y, result.values)
+        if unit.is_mx:
+            multiply_mx_row(machine, unit, compute, y)
+        else:
+            multiply_row(unit, compute, y, result.values)
 
 
 @inlined
@@ -178,7 +183,8 @@ def _begin_pass(machine: Machine, unit: Gemmini, now: int) -> None:
     passes = unit.passes
     action = _next_action(unit)
     if action == Action.CONFIGURE:
-        if passes.produced == passes.delivered:
+        waits_for_array = next_operation(unit, Controller.EXECUTE).command.funct != Funct.MX_SCALES
+        if passes.produced == passes.delivered or not waits_for_array:
             finish(machine, unit, start(unit, Controller.EXECUTE, now), now)
         return
     if action == Action.PRELOAD and not _preload_can_begin(unit, now):

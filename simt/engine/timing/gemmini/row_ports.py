@@ -6,6 +6,7 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
 from simt.engine.state.gemmini import Gemmini
 from simt.engine.state.machine import Cluster, Machine
+from simt.engine.state.mx import BANKS
 from simt.engine.timing.gemmini.inbox import stay_awake
 from simt.engine.timing.memory.shared_memory import request_row
 
@@ -42,6 +43,19 @@ def take_row(unit: Gemmini, user: int) -> bool:
 
 
 @outlined
+def take_sub_banks(machine: Machine, unit: Gemmini, offset: int, size: int, is_write: bool, now: int) -> None:
+    """The MX unit never waits for a core."""
+    mx, banks = unit.mx, machine.clusters[unit.cluster].muon.banks
+    for index in range(2 * BANKS * (mx.taken_at != now)):
+        mx.taken[index] = 0
+    mx.taken_at = now
+    words = (1 << (size >> 2)) - 1 << (offset >> 2 & machine.muon.sub_bank_mask)
+    mx.taken[2 * (offset >> machine.smem.bank_shift) + is_write] |= words
+    banks.words_written += (size >> 2) * is_write
+    banks.words_read += (size >> 2) * (not is_write)
+
+
+@outlined
 def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) -> None:
     """Call it in every cycle until `take_row`."""
     port = unit.row_ports[user]
@@ -56,6 +70,10 @@ def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) 
         if unit.banks_read & bank != 0:
             return
         unit.banks_read |= bank
+    if unit.is_mx:
+        port.missing = 0
+        take_sub_banks(machine, unit, offset, unit.row_bytes, user in _WRITERS, now)
+        return
     cluster = machine.clusters[unit.cluster]
     port.first_sub_bank = offset >> 2 & (machine.smem.row_words - 1)
     port.request = cluster.banks.row_count
@@ -80,5 +98,5 @@ def collect_grants(cluster: Cluster) -> None:
                 banks.words_read += count_bits(granted)
             else:
                 banks.words_written += count_bits(granted)
-        unit.requesting = unit.banks_read = 0
+        unit.requesting = 0
     cluster.gemminis.requesting = 0

@@ -45,7 +45,7 @@ def _find_dependences(unit: Gemmini, new: GemminiOp) -> None:
             for number in range(station.retired, station.entered):
                 if not entry(station, number).is_finished and _depends_on(new, entry(station, number)):
                     new.waits_for[controller] = number + 1
-    if new.controller == Controller.STORE:
+    if new.controller == Controller.STORE and not unit.is_mx:
         new.waits_for[Controller.STORE] = unit.stations[Controller.STORE].entered
     array = unit.stations[Controller.EXECUTE]
     if new.waits_for[Controller.EXECUTE] != 0:

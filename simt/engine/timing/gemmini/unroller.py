@@ -42,10 +42,21 @@ def _served_loop(unit: Gemmini, stage: int) -> LoopSlot:
 
 
 @inlined
+def _can_store_mx(unit: Gemmini) -> bool:
+    """C may overlap any operand, so its store follows an older loop's loads and all of its own products."""
+    oldest = loop_number(unit, unit.loops_retired)
+    return not is_done(oldest.walks[LoopStage.STORE_TO_SCRATCHPAD]) and is_done(
+        oldest.walks[LoopStage.COMPUTE]
+    )
+
+
+@inlined
 def _is_ready(unit: Gemmini, stage: int, now: int) -> bool:
     loop = _served_loop(unit, stage)
     controller = _controller(stage)
     if is_done(loop.walks[stage]) or unit.stations[controller].loop_commands == capacity(controller):
+        return False
+    if unit.is_mx and controller == Controller.STORE and not _can_store_mx(unit):
         return False
     return is_due(unit, loop.command.ready_at, now) and follows_its_inputs(loop, stage)
 

@@ -40,7 +40,7 @@ def review(l2: L2, number: int) -> None:
 
 @inlined
 def _lends(l2: L2, entry: Entry) -> bool:
-    return l2.includes_l1 and not entry.request.is_write
+    return l2.includes_l1 and not entry.request.is_write and entry.request.bank == 0  # not to the DMA
 
 
 @inlined

@@ -51,7 +51,9 @@ def join_turns(machine: Machine, port: Port) -> None:
 @inlined
 def send(machine: Machine, port: Port) -> Transfer:
     """Queue a request at a port with room, for the caller to fill in."""
-    if machine.has_l2:
+    if machine.is_muon:
+        pass  # its unit passes the request on by itself
+    elif machine.has_l2:
         call_system_bus(machine, port, machine.cycle)
     elif not port.has_turn:
         port.has_turn = True

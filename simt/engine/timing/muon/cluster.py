@@ -5,6 +5,7 @@ from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.machine import Machine
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.pipeline import MuonCluster
+from simt.engine.timing.gemmini.clock import tick_gemminis
 from simt.engine.timing.memory.links import is_due
 from simt.engine.timing.muon.cache import tick_cache
 from simt.engine.timing.muon.core import start_warps, tick_core
@@ -41,6 +42,9 @@ def _tick_l1(machine: Machine, number: int, now: int) -> None:
 def _tick_cluster(machine: Machine, number: int, now: int) -> None:
     cluster = machine.clusters[number]
     own = cluster.muon
+    if cluster.gemminis.wake_at[0] <= now:
+        tick_gemminis(machine, cluster.gemminis, now)
+    machine.next_cycle = min(machine.next_cycle, cluster.gemminis.wake_at[0])
     if is_busy(own.banks):
         tick_shared_memory(machine, cluster, now)
     if own.reporting != 0:

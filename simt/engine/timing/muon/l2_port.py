@@ -6,6 +6,7 @@ from simt.engine.native.scalars import set_bits
 from simt.engine.state.machine import Machine
 from simt.engine.state.muon.caches import NONE, PROBE_CYCLES
 from simt.engine.state.muon.pipeline import MuonCluster
+from simt.engine.timing.gemmini.mx import pass_dma_beat
 from simt.engine.timing.memory.l2 import tick_l2
 from simt.engine.timing.memory.l2_data import next_answer, set_answer_aside
 from simt.engine.timing.memory.l2_entries import take_receipt
@@ -87,7 +88,10 @@ def _recall(machine: Machine, now: int) -> None:
 def _pass_answer(machine: Machine, now: int) -> None:
     beat = next_answer(machine.l2)
     link = machine.clusters[beat.transfer.tile].muon.answers
-    if can_push(link, now):
+    if beat.transfer.bank != 0:
+        pass_dma_beat(machine, beat.transfer, now)
+        beat.has_answer = False
+    elif can_push(link, now):
         delay = response_delay(machine) if machine.jitter.is_on else 0
         push(link, beat.transfer, 1, machine.system_bus.answer_cycles + delay, now)
         beat.has_answer = False

@@ -8,6 +8,7 @@ from simt.engine.state.machine import Cluster, Machine
 from simt.engine.state.memory import MAX_LANES, VECTOR_LANES, Pattern
 from simt.engine.state.muon.lsu import BANK_RING, SubBanks
 from simt.engine.state.muon.pipeline import InFlight
+from simt.engine.timing.gemmini.mx import taken_sub_banks
 from simt.engine.timing.memory.links import next_downwards
 from simt.engine.timing.muon.lanes import like_lowest, lowest_head, pop_for_cores, pop_lanes, push_for_core
 from simt.engine.timing.muon.shared_replies import bank_reply, hand_to_cores, leave_sub_banks
@@ -108,7 +109,7 @@ def _serve_row(machine: Machine, cluster: Cluster, now: int) -> bool:
 
 
 @inlined
-def _serve(machine: Machine, cluster: Cluster, refusing_writes: int, now: int) -> None:
+def _serve(machine: Machine, cluster: Cluster, refusing_reads: int, refusing_writes: int, now: int) -> None:
     """Each sub-bank takes one lane, in turn from the highest down."""
     banks = cluster.muon.banks
     left = banks.requests.accesses.one
@@ -120,7 +121,7 @@ def _serve(machine: Machine, cluster: Cluster, refusing_writes: int, now: int) -
     while left != 0:
         instruction, group = _instruction_at(cluster, left), _companions(banks, left)
         left ^= group
-        refusing = refusing_writes if instruction.micro_op.kind == Kind.STORE else banks.held_reads
+        refusing = refusing_writes if instruction.micro_op.kind == Kind.STORE else refusing_reads
         lanes = taking = 0
         if wanted == 0 and refusing >> shared_bank & 1 == 0:
             lanes, taking = group, 1 << shared_bank
@@ -170,8 +171,14 @@ def tick_shared_memory(machine: Machine, cluster: Cluster, now: int) -> None:
     hand_to_cores(machine, cluster, now)
     leave_sub_banks(banks, full_returns, now)
     can_serve = banks.requests.cores.one != 0 and banks.replied - banks.returned <= BANK_RING - MAX_LANES
-    if can_serve and not (refusing_writes | banks.held_reads == 0 and _serve_row(machine, cluster, now)):
-        _serve(machine, cluster, refusing_writes, now)
+    refusing_reads = banks.held_reads
+    if can_serve and cluster.gemminis.ticked_at == now:
+        heads = banks.requests.accesses.one
+        address = _instruction_at(cluster, heads).footprint.addresses[lowest_bit(heads)]
+        refusing_reads |= taken_sub_banks(machine, cluster, address, False)
+        refusing_writes |= taken_sub_banks(machine, cluster, address, True)
+    if can_serve and not (refusing_writes | refusing_reads == 0 and _serve_row(machine, cluster, now)):
+        _serve(machine, cluster, refusing_reads, refusing_writes, now)
     if banks.requesting != 0:
         _admit_core(cluster, full_requests, now)
     machine.next_cycle = now + 1

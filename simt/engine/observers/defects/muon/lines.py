@@ -286,3 +286,25 @@ def write_held_line(
             if index != core.index and not copy.is_outdated:
                 _outdate(machine, copy)
             _note_changes(machine, warp, micro_op, footprint, lanes, copy, index == core.index)
+
+
+@inlined
+def is_unflushed(machine: Machine, address: int) -> bool:
+    """Whether the DMA would read an old value of this word."""
+    watch = machine.muon_defects
+    writer = _other_writer(machine, NONE, address >> watch.line_shift)
+    if writer == NONE:
+        return False
+    word = _word_at(machine, _held(watch, writer, address >> watch.line_shift), address)
+    return word.below != global_word(machine, address)
+
+
+@inlined
+def outdate_copies(machine: Machine, address: int) -> None:
+    """The watch's `later` store, which passes no L0, is about to change this word."""
+    watch = machine.muon_defects
+    for core in range(machine.core_count):
+        if _place_of(watch, core, address >> watch.line_shift) != NONE:
+            held = _held(watch, core, address >> watch.line_shift)
+            _outdate(machine, held)
+            _word_at(machine, held, address).store = machine.defects.later

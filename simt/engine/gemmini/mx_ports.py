@@ -1,0 +1,157 @@
+"""What a Muon core writes to the unit besides commands: scales, tables and the requantizer's window."""
+
+from simt.engine.gemmini.basics import complain, complain_of_operand, field, flag
+from simt.engine.gemmini.mx_operands import block_edge
+from simt.engine.gemmini.mx_requantizer import requantize, write_group
+from simt.engine.native.compiler import inlined, outlined
+from simt.engine.semantics.basics import read_lane
+from simt.engine.semantics.memory import window_offset
+from simt.engine.state.gemmini import Command, Gemmini
+from simt.engine.state.gemmini_codes import Funct, Misuse
+from simt.engine.state.machine import Machine, Warp
+from simt.engine.state.memory import Footprint, MicroOp
+from simt.engine.state.mx import (
+    DIM,
+    GROUP,
+    SCALE_BUFFER_BYTES,
+    SCALE_ROW_BYTES,
+    SCALE_SIDE_BYTES,
+    SCALES_START,
+    TABLE_SET_BYTES,
+    TABLE_SETS,
+    TABLES_START,
+    WINDOW,
+    Format,
+    Side,
+)
+from simt.target.isa.ops import Op
+
+_TABLES_IN_USE = 1 << 4
+_LOAD_FUNCTS = frozenset({Funct.MVIN, Funct.MVIN2, Funct.MVIN3})
+_PLAIN_FUNCTS = frozenset(
+    {Funct.FLUSH, Funct.LOOP_ROWS, Funct.LOOP_STRIDES_AB, Funct.LOOP_STRIDES_DC, Funct.LOOP_ADDRESSES_DC}
+)
+# Of a loop's rs2: no transpose, residual, bias or second half of the accumulator, and C to the scratchpad.
+_FIXED_OPTIONS, _REQUIRED_OPTIONS = 0xFFFFFF27, 0x220
+_SKIPS_PRODUCT = 6
+
+
+@inlined
+def _check_address(machine: Machine, unit: Gemmini, command: Command, address: int) -> None:
+    if address != 0 and (address >> 32 != 1 or address == 1 << 32):
+        complain_of_operand(machine, unit, command, Misuse.MX_HOST_ADDRESS, 0, address, 0)
+
+
+@outlined
+def check_command(machine: Machine, unit: Gemmini, command: Command) -> None:
+    """As it is sent. Only what is known of the hardware is let through."""
+    mx, funct, rs1, rs2 = unit.mx, command.funct, command.rs1, command.rs2
+    is_known = True
+    if funct == Funct.CONFIG and rs1 & 3 == 0:
+        is_known = rs1 & 0x318 == 0 and field(rs1, 16, 16) == 1 and field(rs2, 48, 16) == 1
+        mx.sent_format = mx.sent_format if flag(rs1, 7) else field(rs1, 10, 2)
+    elif funct == Funct.CONFIG:
+        is_known = rs1 & 3 == 1 or not flag(rs1, 2)
+    elif funct in _LOAD_FUNCTS:
+        is_known = not flag(rs2, 31)
+        _check_address(machine, unit, command, rs1)
+    elif funct == Funct.LOOP_ADDRESSES_AB:
+        _check_address(machine, unit, command, rs1)
+        _check_address(machine, unit, command, rs2)
+    elif funct == Funct.LOOP_BOUNDS:
+        is_known = rs1 == 0
+    elif funct == Funct.MX_SCALES:
+        mx.sent_buffers = 1 << 2 * Side.A + field(rs1, 60, 1) | 1 << 2 * Side.B + field(rs1, 61, 1)
+    elif funct == Funct.LOOP:
+        is_known = rs1 >> 1 == 0 and rs2 & _FIXED_OPTIONS == _REQUIRED_OPTIONS
+        unit.running_loops += 1
+        if not flag(rs2, _SKIPS_PRODUCT):
+            mx.in_use |= mx.sent_buffers | _TABLES_IN_USE * (mx.sent_format == Format.FP6)
+    elif funct not in _PLAIN_FUNCTS:
+        complain(machine, unit, command, Misuse.UNSUPPORTED_FUNCT)
+    if not is_known:
+        complain(machine, unit, command, Misuse.UNSUPPORTED_OPTION)
+
+
+@inlined
+def _write_scale_pair(machine: Machine, unit: Gemmini, address: int, low: int, high: int) -> None:
+    """Two pairs make a row, which goes where the second belongs."""
+    mx = unit.mx
+    side, offset = divmod(address - SCALES_START, SCALE_SIDE_BYTES)
+    writer = mx.scale_writers[side]
+    if writer.address == 0:
+        writer.address, writer.low, writer.high = address, low, high
+        return
+    if writer.address != address & -SCALE_ROW_BYTES or writer.address == address:
+        complain_of_operand(machine, unit, unit.sent[0], Misuse.MX_MIXED_ROW, 0, writer.address, address)
+    writer.address = 0
+    if offset >= 2 * SCALE_BUFFER_BYTES and mx.settings.a_format != Format.FP8:
+        return  # only in fp8 do these addresses wrap round to the buffers
+    place = 2 * side * SCALE_BUFFER_BYTES + (offset % (2 * SCALE_BUFFER_BYTES) & -SCALE_ROW_BYTES)
+    if flag(mx.in_use, place // SCALE_BUFFER_BYTES):
+        complain_of_operand(machine, unit, unit.sent[0], Misuse.MX_IN_USE, 0, address, 0)
+    for byte in range(8):
+        mx.scales[place + byte] = (writer.high << 32 | writer.low) >> 8 * byte & 0xFF
+        mx.scales[place + 8 + byte] = (high << 32 | low) >> 8 * byte & 0xFF
+    mx.scale_rows[place // SCALE_ROW_BYTES] = block_edge(mx.settings.a_format)
+
+
+@inlined
+def _write_table(machine: Machine, unit: Gemmini, place: int, word: int) -> None:
+    """A set of tables takes effect with its last word."""
+    mx = unit.mx
+    for byte in range(4):
+        mx.staged_tables[place + byte] = word >> 8 * byte & 0xFF
+    if (place + 4) % TABLE_SET_BYTES == 0:
+        if mx.in_use & _TABLES_IN_USE != 0:
+            complain_of_operand(machine, unit, unit.sent[0], Misuse.MX_IN_USE, 0, TABLES_START + place, 0)
+        mx.loaded_tables |= 1 << place // TABLE_SET_BYTES
+        for byte in range(place + 4 - TABLE_SET_BYTES, place + 4):
+            mx.tables[byte] = mx.staged_tables[byte]
+
+
+@outlined
+def write_memories(machine: Machine, unit: Gemmini, address: int, word: int) -> bool:
+    """False if the address is in neither the tables nor the scale buffers."""
+    mx, offset = unit.mx, address - SCALES_START
+    if 0 <= address - TABLES_START < TABLE_SETS * TABLE_SET_BYTES:
+        _write_table(machine, unit, address - TABLES_START, word)
+    elif not 0 <= offset < 2 * SCALE_SIDE_BYTES:
+        return False
+    elif mx.word_address == 0 and address & 4 == 0:
+        mx.word_address, mx.word = address, word
+    elif address == mx.word_address + 4:
+        mx.word_address = 0
+        _write_scale_pair(machine, unit, address - 4, mx.word, word)
+    else:
+        complain_of_operand(machine, unit, unit.sent[0], Misuse.MX_BROKEN_PAIR, 0, address, 0)
+    return True
+
+
+@outlined
+def write_window(
+    machine: Machine, unit: Gemmini, warp: Warp, micro_op: MicroOp, footprint: Footprint
+) -> None:
+    """Two stores make a group."""
+    mx, command = unit.mx, unit.sent[0]
+    address = window_offset(footprint.addresses[0])
+    is_whole = micro_op.op == Op.SH and warp.mask == (1 << DIM) - 1 and address & 31 == 0
+    for lane in range(DIM * is_whole):
+        is_whole &= window_offset(footprint.addresses[lane]) == address + 2 * lane
+    offset = (mx.window_address - WINDOW) // 2
+    if not is_whole or mx.settings.output_format != Format.FP8 or offset + GROUP > machine.shared_bytes:
+        complain(machine, unit, command, Misuse.MX_WINDOW)
+        return
+    for lane in range(DIM):
+        value = read_lane(machine, warp, micro_op.rs2, lane) & 0xFFFF
+        mx.group[lane], mx.group[DIM + lane] = mx.window_half[lane], value
+        mx.window_half[lane] = value
+    if mx.window_address == 0:
+        mx.window_address = address
+        return
+    mx.window_address = 0
+    # No command stands for these writes, and no wait for the unit covers them.
+    is_sanitized, machine.is_sanitized = machine.is_sanitized, False
+    requantize(machine, unit, command, mx.settings, 0)
+    write_group(machine, unit, command, offset, 1)
+    machine.is_sanitized = is_sanitized

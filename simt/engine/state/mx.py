@@ -1,0 +1,100 @@
+"""What MX-Gemmini has besides a Gemmini's parts. A side is an operand's scales or tables."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from simt.engine.native.layout import U8, U32, Array, Struct
+from simt.engine.state.memory import VECTOR_LANES
+
+DIM = 16
+GROUP = 32  # values that share a scale
+BANKS = 4
+ACCUMULATOR_VALUES = 16384
+CODES = 256
+SCALE_BUFFER_BYTES = 2048
+SCALE_ROW_BYTES = 16
+SCALE_BYTES = 4 * SCALE_BUFFER_BYTES  # two buffers for each side
+TABLES = 64
+TABLE_BYTES = 12
+TABLE_SET_BYTES = TABLES * TABLE_BYTES
+TABLE_SETS = 3
+
+# Addresses in the shared space.
+WINDOW, WINDOW_END = 0x40000, 0x80000
+REGISTERS = 0x84000
+TABLES_START = 0x84080
+SCALES_START = 0x88000
+SCALE_SIDE_BYTES = 0x2000
+
+
+class Format(IntEnum):
+    FP8 = 0
+    FP6 = 1
+    FP4 = 2
+    BF16 = 3
+
+
+class Side(IntEnum):
+    B = 0
+    A = 1
+    OUTPUT = 2
+
+
+class MxSettings(Struct):
+    """Set by config_ex and funct 26. Each operation takes a copy."""
+
+    a_format: int
+    b_format: int
+    output_format: int
+    scales_address: int  # the host's, for output scales
+    size_i: int
+    size_j: int
+    size_k: int
+    a_buffer: int
+    b_buffer: int
+    granularity: int
+    i: int  # these three count block products, and nothing resets them
+    j: int
+    k: int
+    b_is_misplaced: bool  # the weights in the array are from banks that fp6 cannot read them in
+    reads_zeros: bool
+
+
+class ScaleWriter(Struct):
+    """The first half of a row of scales, which waits for the second."""
+
+    address: int  # or 0
+    low: int
+    high: int
+
+
+class Mx(Struct):
+    settings: MxSettings
+    values: Array[U32]  # each format's codes, as binary32
+    weights: Annotated[Array[U32], DIM * GROUP]  # the same
+    sums: Annotated[Array[U32], VECTOR_LANES]
+    scales: Annotated[Array[U8], SCALE_BYTES]
+    scale_rows: Annotated[Array[U8], SCALE_BYTES // SCALE_ROW_BYTES]  # the block edge at each one's write
+    word_address: int  # of the first word of a pair, or 0
+    word: int
+    scale_writers: Annotated[Array[ScaleWriter], 2]
+    tables: Annotated[Array[U8], TABLE_SETS * TABLE_SET_BYTES + 1]
+    staged_tables: Annotated[Array[U8], TABLE_SETS * TABLE_SET_BYTES]
+    loaded_tables: int  # sides
+    sent_buffers: int  # as the last funct 26 that was sent names them, a bit for each of the four
+    sent_format: int
+    in_use: int  # buffers, and above them tables, of loops that nothing has waited for
+    group: Annotated[Array[U32], GROUP]  # bf16, on their way out
+    even_row: Annotated[Array[U32], GROUP]  # codes that wait for their bytes' other nibbles
+    output_scales: Annotated[Array[U8], GROUP]
+    output_count: int
+    output_offset: int
+    window_address: int  # of a group's first half, or 0
+    window_half: Annotated[Array[U32], DIM]
+    has_multiplied_nibbles: bool
+    # Timing.
+    sent_bytes: int  # of the DMA's oldest request
+    stored_groups: int  # of the current store
+    group_at: int
+    taken_at: int
+    taken: Annotated[Array[int], 2 * BANKS]  # each bank's sub-banks that the unit reads, and writes
