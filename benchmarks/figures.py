@@ -81,6 +81,7 @@ SLOW: Figures = {
     "attention-types": lambda: attention.kernel_table(attention.TYPE_CASES),
     "layouts": attention.layout_table,
     "gemm-large": lambda: gemm.paper_table([512, 1024]),
+    "gemm-python": gemm.python_table,
     "virgo-gap": lambda: f"{gemm.largest_gap('virgo'):.1f}",
 }
 

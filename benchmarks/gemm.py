@@ -20,6 +20,7 @@ DESIGNS = {
 }
 # The same paper's reads of shared memory at 256, in MiB.
 READS = {"volta": 6, "ampere": 6, "hopper": 4, "virgo": 2.25}
+TILED = ((256, 64), (128, 64), (128, 32), (200, 64), (130, 64))  # sizes and tiles of tiled_gemm
 PREBUILT = {"nodma": "volta", "dma": "ampere"}
 
 
@@ -73,6 +74,19 @@ def print_row(title: str, style: str, size: int, run: simt.Run) -> None:
         *(mib_read(run), f"{run.engine_seconds:.1f} s"),
     )
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def python_table() -> Iterator[str]:
+    """Useful MACs over all of a run's cycles."""
+    yield "| Kernel | Size | Tile | `virgo-fp16` | `virgo-hopper` |\n|---|--:|---|--:|--:|"
+    cases: list[tuple[str, int, str, dict[str, Any]]] = [("gemm_python", 512, "128 x 64 x 128", {})]
+    cases += [
+        ("tiled_gemm", n, str(tile), {"m": n, "k": n, "tile": tile, "dtype": "f16"}) for n, tile in TILED
+    ]
+    for kernel, size, tile, params in cases:
+        runs = (measure(style, kernel, params={"n": size, **params}) for style in ("ampere", "hopper"))
+        rates = " | ".join(f"{size**3 / run.cycles:.1f}" for run in runs if run.cycles)
+        yield f"| `{kernel}` | {size} | {tile} | {rates} |"
 
 
 @click.command(help=__doc__)

@@ -208,9 +208,11 @@ class Expressions:
             base = "simt::base" * (atom.operator is Operator.LOAD_PAIR and buffer.is_shared)
             return self._define(atom, buffer.name, cast + self.element(buffer, offset, base))
         if buffer.role is BufferRole.INPUT:
-            # Nothing writes an input, so a lane that is outside can read its first element, with no branch.
+            # Nothing writes an input, so a lane that is outside can read near its start, with no branch.
+            step = offset.constant if isinstance(offset, Scalar) else 0
+            step = step if 0 <= step < math.prod(buffer.shape) - 1 and not (cast and step % 2) else 0
             element, zero = (
-                cast + self.element(buffer, select(inside, offset, 0)),
+                cast + self.element(buffer, select(inside, offset - step, 0) + step),
                 "0.0f" if atom.kind == "f32" else "0",
             )
             return self._define(atom, buffer.name, f"simt::select({self.bare(inside)}, {element}, {zero})")

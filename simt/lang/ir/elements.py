@@ -92,7 +92,9 @@ class Instance:
         self._values = {key.terms[0][0]: value for key, value in given.items()}
 
     def value(self, value: Value) -> Value:
-        if not isinstance(value, Scalar) or not any(atom.is_of_element for atom, _ in value.terms):
+        if not isinstance(value, Scalar) or not any(
+            atom.is_of_element or atom in self._values for atom, _ in value.terms
+        ):
             return value
         if value.kind in RELABELLED:
             return typed(self.value(plain(value)), value.kind)
@@ -105,11 +107,11 @@ class Instance:
 
     def _atom(self, atom: Atom) -> Value:
         if not atom.is_of_element:
-            return scalar_of(atom)
+            return self._values.get(atom, scalar_of(atom))
         if atom not in self._values:
             operands = tuple(map(self.value, atom.operands))
             is_opened = self._opens_sums and (atom.operator, atom.kind) == (Operator.NAMED, "i32")
-            self._values[atom] = operands[0] if is_opened else _rebuilt(atom, *operands)
+            self._values[atom] = operands[0] if is_opened else rebuilt(atom, *operands)
         return self._values[atom]
 
     def _variable(self, original: Scalar) -> Scalar:
@@ -135,7 +137,7 @@ class Instance:
         return replace(statement, condition=self.value(statement.condition))
 
 
-def _rebuilt(atom: Atom, *operands: Value) -> Value:
+def rebuilt(atom: Atom, *operands: Value) -> Value:
     match atom.operator:
         case Operator.VARIABLE:
             return variable(str(atom.detail), atom.kind, atom.spread)

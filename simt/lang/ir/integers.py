@@ -37,9 +37,11 @@ def assumed(value: Value, low: int, high: int, bits: int = ALL_BITS, spread: Spr
 
 
 def compare(operator: Operator, a: Value, b: Value) -> Value:
-    is_odd = isinstance(a, Scalar) and a.constant % 2 and not bits_of(a - 1) & 1
-    if operator is Operator.LT and is_odd and not bits_of(b) & 1:
-        a -= 1  # so that the two halves of a word have one check
+    for bit in (1, 2, 4) if operator is Operator.LT else ():
+        # A bit below all of b's decides nothing. Without it, a thread's neighbouring elements have one check.
+        is_set = isinstance(a, Scalar) and a.constant & bit and not bits_of(a - bit) & bit
+        if is_set and not bits_of(b) & (2 * bit - 1):
+            a -= bit
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
     outcomes = {bool(in_python(operator)(x, y)) for x, y in ((a_low, b_high), (a_high, b_low))}
     is_apart = a_high < b_low or b_high < a_low or (a_low, b_low) == (a_high, b_high)

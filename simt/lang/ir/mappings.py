@@ -69,6 +69,11 @@ class Words:
     def shares(self) -> int:
         return math.prod(self.shape) // self.count
 
+    def first_share(self, thread: Value, threads: int) -> Value:
+        return (
+            modulo(thread + (threads - self.first_warp * self.lanes), threads) if self.first_warp else thread
+        )
+
     def indices(self, share: Value) -> list[Index]:
         (height, width), order = self.patch, 1 if self.step_axis else -1
         warp, lane = floor_divide(share, self.lanes), modulo(share, self.lanes)

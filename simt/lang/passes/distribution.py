@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from simt.lang.ir.arithmetic import apply, both, convert
 from simt.lang.ir.elements import Instance, element_atoms, whole_element
-from simt.lang.ir.integers import assumed, modulo
+from simt.lang.ir.integers import assumed
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.mappings import Fragments, Words
 from simt.lang.ir.statements import (
@@ -31,7 +31,7 @@ from simt.lang.ir.statements import (
     walk,
 )
 from simt.lang.ir.values import Index, Operator, Scalar, Spread, Value, kind_of, node, variable
-from simt.lang.passes.edges import without_edges
+from simt.lang.passes.edges import with_fresh_starts, without_edges
 from simt.lang.passes.fragments import TensorProduct, within
 from simt.lang.passes.pressure import strip_length
 from simt.lang.passes.products import is_on_tensor_cores
@@ -198,12 +198,15 @@ def _distributed(
     # Where shares come in whole warps, a warp's lanes agree on whether there is another.
     counter = variable("share", "i32", Spread.LANE if shares % block.lanes else Spread.WARP)
     thread = block.thread(group)
-    if isinstance(mapping, Words) and mapping.first_warp:
-        thread = modulo(thread + (threads - mapping.first_warp * block.lanes), threads)
+    if isinstance(mapping, Words):
+        thread = mapping.first_share(thread, threads)
     first = Declare(counter, thread if keeps_addresses else node(Operator.FRESH, "i32", thread), place=place)
-    body = _Share(kernel, operation, assumed(counter, 0, shares - 1, spread=Spread.LANE)).statements(
-        is_checked=is_checked
-    )
+    number, body = counter, Body()
+    if is_checked:
+        body, operation = with_fresh_starts(operation)
+        body += (Let(number := node(Operator.FRESH, "i32", counter), place=place),)
+    share = _Share(kernel, operation, assumed(number, 0, shares - 1, spread=Spread.LANE))
+    body += share.statements(is_checked=is_checked)
     is_left = apply(Operator.LT, counter, shares)
     if shares > threads:
         body = (*body, Assign(((counter, counter + threads),), place=place))

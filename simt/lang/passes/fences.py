@@ -23,6 +23,12 @@ from simt.lang.ir.values import Operator, Spread, atoms_of, spread_of
 from simt.lang.passes.products import is_on_tensor_cores
 
 
+def leaves_nothing_in_flight(operation: TileAssign) -> bool:
+    # The tensor core has waited for all its operands.
+    reads = reads_of(operation.element) if is_on_tensor_cores(operation) else reads_of(*operation.formulas())
+    return all(each.role is BufferRole.REGISTERS for each in (operation.target.buffer, *dict(reads)))
+
+
 class _Tracker:
     """`busy` counts the block's warps, from the first, that may have used memory since the last barrier."""
 
@@ -59,11 +65,7 @@ class _Tracker:
 
     def _warps_of(self, statement: Statement) -> int:
         if isinstance(statement, TileAssign) and statement.mapping:
-            # The tensor core has waited for all its operands.
-            waited = is_on_tensor_cores(statement)
-            reads = reads_of(statement.element) if waited else reads_of(*statement.formulas())
-            is_settled = all(buffer.role is BufferRole.REGISTERS for buffer, _ in reads)
-            if statement.target.buffer.role is BufferRole.REGISTERS and is_settled:
+            if leaves_nothing_in_flight(statement):
                 return 0
             first = statement.mapping.first_warp if isinstance(statement.mapping, Words) else 0
             return min(self._all, first + -(-statement.mapping.shares // self._lanes))
