@@ -297,6 +297,7 @@ def generate(unit: Gemmini, loop: LoopSlot, stage: int, command: Command) -> Non
         command.matrix = loop.bounds
         _generate_product(unit, loop, walk.generated, command)
     elif unit.is_mx and stage == LoopStage.STORE_TO_SCRATCHPAD:
+        command.order.open_loop = 0  # it reaches the station behind all of the loop before it
         set_command(command, walk.funct, walk.address, walk.generated << 32 | loop.bounds & WORD_MASK)
     else:
         _generate_move(unit, walk, command)

@@ -126,7 +126,7 @@ def test_a_requantized_product_and_its_scales_are_exact(format):
     else:
         codes, scales = nibbles(codes), scales.T
     dumps = {"c": f"shared+{16 * C_ROW:#x}:u8:{len(codes)}x128", "s": f"{OUTPUT_SCALES:#x}:u8:{scales.size}"}
-    run = play(gemm.script(COMPUTE) + loop(gemm.bounds, STORE_ONLY) + WAIT, gemm.loads, dumps)
+    run = play(gemm.script(COMPUTE) + loop(gemm.bounds, STORE_ONLY) + WAIT, gemm.loads, dumps, sanitize=True)
     assert_clean(run)
     np.testing.assert_array_equal(run.tiles["c"], codes)
     np.testing.assert_array_equal(run.tiles["s"].ravel(), scales.ravel())
