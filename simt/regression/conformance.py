@@ -41,6 +41,7 @@ class Suite:
     corner: float | None = None  # c[0][0], exactly
     has_golden_tensor: bool = False  # that it must leave in memory, bit for bit
     # The rest are for sources. A file's name is in the source's folder, and may hold its `{stem}`.
+    include_dirs: list[str] = field(default_factory=list)
     generated: str | None = None  # a file that it includes, and that its authors' script must have made
     expected: str | None = None  # the file of expected arrays
     outputs: Mapping[str, str] = field(default_factory=dict)  # array: variable, where not expected_VARIABLE
@@ -162,7 +163,9 @@ def _failure(suite: Suite, file: Path, functional: bool) -> str:
             f"out{number}": f"{variable}:u{8 * words.itemsize}:{words.size}"
             for number, (variable, words) in enumerate(outputs.items())
         }
-        result = run(file, functional=functional, **{"dumps": dumps, **suite.options})
+        include_dirs = [file.parent / each for each in suite.include_dirs]
+        options = {"dumps": dumps, "include_dirs": include_dirs, **suite.options}
+        result = run(file, functional=functional, **options)
     except SimtError as error:
         return str(error)
     if result.status == "interrupted":
