@@ -18,7 +18,7 @@ class LaneQueues(Struct):
     accesses: Annotated[Array[Bytes], LANE_QUEUE_LEVELS]
 
 
-class Arrival(Struct):
+class LaneArrival(Struct):
     """The lanes that came in one cycle. They can belong to different accesses."""
 
     lone: int  # these two: the lanes that have yet to leave
@@ -49,7 +49,7 @@ class Coalescer(Struct):
         Array[U8], MAX_LANES + 1
     ]  # that the merged port, then each lane, took an answer from
     wanted: Annotated[Array[int], MAX_LANES + 1]  # scratch for the arbiters; 0 between cycles
-    arrivals: Annotated[Array[Arrival], INPUT_QUEUE]
+    arrivals: Annotated[Array[LaneArrival], INPUT_QUEUE]
     splitting: Annotated[Array[MergedAnswer], SPLIT_RING]
     answers: LaneQueues
     in_flight: Annotated[Array[Bytes], MAX_MERGED]  # the accesses of each merged request's lanes

@@ -18,7 +18,7 @@ class Step(IntEnum):
     WRITE_DIRECTORY = 16
 
 
-class Awaited(IntEnum):
+class L2Wait(IntEnum):
     """What an entry has yet to get, as bits."""
 
     EVICTED = 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simt.lang.ir.core import Core
+from simt.lang.ir.core import CoreTraits
 from simt.lang.ir.values import Atom, Operator, Scalar, Value
 
 _FUNCTIONS = {
@@ -37,7 +37,7 @@ def _bits(value: Value) -> Value | None:
     return atom.operands[0] if atom and (atom.operator, atom.detail) == (Operator.DECODE, "bf16") else None
 
 
-def bf16_call(atom: Atom, core: Core) -> Call | None:
+def bf16_call(atom: Atom, core: CoreTraits) -> Call | None:
     if (atom.operator, atom.detail) != (Operator.ENCODE, "bf16"):
         return None
     if (inner := _unnamed(atom.operands[0])) and inner.operator in _FUNCTIONS:

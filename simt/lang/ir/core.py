@@ -6,7 +6,7 @@ from simt.target.config import Config
 from simt.target.defects import has_defect
 
 
-class Core(NamedTuple):
+class CoreTraits(NamedTuple):
     splits_by_hand: bool = True  # or the toolchain inserts split and join
     has_shared_space: bool = False  # shared memory has addresses of its own, from 0
     schedules_clusters: bool = False  # its launcher gives each cluster a block
@@ -17,10 +17,10 @@ class Core(NamedTuple):
     float_registers: int = 30  # that a formula may count on
 
 
-def core_of(config: Config) -> Core:
+def core_of(config: Config) -> CoreTraits:
     if config["isa"] != "muon":
-        return Core()
-    return Core(
+        return CoreTraits()
+    return CoreTraits(
         splits_by_hand=False,
         has_shared_space=True,
         schedules_clusters=True,

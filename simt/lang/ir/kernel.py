@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simt.lang.ir.buffers import Buffer, Geometry, Placement
-from simt.lang.ir.core import Core, core_of
+from simt.lang.ir.core import CoreTraits, core_of
 from simt.lang.ir.places import Place
 from simt.lang.ir.statements import Body, WarpGroup
 from simt.lang.ir.values import Scalar, Spread, Value, given
@@ -30,7 +30,7 @@ class BlockShape:
             raise SimtError("on this core, a block is a whole cluster", cure="set smem.scope=cluster")
 
     @property
-    def core(self) -> Core:
+    def core(self) -> CoreTraits:
         return core_of(self.config)
 
     @property

@@ -46,7 +46,7 @@ class Strips:
 
 
 @dataclass(frozen=True)
-class Words:
+class WordMapping:
     """For an operand layout: each lane takes the word of its own sub-bank in `repeats` patches in a row."""
 
     shape: tuple[int, ...]
@@ -160,4 +160,4 @@ class Fragments:
         return [(row + i, column + j)[:: -1 if self.is_turned else 1] for i, j in offsets]
 
 
-ThreadMapping = Strips | Words | Fragments
+ThreadMapping = Strips | WordMapping | Fragments

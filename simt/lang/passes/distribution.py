@@ -7,7 +7,7 @@ from simt.lang.ir.arithmetic import apply, both, convert
 from simt.lang.ir.elements import Instance, element_atoms, whole_element
 from simt.lang.ir.integers import assumed
 from simt.lang.ir.kernel import KernelIr
-from simt.lang.ir.mappings import Fragments, Words
+from simt.lang.ir.mappings import Fragments, WordMapping
 from simt.lang.ir.statements import (
     Assign,
     Body,
@@ -198,7 +198,7 @@ def _distributed(
     # Where shares come in whole warps, a warp's lanes agree on whether there is another.
     counter = variable("share", "i32", Spread.LANE if shares % block.lanes else Spread.WARP)
     thread = block.thread(group)
-    if isinstance(mapping, Words):
+    if isinstance(mapping, WordMapping):
         thread = mapping.first_share(thread, threads)
     first = Declare(counter, thread if keeps_addresses else node(Operator.FRESH, "i32", thread), place=place)
     number, body = counter, Body()
@@ -225,7 +225,7 @@ def _in_tight_loops(kernel: KernelIr) -> set[int]:
 
     def is_tight(operations: list[TileAssign]) -> bool:
         is_short = all(not each.fold or each.fold.length <= _SHORT_PRODUCT for each in operations)
-        copies = sum(isinstance(each.mapping, Words) for each in operations)
+        copies = sum(isinstance(each.mapping, WordMapping) for each in operations)
         return is_short and copies == 2 and len(operations) == 3
 
     return {id(each) for operations in filter(is_tight, inside) for each in operations}
@@ -238,7 +238,7 @@ def distribute(kernel: KernelIr) -> KernelIr:
         if not isinstance(statement, TileAssign):
             return statement
         is_tight, mapping = id(statement) in tight, statement.mapping
-        if not isinstance(mapping, Words | Fragments) or not (forms := without_edges(statement)):
+        if not isinstance(mapping, WordMapping | Fragments) or not (forms := without_edges(statement)):
             return _distributed(kernel, statement, keeps_addresses=is_tight)
         is_inside, unchecked = forms
         whole = _distributed(kernel, unchecked)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from simt.lang.ir.buffers import BufferRole
 from simt.lang.ir.elements import reads_of
 from simt.lang.ir.kernel import KernelIr
-from simt.lang.ir.mappings import Words
+from simt.lang.ir.mappings import WordMapping
 from simt.lang.ir.statements import (
     Assign,
     Barrier,
@@ -67,7 +67,7 @@ class _Tracker:
         if isinstance(statement, TileAssign) and statement.mapping:
             if leaves_nothing_in_flight(statement):
                 return 0
-            first = statement.mapping.first_warp if isinstance(statement.mapping, Words) else 0
+            first = statement.mapping.first_warp if isinstance(statement.mapping, WordMapping) else 0
             return min(self._all, first + -(-statement.mapping.shares // self._lanes))
         if isinstance(statement, Let):
             return self._all * any(atom.operator is Operator.LOAD for atom in atoms_of([statement.value]))

@@ -6,7 +6,15 @@ from dataclasses import replace
 from simt.lang.ir.buffers import I32, Buffer, BufferRole, Placement
 from simt.lang.ir.elements import axis_along, reads_of
 from simt.lang.ir.kernel import KernelIr
-from simt.lang.ir.mappings import HMMA_SIZES, WGMMA_DEPTH, WGMMA_SIZE, Fragments, Strips, ThreadMapping, Words
+from simt.lang.ir.mappings import (
+    HMMA_SIZES,
+    WGMMA_DEPTH,
+    WGMMA_SIZE,
+    Fragments,
+    Strips,
+    ThreadMapping,
+    WordMapping,
+)
 from simt.lang.ir.statements import Statement, TileAssign, WarpGroup, axis_indices, rewritten, walk
 from simt.lang.passes.pressure import needs_all_registers
 from simt.lang.passes.products import fits_tensor_cores, read_in_place
@@ -26,10 +34,10 @@ def _fragments(kernel: KernelIr, operation: TileAssign, *, multiplies: bool) -> 
     return Fragments(shape, lanes, 2 if is_wide else 1, multiplies)
 
 
-def _words(kernel: KernelIr, operation: TileAssign, step_axis: int) -> Words | None:
+def _words(kernel: KernelIr, operation: TileAssign, step_axis: int) -> WordMapping | None:
     """A warp takes as much of a row as it can, or several cores would each fetch its cache lines."""
     shape, lanes = operation.target.shape, kernel.block.lanes
-    single = Words(shape, lanes, step_axis, kernel.block.geometry.operand_block[1])
+    single = WordMapping(shape, lanes, step_axis, kernel.block.geometry.operand_block[1])
     (height, width), threads = single.patch, operation.group.warps * lanes
     if shape[0] % height or shape[1] % width:
         return None

@@ -10,7 +10,7 @@ from simt.lang.ir.buffers import Buffer, BufferRole, Source, load, packed, sourc
 from simt.lang.ir.elements import Instance, rebuilt
 from simt.lang.ir.integers import assumed
 from simt.lang.ir.kernel import KernelIr
-from simt.lang.ir.mappings import Words
+from simt.lang.ir.mappings import WordMapping
 from simt.lang.ir.statements import (
     Assign,
     Barrier,
@@ -92,7 +92,7 @@ def _is_copy_of_input(kernel: KernelIr, operation: TileAssign) -> bool:
     """With one share for each thread at most, and indices that can be worked out a trip ahead."""
     is_inside, unchecked = without_edges(operation) or (True, operation)
     value, mapping = unchecked.element.value, operation.mapping
-    if not isinstance(mapping, Words) or mapping.shares > kernel.block.group.warps * kernel.block.lanes:
+    if not isinstance(mapping, WordMapping) or mapping.shares > kernel.block.group.warps * kernel.block.lanes:
         return False
     atom = value.atom if isinstance(value, Scalar) else None
     if not atom or atom.operator is not Operator.LOAD or operation.element.statements:
@@ -107,7 +107,7 @@ class _Copy:
 
     def __init__(self, kernel: KernelIr, operation: TileAssign) -> None:
         mapping, block, self._place = operation.mapping, kernel.block, operation.place
-        assert isinstance(mapping, Words)
+        assert isinstance(mapping, WordMapping)
         self._kernel, self.operation = kernel, operation
         self._is_inside, unchecked = without_edges(operation) or (True, operation)
         threads, self._share = block.group.warps * block.lanes, variable("share", "i32", Spread.WARP)

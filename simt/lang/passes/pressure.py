@@ -5,7 +5,7 @@ clang interleaves all the elements that it may, and keeps each constant from its
 
 from typing import NamedTuple
 
-from simt.lang.ir.core import Core
+from simt.lang.ir.core import CoreTraits
 from simt.lang.ir.elements import formula_atoms
 from simt.lang.ir.statements import Formula, TileAssign
 from simt.lang.ir.values import Operator
@@ -48,7 +48,7 @@ def _registers(formula: Formula) -> _Registers:
     return _Registers(constants, max(each + steps // _STEPS_FOR_A_REGISTER, 1))
 
 
-def needs_all_registers(operation: TileAssign, core: Core) -> bool:
+def needs_all_registers(operation: TileAssign, core: CoreTraits) -> bool:
     """Whether one element's constants cannot be kept for the next."""
     return sum(_registers(operation.element)) > core.float_registers
 
@@ -58,7 +58,7 @@ def crowds_out_sums(operation: TileAssign) -> bool:
     return sum(_registers(operation.element)) > _LEFT_BY_PRODUCT
 
 
-def strip_length(operation: TileAssign, formula: Formula, count: int, core: Core) -> int:
+def strip_length(operation: TileAssign, formula: Formula, count: int, core: CoreTraits) -> int:
     """Of a thread's `count` elements, how many are stored before the next are begun. Words stay whole."""
     constants, each = _registers(formula)
     most = max((core.float_registers - constants - (count if operation.fold else 0)) // each, 1)

@@ -50,4 +50,5 @@ def test_noted_keys_leave_the_cycles_alone(name, settings):
         simt.run("flash_attention", params=params, config=name, settings=s) for s in ({}, settings)
     )
     assert changed.cycles == plain.cycles
-    assert [note["message"].split()[0] for note in changed.notes] == list(settings)
+    added = [note for note in changed.notes if note not in plain.notes]
+    assert [note["message"].split()[0] for note in added] == list(settings)

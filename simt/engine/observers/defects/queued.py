@@ -7,7 +7,7 @@ from simt.engine.observers.defects.copies import recall_fetch, spoil_byte
 from simt.engine.observers.defects.late import lanes_at_stake, open_limit
 from simt.engine.observers.defects.reports import report, sight_access, sight_dma
 from simt.engine.state.caches import LineRequest, Transfer
-from simt.engine.state.coalescer import Arrival
+from simt.engine.state.coalescer import LaneArrival
 from simt.engine.state.defects import (
     MISSED_STORES,
     QUEUED_FILTER,
@@ -53,7 +53,7 @@ def _topic(store: QueuedStore) -> int:
 
 
 @inlined
-def queue_store(machine: Machine, ports: LanePorts, arrival: Arrival, lanes: int, line: int) -> int:
+def queue_store(machine: Machine, ports: LanePorts, arrival: LaneArrival, lanes: int, line: int) -> int:
     """A bank has taken these lanes' stores. Returns their place in its queue."""
     watch = machine.defects
     first = ports.accesses[byte_at(arrival.accesses, lowest_bit(lanes))]

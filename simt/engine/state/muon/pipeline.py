@@ -147,7 +147,7 @@ class Hold(Struct):
     long_site: Array[Site]
 
 
-class Station(Struct):
+class IssueStation(Struct):
     # One bit for each warp.
     heads: int  # with an instruction at the head of their buffer
     unplaced: int  # whose head needs a place in the LSU
@@ -228,7 +228,7 @@ class MuonCore(Struct):
     free_count: int
     free: Array[U16]
     front: Frontend
-    station: Station
+    station: IssueStation
     sfu: MuonSfu
     code: WriteBackCache
     data: WriteBackCache

@@ -18,7 +18,7 @@ from simt.engine.native.vectors import (
 )
 from simt.engine.observers.defects.queued import queue_store
 from simt.engine.observers.profile import note_cache_read
-from simt.engine.state.coalescer import INPUT_QUEUE, Arrival, Coalescer
+from simt.engine.state.coalescer import INPUT_QUEUE, Coalescer, LaneArrival
 from simt.engine.state.lanes import LanePorts
 from simt.engine.state.machine import Machine
 from simt.engine.state.memory import VECTOR_LANES, Pattern
@@ -31,7 +31,7 @@ _LANE_IDS = 32  # requests that a lane can have in flight
 
 
 @inlined
-def _partners(machine: Machine, arrival: Arrival, lane: int) -> int:
+def _partners(machine: Machine, arrival: LaneArrival, lane: int) -> int:
     """The lanes, whether or not they are still there, that want this lane's line in its direction."""
     lanes = 0
     for first in range(0, machine.lanes, VECTOR_LANES):
@@ -72,7 +72,7 @@ def take_lanes(machine: Machine, ports: LanePorts, lanes: int) -> None:
 
 
 @inlined
-def _fills_line(ports: LanePorts, arrival: Arrival, lanes: int) -> bool:
+def _fills_line(ports: LanePorts, arrival: LaneArrival, lanes: int) -> bool:
     """Whether these lanes' stores leave out no byte of their line."""
     line_words = 1 << (ports.cache.line_shift - 2)
     if count_bits(lanes) < line_words:
@@ -87,7 +87,9 @@ def _fills_line(ports: LanePorts, arrival: Arrival, lanes: int) -> bool:
 
 
 @inlined
-def _enter_bank(machine: Machine, ports: LanePorts, arrival: Arrival, lanes: int, tag: int, now: int) -> None:
+def _enter_bank(
+    machine: Machine, ports: LanePorts, arrival: LaneArrival, lanes: int, tag: int, now: int
+) -> None:
     lane = lowest_bit(lanes)
     line, is_write = arrival.lines[lane], arrival.writes >> lane & 1 != 0
     is_partial = is_write and not _fills_line(ports, arrival, lanes)
@@ -105,7 +107,7 @@ def _enter_bank(machine: Machine, ports: LanePorts, arrival: Arrival, lanes: int
 
 
 @inlined
-def _take_entry(coalescer: Coalescer, arrival: Arrival) -> int:
+def _take_entry(coalescer: Coalescer, arrival: LaneArrival) -> int:
     entry = lowest_bit(coalescer.free_entries)
     coalescer.free_entries ^= 1 << entry
     coalescer.in_flight[entry] = arrival.accesses

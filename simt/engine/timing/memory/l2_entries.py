@@ -1,11 +1,11 @@
 """The L2's entries (MSHRs) and its directory: what a request needs done, and which of that is possible."""
 
 from simt.engine.native.compiler import inlined
-from simt.engine.state.l2 import L2, NONE, Awaited, Entry, Step
+from simt.engine.state.l2 import L2, NONE, Entry, L2Wait, Step
 
 _VICTIM_BITS = 10
-_FILL = Awaited.FIRST_BEAT | Awaited.OWN_BEAT | Awaited.LAST_BEAT
-_ENDS_WAITING = Awaited.EVICTED | Awaited.LAST_BEAT | Awaited.RECEIPT
+_FILL = L2Wait.FIRST_BEAT | L2Wait.OWN_BEAT | L2Wait.LAST_BEAT
+_ENDS_WAITING = L2Wait.EVICTED | L2Wait.LAST_BEAT | L2Wait.RECEIPT
 
 
 @inlined
@@ -22,8 +22,8 @@ def takes_last_step(entry: Entry) -> bool:
 def _possible_steps(entry: Entry) -> int:
     if entry.steps & Step.EVICT != 0:
         return Step.EVICT | Step.WRITE_DIRECTORY
-    possible = Step.FETCH | Step.ANSWER * (entry.awaited & Awaited.OWN_BEAT == 0)
-    possible |= Step.ACKNOWLEDGE * (entry.awaited & Awaited.FIRST_BEAT == 0)
+    possible = Step.FETCH | Step.ANSWER * (entry.awaited & L2Wait.OWN_BEAT == 0)
+    possible |= Step.ACKNOWLEDGE * (entry.awaited & L2Wait.FIRST_BEAT == 0)
     return entry.steps & (possible | Step.WRITE_DIRECTORY * takes_last_step(entry))
 
 
@@ -46,7 +46,7 @@ def _lends(l2: L2, entry: Entry) -> bool:
 @inlined
 def take_receipt(l2: L2, address: int) -> None:
     number = l2.owners[set_of(l2, address)] - 1
-    l2.entries[number].awaited ^= Awaited.RECEIPT
+    l2.entries[number].awaited ^= L2Wait.RECEIPT
     review(l2, number)
 
 
@@ -54,7 +54,7 @@ def take_receipt(l2: L2, address: int) -> None:
 def plan_hit(l2: L2, entry: Entry) -> None:
     """The first write to a clean line also writes the directory, as does lending a line to an L1."""
     is_first_write = entry.request.is_write and not l2.dirty[entry.slot]
-    entry.awaited = Awaited.RECEIPT * _lends(l2, entry)
+    entry.awaited = L2Wait.RECEIPT * _lends(l2, entry)
     entry.steps = Step.ANSWER | Step.WRITE_DIRECTORY * (is_first_write or _lends(l2, entry))
     l2.dirty[entry.slot] |= is_first_write
 
@@ -66,7 +66,7 @@ def _plan_miss(l2: L2, entry: Entry, line: int) -> None:
     entry.slot = slot = (line & l2.set_mask) * l2.ways + way
     evicts = l2.tags[slot] != 0
     entry.steps = Step.EVICT * evicts | Step.FETCH | Step.ANSWER | Step.ACKNOWLEDGE | Step.WRITE_DIRECTORY
-    entry.awaited = Awaited.EVICTED * evicts | _FILL | Awaited.RECEIPT * _lends(l2, entry)
+    entry.awaited = L2Wait.EVICTED * evicts | _FILL | L2Wait.RECEIPT * _lends(l2, entry)
     entry.victim = l2.tags[slot] - 1 if l2.dirty[slot] else NONE
     l2.dropped = l2.tags[slot] - 1
     l2.tags[slot] = line + 1

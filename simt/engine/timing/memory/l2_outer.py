@@ -6,7 +6,7 @@ The bridge to memory (the cache cork) answers by itself where no data need move.
 from simt.engine.native.compiler import inlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.state.codes import NEVER
-from simt.engine.state.l2 import L2, NONE, Awaited, Replies, Reply
+from simt.engine.state.l2 import L2, NONE, L2Wait, Replies, Reply
 from simt.engine.state.machine import Machine
 from simt.engine.timing.memory.dram import access_dram, channel_of
 from simt.engine.timing.memory.l2_data import array_of, uses_line
@@ -51,9 +51,9 @@ def _ask_memory(machine: Machine, number: int, address: int, is_write: bool, cyc
     l2, channel = machine.l2, channel_of(machine.dram, address)
     cycle = access_dram(machine.dram, address, is_write, cycle)
     if is_write:
-        _expect(l2.channels[channel], number, Awaited.EVICTED, 1, cycle)
+        _expect(l2.channels[channel], number, L2Wait.EVICTED, 1, cycle)
     else:
-        _expect(l2.channels[channel], number, Awaited.FIRST_BEAT, l2.outer_beats, cycle)
+        _expect(l2.channels[channel], number, L2Wait.FIRST_BEAT, l2.outer_beats, cycle)
     l2.replying |= 1 << channel
 
 
@@ -63,7 +63,7 @@ def fetch_line(machine: Machine, number: int, now: int) -> None:
     l2 = machine.l2
     request = l2.entries[number].request
     if request.is_write and not request.is_partial and request.size == 1 << l2.line_shift:
-        _expect(l2.from_cork, number, Awaited.FIRST_BEAT, 1, now + _FETCH_CYCLES + 1)
+        _expect(l2.from_cork, number, L2Wait.FIRST_BEAT, 1, now + _FETCH_CYCLES + 1)
     else:
         cycle = max(now, l2.entries[number].recalled_at) + _FETCH_CYCLES
         _ask_memory(machine, number, request.address, False, cycle)
@@ -85,7 +85,7 @@ def evict_line(machine: Machine, number: int, now: int) -> None:
     l2 = machine.l2
     victim = l2.entries[number].victim
     if victim == NONE:
-        _expect(l2.from_cork, number, Awaited.EVICTED, 1, now + _EVICT_CYCLES + 1)
+        _expect(l2.from_cork, number, L2Wait.EVICTED, 1, now + _EVICT_CYCLES + 1)
     else:
         l2.evicted_address = victim << l2.line_shift
         l2.evicted_beats = l2.outer_beats
@@ -96,7 +96,7 @@ def evict_line(machine: Machine, number: int, now: int) -> None:
 def _pass_beat(l2: L2, replies: Replies, now: int) -> bool:
     """Into the L2's queue. False if that is full, or if a fill finds none of the bridge's ids free."""
     reply = _first(replies)
-    is_fill = reply.brings == Awaited.FIRST_BEAT and reply.beat == 0
+    is_fill = reply.brings == L2Wait.FIRST_BEAT and reply.beat == 0
     has_id = l2.open_grants + (l2.acknowledged_at == now - 1) < _GRANT_IDS
     if l2.sink.pushed - l2.sink.popped == _SINK_DEPTH or (is_fill and not has_id):
         return False
@@ -114,7 +114,7 @@ def _channel_ready_at(replies: Replies) -> int:
     reply = _first(replies)
     return (
         max(reply.cycle, replies.free_at)
-        if reply.brings == Awaited.FIRST_BEAT and reply.beat == 0
+        if reply.brings == L2Wait.FIRST_BEAT and reply.beat == 0
         else reply.cycle
     )
 
@@ -135,7 +135,7 @@ def pass_reply(machine: Machine, now: int) -> None:
     replies = l2.channels[channel]
     reply = _first(replies)
     if _pass_beat(l2, replies, now):
-        if reply.brings == Awaited.FIRST_BEAT and not l2.is_in_line:
+        if reply.brings == L2Wait.FIRST_BEAT and not l2.is_in_line:
             replies.free_at = max(reply.cycle, replies.free_at) + machine.dram.line_cycles
         replies.free_at = max(replies.free_at, now + 1)
         l2.last_channel = channel
@@ -148,10 +148,10 @@ def _take_reply(l2: L2, reply: Reply) -> None:
     """Only a request for the start of the line can be answered before all of it is there."""
     entry = l2.entries[reply.entry]
     brings = reply.brings
-    if brings == Awaited.FIRST_BEAT:
+    if brings == L2Wait.FIRST_BEAT:
         is_last = reply.beat == reply.beats - 1
         is_own = is_last or entry.request.address & ((1 << l2.line_shift) - 1) == 0
-        brings |= Awaited.LAST_BEAT * is_last | Awaited.OWN_BEAT * is_own
+        brings |= L2Wait.LAST_BEAT * is_last | L2Wait.OWN_BEAT * is_own
     entry.awaited &= ~brings
     review(l2, reply.entry)
     l2.sink.popped += 1

@@ -11,7 +11,7 @@ from simt.engine.semantics.basics import warp_number
 from simt.engine.state.codes import NEVER, Cause
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.muon.lsu import QueueKind
-from simt.engine.state.muon.pipeline import InFlight, Station, Waits
+from simt.engine.state.muon.pipeline import InFlight, IssueStation, Waits
 from simt.engine.state.profile import CAUSE_BITS, Change, Site
 from simt.engine.timing.books import log_event
 from simt.engine.timing.muon.access_queues import queue_of
@@ -122,7 +122,7 @@ def hand_on_waits(admitted: Waits, behind: Waits) -> None:
 
 
 @inlined
-def book_hold(station: Station, cause: int, now: int) -> None:
+def book_hold(station: IssueStation, cause: int, now: int) -> None:
     """An instruction stays in the issue register, since its unit is busy."""
     hold = station.hold
     if hold.until <= now:
