@@ -36,6 +36,9 @@ class Register(IntEnum):
     RUNNING_LOOPS = 0x28
 
 
+COMMAND_BYTES = int(Register.ARGUMENTS) + 16  # of the window, which hold all that a command is made of
+
+
 class Action(IntEnum):
     """What a decoded command does."""
 

@@ -1,6 +1,6 @@
 """Finds the branches whose arms set the thread mask by hand, for the code that follows them.
 
-Inserted code would put the old mask back. So these stay plain, and `--strict` checks that the lanes agree.
+Inserted code would put the old mask back. So these stay plain, and a run checks that the lanes agree.
 """
 
 import re

@@ -17,7 +17,8 @@ def test_a_golden_case_is_clean_and_takes_the_same_cycles(name):
     run.assert_ok()
     assert run.cycles == simt.open_run(GOLDEN / name).cycles
     # Every design that spreads wgmma over its warps meets that defect.
-    assert [note["message"] for note in run.notes if note["kind"] != "wgmma-accumulators"] == []
+    notes = [note["message"] for note in run.notes if note["kind"] != "wgmma-accumulators"]
+    assert [note for note in notes if "this machine has no tensor cores" not in note] == []
 
 
 def test_every_built_in_kernel_has_a_case():

@@ -6,7 +6,7 @@ from simt.engine.observers.sanitizer.ordering import is_ordered
 from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, report_pair
 from simt.engine.semantics.memory import is_gemmini_register, window_offset
 from simt.engine.state.gemmini import REGISTER_BITS
-from simt.engine.state.gemmini_codes import Register
+from simt.engine.state.gemmini_codes import COMMAND_BYTES
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.sanitizer import FLAG_MARK, WRITE_MARK, Actor, Topic
 
@@ -17,7 +17,7 @@ def check_register_store(machine: Machine, core: Core, warp: Warp, actor: Actor)
     sanitizer = machine.sanitizer
     lane = lowest_bit(warp.mask) & 31
     address = sanitizer.footprint.addresses[lane]
-    if not is_gemmini_register(machine, address) or address & ((1 << REGISTER_BITS) - 1) >= Register.BUSY:
+    if not is_gemmini_register(machine, address) or address & ((1 << REGISTER_BITS) - 1) >= COMMAND_BYTES:
         return
     unit = (window_offset(address) - machine.gemmini_offset) >> REGISTER_BITS
     watch = sanitizer.cores[core.index].gemminis[unit]
