@@ -43,9 +43,11 @@ class Writers(Observer):
         self._window = window.pages
         self._window_pages_left = MAX_RECORDS // self._page_records
         self._wanted = self._pages_that_fit(tiles).union(*(region.pages for region in probed))
-        for region in (*regions, window):
+        for region in regions:
             for page, in_range, _ in memory.existing_pieces(region.address, region.size):
                 self._equip(region.address + in_range.start, page)
+        for address in sorted(memory.page_addresses()):  # far fewer than the window has room for
+            self._equip(address, memory.global_page(address))
         memory.on_new_page = self._equip
 
     def _pages_that_fit(self, tiles: Iterable[ElementRange]) -> set[int]:
