@@ -203,7 +203,8 @@ class Expressions:
         if inside is True and cast and buffer.is_shared and isinstance(offset, Scalar):
             # Seeing the base's alignment, clang would `or` each constant into it, in a register of its own.
             base = f"simt::opaque(int(&{self.element(buffer, offset - offset.constant)}))"
-            return self._define(atom, buffer.name, f"((simt::Word *){base})[{offset.constant // 2}]")
+            words = f"({self.space(buffer)}simt::Word *){base}"
+            return self._define(atom, buffer.name, f"({words})[{offset.constant // 2}]")
         if inside is True:
             base = "simt::base" * (atom.operator is Operator.LOAD_PAIR and buffer.is_shared)
             return self._define(atom, buffer.name, cast + self.element(buffer, offset, base))
