@@ -8,6 +8,7 @@ from simt.lang.operations.asynchronous import async_copy, async_matmul, async_wa
 from simt.lang.operations.debugging import debug_tile, stage
 from simt.lang.operations.events import event
 from simt.lang.operations.grid import grid_sum
+from simt.lang.operations.microscaled import mx_matmul
 from simt.lang.operations.rows import row_argmax, row_cumsum, row_max, row_min, row_sum
 from simt.lang.operations.softmax import online_softmax
 from simt.lang.operations.threads import (
@@ -87,6 +88,7 @@ __all__ = [
     "log2",
     "maximum",
     "minimum",
+    "mx_matmul",
     "num_lanes",
     "num_threads",
     "num_warps",

@@ -54,6 +54,7 @@ class Expected:
     values: Array
     atol: float = 0.0  # allowed on top of the kernel's tolerance
     may_be_nan: Mask | None = None  # elements for which a NaN is right too
+    is_exact: bool = False  # the kernel's tolerance does not apply
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype)

@@ -8,6 +8,7 @@ from simt.lang.emitter.lines import CppWriter, Line, identifier
 from simt.lang.emitter.statements import Statements
 from simt.lang.ir.buffers import Buffer
 from simt.lang.ir.kernel import KernelIr
+from simt.lang.ir.statements import Routine, walk
 from simt.target.addresses import SHARED_BASE
 
 _NARROW_TYPES = {"f16": "simt::Half", "bf16": "simt::Half", "i8": "int8_t", "u8": "uint8_t"}
@@ -29,7 +30,11 @@ class CppProgram:
 
     def text(self, form: Callable[[Iterable[Line]], Iterator[str]]) -> str:
         declarations = self._declarations(self._statements.values.arrays)
-        return "\n".join(["#include <simt/lang.hpp>", "", *declarations, "", *form(self._page.lines), ""])
+        headers = ["#include <simt/lang.hpp>"]
+        routines = (each.name for each in walk(self._kernel.body) if isinstance(each, Routine))
+        if any(name.startswith("simt::mx::") for name in routines):
+            headers.append("#include <simt/mx.hpp>")
+        return "\n".join([*headers, "", *declarations, "", *form(self._page.lines), ""])
 
     def _declarations(self, arrays: Mapping[Buffer, str]) -> Iterator[str]:
         taken: set[str] = set()

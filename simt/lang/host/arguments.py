@@ -55,14 +55,22 @@ class In(Declared):
     """An array that the kernel reads. An `optional` one that is not given is None.
 
     `default` makes the array when it is not given. Like a reference, it takes what it names: parameters,
-    earlier inputs, and `rng`, a seeded `numpy.random.RandomState`.
+    earlier inputs, and `rng`, a seeded `numpy.random.RandomState`. `random` does the same, but only when no
+    plain input is given.
     """
 
     def __init__(
-        self, type: str, /, *, optional: bool = False, default: Callable[..., Any] | None = None
+        self,
+        type: str,
+        /,
+        *,
+        optional: bool = False,
+        default: Callable[..., Any] | None = None,
+        random: Callable[..., Any] | None = None,
     ) -> None:
         super().__init__(type)
-        self._optional, self._default = optional, default
+        self._optional, self._default = optional, default or random
+        self._is_required = not optional and not default
 
 
 class InOut(In):
@@ -99,7 +107,7 @@ def bind(
     """Every input and parameter. With no input given, all are random; with some, the others must be too."""
     check_total(given.values(), "the inputs")
     data = {name: read_data(value, f"input '{name}'") for name, value in given.items() if value is not None}
-    required = [name for name, each in declared.items() if not each._optional and not each._default]
+    required = [name for name, each in declared.items() if each._is_required]
     has_operands = any(name in data for name in required)
     refuse_missing(required, data)
 
@@ -113,7 +121,9 @@ def bind(
         ):
             chosen.setdefault(parameter.name, dtype_name(value.dtype))
     defaults = {name: parameter.default for name, parameter in parameters.items()}
-    plain = [name for name in declared if name in data or name in required]
+    plain = [
+        name for name, each in declared.items() if name in data or (name in required and not each._default)
+    ]
     inputs = [declared[name]._input(name, defaults | chosen, is_given=name in data) for name in plain]
     arrays, params = bind_inputs(inputs, data, chosen, defaults, seed)
     for each in declared.values():

@@ -22,6 +22,7 @@ from simt.lang.passes.distribution import distribute
 from simt.lang.passes.fences import spare_fences
 from simt.lang.passes.layouts import place_tiles
 from simt.lang.passes.mapping import map_operations
+from simt.lang.passes.mx_unit import command_mx_unit
 from simt.lang.passes.prefetch import prefetch_operands
 from simt.lang.passes.reuse import reuse_products
 from simt.lang.passes.turns import shared_outputs, take_turns
@@ -49,7 +50,7 @@ _PLANNING = (
     spare_fences,
     take_turns,
 )
-_LOWERING = (command_unit, prefetch_operands, distribute)
+_LOWERING = (command_unit, command_mx_unit, prefetch_operands, distribute)
 
 
 @dataclass(frozen=True)

@@ -201,7 +201,7 @@ class PythonKernel(Kernel):
             if values is not None and (values := np.atleast_1d(by_value(values, name)).copy()).shape != shape:
                 cause = f"'{name}' is {shape_text(shape)}, but its reference is {shape_text(values.shape)}"
                 raise SimtError(cause, str(buffer.place), "make the two agree")
-            relative = _tolerance_of(out, buffer.dtype.name)
+            relative = 0.0 if freedom.is_exact else _tolerance_of(out, buffer.dtype.name)
             absolute = freedom.atol + shortfall * relative_tolerance(relative, buffer.dtype.name)
             tolerance, dtype = Tolerance(relative, absolute), dtype_of(buffer.dtype.name)
             address = buffer.address + slot * SLOT_BYTES

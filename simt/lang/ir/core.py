@@ -14,6 +14,7 @@ class CoreTraits(NamedTuple):
     has_bf16: bool = False
     narrows_to_bf16: bool = False  # in one instruction, which is safe beside fp32 operations
     relies_on_fmas: bool = False  # it has no tensor core, so layouts serve products in FMAs
+    has_mx_unit: bool = False
     float_registers: int = 30  # that a formula may count on
 
 
@@ -28,5 +29,6 @@ def core_of(config: Config) -> CoreTraits:
         has_bf16=True,
         narrows_to_bf16=not has_defect(config, "convert_overlap"),
         relies_on_fmas=True,
+        has_mx_unit=True,
         float_registers=10,  # addresses and counters share the file, and spills are very slow
     )

@@ -63,6 +63,8 @@ class BlockShape:
     @property
     def geometry(self) -> Geometry:
         rows, row_bytes = (self.unit.dim, self.unit.row_bytes) if self.unit else (0, 0)
+        if self.core.has_mx_unit:
+            rows = row_bytes = 16
         return Geometry(
             self.lanes, rows, row_bytes, self.config["tensor.style"] == "wgmma" and self.lanes == 8
         )

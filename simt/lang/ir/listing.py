@@ -7,7 +7,7 @@ from pathlib import Path
 from simt.lang.ir.arithmetic import on_device
 from simt.lang.ir.buffers import Buffer, source_of
 from simt.lang.ir.kernel import KernelIr
-from simt.lang.ir.statements import Body, Formula, Let, Spot, Statement, Window
+from simt.lang.ir.statements import Body, Formula, Let, MxOperand, Spot, Statement, Window
 from simt.lang.ir.values import Atom, Operator, Scalar
 
 
@@ -81,7 +81,7 @@ class _Lister:
         if isinstance(part, Spot):
             guard = "" if part.inside is True else f" if {self._text(part.inside, depth)}"
             return f"[{self._text(part.index, depth)[1:-1]}{guard}]"
-        if type(part) is tuple:
+        if type(part) is tuple or isinstance(part, MxOperand):
             return f"({', '.join(self._text(each, depth) for each in part)})"
         return (
             part.name if isinstance(part, Buffer) else part.label if isinstance(part, Operator) else str(part)

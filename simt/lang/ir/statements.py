@@ -224,6 +224,32 @@ class UnitProduct(UnitCommand):
         return (self.left, False), (self.right, False), *([(self.result, True)] if self.result else [])
 
 
+class MxOperand(NamedTuple):
+    source: Window | None  # from which the DMA first fills `codes`
+    stride: int  # between the source's rows; 0 if there is none
+    codes: Window
+    scales: Window
+    tables: Window | None
+
+
+@dataclass(frozen=True)
+class MxProduct(UnitCommand):
+    """On MX-Gemmini. Its sender waits for it."""
+
+    left: MxOperand
+    right: MxOperand
+    result: Window | None
+    format: int
+    sizes: tuple[int, int, int]
+    accumulate: Value
+
+    def windows(self) -> tuple[tuple[Window, bool], ...]:
+        uses = [(self.result, True)]
+        for source, _, codes, scales, tables in (self.left, self.right):
+            uses += [(source, False), (codes, source is not None), (scales, False), (tables, False)]
+        return tuple((window, writes) for window, writes in uses if window)
+
+
 @dataclass(frozen=True)
 class Label(Statement):
     """A name for the profile or the sanitizer. It costs no instruction."""

@@ -21,7 +21,7 @@ def required_unit(what: str) -> GemminiSpec:
     return unit
 
 
-def _send(command: UnitCommand) -> None:
+def send(command: UnitCommand) -> None:
     """From the group's first thread."""
     out = builder()
     with out.only_if(apply(Operator.EQ, out.thread, 0)):
@@ -36,7 +36,7 @@ def async_wait() -> None:
     """Wait until every asynchronous operation has ended. It is a barrier too."""
     required_unit("async_wait")
     builder().require_together("async_wait")
-    _send(UnitCommand(place=builder().place))
+    send(UnitCommand(place=builder().place))
     builder().barrier()
 
 
@@ -57,7 +57,7 @@ def async_copy(source: object, *, to: object) -> None:
         is_whole = _is_inside(far, (rows - 1, 0))
         if loads:
             branch(Scope(), is_whole, lambda: None, lambda: _clear(near))
-        _send(UnitCopy(far.window, near.window, _rows_inside(far, is_whole), loads, place=out.place))
+        send(UnitCopy(far.window, near.window, _rows_inside(far, is_whole), loads, place=out.place))
 
     def by_threads() -> None:
         if not loads:
@@ -104,7 +104,7 @@ def async_matmul(
         cause = "the array can transpose one operand of a product, but this needs both"
         raise SimtError(cause, cure="keep an operand, or the result, the other way round")
     result = _as_it_lies(results[0]) if results else None
-    _send(
+    send(
         UnitProduct(_as_it_lies(left), _as_it_lies(right), result, transposes, adds, factor, place=out.place)
     )
 

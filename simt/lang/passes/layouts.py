@@ -13,6 +13,7 @@ from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.statements import (
     Formula,
     MatrixProduct,
+    MxProduct,
     Reduction,
     Statement,
     TileAssign,
@@ -49,6 +50,8 @@ def _wishes(kernel: KernelIr, statement: Statement) -> Iterator[tuple[Buffer, st
         yield from ((window.buffer, "blocked") for window, _ in statement.windows())
     elif isinstance(statement, UnitCopy):
         yield statement.near.buffer, _FOR_DMA
+    elif isinstance(statement, MxProduct) and statement.result:
+        yield statement.result.buffer, _FOR_DMA
     elif isinstance(statement, TileAssign):
         fold, axes = statement.fold, axis_indices(statement.target.shape)
         if isinstance(fold, Reduction):
@@ -95,10 +98,14 @@ def _placements(kernel: KernelIr) -> dict[Buffer, Placement]:
     geometry = kernel.block.geometry
     row_bytes = max(4 * geometry.lanes, 32, geometry.unit_row_bytes)
     placements, end = {}, SHARED_BASE
+    products = (each for each in walk(kernel.body) if isinstance(each, MxProduct))
+    in_upper_half = {each.right.codes.buffer for each in products if each.right.tables}  # as fp6 needs
     for buffer in (each for each in kernel.buffers if each.is_shared):
         address = SHARED_BASE + -(-(end - SHARED_BASE) // row_bytes) * row_bytes
         if {"blocked", _FOR_DMA} & {*wishes[buffer]}:  # the unit can address only whole rows
             address += -address % geometry.unit_row_bytes
+        if buffer in in_upper_half:
+            address = max(address, SHARED_BASE + 512 * kernel.block.config["smem.size_kib"])
         placed = Placement(buffer, address, buffer.layout or _best(wishes[buffer]), geometry)
         placements[buffer] = placed = placed if placed.is_possible else replace(placed, layout="row")
         end = address + placed.size

@@ -25,7 +25,7 @@ from simt.target.gemmini import GemminiSpec
 _KEPT_STRIDES = 2  # the load states that a loop can use
 
 
-def _pointer(window: Window) -> Pointer:
+def pointer_to(window: Window) -> Pointer:
     return Pointer(window.buffer, spot_in(window, 0, 0).index)
 
 
@@ -58,7 +58,11 @@ class _Commander:
         turns_left, turns_right = product.transposes
         rows, depth = product.left.shape[:: -1 if turns_left else 1]
         columns = product.right.shape[0 if turns_right else 1]
-        tiles = (_pointer(product.left), _pointer(product.right), product.result and _pointer(product.result))
+        tiles = (
+            pointer_to(product.left),
+            pointer_to(product.right),
+            product.result and pointer_to(product.result),
+        )
         form = (rows, columns, depth, turns_left + 2 * turns_right, int(product.result is not None))
         return Routine(
             "simt::async::matmul", (*tiles, product.accumulate, product.scale), form, place=product.place
@@ -71,7 +75,7 @@ class _Commander:
         stride, is_blocked = self._row_stride(copy.far), self._kernel.placed(near.buffer).layout == "blocked"
         size = near.buffer.dtype.size
         pieces, pitch = ((near.shape[1] + pad) * size // unit.row_bytes for pad in (0, near.buffer.pad))
-        there, here = _pointer(copy.far), _pointer(near)
+        there, here = pointer_to(copy.far), pointer_to(near)
         if copy.loads and is_blocked and (state := self._load_state(stride)) is not None:
             arguments = (there, stride // unit.element.size, here, rows, pieces)
             return Routine("simt::async::load_blocks", arguments, (state,), place=place)

@@ -224,6 +224,6 @@ def _copy_of(mask: Scalar, at: Statement) -> Declare:
 
 
 def insert_waits(kernel: KernelIr) -> KernelIr:
-    if not any(isinstance(each, UnitCommand) for each in walk(kernel.body)):
+    if not kernel.block.unit or not any(isinstance(each, UnitCommand) for each in walk(kernel.body)):
         return kernel
     return replace(kernel, body=_Waiter(kernel, _Parts(kernel.body), kernel.block.group).whole(kernel.body))

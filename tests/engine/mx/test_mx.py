@@ -7,8 +7,19 @@ import numpy as np
 import pytest
 
 import simt
+from kernels.mx.hosts.unit import (
+    BF16,
+    DTYPES,
+    FP4,
+    FP6,
+    FP8,
+    nibbles,
+    packed_tables,
+    product,
+    requantize,
+    values,
+)
 from simt.target.formats import MX_FORMATS
-from tests.engine.mx.model import BF16, DTYPES, FP4, FP6, FP8, product, requantize, values
 from tests.helpers.muon_programs import elf
 
 PLAYER = Path(__file__).with_name("player.cpp")
@@ -48,17 +59,6 @@ def play(script, loads=None, dumps=None, **options):
     loads = {hex(SCRIPT): np.array([*script, (0, 0, 0)], np.uint32), **(loads or {})}
     options = {"config": "muon", "functional": True, "max_cycles": 10**6} | options
     return simt.run(PLAYER, loads=loads, dumps=dumps or {}, **options)
-
-
-def nibbles(codes):
-    """Of rows in pairs."""
-    return codes[::2] | codes[1::2] << 4
-
-
-def packed_tables(codes):
-    return np.packbits(
-        np.unpackbits(codes[..., None], axis=-1, count=6, bitorder="little"), bitorder="little"
-    )
 
 
 class Gemm:

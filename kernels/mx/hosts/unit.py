@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 
 FP8, FP6, FP4, BF16 = range(4)
+FORMATS = ("fp8", "fp6", "fp4")
 DTYPES = (ml_dtypes.float8_e4m3fn, ml_dtypes.float6_e3m2fn, ml_dtypes.float4_e2m1fn)
 _MANTISSAS = [4] * 8 + [5] * 2 + [6] * 5
 
@@ -12,9 +13,27 @@ def values(codes, format):
     return np.asarray(codes, np.uint8).view(DTYPES[format]).astype(np.float64)
 
 
+def nibbles(codes):
+    """Of rows in pairs."""
+    return codes[::2] | codes[1::2] << 4
+
+
+def packed_tables(codes):
+    return np.packbits(
+        np.unpackbits(codes[..., None], axis=-1, count=6, bitorder="little"), bitorder="little"
+    )
+
+
 def _rounded(x, mantissa, least_power=-200, rounding=np.rint):
     place = 2.0 ** (np.maximum(np.frexp(x)[1] - 1, least_power) - mantissa)
     return rounding(x / place) * place
+
+
+def _scaled(total, powers):
+    """The unit adds to the exponent's field, which stops at 0, and keeps the mantissa."""
+    bits = total.astype(np.float32).view(np.uint32)
+    field = ((bits >> 23 & 0xFF) + powers).clip(0, 255).astype(np.uint32)
+    return np.where(total == 0, 0, (bits & 0x807FFFFF | field << 23).view(np.float32))
 
 
 def product(a, b, a_scales, b_scales):
@@ -28,7 +47,7 @@ def product(a, b, a_scales, b_scales):
             format = (_MANTISSAS[t], -6) if t < 15 else (7,)
             total = _rounded(total + _rounded(term, *format), *format)
         powers = np.add.outer(a_scales[first // 32].astype(int), b_scales[first // 32].astype(int)) - 254
-        c = _rounded(c + np.ldexp(total, powers), 7)
+        c = _rounded(c + _scaled(total, powers), 7, -126)
     return c + 0.0
 
 

@@ -1,0 +1,1 @@
+"""The host sides of the kernels for MX-Gemmini."""
