@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+import simt
+
+
+def test_every_stage_is_the_units_and_the_output_is_within_a_tenth_of_float64():
+    random = np.random.default_rng(0)
+    q, k, v = (random.standard_normal((rows, 128), np.float32) for rows in (64, 256, 256))
+    inputs = {name: array[None, :, None] for name, array in zip("qkv", (q, k, v), strict=True)}
+    run = simt.run("flash_attention_mx", config="muon", inputs=inputs, functional=True, sanitize=True)
+    run.assert_ok()
+    p = np.exp(q.astype(np.float64) @ k.T / 128**0.5)
+    o = p @ v / p.sum(axis=1, keepdims=True)
+    assert np.linalg.norm(run.tiles["o"][0, :, 0] - o) < 0.1 * np.linalg.norm(o)
+    np.testing.assert_allclose(run.tiles["lse"][0, 0], np.log(p.sum(axis=1)), atol=0.1)
+
+
+def test_a_head_that_does_not_fit_is_refused():
+    with pytest.raises(simt.SimtError, match="head_dim=192"):
+        simt.run("flash_attention_mx", config="muon", params={"head_dim": 192})
