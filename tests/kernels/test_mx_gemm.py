@@ -74,3 +74,8 @@ def test_pairs_of_halves_are_read_from_shared_memory():
         y[:] = tile
 
     simt.run(through, config="muon", functional=True).assert_ok()
+
+
+def test_one_clusters_global_accesses_do_not_make_the_others_unit_race():
+    params = {"m": 384, "n": 64, "k": 64, "format": "fp4"}
+    simt.run("mx_gemm", config="muon-tapeout", params=params, sanitize=True).assert_ok()

@@ -78,6 +78,7 @@ def _begin(machine: Machine, unit: Gemmini, command: Command, marks: int, is_gua
     visit.actor = watch.actor
     visit.clocks = _view(machine.sanitizer, watch, command.order.view_number)
     visit.is_guarded = is_guarded
+    visit.completion = 0 if is_guarded else machine.sanitizer.global_completion
     visit.turn = command.order.turn
     visit.open_loop = command.order.open_loop
     who = watch.actor.index << ACTOR_SHIFT | controller_of(command) << LANE_SHIFT
