@@ -62,7 +62,7 @@ def _run_apart(script: str) -> bytes:
 
 
 def _compile() -> bytes:
-    logging.getLogger("simt").warning("Compiling the engine for this computer (once, under a minute)...")
+    logging.getLogger("simt").warning("Compiling the engine for this computer (once, about a minute)...")
     return _run_apart(_COMPILE_SCRIPT)
 
 
