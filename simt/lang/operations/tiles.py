@@ -127,7 +127,7 @@ def sqrt(x: object) -> Tile | Number:
 
 @primitive
 def rsqrt(x: object) -> Tile | Number:
-    """1 / sqrt(x), within 1.5 ulp."""
+    """1 / sqrt(x), within 2 ulp."""
     return each_element(Operator.RSQRT, x)
 
 
