@@ -10,13 +10,13 @@ from .regression.goldens import golden as golden
 from .regression.jitter import Stability as Stability
 from .regression.jitter import jitter as jitter
 from .results.check import check as check
-from .results.compare import Check as Check
-from .results.compare import Comparison as Comparison
 from .results.opening import open_run as open_run
 from .results.profile import Profile as Profile
 from .results.profile import ProfileEntry as ProfileEntry
 from .results.report.page import report as report
 from .results.run import Run as Run
+from .results.tile_checks import Check as Check
+from .results.tile_checks import Comparison as Comparison
 from .results.writes import Write as Write
 from .runner.running import build as build
 from .runner.running import disassemble as disassemble

@@ -7,7 +7,7 @@ import numpy as np
 from rich.text import Text
 
 from simt.cli.terminal import console, plain, say, say_table
-from simt.results.compare import number_text
+from simt.results.tile_checks import number_text
 from simt.results.tiles import TileRecord
 from simt.support.arrays import Array, Mask, shape_text
 from simt.support.errors import SimtError

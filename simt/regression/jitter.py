@@ -7,8 +7,8 @@ from typing import Any
 
 from simt.launch.job import Kernel
 from simt.launch.options import read_options
-from simt.results.compare import Check
 from simt.results.run import Run
+from simt.results.tile_checks import Check
 from simt.runner.executing import execute
 from simt.runner.preparing import prepare
 from simt.support.arrays import FilePath

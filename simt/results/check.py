@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from simt.launch.parameters import refuse_unknown
-from simt.results.compare import Comparison
 from simt.results.folder import is_golden_folder, is_run_folder
 from simt.results.opening import open_run
 from simt.results.run import Run
+from simt.results.tile_checks import Comparison
 from simt.results.tiles import TileRecord
 from simt.support.arguments import path_of
 from simt.support.arrays import Data, FilePath, dtype_name, read_data

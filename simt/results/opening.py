@@ -10,12 +10,12 @@ import numpy as np
 
 from simt.launch.tile_spec import Tolerance, check_tile_name
 from simt.results import folder as layout
-from simt.results.compare import Check
 from simt.results.folder import PLAIN_KEYS, RECORD, is_run_folder, locked, read_record
 from simt.results.manifest import verify_manifest
 from simt.results.records.measurements import Measurements
 from simt.results.records.writers import WRITER
 from simt.results.run import Run
+from simt.results.tile_checks import Check
 from simt.results.tiles import TileRecord
 from simt.support.arguments import path_of
 from simt.support.arrays import MAX_BYTES, Array, FilePath, dtype_of, load_npy, read_file

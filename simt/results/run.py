@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simt.program import Program, program_from_elf
-from simt.results.compare import Check, Comparison, compare, number_text
 from simt.results.export import export_tile
 from simt.results.profile import Profile
 from simt.results.records.measurements import Measurements
+from simt.results.tile_checks import Check, Comparison, compare_tile, number_text
 from simt.results.tiles import TileRecord
 from simt.results.writes import Write, flat_index, last_write
 from simt.support.arrays import Array, FilePath, Mask, by_value
@@ -184,7 +184,7 @@ class Run:
             message = "never written: the run has no such tile"
             check = Check(tile=want.name, status="unwritten", message=message, unwritten=want.values.size)
             return replace(check, stage=want.stage, iteration=want.iteration)
-        return replace(compare(got, want, chosen), stage=got.stage, iteration=got.iteration)
+        return replace(compare_tile(got, want, chosen), stage=got.stage, iteration=got.iteration)
 
     def __repr__(self) -> str:
         time = "functional" if self.cycles is None else f"{self.cycles:,} cycles"

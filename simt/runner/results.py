@@ -8,9 +8,9 @@ from simt.launch.job import Job
 from simt.launch.options import RunOptions
 from simt.launch.tile_spec import TileSpec
 from simt.results.bottleneck import describe_bottleneck
-from simt.results.compare import check_own_references
 from simt.results.profile import machine_utilisation, spill_sites
 from simt.results.run import Run
+from simt.results.tile_checks import check_own_references
 from simt.results.tiles import SLOTS, TileRecord
 from simt.support.errors import explain
 from simt.target.addresses import SLOT_BYTES

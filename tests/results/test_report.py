@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import simt
 from simt.cli import main
-from simt.results.compare import check_own_references
+from simt.results.tile_checks import check_own_references
 from simt.support.arrays import dtype_of
 from tests.helpers.browser import chromium
 from tests.helpers.staged import NESTED, run_body

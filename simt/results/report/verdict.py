@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from simt.results.check import Against, check, open_reference, reference_tiles
-from simt.results.compare import Check, Comparison, check_own_references, own_reference
 from simt.results.run import Run
+from simt.results.tile_checks import Check, Comparison, check_own_references, own_reference
 from simt.results.tiles import TileRecord
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import simt
 from simt.launch.tile_spec import Tolerance
-from simt.results.compare import check_own_references, compare
+from simt.results.tile_checks import check_own_references, compare_tile
 from simt.results.tiles import TileRecord
 
 NAN, INF = np.nan, np.inf
@@ -19,7 +19,7 @@ def tile(values, written=True, dtype=np.float32, typed=True):
 
 def judge(got, want, *tolerance):
     want = want if isinstance(want, TileRecord) else TileRecord.of("t", np.asarray(want))
-    return compare(got, want, Tolerance(*tolerance))
+    return compare_tile(got, want, Tolerance(*tolerance))
 
 
 def test_the_tolerance_is_relative_to_the_largest_expected_magnitude():

@@ -86,11 +86,11 @@ def own_reference(tile: TileRecord) -> TileRecord | None:
 
 def check_own_references(tiles: Mapping[str, TileRecord]) -> Comparison:
     wanted = filter(None, map(own_reference, tiles.values()))
-    return Comparison({want.name: compare(tiles[want.name], want, want.tolerance) for want in wanted})
+    return Comparison({want.name: compare_tile(tiles[want.name], want, want.tolerance) for want in wanted})
 
 
 @ieee_arithmetic()
-def compare(got: TileRecord, want: TileRecord, tolerance: Tolerance) -> Check:
+def compare_tile(got: TileRecord, want: TileRecord, tolerance: Tolerance) -> Check:
     types = dtype_name(got.values.dtype), dtype_name(want.values.dtype)
     if got.typed and want.typed and want.address is not None and types[0] != types[1]:
         return Check(tile=got.name, status="type", message="it is {}, but {} is expected".format(*types))
