@@ -22,8 +22,9 @@ INSTRUCTION_TRACE = "trace.txt"
 REPORT = "report.html"
 REPORT_START = b'<!doctype html><meta charset="utf-8"><meta name="generator" content="simt report">'
 WARPS = "warps.json"
+SOURCES = "sources.json"
 CASES, MANIFEST = "cases.toml", "golden.toml"
-OWN_FILES = (CONSOLE, WARPS, *PROGRAMS, PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
+OWN_FILES = (CONSOLE, WARPS, SOURCES, *PROGRAMS, PROFILE, TIMELINE_TRACE, INSTRUCTION_TRACE)
 ARRAY_FOLDERS = ("tiles", "written", "expected", "writers")
 PLAIN_KEYS = {
     "kernel": str,

@@ -76,6 +76,8 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
     tiles = [_restore_tile(entry, folder, files) for entry in record["tiles"]]
     checks = [_restore_check(entry) for entry in record["checks"]]
     profile = content(layout.PROFILE)
+    measurements = None if profile is None else Measurements.from_bytes(profile)
+    sources = json.loads(content(layout.SOURCES) or b"{}") or (measurements.sources if measurements else {})
     return Run(
         **{key: record[key] for key in PLAIN_KEYS},
         checks={check.tile: check for check in checks},
@@ -83,7 +85,8 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
         warps=[_restore_warp(entry) for entry in json.loads(content(layout.WARPS) or b"[]")],
         tile_records={tile.name: tile for tile in tiles},
         image=content(*layout.PROGRAMS),
-        measurements=None if profile is None else Measurements.from_bytes(profile),
+        sources={name: str(text) for name, text in sources.items()},
+        measurements=measurements,
         origin=origin_of(folder),
     )
 

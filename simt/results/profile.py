@@ -42,11 +42,16 @@ class Profile:
     """What `Run.profile` gives. Each table is worked out when it is first used."""
 
     def __init__(
-        self, measurements: Measurements, config: Mapping[str, Any], program: Callable[[], Program | None]
+        self,
+        measurements: Measurements,
+        config: Mapping[str, Any],
+        program: Callable[[], Program | None],
+        sources: Mapping[str, str],
     ) -> None:
         self._measured = measurements
         self._config = config
         self._find_program = program
+        self._texts = sources
         self.data_cache = measurements.data_cache
 
     @cached_property
@@ -77,8 +82,19 @@ class Profile:
     @cached_property
     def lines(self) -> Sequence[ProfileEntry]:
         """Most cycles first. Code inlined from the SDK counts towards the line that called it."""
+        return self._lines(self._sites_by_pc)
+
+    def lines_in(self, stage: str) -> Sequence[ProfileEntry]:
+        """As `lines`, but only their cycles in one of `stages`."""
+        paths = ["/".join(nest) or NO_STAGE for nest in self._measured.scopes]
+        is_inside = np.array([f"{path}/".startswith(f"{stage}/") for path in paths])[self._measured.scope]
+        return self._lines(
+            {pc: own for pc, sites in self._sites_by_pc.items() if (own := sites[is_inside[sites]]).size}
+        )
+
+    def _lines(self, sites_by_pc: Mapping[int, Array]) -> Sequence[ProfileEntry]:
         groups: dict[tuple[str | None, int | None, str], list[Array]] = {}
-        for pc, sites in self._sites_by_pc.items():
+        for pc, sites in sites_by_pc.items():
             file, line = self._sources[pc]
             name = f"{PureWindowsPath(file).name}:{line}" if file else self._function(pc) or _NO_SOURCE
             groups.setdefault((file, line, name), []).append(sites)
@@ -142,7 +158,7 @@ class Profile:
 
     @cached_property
     def _source_lines(self) -> dict[str, list[str]]:
-        return {name: text.split("\n") for name, text in self._measured.sources.items()}
+        return {name: text.split("\n") for name, text in self._texts.items()}
 
     def _text(self, file: str | None, line: int | None) -> str:
         """From the sources stored with the run. A name from the ELF is never opened."""

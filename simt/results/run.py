@@ -53,6 +53,7 @@ class Run:
     inputs: Mapping[str, Array] = field(default_factory=dict)  # not stored in the folder
     tile_records: Mapping[str, TileRecord] = field(default_factory=dict)
     image: bytes | None = None  # the program's file
+    sources: Mapping[str, str] = field(default_factory=dict)  # the text of the kernel's files, by name
     measurements: Measurements | None = None
     origin: tuple[int, ...] | None = None  # of a run that is stored: see `origin_of`
 
@@ -88,7 +89,7 @@ class Run:
                 else "run the kernel again, without --no-profile"
             )
             raise SimtError("this run has no profile", self.kernel, cure)
-        return Profile(self.measurements, self.config, self._program)
+        return Profile(self.measurements, self.config, self._program, self.sources)
 
     def _program(self) -> Program | None:
         is_elf = self.image is not None and self.program.get("kind") == "elf"

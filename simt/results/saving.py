@@ -156,6 +156,8 @@ def _contents(run: Run) -> Iterator[tuple[str, Array | bytes]]:
             yield f"writers/{name}.npy", tile.writers
     if run.warps:
         yield layout.WARPS, json.dumps(run.warps).encode()
+    if run.sources:
+        yield layout.SOURCES, json.dumps(run.sources).encode()
     if run.image is not None:
         yield f"program.{run.program['kind']}", run.image
     if run.measurements is not None:

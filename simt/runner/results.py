@@ -50,6 +50,7 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
         inputs=job.inputs,
         tile_records=tiles,
         image=program.image,
+        sources=job.sources,
     )
     return _profiled(_with_unwritten_outputs(result, job), outcome, job)
 
@@ -84,5 +85,5 @@ def _profiled(result: Run, outcome: "Outcome", job: Job) -> Run:
         result,
         counters={**result.counters, "utilisation": busy},
         bottleneck=describe_bottleneck(outcome.measurements, busy, job.program, core_cycles, spills),
-        measurements=replace(outcome.measurements, sources=job.sources),
+        measurements=outcome.measurements,
     )

@@ -134,7 +134,13 @@ def test_the_folder_knows_the_trace_as_its_own(tmp_path):
     assert CliRunner().invoke(main, [*command, "--trace-filter", "core=3"]).exit_code == 0
     assert {line[1] for line in listed(out)} == {"3"}
     assert CliRunner().invoke(main, command).exit_code == 0
-    assert {file.name for file in out.iterdir()} == {"run.json", "profile.npz", "program.elf", "tiles"}
+    assert {file.name for file in out.iterdir()} == {
+        "run.json",
+        "profile.npz",
+        "program.elf",
+        "sources.json",
+        "tiles",
+    }
     (out / "trace.txt").write_text("mine")
     assert CliRunner().invoke(main, [*command, "--trace"]).exit_code == 2
     assert (out / "trace.txt").read_text() == "mine"

@@ -35,7 +35,7 @@ class Measurements:
     worker_units: Array  # how many of each kind did any work
     scopes: list[list[str]]
     sample_cycles: int
-    sources: dict[str, str] = field(default_factory=dict)  # the text of the kernel's files, by name
+    sources: dict[str, str] = field(default_factory=dict)  # where release 0.1.0 stored `Run.sources`
     scope_spans: Array
     # One entry for each site.
     pc: Array
