@@ -89,9 +89,9 @@ class Run:
                 else "run the kernel again, without --no-profile"
             )
             raise SimtError("this run has no profile", self.kernel, cure)
-        return Profile(self.measurements, self.config, self._program, self.sources)
+        return Profile(self.measurements, self.config, self.load_program, self.sources)
 
-    def _program(self) -> Program | None:
+    def load_program(self) -> Program | None:
         is_elf = self.image is not None and self.program.get("kind") == "elf"
         return program_from_elf(self.image or b"", self.program["name"]) if is_elf else None
 
@@ -106,7 +106,7 @@ class Run:
 
     def _last_write(self, tile: TileRecord, element: int) -> Write:
         recorded = replace(tile, writers=self.tile_record(tile.alias_of).writers) if tile.alias_of else tile
-        return last_write(recorded, element, self._program, is_timed=self.cycles is not None)
+        return last_write(recorded, element, self.load_program, is_timed=self.cycles is not None)
 
     def export(self, tile: str, file: FilePath) -> None:
         """Write a tile to a .npy, raw .bin or .csv file."""

@@ -114,7 +114,9 @@ def compare_tile(got: TileRecord, want: TileRecord, tolerance: Tolerance) -> Che
         wrong=int(wrong.sum()),
         unwritten=int(unwritten.sum()),
         first=first,
-        flat_first=None if first is None else _flat_index(got, elements.got, first),
+        flat_first=None
+        if first is None
+        else stored_index(got, elements.got, int(np.ravel_multi_index(first, wrong.shape))),
         error=error,
         allowed=float(elements.allowed.min()),
     )
@@ -124,19 +126,14 @@ def _first(mask: Mask) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(mask.argmax(), mask.shape))
 
 
-def _offset(tile: TileRecord, index: tuple[int, ...]) -> int:
-    """In bytes of memory."""
-    place = int(np.ravel_multi_index(index, tile.values.shape))
-    if tile.by_rows:
-        row, column = divmod(place, width := tile.values.shape[-1])
-        place = (row // 2 * width + column) * 2 + row % 2
-    return place * bits_of(tile.values.dtype) // 8
-
-
-def _flat_index(tile: TileRecord, as_compared: TileRecord, index: tuple[int, ...]) -> int:
+def stored_index(tile: TileRecord, as_compared: TileRecord, place: Any) -> Any:
+    """A flat index of the tile as it was compared, or an array of them, as one of the tile itself."""
     if tile.typed:
-        return int(np.ravel_multi_index(index, as_compared.values.shape))
-    return _offset(as_compared, index) // tile.values.itemsize
+        return place
+    if as_compared.by_rows:
+        row, column = divmod(place, width := as_compared.values.shape[-1])
+        place = (row // 2 * width + column) * 2 + row % 2
+    return place * bits_of(as_compared.values.dtype) // 8 // tile.values.itemsize
 
 
 def _position(index: tuple[int, ...]) -> str:
