@@ -13,12 +13,14 @@ from simt.engine.gemmini.loops import (
 )
 from simt.engine.gemmini.moves import load_part, store_part
 from simt.engine.gemmini.mx_array import multiply_mx_row
-from simt.engine.gemmini.mx_requantizer import groups_in, store_group
+from simt.engine.gemmini.mx_operands import sends_groups
+from simt.engine.gemmini.mx_requantizer import store_group
 from simt.engine.gemmini.sanitizing import check_accumulator
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.gemmini import Command, Gemmini, GemminiOp
 from simt.engine.state.gemmini_codes import LOOP_STAGE_COUNT, Action
 from simt.engine.state.machine import Machine
+from simt.engine.state.mx import STORE_GROUPS
 
 
 @inlined
@@ -47,8 +49,8 @@ def _run_basic(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
         for y in range(operation.target.rows):
             for block in range(blocks_in(unit, operation.target.columns)):
                 load_part(machine, unit, operation, y, block)
-    elif operation.action == Action.STORE and unit.is_mx:
-        for group in range(groups_in(operation)):
+    elif sends_groups(unit, operation):
+        for group in range(STORE_GROUPS):
             store_group(machine, unit, operation, group)
     elif operation.action == Action.STORE:
         for y in range(operation.source.rows):

@@ -15,6 +15,7 @@ from simt.engine.gemmini.basics import (
     is_running,
 )
 from simt.engine.gemmini.mx_decode import decode_mx
+from simt.engine.gemmini.mx_operands import sends_groups
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import LOAD_STATES, Command, Gemmini, GemminiOp, GemminiOperand
@@ -230,7 +231,7 @@ def decode(machine: Machine, unit: Gemmini, operation: GemminiOp) -> bool:
         _decode_load(machine, unit, operation)
     elif operation.controller == Controller.STORE:
         operation.action = Action.STORE
-        if not unit.is_mx:
+        if not sends_groups(unit, operation):
             _decode_store(machine, unit, operation)
     elif funct in _ARRAY_FUNCTS:
         operation.action = Action.PRELOAD if funct == Funct.PRELOAD else Action.COMPUTE

@@ -4,10 +4,16 @@ from simt.engine.gemmini.at_once import run_command
 from simt.engine.gemmini.basics import complain, complain_of_operand, field, is_running, set_command
 from simt.engine.gemmini.cisc import UNDEFINED, expand
 from simt.engine.gemmini.inbox import is_busy, length, post
-from simt.engine.gemmini.mx_ports import check_command, write_memories, write_window
+from simt.engine.gemmini.mx_ports import (
+    check_command,
+    is_scale_word,
+    is_table_word,
+    write_memories,
+    write_window,
+)
 from simt.engine.gemmini.sanitizing import stamp_command
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import lowest_bit, set_bits
+from simt.engine.native.scalars import count_bits, lowest_bit, set_bits
 from simt.engine.semantics.basics import read_lane, stop, write_lane
 from simt.engine.semantics.memory import is_gemmini_register, window_offset
 from simt.engine.state.codes import Stop
@@ -15,7 +21,7 @@ from simt.engine.state.gemmini import CISC_COMMANDS, COMMAND_QUEUE, NO_WORD, REG
 from simt.engine.state.gemmini_codes import Funct, Misuse, Register
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
-from simt.engine.state.mx import REGISTERS, WINDOW, WINDOW_END
+from simt.engine.state.mx import REGISTERS, REGISTERS_END, WINDOW, WINDOW_END
 from simt.target.isa.ops import Op
 
 _NO_REGISTER = -1
@@ -77,9 +83,24 @@ def _read_mx(unit: Gemmini, offset: int) -> int:
     if offset == Register.READY:
         return 1 if length(unit.inbox) + length(unit.queue) < COMMAND_QUEUE else 0
     value = register_value(unit, offset)
+    if value == _NO_REGISTER:
+        return 0 if 0 <= offset < REGISTERS_END - REGISTERS else value
     if value == 0 or offset == Register.RUNNING_LOOPS:
         unit.mx.in_use = 0
     return value
+
+
+@inlined
+def _write_mx(machine: Machine, core: Core, warp: Warp, unit: Gemmini, address: int, value: int) -> bool:
+    """Nothing merges lanes on their way to the unit, so each would send the command or the scales again."""
+    offset, lanes = address - REGISTERS, count_bits(warp.mask)
+    starts_loop = offset == Register.CISC or (offset == Register.COMMAND and value >> 25 == Funct.LOOP)
+    if lanes > 1 and (starts_loop or is_scale_word(address)):
+        complain_of_operand(machine, unit, unit.sent[0], Misuse.MX_MANY_LANES, 0, lanes, 0)
+    if offset == Register.CISC:
+        send_word(machine, core, warp, value)
+        return True
+    return _write_register(machine, unit, offset, value) or write_memories(machine, unit, address, value)
 
 
 @outlined
@@ -93,9 +114,10 @@ def _access_mx(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foot
     if WINDOW <= address < WINDOW_END:
         write_window(machine, unit, warp, micro_op, footprint)
         return
-    is_alike = True
+    is_alike = are_tables = True
     for lane in set_bits(warp.mask):
         is_alike &= footprint.addresses[lane] == footprint.addresses[leader]
+        are_tables &= is_table_word(window_offset(footprint.addresses[lane]))
     is_done = False
     if micro_op.op == Op.LW and is_alike:
         value = _read_mx(unit, address - REGISTERS)
@@ -104,8 +126,14 @@ def _access_mx(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foot
             write_lane(machine, warp, micro_op.rd, lane, value)
     elif micro_op.op == Op.SW and is_alike:
         value = read_lane(machine, warp, micro_op.rs2, leader)
-        is_done = _write_register(machine, unit, address - REGISTERS, value)
-        is_done = is_done or write_memories(machine, unit, address, value)
+        is_done = _write_mx(machine, core, warp, unit, address, value)
+    elif micro_op.op == Op.SW and are_tables:
+        for lane in set_bits(warp.mask):
+            value = read_lane(machine, warp, micro_op.rs2, lane)
+            is_done = write_memories(machine, unit, window_offset(footprint.addresses[lane]), value)
+    elif micro_op.op == Op.SW and is_scale_word(address):
+        complain_of_operand(machine, unit, unit.sent[0], Misuse.MX_BROKEN_PAIR, 0, address, 0)
+        return
     if not is_done:
         stop(machine, core, warp, Stop.MATRIX_UNIT, address, leader)
 
@@ -162,14 +190,14 @@ def any_is_busy(machine: Machine) -> bool:
 @outlined
 def send_word(machine: Machine, core: Core, warp: Warp, word: int) -> None:
     """As in the hardware, a word for a unit that does not exist is dropped."""
-    number = field(word, 5, 3)
+    number = 0 if machine.is_muon else field(word, 5, 3)
     unit = machine.clusters[core.cluster].gemminis.units[number if number < machine.gemmini_count else 0]
     _sign(unit, core, warp, word)
     if number != unit.index:
         complain_of_operand(machine, unit, unit.sent[0], Misuse.NO_SUCH_UNIT, 0, number, 0)
         return
     count = expand(unit, word)
-    if count == UNDEFINED:
+    if count == UNDEFINED or (unit.is_mx and field(word, 5, 2) != 0):
         complain(machine, unit, unit.sent[0], Misuse.UNDEFINED_OPCODE)
         return
     if unit.generation == 3 and (count == 0 or unit.sent[count - 1].funct == Funct.LOOP):

@@ -26,6 +26,7 @@ from simt.engine.state.gemmini_codes import (
     Space,
 )
 from simt.engine.state.machine import Machine
+from simt.engine.state.mx import GROUP, STORE_GROUPS
 
 # Axes, in the order of the bounds' fields; and matrices, in the order of their addresses.
 _I, _J, _K = range(3)
@@ -147,6 +148,9 @@ def _plan_store(machine: Machine, unit: Gemmini, loop: LoopSlot) -> None:
         end = walk.address + walk.count * unit.dim
         check_rows(machine, unit, loop.command, Role.C, Space.SCRATCHPAD, walk.address, end)
         _check_matrix(machine, unit, loop, Role.C, 0)
+        if unit.is_mx:
+            edge = loop.command.block_edge
+            walk.count = -(-walk.count * edge * edge // (STORE_GROUPS * GROUP))
     elif loop.addresses[_C] != 0:
         is_full = flag(loop.command.rs1, _FULL_C)
         walk = loop.walks[LoopStage.STORE_TO_MEMORY]
@@ -201,6 +205,9 @@ def _start(machine: Machine, unit: Gemmini, loop: LoopSlot, command: Command) ->
         _check_fields(machine, unit, loop, LoopStage.LOAD_D, Funct.LOOP_ADDRESSES_DC)
     if not flag(command.rs2, _SKIP_STORE) and not flag(command.rs2, _SCRATCHPAD_ONLY):
         _check_fields(machine, unit, loop, LoopStage.STORE_TO_MEMORY, Funct.LOOP_ADDRESSES_DC)
+    reaches_past_array = loop.walks[LoopStage.LOAD_D].count + loop.walks[LoopStage.STORE_TO_MEMORY].count != 0
+    if unit.is_mx and (reaches_past_array or unit.c_half != 0):
+        complain(machine, unit, command, Misuse.UNSUPPORTED_OPTION)
     unit.loops_started += is_running(machine)
 
 
@@ -297,6 +304,7 @@ def generate(unit: Gemmini, loop: LoopSlot, stage: int, command: Command) -> Non
         command.matrix = loop.bounds
         _generate_product(unit, loop, walk.generated, command)
     elif unit.is_mx and stage == LoopStage.STORE_TO_SCRATCHPAD:
+        command.matrix = loop.bounds
         command.order.open_loop = 0  # it reaches the station behind all of the loop before it
         set_command(command, walk.funct, walk.address, walk.generated << 32 | loop.bounds & WORD_MASK)
     else:
@@ -324,6 +332,14 @@ def next_k(walk: Walk) -> int:
     return (
         walk.generated // _groups(walk) if walk.goes_by_rows else walk.generated // walk.height * walk.group
     )
+
+
+@inlined
+def is_overwriting(loop: LoopSlot) -> bool:
+    """Whether it has yet to generate products that replace the accumulator's sums."""
+    products = loop.walks[LoopStage.COMPUTE]
+    is_first_pass = products.generated < 2 * _blocks(loop, _I) * _blocks(loop, _J)
+    return not is_done(products) and is_first_pass and not flag(loop.command.rs1, _ACCUMULATES)
 
 
 @outlined

@@ -1,6 +1,8 @@
 """What codes stand for."""
 
 from simt.engine.native.compiler import inlined
+from simt.engine.state.gemmini import Gemmini, GemminiOp
+from simt.engine.state.gemmini_codes import Funct
 from simt.engine.state.mx import CODES, DIM, TABLE_BYTES, TABLES, Format, Mx
 
 
@@ -8,6 +10,12 @@ from simt.engine.state.mx import CODES, DIM, TABLE_BYTES, TABLES, Format, Mx
 def block_edge(format: int) -> int:
     """The rows and columns of C that one block product makes."""
     return DIM if format == Format.FP8 else 2 * DIM
+
+
+@inlined
+def sends_groups(unit: Gemmini, operation: GemminiOp) -> bool:
+    """Whether it is part of an MX loop's store."""
+    return unit.is_mx and operation.command.funct == Funct.MVOUT_SPAD
 
 
 @inlined

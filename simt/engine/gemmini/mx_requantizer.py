@@ -4,6 +4,7 @@ from simt.engine.gemmini.access import write_elements
 from simt.engine.gemmini.basics import complain, complain_of_operand
 from simt.engine.gemmini.mx_operands import accumulator_place, block_edge, table_value
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import U32, Array
 from simt.engine.native.scalars import double_bits, double_value, single_value
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import Command, Gemmini, GemminiOp
@@ -81,6 +82,7 @@ def _put_scale(machine: Machine, unit: Gemmini, command: Command, host_address: 
     for x in range(GROUP):
         unit.row[x] = mx.output_scales[x]
     unit.traffic.dma_bytes_written += GROUP
+    mx.unsent_scales = address
     write_elements(machine, unit, command, address, GROUP, 1)
 
 
@@ -120,10 +122,10 @@ def write_group(machine: Machine, unit: Gemmini, command: Command, offset: int, 
 
 
 @inlined
-def groups_in(operation: GemminiOp) -> int:
-    """A loop's store has a command for each block of C, which sends as many values as a block has."""
-    edge = block_edge(operation.mx.a_format)
-    return edge * edge // GROUP
+def pair_rows(mx: Mx, even_row: Array[U32]) -> None:
+    """`mx.group` becomes the high nibbles above the previous group's codes, and is kept for the next."""
+    for x in range(GROUP):
+        even_row[x], mx.group[x] = mx.group[x], mx.group[x] << 4 | even_row[x]
 
 
 @outlined
@@ -132,7 +134,7 @@ def store_group(machine: Machine, unit: Gemmini, operation: GemminiOp, number: i
     mx, step = unit.mx, operation.mx
     edge, format = block_edge(step.a_format), step.output_format
     columns, strip_groups = step.size_j * edge, 2 * DIM // edge
-    rest, part = divmod(operation.source.row // DIM * groups_in(operation) + number, strip_groups)
+    rest, part = divmod(operation.first_group + number, strip_groups)
     strip, row = divmod(rest, step.size_i * edge)
     column = (strip * strip_groups + part) * GROUP
     first = accumulator_place(step.a_format, row // edge * step.size_j + column // edge, row % edge)
@@ -141,8 +143,7 @@ def store_group(machine: Machine, unit: Gemmini, operation: GemminiOp, number: i
     if format != Format.BF16:
         requantize(machine, unit, operation.command, step, row)
     if format == Format.FP6 or format == Format.FP4:
-        for x in range(GROUP):
-            mx.even_row[x], mx.group[x] = mx.group[x], mx.group[x] << 4 | mx.even_row[x]
+        pair_rows(mx, mx.even_row)
         if row & 1 == 0:
             return -1
         row >>= 1

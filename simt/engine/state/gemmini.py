@@ -39,6 +39,7 @@ class Command(Struct):
     word: int  # the CISC word that it comes from, or NO_WORD
     order: CommandOrder
     matrix: int  # of a loop's load or store: the address of the whole matrix; of a product: the bounds
+    block_edge: int  # of an MX loop, by the format sent before it
     ready_at: int  # when it can leave the queue that holds it
     is_from_loop: bool
     ends_word: bool
@@ -88,6 +89,7 @@ class GemminiOp(Struct):
     is_scaled: bool
     has_relu: bool
     mx: MxSettings
+    first_group: int  # of C, in an MX store
     # In the reservation station.
     is_finished: bool
     guards_sources: bool

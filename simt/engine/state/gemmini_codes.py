@@ -34,6 +34,7 @@ class Register(IntEnum):
     ARGUMENTS = 0x10  # four words: rs1 and rs2, each with its low half first
     BUSY = 0x20
     RUNNING_LOOPS = 0x28
+    CISC = 0x30  # only on the MX unit
 
 
 COMMAND_BYTES = int(Register.ARGUMENTS) + 16  # of the window, which hold all that a command is made of
@@ -133,6 +134,8 @@ class Misuse(IntEnum):
     MX_UNWRITTEN_SCALES = auto()
     MX_UNWRITTEN_TABLES = auto()
     MX_EARLY_PRODUCT = auto()
+    MX_EARLY_STORE = auto()
+    MX_MANY_LANES = auto()  # how many
     MX_UNFLUSHED = auto()  # the address
 
 
@@ -153,6 +156,9 @@ TOLERATED = frozenset(
         Misuse.MX_UNWRITTEN_SCALES,
         Misuse.MX_UNWRITTEN_TABLES,
         Misuse.MX_EARLY_PRODUCT,
+        Misuse.MX_EARLY_STORE,
+        Misuse.MX_MANY_LANES,
+        Misuse.MX_MANY_SCALES,
         Misuse.MX_UNFLUSHED,
     }
 )

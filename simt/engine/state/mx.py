@@ -8,6 +8,7 @@ from simt.engine.state.memory import VECTOR_LANES
 
 DIM = 16
 GROUP = 32  # values that share a scale
+STORE_GROUPS = DIM  # like Gemmini's, a command of a loop's store has DIM steps
 BANKS = 4
 ACCUMULATOR_VALUES = 16384
 CODES = 256
@@ -21,7 +22,7 @@ TABLE_SETS = 3
 
 # Addresses in the shared space.
 WINDOW, WINDOW_END = 0x40000, 0x80000
-REGISTERS = 0x84000
+REGISTERS, REGISTERS_END = 0x84000, 0x85000
 TABLES_START = 0x84080
 SCALES_START = 0x88000
 SCALE_SIDE_BYTES = 0x2000
@@ -70,6 +71,9 @@ class ScaleWriter(Struct):
 
 class Mx(Struct):
     settings: MxSettings
+    sent: MxSettings  # the same, as soon as the commands are sent
+    sent_loops: int
+    loops_ahead: int  # how many had been sent before the latest configuration
     values: Array[U32]  # each format's codes, as binary32
     weights: Annotated[Array[U32], DIM * GROUP]  # the same
     sums: Annotated[Array[U32], VECTOR_LANES]
@@ -81,20 +85,23 @@ class Mx(Struct):
     tables: Annotated[Array[U8], TABLE_SETS * TABLE_SET_BYTES + 1]
     staged_tables: Annotated[Array[U8], TABLE_SETS * TABLE_SET_BYTES]
     loaded_tables: int  # sides
-    sent_buffers: int  # as the last funct 26 that was sent names them, a bit for each of the four
-    sent_format: int
     in_use: int  # buffers, and above them tables, of loops that nothing has waited for
     group: Annotated[Array[U32], GROUP]  # bf16, on their way out
     even_row: Annotated[Array[U32], GROUP]  # codes that wait for their bytes' other nibbles
     output_scales: Annotated[Array[U8], GROUP]
     output_count: int
     output_offset: int
-    window_address: int  # of a group's first half, or 0
+    window_stores: int  # of the 32 bytes that are being made
+    window_address: int  # of the first of them
     window_half: Annotated[Array[U32], DIM]
+    window_even_row: Annotated[Array[U32], GROUP]
+    window_row: int  # chooses the table
     has_multiplied_nibbles: bool
     # Timing.
     sent_bytes: int  # of the DMA's oldest request
-    stored_groups: int  # of the current store
     group_at: int
+    unsent_scales: int  # the address of output scales that have yet to reach the bus, or 0
+    registers_free_at: int
+    yields_at: Annotated[Array[int], 2 * BANKS]  # as `taken`: the cycle in which the cores have their turn
     taken_at: int
     taken: Annotated[Array[int], 2 * BANKS]  # each bank's sub-banks that the unit reads, and writes

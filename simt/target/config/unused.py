@@ -24,7 +24,7 @@ _MUON_ONLY = ("station.*", "lsu.address_slots", "lsu.store_slots", "cluster_cach
 _VORTEX_ONLY = (
     *("alu.blocks", "fpu.slots", "fpu.divide_interval_cycles", "sfu.lanes", "coalescer.*"),
     *("lsu.lane_buffer", "lsu.fence_waits_for_stores", "lsu.phantom_fences"),
-    *("smem.banks", "smem.unaligned", "smem.arbiter", "smem.response_queue", "smem.device_cycles"),
+    *("smem.banks", "smem.unaligned", "smem.response_queue", "smem.device_cycles"),
     *("l1i.port_cycles", "l1d.banks", "l1d.sets_overlap_banks", "l1d.response_*", "l1d.port_*"),
     *("bus.arbiter_cycles", "cluster_cache.hit_cycles"),
 )

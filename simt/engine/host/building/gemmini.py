@@ -36,6 +36,7 @@ _PORT_CYCLES = 2  # a queue on the way to the bus, and one on the way back
 _SCALE_CYCLES = {1: 0, 2: 1, 4: 4}  # by the bytes of an element
 _MX = GemminiSpec(1, mx.DIM, mx.DIM, MX_FORMATS[0], BF16, BF16, mx.ACCUMULATOR_VALUES)
 _MX_REQUESTS, _MX_REQUEST_BYTES = 16, 32
+_MX_CISC_BLOCKS = 8
 
 
 def build_gemminis(arena: Arena, machine: Machine, config: Config, spec: GemminiSpec) -> None:
@@ -88,13 +89,15 @@ def _make_mx(arena: Arena, machine: Machine, unit: Gemmini, config: Config) -> N
     """No gemmini key applies to it."""
     unit.is_mx, unit.generation = True, 3
     unit.request_blocks = _MX_REQUEST_BYTES // unit.row_bytes
-    unit.loader.requests.count = _MX_REQUESTS
+    unit.loader.requests.count = unit.storer.requests.count = _MX_REQUESTS
+    unit.tile_i = unit.tile_j = unit.tile_k = _MX_CISC_BLOCKS
     unit.loader.commands.count = _MX_REQUESTS // mx.DIM + 1
     unit.mx = arena.new(mx.Mx)
     unit.mx.values = arena.array(U32, len(MX_FORMATS) * mx.CODES)
     values = as_numpy(unit.mx.values, np.float32, len(MX_FORMATS) * mx.CODES).reshape(-1, mx.CODES)
     for row, format in zip(values, MX_FORMATS, strict=True):
         row[: 1 << format.bits] = [format.value(code) for code in range(1 << format.bits)]
+    machine.smem.is_round_robin = config["smem.arbiter"] == "round-robin"
     machine.smem.cycles = config["smem.latency_cycles"]
     machine.smem.bank_shift = (machine.shared_bytes // mx.BANKS - 1).bit_length()
 

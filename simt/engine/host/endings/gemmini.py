@@ -184,7 +184,7 @@ def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
     elif problem != Misuse.BAD_REGISTER:
         subject += f": {describe_command(complaint.command)}"
     what, cure = (PROBLEMS | MX_COMMAND_PROBLEMS if unit.is_mx else PROBLEMS)[problem]
-    if complaint.command.word != NO_WORD and problem in _OF_OTHER_GENERATIONS:
+    if complaint.command.word != NO_WORD and problem in _OF_OTHER_GENERATIONS and not unit.is_mx:
         cure = f"see that the program is for gemmini.cisc_generation = {unit.generation}. If it is, {cure}"
     return f"{subject} {what.format(**values)}", cure.format(**values)
 

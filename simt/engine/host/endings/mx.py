@@ -9,7 +9,13 @@ _SMALLER_C = f"use a C of at most {ACCUMULATOR_VALUES:,} elements"
 MX_COMMAND_PROBLEMS = {
     Misuse.UNSUPPORTED_OPTION: (
         "uses an option that simt does not support on this unit",
-        "use no bias, padding, transpose, activation or row step, and move data only to the scratchpad",
+        "use no bias, padding, transpose, activation or row step; C leaves the accumulator only for the "
+        "scratchpad, by a loop with bit 9 of rs2",
+    ),
+    Misuse.UNDEFINED_OPCODE: ("is not defined", "use an opcode of generation 3"),
+    Misuse.OUTSIDE_SCRATCHPAD: (
+        "puts {role} in rows {first} to {last}, outside the scratchpad's {scratchpad_rows}",
+        "a row is {row_bytes} bytes of shared memory: check the row, or use a smaller tile",
     ),
     Misuse.OUTSIDE_ACCUMULATOR: ("has a C that the accumulator cannot hold", _SMALLER_C),
 }
@@ -22,7 +28,7 @@ MX_PROBLEMS = {
     ),
     Misuse.MX_LARGE_TILE: ("the accumulator cannot hold a C of {first} x {last}", _SMALLER_C),
     Misuse.MX_MANY_SCALES: (
-        f"an operand needs {{first:,}} scales, and a buffer holds {SCALE_BUFFER_BYTES:,}",
+        f"an operand needs {{first:,}} scales, and a buffer holds {SCALE_BUFFER_BYTES:,}, so they repeat",
         "split the depth over several loops",
     ),
     Misuse.MX_FEW_TABLES: (
@@ -30,8 +36,8 @@ MX_PROBLEMS = {
         "raise the granularity in funct 26, or use a smaller tile",
     ),
     Misuse.MX_STORE_SHAPE: (
-        "a store of {first} x {last} blocks is not supported",
-        "give funct 26 the loop's J, and store at least 4 blocks; in fp8 more, with J a multiple of 4",
+        "a store of {first} x {last} blocks is not supported in fp8",
+        "store more than 4 blocks, with J a multiple of 4",
     ),
     Misuse.MX_HOST_ADDRESS: (
         "the DMA is given {first:#x}, which is not in the GPU's memory",
@@ -43,7 +49,7 @@ MX_PROBLEMS = {
     ),
     Misuse.MX_WINDOW: (
         "the requantizer's window cannot take this access",
-        "set the output to fp8, and store 2 bytes from each of 16 lanes, in order from a multiple of 32",
+        "set a small output format, and store 2 bytes from each of 16 lanes, in order from a multiple of 32",
     ),
     Misuse.MX_OUT_OF_STEP: (
         "a loop's I, J, K are {bounds} but funct 26 has {padding}, so this and later loops get wrong scales",
@@ -76,6 +82,14 @@ MX_PROBLEMS = {
     Misuse.MX_EARLY_PRODUCT: (
         "a product does not wait for an earlier loop's loads of its operands",
         "wait until the unit is idle between the two loops",
+    ),
+    Misuse.MX_EARLY_STORE: (
+        "a store does not wait for an earlier loop's products, so the hardware would store unfinished sums",
+        "wait until the unit is idle between the two loops, or let one loop do both",
+    ),
+    Misuse.MX_MANY_LANES: (
+        "{first} lanes send one loop or word of scales, which the hardware takes once from each",
+        "let one lane drive the unit",
     ),
     Misuse.MX_UNFLUSHED: (
         "the DMA reads {first:#010x} while a write to it is still in a core's L0",

@@ -8,7 +8,7 @@ from simt.engine.state.gemmini_codes import CONTROLLER_COUNT, Controller
 from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.inbox import is_due, stay_awake, tick_sequencer
 from simt.engine.timing.gemmini.loads import take_beat, tick_loads
-from simt.engine.timing.gemmini.mx import forward_request, tick_mx_stores
+from simt.engine.timing.gemmini.mx import forward_request, send_scales
 from simt.engine.timing.gemmini.passes import tick_array
 from simt.engine.timing.gemmini.station import allocate, issue
 from simt.engine.timing.gemmini.stores import take_acknowledgement, tick_stores
@@ -49,10 +49,9 @@ def _tick(machine: Machine, unit: Gemmini, now: int) -> None:
     if unit.stations[Controller.LOAD].unfinished != 0:
         tick_loads(machine, unit, now)
     if unit.stations[Controller.STORE].unfinished != 0 or is_writing(unit):
-        if unit.is_mx:
-            tick_mx_stores(machine, unit, now)
-        else:
-            tick_stores(machine, unit, now)
+        tick_stores(machine, unit, now)
+    if unit.is_mx and unit.mx.unsent_scales != 0:
+        send_scales(machine, unit)
     if unit.is_mx and unit.port.granted != unit.port.sent:
         forward_request(machine, unit, now)
 

@@ -17,6 +17,7 @@ from simt.engine.state.gemmini import (
 from simt.engine.state.gemmini_codes import Misuse, Register
 from simt.engine.state.machine import Cluster, Machine
 
+REGISTER_INTERVAL = 2  # cycles between accesses
 _QUEUE_CYCLES = 3  # three FIFOs in a row
 
 

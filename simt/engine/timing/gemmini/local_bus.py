@@ -11,12 +11,11 @@ from simt.engine.state.gemmini import REGISTER_BITS
 from simt.engine.state.lanes import LaneAccess
 from simt.engine.state.machine import Cluster, Core, Machine
 from simt.engine.state.shared_banks import SharedBanks
-from simt.engine.timing.gemmini.inbox import takes_store
+from simt.engine.timing.gemmini.inbox import REGISTER_INTERVAL, takes_store
 from simt.engine.timing.memory.lanes import first_access
 from simt.engine.timing.memory.shared_memory import grant, head_offset
 
 _LANE_BITS = 5
-_REGISTER_INTERVAL = 2  # cycles between accesses
 _PRINT_BUFFER_CYCLES = 2  # that its answer takes longer
 
 
@@ -65,5 +64,5 @@ def serve_devices(machine: Machine, cluster: Cluster, now: int) -> None:
     if is_register and not access.is_write:
         _sample(machine, core, access, lane, offset - machine.gemmini_offset)
     if is_register:
-        banks.device_free_at = now + _REGISTER_INTERVAL
+        banks.device_free_at = now + REGISTER_INTERVAL
     grant(machine, ports, 1 << lane, machine.smem.device_cycles + _PRINT_BUFFER_CYCLES * (not is_register))

@@ -44,12 +44,13 @@ def take_row(unit: Gemmini, user: int) -> bool:
 
 @outlined
 def take_sub_banks(machine: Machine, unit: Gemmini, offset: int, size: int, is_write: bool, now: int) -> None:
-    """The MX unit never waits for a core."""
+    """The MX unit comes before the cores in a cycle."""
     mx, banks = unit.mx, machine.clusters[unit.cluster].muon.banks
     for index in range(2 * BANKS * (mx.taken_at != now)):
         mx.taken[index] = 0
     mx.taken_at = now
     words = (1 << (size >> 2)) - 1 << (offset >> 2 & machine.muon.sub_bank_mask)
+    words |= words >> machine.muon.sub_bank_mask + 1
     mx.taken[2 * (offset >> machine.smem.bank_shift) + is_write] |= words
     banks.words_written += (size >> 2) * is_write
     banks.words_read += (size >> 2) * (not is_write)
@@ -65,6 +66,8 @@ def ask_for_row(machine: Machine, unit: Gemmini, user: int, row: int, now: int) 
         port.missing = (1 << (unit.row_bytes >> 2)) - 1
     port.first_word = lowest_bit(port.missing)
     offset = row * unit.row_bytes + 4 * port.first_word
+    if unit.is_mx and unit.mx.yields_at[2 * (offset >> machine.smem.bank_shift) + (user in _WRITERS)] == now:
+        return
     if user not in _WRITERS:
         bank = 1 << (offset >> machine.smem.bank_shift)
         if unit.banks_read & bank != 0:

@@ -2,6 +2,7 @@
 
 from simt.engine.gemmini.decode import controller_of, decode
 from simt.engine.gemmini.inbox import entry, head, next_operation
+from simt.engine.gemmini.mx_operands import sends_groups
 from simt.engine.gemmini.sanitizing import check_accumulator
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.observers.background import note_work
@@ -45,7 +46,7 @@ def _find_dependences(unit: Gemmini, new: GemminiOp) -> None:
             for number in range(station.retired, station.entered):
                 if not entry(station, number).is_finished and _depends_on(new, entry(station, number)):
                     new.waits_for[controller] = number + 1
-    if new.controller == Controller.STORE and not unit.is_mx:
+    if new.controller == Controller.STORE and not sends_groups(unit, new):
         new.waits_for[Controller.STORE] = unit.stations[Controller.STORE].entered
     array = unit.stations[Controller.EXECUTE]
     if new.waits_for[Controller.EXECUTE] != 0:

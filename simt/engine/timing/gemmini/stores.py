@@ -4,12 +4,14 @@ A part is read, scaled, taken by a writer, and leaves for the bus or a bank. One
 """
 
 from simt.engine.gemmini.moves import memory_address, store_part
+from simt.engine.gemmini.mx_operands import sends_groups
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.gemmini import NO_ROW, WRITE_RING, Gemmini, StoredPart, Storer
 from simt.engine.state.gemmini_codes import Controller, Space
 from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.dma import has_place, request, request_end, request_size, return_place
 from simt.engine.timing.gemmini.inbox import is_due, stay_awake
+from simt.engine.timing.gemmini.mx import send_group
 from simt.engine.timing.gemmini.row_ports import User, ask_for_row, read_cycles, take_row
 from simt.engine.timing.gemmini.station import can_start, finish, start
 from simt.engine.timing.memory.ports import has_room
@@ -154,7 +156,9 @@ def tick_stores(machine: Machine, unit: Gemmini, now: int) -> None:
         storer.operation = start(unit, Controller.STORE, now)
         storer.is_active = True
         storer.y = 0
-    if storer.is_active:
+    if storer.is_active and sends_groups(unit, storer.operation):
+        send_group(machine, unit, now)
+    elif storer.is_active:
         _begin_read(machine, unit, now)
     if storer.is_draining:
         storer.is_draining = not is_due(unit, storer.drained_at, now)

@@ -1,5 +1,6 @@
 """The loop unit's generators: which command goes to the reservation station in a cycle."""
 
+from simt.engine.gemmini.basics import complain
 from simt.engine.gemmini.inbox import append, head, length
 from simt.engine.gemmini.loading_ahead import load_ahead
 from simt.engine.gemmini.loops import (
@@ -7,6 +8,7 @@ from simt.engine.gemmini.loops import (
     generate,
     is_done,
     is_for_loop_unit,
+    is_overwriting,
     loop_number,
     next_k,
     retire_loop,
@@ -14,7 +16,7 @@ from simt.engine.gemmini.loops import (
 )
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.state.gemmini import LOOP_SLOTS, Gemmini, LoopSlot
-from simt.engine.state.gemmini_codes import LOAD_STAGES, LOOP_STAGE_COUNT, Controller, LoopStage
+from simt.engine.state.gemmini_codes import LOAD_STAGES, LOOP_STAGE_COUNT, Controller, LoopStage, Misuse
 from simt.engine.state.machine import Machine
 from simt.engine.timing.gemmini.inbox import is_due, stay_awake
 from simt.engine.timing.gemmini.station import capacity
@@ -48,6 +50,17 @@ def _can_store_mx(unit: Gemmini) -> bool:
     return not is_done(oldest.walks[LoopStage.STORE_TO_SCRATCHPAD]) and is_done(
         oldest.walks[LoopStage.COMPUTE]
     )
+
+
+@inlined
+def _check_early_store(machine: Machine, unit: Gemmini) -> None:
+    """In the hardware only adding products keep the newer loop's store from the accumulator."""
+    newer = loop_number(unit, unit.loops_retired + 1)
+    only_stores = is_done(newer.walks[LoopStage.COMPUTE]) and not is_done(
+        newer.walks[LoopStage.STORE_TO_SCRATCHPAD]
+    )
+    if only_stores and is_overwriting(loop_number(unit, unit.loops_retired)):
+        complain(machine, unit, newer.command, Misuse.MX_EARLY_STORE)
 
 
 @inlined
@@ -117,6 +130,8 @@ def tick_loop_unit(machine: Machine, unit: Gemmini, now: int) -> None:
             return
         command.ready_at = now + _START_CYCLES
         take_loop_command(machine, unit, command)
+        if unit.is_mx and unit.loops_started - unit.loops_retired == LOOP_SLOTS:
+            _check_early_store(machine, unit)
     elif loops == 0 and length(unit.unrolled) < _UNROLLED_QUEUE:
         append(unit.unrolled, command, now)
     else:

@@ -86,7 +86,8 @@ def read_directory(l2: L2, entry: Entry) -> None:
             entry.slot = slot
             plan_hit(l2, entry)
             return
-    if l2.includes_l1 and entry.request.is_write:  # a write-back that crossed its line's eviction joins that
+    is_write_back = l2.includes_l1 and entry.request.is_write and entry.request.bank == 0
+    if is_write_back:  # a write-back that crossed its line's eviction joins that
         entry.slot, entry.awaited, entry.steps = first, 0, Step.ANSWER
     else:
         _plan_miss(l2, entry, line)

@@ -9,7 +9,7 @@ from simt.engine.state.machine import Core, Machine
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.lsu import GLOBAL, STORING
 from simt.engine.state.muon.pipeline import MuonCore, Pipe
-from simt.engine.timing.gemmini.inbox import takes_store
+from simt.engine.timing.gemmini.mx import takes_access
 from simt.engine.timing.muon.access_queues import end_access, let_pass, next_to_send, queue_of, take_answered
 from simt.engine.timing.muon.books import log_time
 from simt.engine.timing.muon.coalescer import coalesce, has_requests
@@ -32,12 +32,14 @@ def _send(machine: Machine, core: Core, has_global_room: bool, now: int) -> None
         lsu.due_at = now + 1
         if lsu.shared_port.two != 0 or lsu.shared_full_at == now:
             return
-        if access.kind & STORING != 0:
-            footprint = pipeline.instructions[access.instruction].footprint
-            offset = window_offset(footprint.addresses[lowest_bit(footprint.lanes) & 31])
-            is_command = offset == machine.gemmini_offset
-            if is_command and not takes_store(machine, machine.clusters[core.cluster], offset):
-                return
+        footprint = pipeline.instructions[access.instruction].footprint
+        offset = window_offset(footprint.addresses[lowest_bit(footprint.lanes) & 31])
+        is_store = access.kind & STORING != 0
+        is_for_unit = offset >= machine.shared_bytes
+        if is_for_unit and not takes_access(
+            machine, machine.clusters[core.cluster], offset, access.lanes, is_store
+        ):
+            return
         push_lanes(lsu.shared_port, access.lanes, splat_byte(lsu.sending))
         machine.clusters[core.cluster].muon.banks.requesting |= 1 << core.index_in_cluster
     log_time(machine, core, pipeline.instructions[access.instruction], PipeStage.SEND, now)

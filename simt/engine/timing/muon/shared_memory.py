@@ -174,9 +174,10 @@ def tick_shared_memory(machine: Machine, cluster: Cluster, now: int) -> None:
     refusing_reads = banks.held_reads
     if can_serve and cluster.gemminis.ticked_at == now:
         heads = banks.requests.accesses.one
-        address = _instruction_at(cluster, heads).footprint.addresses[lowest_bit(heads)]
-        refusing_reads |= taken_sub_banks(machine, cluster, address, False)
-        refusing_writes |= taken_sub_banks(machine, cluster, address, True)
+        first = _instruction_at(cluster, heads)
+        address, is_store = first.footprint.addresses[lowest_bit(heads)], first.micro_op.kind == Kind.STORE
+        refusing_reads |= taken_sub_banks(machine, cluster, address, False, not is_store)
+        refusing_writes |= taken_sub_banks(machine, cluster, address, True, is_store)
     if can_serve and not (refusing_writes | refusing_reads == 0 and _serve_row(machine, cluster, now)):
         _serve(machine, cluster, refusing_reads, refusing_writes, now)
     if banks.requesting != 0:
