@@ -20,7 +20,7 @@ from kernels.mx.hosts.unit import (
     values,
 )
 from simt.target.formats import MX_FORMATS
-from tests.helpers.muon_programs import elf
+from tests.helpers.muon_programs import elf, run_muon
 
 PLAYER = Path(__file__).with_name("player.cpp")
 SCRIPT, A, B, OUTPUT_SCALES = 0x2000_0000, 0x2100_0000, 0x2200_0000, 0x2300_0000
@@ -28,7 +28,7 @@ HOST = 1 << 32
 STORE, WINDOW, STORE_GLOBAL = 1, 3, 4
 WAIT = [(2, 0x84020, 0)]
 A_SCALES, B_SCALES, B_TABLES, A_TABLES, C_TABLES = 0x8A000, 0x88000, 0x84080, 0x84380, 0x84680
-C_ROW = 2048
+C_ROW, CISC, BLOCK = 2048, 0x84030, 16 << 48 | 16 << 32
 LOAD, COMPUTE, COMPUTE_AND_STORE, STORE_ONLY = 0x2E0, 0x2B8, 0x238, 0x278
 
 
@@ -85,7 +85,8 @@ class Gemm:
         for state, matrix in enumerate((a, b)):
             self.setup += command(0, 16 << 16 | state << 3 | 1, matrix.shape[1])
         self.setup += command(10, HOST + A, HOST + B) + command(12, k, b.shape[1])
-        self.setup += loop(self.bounds, LOAD) + WAIT
+        self.configuration = self.setup
+        self.setup = self.configuration + loop(self.bounds, LOAD) + WAIT
         self.scales = words(A_SCALES + 0x800, scales[0]) + words(B_SCALES, scales[1])
         self.tables = words(B_TABLES, packed_tables(tables)) * (format == FP6)
 
@@ -133,16 +134,57 @@ def test_a_requantized_product_and_its_scales_are_exact(format):
 
 
 @pytest.mark.parametrize("functional", [True, False])
-def test_the_window_requantizes_what_a_warp_stores(functional):
+@pytest.mark.parametrize("format", [FP8, FP6, FP4])
+def test_the_window_requantizes_what_a_warp_stores(format, functional):
     random = np.random.default_rng(0)
     x = np.ldexp(random.normal(size=(32, 32)), random.integers(-18, 3, (32, 32))).astype(ml_dtypes.bfloat16)
-    script = formats(FP8, FP8, FP8) + counters(1, 1, 1) + WAIT
+    tables = random.integers(0, 64, (64, 16), np.uint8)
+    codes, scales = requantize(x.astype(np.float64), format, values(tables[np.arange(32) // 2], FP6))
+    codes, place = (codes, 0x100) if format == FP8 else (nibbles(codes), 0x80)
+    script = words(C_TABLES, packed_tables(tables)) + formats(format, format, format) + counters(1, 1, 1)
     script += [(WINDOW, 0x40200 + offset, A + offset) for offset in range(0, x.nbytes, 32)]
-    dumps = {"c": "shared+0x100:u8:32x32", "s": f"{OUTPUT_SCALES:#x}:u8:32x1"}
+    dumps = {"c": f"shared+{place:#x}:u8:{len(codes)}x32", "s": f"{OUTPUT_SCALES:#x}:u8:32x1"}
     run = play(script, {hex(A): x}, dumps, functional=functional)
     assert_clean(run)
-    for name, expected in zip("cs", requantize(x.astype(np.float64), FP8), strict=True):
-        np.testing.assert_array_equal(run.tiles[name], expected)
+    np.testing.assert_array_equal(run.tiles["c"], codes)
+    np.testing.assert_array_equal(run.tiles["s"], scales)
+
+
+@pytest.mark.parametrize("functional", [True, False])
+def test_one_block_of_nibbles_can_be_stored(functional):
+    gemm = Gemm(FP4, BF16, m=32, n=32)
+    run = play(
+        gemm.script() + WAIT, gemm.loads, {"c": f"shared+{16 * C_ROW:#x}:u16:32x32"}, functional=functional
+    )
+    assert_clean(run)
+    np.testing.assert_array_equal(run.tiles["c"], gemm.c.astype(ml_dtypes.bfloat16).view(np.uint16))
+
+
+@pytest.mark.parametrize("functional", [True, False])
+def test_cisc_words_load_multiply_and_store_a_tile_of_8_blocks_each_way(functional):
+    gemm = Gemm(FP8, BF16, m=128, k=128)
+    script = gemm.configuration + [(STORE, CISC, 15 << 16 | 10), *WAIT, *gemm.scales]
+    script += [(STORE, CISC, 4 << 24 | 15 << 16 | 1), (2, 0x84028, 0), *WAIT]
+    run = play(script, gemm.loads, {"c": "shared+0x8000:u16:128x128"}, functional=functional)
+    assert_clean(run)
+    np.testing.assert_array_equal(run.tiles["c"], gemm.c.astype(ml_dtypes.bfloat16).view(np.uint16))
+
+
+@pytest.mark.parametrize("functional", [True, False])
+def test_mvout_copies_the_scratchpads_bytes(functional):
+    data = np.random.default_rng(0).integers(0, 256, (16, 32), np.uint8)
+    wide = 16 << 48 | 32 << 32 | 100
+    script = command(0, 16 << 16 | 1, 32) + command(0, 2, 48) + command(2, HOST + A, wide)
+    script += command(3, HOST + B, wide) + WAIT
+    run = play(script, {hex(A): data}, {"b": f"{B:#x}:u8:16x48"}, functional=functional, sanitize=True)
+    assert_clean(run)
+    np.testing.assert_array_equal(run.tiles["b"], np.pad(data, ((0, 0), (0, 16))))
+
+
+@pytest.mark.parametrize("address", [0x84000, 0x84010, CISC, B_TABLES])
+def test_a_register_that_is_only_written_reads_as_zero(address):
+    body = f"lanes 1; li a0, 7; sw.shared a0, 0x84010(zero); lw.shared a0, {address}(zero); addi a0, a0, 1; record a0"
+    assert run_muon(body).recorded()[0] == 1
 
 
 @pytest.mark.parametrize(("stages", "each"), [(COMPUTE, 16 * 8 * 8 * 2), (STORE_ONLY, 2 * 128 * 128 // 32)])
@@ -174,6 +216,14 @@ def _hazards():
     sixteens = {hex(A): np.full(2048, 0x58, np.uint8), hex(B): np.full(8192, 0x58, np.uint8)}
     return {
         "mx-out-of-step": (fp8.setup + fp8.scales + loop((2, 8, 2), COMPUTE), fp8.loads),
+        "mx-many-scales": (
+            formats(FP8, FP8, BF16)
+            + counters(8, 1, 40)
+            + words(A_SCALES + 0x800, np.zeros(2048, "u1"))
+            + words(B_SCALES, np.zeros(320, "u1"))
+            + loop((8, 1, 40), COMPUTE),
+            {},
+        ),
         "mx-mixed-row": (words(B_SCALES, np.zeros(8, "u1")) + words(B_SCALES + 24, np.zeros(8, "u1")), {}),
         "mx-in-use": (fp8.script(COMPUTE) + fp8.scales[:4], fp8.loads),
         "mx-wrong-banks": (fp6.script(COMPUTE, a_row=4096), fp6.loads),
@@ -206,17 +256,42 @@ def test_a_product_that_overtakes_its_loads_is_a_finding():
     assert "mx-early-product" in [finding["kind"] for finding in run.findings]
 
 
+@pytest.mark.parametrize(("adds", "kinds"), [(0, ["mx-early-store"]), (1, [])])
+def test_only_adding_products_hold_back_a_later_loops_store(adds, kinds):
+    gemm = Gemm(FP8, BF16, m=128, k=32)
+    store = [(STORE, 0x84018, STORE_ONLY), command(8)[-1]]  # its slot has the bounds of the load
+    run = play(gemm.script(COMPUTE, adds=adds) + store + WAIT, gemm.loads, functional=False)
+    assert [finding["kind"] for finding in run.findings] == kinds
+
+
+def test_a_store_whose_bounds_are_not_the_counters_is_a_finding():
+    run = play(formats(FP8, FP8, BF16) + counters(2, 8, 1) + loop((4, 4, 1), STORE_ONLY) + WAIT)
+    assert (run.status, [finding["kind"] for finding in run.findings]) == ("ok", ["mx-out-of-step"])
+
+
+@pytest.mark.parametrize("address", [A_SCALES, CISC])
+def test_lanes_that_all_drive_the_unit_are_a_finding(address, tmp_path):
+    program = tmp_path / "lanes.elf"
+    program.write_bytes(elf(f"lanes 3; li a0, 8; sw.shared a0, {address}(zero)"))
+    assert [finding["kind"] for finding in simt.run(program, config="muon").findings] == ["mx-many-lanes"]
+
+
 FAULTS = {
     "mix of formats": formats(FP8, FP4, BF16) + loop((1, 1, 1), COMPUTE),
     "a C of 256 x 128": formats(FP4, FP4, BF16) + loop((8, 4, 1), COMPUTE),
     "the accumulator cannot hold": formats(FP8, FP8, BF16) + loop((16, 8, 1), COMPUTE),
-    "needs 2,560 scales": formats(FP8, FP8, BF16) + loop((8, 1, 40), COMPUTE),
+    "or bf16": formats(FP4, FP4, FP8) + counters(2, 2, 1) + loop((2, 2, 1), STORE_ONLY),
     "more than the 64 tables": formats(FP6, FP6, BF16) + counters(4, 4, 1, 0) + loop((4, 4, 1), COMPUTE),
     "a store of 4 x 2 blocks": formats(FP8, FP8, BF16) + counters(4, 2, 1) + loop((4, 2, 1), STORE_ONLY),
     "add 0x100000000": command(10, A, HOST + B),
     "breaks a pair": [(STORE, A_SCALES, 0), (STORE, B_SCALES, 0)],
-    "window cannot take": [*formats(FP4, FP4, FP4), *WAIT, (WINDOW, 0x40000, A)],
-    "mvout (funct 3": command(3, HOST + A, 16 << 48 | 16 << 32),
+    "window cannot take": [*formats(FP4, FP4, BF16), *WAIT, (WINDOW, 0x40000, A)],
+    "mvout (funct 3": command(3, HOST + A, BLOCK | 1 << 31),
+    "is given 0x0,": command(3, 0, BLOCK),
+    "preload (funct 6": command(6, BLOCK, BLOCK | 1 << 31),
+    "opcode 12": [*command(11, 0, HOST + A), (STORE, CISC, 12)],
+    "is not defined": [(STORE, CISC, 0x20)],
+    "use no bias": command(11, HOST + A) + loop((1, 1, 1), COMPUTE ^ 0x20),
     "no bias, padding, transpose": loop((1, 1, 1), COMPUTE | 1),
 }
 
