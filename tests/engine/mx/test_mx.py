@@ -163,7 +163,7 @@ def test_one_block_of_nibbles_can_be_stored(functional):
 @pytest.mark.parametrize("functional", [True, False])
 def test_cisc_words_load_multiply_and_store_a_tile_of_8_blocks_each_way(functional):
     gemm = Gemm(FP8, BF16, m=128, k=128)
-    script = gemm.configuration + [(STORE, CISC, 15 << 16 | 10), *WAIT, *gemm.scales]
+    script = [*gemm.configuration, (STORE, CISC, 15 << 16 | 10), *WAIT, *gemm.scales]
     script += [(STORE, CISC, 4 << 24 | 15 << 16 | 1), (2, 0x84028, 0), *WAIT]
     run = play(script, gemm.loads, {"c": "shared+0x8000:u16:128x128"}, functional=functional)
     assert_clean(run)
@@ -183,8 +183,8 @@ def test_mvout_copies_the_scratchpads_bytes(functional):
 
 @pytest.mark.parametrize("address", [0x84000, 0x84010, CISC, B_TABLES])
 def test_a_register_that_is_only_written_reads_as_zero(address):
-    body = f"lanes 1; li a0, 7; sw.shared a0, 0x84010(zero); lw.shared a0, {address}(zero); addi a0, a0, 1; record a0"
-    assert run_muon(body).recorded()[0] == 1
+    body = f"lanes 1; li a0, 7; sw.shared a0, 0x84010(zero); lw.shared a0, {address}(zero)"
+    assert run_muon(f"{body}; addi a0, a0, 1; record a0").recorded()[0] == 1
 
 
 @pytest.mark.parametrize(("stages", "each"), [(COMPUTE, 16 * 8 * 8 * 2), (STORE_ONLY, 2 * 128 * 128 // 32)])
