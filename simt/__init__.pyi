@@ -10,10 +10,17 @@ from .regression.goldens import golden as golden
 from .regression.jitter import Stability as Stability
 from .regression.jitter import jitter as jitter
 from .results.check import check as check
+from .results.diff.cycles import CountDiff as CountDiff
+from .results.diff.runs import RunDiff as RunDiff
+from .results.diff.runs import compare as compare
+from .results.diff.settings import SettingDiff as SettingDiff
+from .results.diff.tiles import TileDiff as TileDiff
 from .results.opening import open_run as open_run
 from .results.profile import Profile as Profile
 from .results.profile import ProfileEntry as ProfileEntry
 from .results.report.page import report as report
+from .results.roofline import Ceiling as Ceiling
+from .results.roofline import Roofline as Roofline
 from .results.run import Run as Run
 from .results.tile_checks import Check as Check
 from .results.tile_checks import Comparison as Comparison

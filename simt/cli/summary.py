@@ -7,6 +7,7 @@ from rich.text import Text
 
 from simt import Run
 from simt.cli.terminal import complain, plain, say, say_table, verdict
+from simt.results.run import cycles_text
 from simt.results.tiles import TileRecord
 
 _CAUSES_SHOWN = 5
@@ -26,7 +27,7 @@ def machine_shape(config: Mapping[str, Any]) -> str:
 
 
 def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
-    counted = "not counted in a functional run" if run.cycles is None else plain(f"{run.cycles:,}", "bold")
+    counted = "not counted in a functional run" if run.cycles is None else plain(cycles_text(run), "bold")
     yield "cycles", counted
     if run.marked_cycles is not None:
         yield "marked cycles", f"{run.marked_cycles:,}"

@@ -6,12 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-import numpy as np
-
-from simt.results.elements import absolute_difference
+from simt.results.diff.tiles import tile_diff
 from simt.results.manifest import COUNTS, fingerprint
-from simt.results.run import Run
-from simt.results.tiles import TileRecord, reshaped
+from simt.results.run import Run, cycles_text
 from simt.support.errors import SimtError
 
 
@@ -70,7 +67,7 @@ class GoldenChange:
         }
         heading = words.get(self.status, self.status)
         if self.run.cycles is not None and self.status != "failed":
-            heading += f", {self.run.cycles:,} cycles"
+            heading += f", {cycles_text(self.run)} cycles"
         lines = [line for detail in (*self.details, self.culprit) for line in detail.splitlines()]
         return "\n  ".join([f"{self.folder.name}: {heading}", *lines])
 
@@ -92,7 +89,7 @@ def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowanc
             verdicts.append(run.check_tile(before[name], allowance.tolerance, allowance.atol))
             is_allowed = bool(verdicts[-1] and (allowance.tolerance or allowance.atol))
             tiles[name] = Difference(
-                f"tile '{name}': {_changed_elements(now[name], before[name])}", is_allowed
+                f"tile '{name}': {tile_diff(name, before[name], now[name]).message}", is_allowed
             )
     differences = [*tiles.values(), *_count_differences(run, golden, allowance)]
     if run.stopped != golden.stopped:
@@ -108,22 +105,6 @@ def compare_with_golden(run: Run, golden: Run, folder: Path, allowance: Allowanc
         details=[str(difference) for difference in differences],
         culprit="" if first is None else f"the first wrong stage is {first}\n{run.culprit(first)}",
     )
-
-
-def _changed_elements(now: TileRecord, before: TileRecord) -> str:
-    # A debug slot ends at its last write, so one of the two may be the shorter.
-    shape = (max(now.values.size, before.values.size),)
-    now, before = reshaped(now, shape), reshaped(before, shape)
-    bits = f"u{now.values.itemsize}"
-    changed = (now.values.view(bits) != before.values.view(bits)) | (now.written != before.written)
-    text = f"{changed.sum():,} of {changed.size:,} elements changed"
-    if (both := changed & now.written & before.written).any():
-        with np.errstate(all="ignore"):
-            largest = absolute_difference(now.values[both], before.values[both]).max()
-        text += f", largest difference {largest:.3g}" + ("" if now.typed else " as fp32")
-    if (now.written != before.written).any():
-        text += f", elements written {before.written.sum():,} -> {now.written.sum():,}"
-    return text
 
 
 def _count_differences(run: Run, golden: Run, allowance: Allowance) -> Iterator[Difference]:

@@ -83,7 +83,7 @@ def _changed_cycles(run: Run, reference: Reference, percent: float) -> list[str]
 
 
 def _true_cycles(run: Reference, what: str) -> int:
-    if not isinstance(run, Run) or run.cycles is None or run.options.get("jitter") is not None:
+    if not isinstance(run, Run) or run.cycles is None or not run.has_true_cycles:
         cure = "give two runs that were made without --functional and --jitter"
         raise SimtError(f"{what} has no cycles to compare", cure=cure)
     return run.cycles

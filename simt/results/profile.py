@@ -10,6 +10,7 @@ import numpy as np
 
 from simt.program import Program
 from simt.results.records.measurements import Measurements
+from simt.results.roofline import Roofline, roofline_of
 from simt.support.arrays import Array, Mask
 
 NO_STAGE = "(no stage)"
@@ -47,12 +48,21 @@ class Profile:
         config: Mapping[str, Any],
         program: Callable[[], Program | None],
         sources: Mapping[str, str],
+        counters: Mapping[str, Any],
+        cycles: int,
     ) -> None:
         self._measured = measurements
         self._config = config
         self._find_program = program
         self._texts = sources
+        self._counters = counters
+        self._cycles = cycles
         self.data_cache = measurements.data_cache
+
+    @cached_property
+    def roofline(self) -> Roofline:
+        """The run's operations and bytes, against the machine's ceilings."""
+        return roofline_of(self._measured, self._counters, self._cycles, self._config)
 
     @cached_property
     def total(self) -> ProfileEntry:

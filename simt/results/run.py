@@ -73,6 +73,11 @@ class Run:
         return self.status == "ok" and not self.findings
 
     @property
+    def has_true_cycles(self) -> bool:
+        """Whether its cycles say anything about the hardware."""
+        return self.cycles is not None and self.options.get("jitter") is None
+
+    @property
     def exit_status(self) -> int:
         """What `simt run` exits with."""
         if self.stopped:
@@ -89,7 +94,9 @@ class Run:
                 else "run the kernel again, without --no-profile"
             )
             raise SimtError("this run has no profile", self.kernel, cure)
-        return Profile(self.measurements, self.config, self.load_program, self.sources)
+        return Profile(
+            self.measurements, self.config, self.load_program, self.sources, self.counters, self.cycles or 0
+        )
 
     def load_program(self) -> Program | None:
         is_elf = self.image is not None and self.program.get("kind") == "elf"
@@ -188,5 +195,10 @@ class Run:
         return replace(compare_tile(got, want, chosen), stage=got.stage, iteration=got.iteration)
 
     def __repr__(self) -> str:
-        time = "functional" if self.cycles is None else f"{self.cycles:,} cycles"
+        time = "functional" if self.cycles is None else f"{cycles_text(self)} cycles"
         return f"<Run {self.kernel}: {self.status}, {time}, tiles {list(self.tile_records)}>"
+
+
+def cycles_text(run: Run) -> str:
+    """A timed run's cycles, as they are shown everywhere."""
+    return f"{run.cycles:,}"

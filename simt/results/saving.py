@@ -123,8 +123,8 @@ def save_run(run: Run, folder: Path, drafts: Mapping[str, Path] | None = None) -
             record = _record(run, list(files))
             # The claim lists old and new files, so that whatever a crash leaves is still known to be ours.
             claim = {"format": FORMAT, "simt": record["simt"], "status": "interrupted", "incomplete": True}
-            (staging / "claim").write_bytes(_json_bytes({**claim, "files": sorted(old | files.keys())}))
-            (staging / RECORD).write_bytes(_json_bytes(record))
+            (staging / "claim").write_bytes(json_bytes({**claim, "files": sorted(old | files.keys())}))
+            (staging / RECORD).write_bytes(json_bytes(record))
             for name in {"tiles", *(str(Path(name).parent) for name in files)}:
                 (folder / name).mkdir(exist_ok=True)
 
@@ -196,7 +196,7 @@ def _record(run: Run, files: list[str]) -> dict[str, Any]:
     }
 
 
-def _json_bytes(record: dict[str, Any]) -> bytes:
+def json_bytes(record: dict[str, Any]) -> bytes:
     # JSON has no NaN or infinity, so a parameter with such a value is stored as text.
     strict = json.loads(json.dumps(record, default=_plain), parse_constant=str)
     return json.dumps(strict, indent=1).encode() + b"\n"

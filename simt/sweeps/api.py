@@ -20,7 +20,7 @@ from simt.sweeps.formats import read_table
 from simt.sweeps.grid import SweepGrid
 from simt.sweeps.local import LocalPool
 from simt.sweeps.plot import check_plot_file, save_plot
-from simt.sweeps.rows import SEAL, Row, columns_of, is_label
+from simt.sweeps.rows import JITTER, SEAL, Row, columns_of, count_text, is_label, point_text
 from simt.sweeps.table import open_table
 from simt.sweeps.work import SweepPlan
 
@@ -48,12 +48,33 @@ class Sweep:
         """Whether there are points, and every one ran to its end and passed."""
         return bool(self.rows) and all(row["status"] == "ok" for row in self.rows)
 
+    @property
+    def best(self) -> Mapping[str, Any] | None:
+        """The first `ok` row with the fewest cycles. A functional or jittered sweep has none."""
+        timed = [row for row in self._passed if row["cycles"] is not None and row.get(JITTER) is None]
+        return min(timed, key=lambda row: row["cycles"], default=None)
+
+    @property
+    def verdict(self) -> str:
+        """Names the best point, or says why there is none."""
+        if best := self.best:
+            return f"best: {point_text(best, self.axes)}, with {count_text(best, 'cycles')} cycles"
+        if not self._passed:
+            return "no best point, as none passed"
+        if self._passed[0]["cycles"] is None:
+            return "no best point, as a functional sweep has no cycles"
+        return "no best point, as jittered cycles say nothing about the hardware"
+
+    @property
+    def _passed(self) -> list[Mapping[str, Any]]:
+        return [row for row in self.rows if row["status"] == "ok"]
+
     def plot(self, file: FilePath, *, x: str | None = None, y: str | None = None) -> None:
         """Draw the column `y` against the axis `x`, to a .png, .svg or .pdf file."""
         save_plot(self.rows, self.axes, Path(file), x, y)
 
     def __repr__(self) -> str:
-        return f"<Sweep: {sum(row['status'] == 'ok' for row in self.rows)} of {len(self.rows)} points ok>"
+        return f"<Sweep: {len(self._passed)} of {len(self.rows)} points ok>"
 
 
 def sweep(
@@ -83,7 +104,7 @@ def sweep(
         raise SimtError(cause, cure="give the values of one point to simt.run")
     wanted, run_options = read_options(**options)
     found = find_kernel(kernel)
-    grid = SweepGrid(found, config, wanted)
+    grid = SweepGrid(found, config, wanted, run_options.jitter)
     refuse_unknown("input", wanted.inputs, found.input_types, found.name)
     check_total(wanted.inputs.values(), "the inputs")
     check_total([data for _, data in wanted.loads], "the loads")

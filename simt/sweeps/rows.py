@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 Cell: TypeAlias = int | float | str | None
@@ -16,6 +16,11 @@ RESULTS = ("status", "cycles", "marked_cycles", "warp_instructions", "useful_mac
 TRAILING = ("engine_seconds", "reason", SEAL)
 RESERVED = ("kernel", "config", *RESULTS, *TRAILING)
 
+JITTER = "options.jitter"
+"""The label that only a jittered sweep has: its seed."""
+
+_STAGE_COLUMN = re.compile(r"stages\..+\.(cycles|elapsed)")
+_NOT_IN_A_HEADER = re.compile(r'[,;|"]')  # a spreadsheet could start a cell there, and so a formula
 _MAX_REASON = 1000
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
@@ -43,7 +48,15 @@ def fingerprint_of(row: Row) -> str:
 
 def is_label(name: str) -> bool:
     """Whether a column says which point a row is, rather than how it went."""
-    return name not in RESULTS and name not in TRAILING and not name.startswith("counters.")
+    return not (name in RESULTS or name in TRAILING or name.startswith("counters.") or is_stage(name))
+
+
+def is_stage(name: str) -> bool:
+    return _STAGE_COLUMN.fullmatch(name) is not None
+
+
+def stage_column(stage: str, count: str) -> str:
+    return f"stages.{_NOT_IN_A_HEADER.sub('_', printable(stage))}.{count}"
 
 
 def result_of(row: Row) -> Row:
@@ -53,7 +66,7 @@ def result_of(row: Row) -> Row:
 def columns_of(rows: Iterable[Row]) -> list[str]:
     names = dict.fromkeys(name for row in rows for name in row)
     counters = [name for name in names if name.startswith("counters.")]
-    return [*filter(is_label, names), *RESULTS, *counters, *TRAILING]
+    return [*filter(is_label, names), *RESULTS, *filter(is_stage, names), *counters, *TRAILING]
 
 
 def cell_from_text(text: str) -> Cell:
@@ -65,6 +78,16 @@ def cell_from_text(text: str) -> Cell:
 def spelt(cell: object) -> str:
     """A cell as the command line has it."""
     return str(cell).lower() if cell is None or isinstance(cell, bool) else str(cell)
+
+
+def point_text(row: Mapping[str, Any], labels: Sequence[str]) -> str:
+    """With no labels, a point goes by its machine."""
+    return " ".join(f"{name}={spelt(row[name])}" for name in labels or ["config"])
+
+
+def count_text(row: Mapping[str, Any], column: str) -> str:
+    """A point's cycles or other count, as they are shown everywhere."""
+    return "-" if row[column] is None else f"{row[column]:,}"
 
 
 def printable(text: str) -> str:

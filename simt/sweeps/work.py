@@ -19,13 +19,14 @@ import numpy as np
 from simt.launch.job import Kernel
 from simt.launch.options import JobOptions, RunOptions
 from simt.program import Program
+from simt.results.profile import NO_STAGE
 from simt.results.run import Run
 from simt.runner.executing import execute
 from simt.runner.preparing import prepare
 from simt.support.errors import SimtError
 from simt.support.paths import data_dir
 from simt.sweeps.grid import GridPoint
-from simt.sweeps.rows import Row, failure
+from simt.sweeps.rows import Row, failure, stage_column
 
 _ENGINE_LOADING = threading.Lock()
 
@@ -114,8 +115,20 @@ def _result(outcome: Run) -> Row:
         "marked_cycles": outcome.marked_cycles,
         "warp_instructions": outcome.warp_instructions,
         "useful_macs": outcome.useful_macs,
+        **_stage_cells(outcome),
         **dict(_totals("counters", outcome.counters)),
         "engine_seconds": round(outcome.engine_seconds, 4),
+    }
+
+
+def _stage_cells(outcome: Run) -> Row:
+    stages = outcome.profile.stages if outcome.measurements else []
+    if all(stage.name == NO_STAGE for stage in stages):
+        return {}
+    return {
+        stage_column(stage.name, count): getattr(stage, count)
+        for stage in stages
+        for count in ("cycles", "elapsed")
     }
 
 

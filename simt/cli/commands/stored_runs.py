@@ -65,6 +65,24 @@ def profile_command(folder: str, by: tuple[str, ...], top: int) -> None:
         say()
         shown = entries if table == "stage" else entries[: top or None]
         _say_entries(table, shown, profile.total.cycles, profile.data_cache)
+    if not by:
+        say()
+        _say_roofline(profile.roofline)
+
+
+def _say_roofline(roofline: simt.Roofline) -> None:
+    def figure(value: float | None, form: str) -> str:
+        return "-" if value is None else format(value, form)
+
+    def row(ceiling: simt.Ceiling, unit: str, intensity: str = "") -> tuple[str, ...]:
+        rates = figure(ceiling.rate, ",.2f"), figure(ceiling.peak, ",.1f"), figure(ceiling.share, ".1%")
+        return (ceiling.name, figure(ceiling.amount, ","), unit, *rates, intensity)
+
+    heading = ("roofline", "count", "of", "a cycle", "ceiling", "share", "operations a byte")
+    units = [row(unit, "operations") for unit in roofline.compute]
+    memories = [row(each, "bytes", figure(roofline.intensity(each), ",.2f")) for each in roofline.memory]
+    say_table([[plain(cell, "bold") for cell in heading], *units, *memories], right=(1, 3, 4, 5, 6))
+    say(f"  {roofline}")
 
 
 def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int, cache: str) -> None:

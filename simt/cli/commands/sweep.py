@@ -15,9 +15,10 @@ from simt.cli.terminal import complain, console, plain, say, say_table
 from simt.support.errors import SimtError
 from simt.sweeps.api import STORING_OPTIONS
 from simt.sweeps.plot import main_measure
-from simt.sweeps.rows import has_failed, is_label, spelt
+from simt.sweeps.rows import count_text, has_failed, is_label, is_stage, point_text, spelt
 
 _ROWS_SHOWN = 40
+_STAGES_SHOWN = 6
 _REASONS_SHOWN = 5
 
 
@@ -67,6 +68,7 @@ def sweep_command(kernel: str, out: str | None, plot: str | None, **options: Any
     with _display() as on_progress:
         result = simt.sweep(kernel, out=table, plot=plot, on_progress=on_progress, **options)
     _say_rows(result)
+    say(plain(result.verdict, "bold"))
     failed, total = sum(has_failed(row) for row in result.rows), len(result.rows)
     reused = f" ({result.reused:,} already in the table)" if result.reused else ""
     say(
@@ -78,20 +80,27 @@ def sweep_command(kernel: str, out: str | None, plot: str | None, **options: Any
 
 def _say_rows(result: simt.Sweep) -> None:
     axes, measure = result.axes or ["config"], main_measure(result.rows)
+    counts = {measure: measure} | _longest_stages(result)
     lines = [
-        [*(spelt(row[a]) for a in axes), row["status"], "-" if row[measure] is None else f"{row[measure]:,}"]
+        [*(spelt(row[a]) for a in axes), row["status"], *(count_text(row, name) for name in counts.values())]
         for row in result.rows[:_ROWS_SHOWN]
     ]
-    say_table([[plain(name, "bold") for name in (*axes, "status", measure)], *lines], right=True)
+    say_table([[plain(name, "bold") for name in (*axes, "status", *counts)], *lines], right=True)
     if len(result.rows) > _ROWS_SHOWN:
         say(f"  and {len(result.rows) - _ROWS_SHOWN:,} more")
     say()
     failed = [row for row in result.rows if has_failed(row)]
     for row in failed[:_REASONS_SHOWN]:
-        point = " ".join(f"{name}={spelt(row[name])}" for name in axes)
-        complain(f"{row['status']} ({point})", row["reason"] or "")
+        complain(f"{row['status']} ({point_text(row, axes)})", row["reason"] or "")
     if len(failed) > _REASONS_SHOWN:
         complain("failed", f"{len(failed) - _REASONS_SHOWN:,} more reasons are in the table")
+
+
+def _longest_stages(result: simt.Sweep) -> dict[str, str]:
+    """The columns of elapsed cycles that the terminal has room for, by heading."""
+    columns = [name for name in result.rows[0] if is_stage(name) and name.endswith(".elapsed")]
+    longest = sorted(columns, key=lambda name: -max(row[name] or 0 for row in result.rows))[:_STAGES_SHOWN]
+    return {f"in {name.partition('.')[2].rpartition('.')[0]}": name for name in columns if name in longest}
 
 
 @contextmanager
@@ -108,7 +117,7 @@ def _display() -> Iterator[Any]:
         if errors.is_terminal:
             bar.show(f", {failed} failed" if failed else "", done, total)
         elif row:
-            point = " ".join(f"{n}={spelt(row[n])}" for n in row if is_label(n) and n != "kernel")
+            point = point_text(row, [name for name in row if is_label(name) and name != "kernel"])
             errors.print(plain(f"[{done}/{total}] {point}: {row['status']}"))
 
     try:
