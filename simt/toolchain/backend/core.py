@@ -1,8 +1,11 @@
 """What the code generator needs to know of a core, and of the registers that a warp may use."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from simt.target.isa.choices import CsrRole
+from simt.target.isa.table import Encodings
 from simt.toolchain.backend.code import FIRST_FLOAT, RA
 
 # In the order in which a budget buys them. sp is not among them, and takes one place of the budget.
@@ -19,10 +22,16 @@ STANDARD_REGISTERS = 31
 @dataclass(frozen=True)
 class CoreModel:
     is_muon: bool
-    names: tuple[str, ...]  # of the registers
+    table: Encodings
+    csr_roles: Mapping[int, CsrRole]
     lanes: int
     budget: int  # of integer registers, for each warp
     split_depth: int  # the entries of the divergence stack that inserted code may take
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the registers."""
+        return self.table.registers
 
     def fits(self, immediate: object) -> bool:
         """Whether an instruction can hold this constant."""

@@ -87,14 +87,16 @@ def to_assembly(
 
 
 def core_for(target: Target, launches: Launches) -> CoreModel:
-    names = target.isa.registers
+    table, roles = target.isa.table, target.rules.csr_roles()
     if not _is_muon(target):
         # Vortex's split needs its token mended when the halves of a warp part, so a pred costs no more.
-        return CoreModel(False, names, target.lanes, STANDARD_REGISTERS, split_depth=0)
-    budget = min(len(names) - 1, launches.register_budget(target.rules.physical_registers, target.warps))
+        return CoreModel(False, table, roles, target.lanes, STANDARD_REGISTERS, split_depth=0)
+    budget = min(
+        len(table.registers) - 1, launches.register_budget(target.rules.physical_registers, target.warps)
+    )
     # How deep hand-written splits go is not known, so the stack is left to them.
     core = CoreModel(
-        True, names, target.lanes, budget, 0 if launches.splits_by_hand else target.rules.split_depth
+        True, table, roles, target.lanes, budget, 0 if launches.splits_by_hand else target.rules.split_depth
     )
     if budget < FEWEST_REGISTERS:
         raise _too_many_registers(FEWEST_REGISTERS, core, launches.busy_warps(target.warps))

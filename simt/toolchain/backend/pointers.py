@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from simt.toolchain.backend.code import Assembly, MachineFunction, MachineOp
 from simt.toolchain.backend.core import CoreModel
-from simt.toolchain.backend.printing import MASK_CSR, pred_text, tmc_text
+from simt.toolchain.backend.printing import control_text, mask_text
 
 
 def copy_pointers(function: MachineFunction) -> dict[MachineOp, MachineOp]:
@@ -47,17 +47,22 @@ def _texts(core: CoreModel, label: str) -> tuple[Assembly, Assembly]:
     waiting, bit, mask, has_bit = (f"{{o[{index}]}}" for index in range(4))
     narrow = [
         f"{label}:",
-        f"csrr {waiting}, {MASK_CSR}",
+        mask_text(core, waiting),
         f"li {bit}, 4",
         f"{label}_bit:",
-        f"csrr {mask}, {MASK_CSR}",
+        mask_text(core, mask),
         f"and {has_bit}, {{i[0]}}, {bit}",
         f"sltu {has_bit}, zero, {has_bit}",
-        pred_text(core, has_bit, mask),
+        control_text(core, "vx_pred", has_bit, mask),
         f"slli {bit}, {bit}, 1",
         f"bnez {bit}, {label}_bit",
-        f"csrr {mask}, {MASK_CSR}",
+        mask_text(core, mask),
         f"xor {waiting}, {waiting}, {mask}",
     ]
-    resume = [f"beqz {{i[0]}}, {label}_done", tmc_text(core, "{i[0]}"), f"j {label}", f"{label}_done:"]
+    resume = [
+        f"beqz {{i[0]}}, {label}_done",
+        control_text(core, "vx_tmc", "{i[0]}"),
+        f"j {label}",
+        f"{label}_done:",
+    ]
     return Assembly("\n".join(narrow), early=(0, 1, 2, 3)), Assembly("\n".join(resume))

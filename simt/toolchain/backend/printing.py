@@ -3,23 +3,30 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from simt.target.isa.choices import CsrRole
 from simt.toolchain.backend.code import LOADS, OPPOSITE_BRANCH, STORES, BasicBlock, MachineFunction, MachineOp
 from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.debug_info import DebugWriter
 from simt.toolchain.backend.flow import bypass_empty_blocks, innermost_loops, reachable
 
-MASK_CSR = "0xcc4"
 _ROUNDING = {0: "rne", 1: "rtz", 2: "rdn", 3: "rup", 4: "rmm", 7: "dyn"}
 # By whether the target and the source are float registers.
 _COPIES = {(False, False): "mv", (True, True): "fmv.s", (True, False): "fmv.w.x", (False, True): "fmv.x.w"}
 
 
-def pred_text(core: CoreModel, flag: str, mask: str) -> str:
-    return f"vx_pred {flag}, {mask}" if core.is_muon else f".insn r 0x0b, 5, 0, x0, {flag}, {mask}"
+def control_text(core: CoreModel, mnemonic: str, first: str, second: str | None = None) -> str:
+    """An instruction of warp control and its sources. Vortex's code goes to clang, which knows none."""
+    if core.is_muon:
+        return f"{mnemonic} {first}, {second}" if second else f"{mnemonic} {first}"
+    (word,) = (row.match for row in core.table.rows if row.mnemonic == mnemonic)
+    fixed = ", ".join(hex(core.table.fields[name].extract(word)) for name in ("opcode", "funct3", "funct7"))
+    return f".insn r {fixed}, x0, {first}, {second or 'x0'}"
 
 
-def tmc_text(core: CoreModel, mask: str) -> str:
-    return f"vx_tmc {mask}" if core.is_muon else f".insn r 0x0b, 0, 0, x0, {mask}, x0"
+def mask_text(core: CoreModel, register: str) -> str:
+    """Reads the mask of active lanes."""
+    (number,) = (number for number, role in core.csr_roles.items() if role is CsrRole.LANE_MASK)
+    return f"csrr {register}, {number:#x}"
 
 
 def print_function(function: MachineFunction, core: CoreModel, debug: DebugWriter) -> list[str]:
@@ -80,8 +87,7 @@ def _test(branch: MachineOp, core: CoreModel) -> tuple[list[str], str, str]:
     names = [core.names[each] for each in branch.inputs]
     if branch.op in OPPOSITE_BRANCH:
         return [], branch.op, ", ".join(names)
-    guard = pred_text(core, *names) if branch.op == "pred" else f"vx_{branch.op} {', '.join(names)}"
-    return [guard], "bne", f"{names[0]}, zero"
+    return [control_text(core, f"vx_{branch.op}", *names)], "bne", f"{names[0]}, zero"
 
 
 def _spell(instruction: MachineOp, core: CoreModel) -> Iterator[str]:
@@ -103,9 +109,9 @@ def _spell(instruction: MachineOp, core: CoreModel) -> Iterator[str]:
     elif op == "call":  # the assembler's `call` takes no name in quotes
         yield f"jal ra, {immediate}" if '"' in str(immediate) else f"call {immediate}"
     elif op == "mask":
-        yield f"csrr {outputs[0]}, {MASK_CSR}"
+        yield mask_text(core, outputs[0])
     elif op == "tmc":
-        yield tmc_text(core, inputs[0])
+        yield control_text(core, "vx_tmc", inputs[0])
     elif op in ("ret", "join"):
         yield "ret" if op == "ret" else "vx_join"
     else:

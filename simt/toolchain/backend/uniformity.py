@@ -5,14 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from simt.target.isa.choices import CsrRole
 from simt.toolchain.backend.code import VIRTUAL, ZERO, Assembly, BasicBlock, MachineFunction, MachineOp
 from simt.toolchain.backend.core import CoreModel
 from simt.toolchain.backend.flow import NaturalLoop, innermost_loops, post_dominators, reachable, reached
 from simt.toolchain.backend.ssa import Values, instructions
+from simt.toolchain.muon.spellings import CSR_NAMES
 
-# The warp, the core, the masks, the cluster, the machine's sizes and the counters.
-_UNIFORM_CSRS = {0xCC1, 0xCC2, 0xCC3, 0xCC4, 0xCD0, 0xFC0, 0xFC1, 0xFC2, 0xB00, 0xB02, 0xB80, 0xB82}
-_UNIFORM_CSR_NAMES = {"wid", "cid", "nt", "nw", "nc", "tmask", "mcycle", "minstret"}
+_UNIFORM_CSRS = {
+    *(CsrRole.WARP, CsrRole.CORE, CsrRole.CORE_IN_CLUSTER, CsrRole.CLUSTER),
+    *(CsrRole.WARP_MASK, CsrRole.LANE_MASK),
+    *(CsrRole.LANES, CsrRole.WARPS, CsrRole.CORES, CsrRole.CORES_IN_CLUSTER),
+    *(CsrRole.CYCLES, CsrRole.INSTRUCTIONS, CsrRole.LANE_INSTRUCTIONS),
+}
 _CSR_READ = re.compile(r"csrr\s+\{o\[\d+\]\},\s*(\w+)")
 _PLAIN_OPERANDS = r"(\s|[-,()]|\{[io]\[\d+\]\}|\d\w*|zero|x0\b|r(ne|tz|dn|up|mm))*"
 _SAME_FOR_SAME_INPUTS = re.compile(
@@ -48,7 +53,7 @@ def find_divergence(function: MachineFunction, core: CoreModel, arguments: Argum
         (block, instruction)
         for block in order
         for instruction in block.with_branch
-        if _starts_divergence(instruction) and copies.get(instruction) not in arguments.uniform
+        if _starts_divergence(instruction, core) and copies.get(instruction) not in arguments.uniform
     ]
     varying: set[MachineOp] = set()
     left: set[NaturalLoop] = set()
@@ -81,25 +86,32 @@ def _argument_copies(entry: BasicBlock) -> dict[MachineOp, int]:
     return copies
 
 
-def _starts_divergence(instruction: MachineOp) -> bool:
+def _starts_divergence(instruction: MachineOp, core: CoreModel) -> bool:
     """A register of the machine holds an argument, a result, or an address on the lane's own stack."""
     if any(ZERO < register < VIRTUAL for register in instruction.inputs):
         return True
-    return instruction.assembly is not None and not _keeps_uniform(instruction.assembly, instruction.outputs)
+    assembly = instruction.assembly
+    return assembly is not None and not _keeps_uniform(assembly, instruction.outputs, core)
 
 
-def _keeps_uniform(assembly: Assembly, outputs: Sequence[int]) -> bool:
+def _keeps_uniform(assembly: Assembly, outputs: Sequence[int], core: CoreModel) -> bool:
     tied = dict(assembly.tied)
     if not all(index in tied or f"{{o[{index}]}}" in assembly.text for index in range(len(outputs))):
         return False
     for statement in map(str.strip, re.split(r"[\n;]", re.sub(r"#.*", "", assembly.text))):
         if csr := _CSR_READ.fullmatch(statement):
-            number = int(csr[1], 0) if re.fullmatch(r"0x[\da-fA-F]+|[1-9]\d*", csr[1]) else None
-            if number not in _UNIFORM_CSRS and csr[1] not in _UNIFORM_CSR_NAMES:
+            if _csr_role(csr[1], core) not in _UNIFORM_CSRS:
                 return False
         elif statement and not _SAME_FOR_SAME_INPUTS.fullmatch(statement):
             return False
     return True
+
+
+def _csr_role(text: str, core: CoreModel) -> CsrRole | None:
+    if re.fullmatch(r"0x[\da-fA-F]+|[1-9]\d*", text):
+        return core.csr_roles.get(int(text, 0))
+    numbers = {name: number for number, name in core.table.csr_names.items()}
+    return core.csr_roles.get(numbers.get(CSR_NAMES.get(text, text), -1))
 
 
 def _without_lane(order: Sequence[BasicBlock], indices: set[int], lanes: int) -> set[MachineOp]:
