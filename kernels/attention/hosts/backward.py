@@ -9,11 +9,10 @@ import numpy as np
 
 from hosts.reference import (
     QUERIES_AT_ONCE,
-    TILE_SIZES,
     Matrix,
     attention_macs,
     attention_reference,
-    check_sizes,
+    fitting_tiles,
     padded,
     settled_scale,
 )
@@ -36,14 +35,11 @@ def prepare_backward(
     tile_k: int | None,
 ) -> dict[str, Any]:
     scale = settled_scale(heads, kv_heads, head_dim, scale)
-    check_sizes(tile_q=tile_q, tile_k=tile_k)
-    for most_queries, most_keys in TILE_SIZES:
-        rows = tile_q or min(most_queries, 8 * cdiv(seqlen, 8))
-        keys = tile_k or min(most_keys, 8 * cdiv(seqlen_k, 8))
-        words = (2 * rows + 3 * keys + max(rows, keys)) * head_dim + 2 * rows * keys + _SPARE_WORDS
-        if 4 * words <= 1024 * config["smem.size_kib"]:
-            break
-    return {"scale": scale, "tile_q": rows, "tile_k": keys}
+
+    def words(rows: int, keys: int) -> int:
+        return (2 * rows + 3 * keys + max(rows, keys)) * head_dim + 2 * rows * keys + _SPARE_WORDS
+
+    return {"scale": scale, **fitting_tiles(config, seqlen, seqlen_k, tile_q, tile_k, words)}
 
 
 def backward_macs(batch: int, seqlen: int, seqlen_k: int, heads: int, head_dim: int, causal: bool) -> int:

@@ -1,7 +1,7 @@
 """The host side that attention kernels share: their checks, their tile sizes and an fp64 reference."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from simt.lang import cdiv
 Matrix = NDArray[np.float64]
 
 STAGES = ("s", "row_max", "p", "row_sum", "o_before_pv", "o_after_pv")
-TILE_SIZES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16), (16, 8), (8, 8))  # the fastest first
+_TILE_SIZES = ((64, 64), (64, 32), (32, 32), (32, 16), (16, 16), (16, 8), (8, 8))  # the fastest first
 _ROW_VECTORS = 5
 QUERIES_AT_ONCE = 256  # so that the reference's memory does not grow with the square of the length
 
@@ -42,6 +42,24 @@ def heads_at_once(group: int, chosen: int | None, most: int) -> int:
     return chosen or max(count for count in range(1, most + 1) if group % count == 0)
 
 
+def fitting_tiles(
+    config: Mapping[str, Any],
+    seqlen: int,
+    seqlen_k: int,
+    tile_q: int | None,
+    tile_k: int | None,
+    words: Callable[[int, int], int],
+) -> dict[str, int]:
+    """The fastest tiles whose `words` fit in shared memory, or the smallest. A size that was given stays."""
+    check_sizes(tile_q=tile_q, tile_k=tile_k)
+    for most_queries, most_keys in _TILE_SIZES:
+        rows = tile_q or min(most_queries, 8 * cdiv(seqlen, 8))
+        keys = tile_k or min(most_keys, 8 * cdiv(seqlen_k, 8))
+        if 4 * words(rows, keys) <= 1024 * config["smem.size_kib"]:
+            break
+    return {"tile_q": rows, "tile_k": keys}
+
+
 def prepare_attention(
     config: Mapping[str, Any],
     seqlen: int,
@@ -55,14 +73,11 @@ def prepare_attention(
 ) -> dict[str, Any]:
     """Refuse what is not attention, and settle the scale and the tile sizes."""
     scale = settled_scale(heads, kv_heads, head_dim, scale)
-    check_sizes(tile_q=tile_q, tile_k=tile_k)
-    for most_queries, most_keys in TILE_SIZES:
-        rows = tile_q or min(most_queries, 8 * cdiv(seqlen, 8))
-        keys = tile_k or min(most_keys, 8 * cdiv(seqlen_k, 8))
-        words = 2 * (rows + keys) * head_dim + rows * keys + _ROW_VECTORS * rows
-        if 4 * words <= 1024 * config["smem.size_kib"]:
-            break
-    return {"scale": scale, "tile_q": rows, "tile_k": keys}
+
+    def words(rows: int, keys: int) -> int:
+        return 2 * (rows + keys) * head_dim + rows * keys + _ROW_VECTORS * rows
+
+    return {"scale": scale, **fitting_tiles(config, seqlen, seqlen_k, tile_q, tile_k, words)}
 
 
 def less_shared(config: Mapping[str, Any], kib: int) -> dict[str, Any]:
