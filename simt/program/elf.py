@@ -18,6 +18,8 @@ from simt.target.isa.rules import load_rules
 
 if TYPE_CHECKING:
     from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import Section as ElfSection
+    from elftools.elf.segments import Segment as ElfSegment
 
 ELF_MAGIC = b"\x7fELF"
 
@@ -85,20 +87,22 @@ def _need(end: int, what: str, data: bytes, name: str) -> None:
 
 
 def _read(elf: ELFFile, data: bytes, name: str) -> Program:
+    # pyelftools parses a table again each time that it is asked for it.
+    elf_sections, elf_segments = list(elf.iter_sections()), list(elf.iter_segments())
     sections, code_sections = {}, []
-    for section in elf.iter_sections():
+    for section in elf_sections:
         if section["sh_flags"] & SH_FLAGS.SHF_ALLOC:
             sections[section.name] = Section(section["sh_addr"], section["sh_size"])
             if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR:
                 code_sections.append(sections[section.name])
 
-    definitions = list(_symbols(elf, data, name))
+    definitions = list(_symbols(elf_sections, data, name))
     symbols, namesakes = name_symbols(definitions)
     # ELF lists global symbols last, so they win over local ones at the same address.
     labels = [(plain_name(one.name), one.symbol) for one in definitions if one.is_label]
     labels.sort(key=lambda label: (label[1].address, label[1].is_function))
 
-    segments = tuple(sorted(_segments(elf, data, name), key=lambda segment: segment.address))
+    segments = tuple(sorted(_segments(elf_segments, data, name), key=lambda segment: segment.address))
     program = Program(
         name=name,
         entry=elf["e_entry"] or _implied_entry(segments),
@@ -110,14 +114,14 @@ def _read(elf: ELFFile, data: bytes, name: str) -> Program:
         code_sections=tuple(sorted(code_sections)),
         namesakes=namesakes,
     )
-    _check_sections_are_loaded(elf, name)
+    _check_sections_are_loaded(elf_sections, elf_segments, name)
     return program
 
 
-def _check_sections_are_loaded(elf: ELFFile, name: str) -> None:
+def _check_sections_are_loaded(sections: list[ElfSection], headers: list[ElfSegment], name: str) -> None:
     """Loaders read segments alone, so on the hardware too such a section's content would be missing."""
-    loaded = [(h["p_offset"], h["p_offset"] + h["p_filesz"]) for h in elf.iter_segments("PT_LOAD")]
-    for section in elf.iter_sections():
+    loaded = [(h["p_offset"], h["p_offset"] + h["p_filesz"]) for h in headers if h["p_type"] == "PT_LOAD"]
+    for section in sections:
         start, size = section["sh_offset"], section["sh_size"]
         has_content = size and section["sh_type"] not in ("SHT_NOBITS", "SHT_NOTE")
         is_loaded = any(first <= start and start + size <= end for first, end in loaded)
@@ -132,11 +136,11 @@ def _implied_entry(segments: tuple[Segment, ...]) -> int:
     return reset_address if segments and segments[0].address == reset_address else 0
 
 
-def _segments(elf: ELFFile, data: bytes, name: str) -> list[Segment]:
+def _segments(headers: list[ElfSegment], data: bytes, name: str) -> list[Segment]:
     copied, segments, zeros = 0, [], []
     # Code that is linked for one address and loaded at another takes its variables along.
-    shifts = {h["p_paddr"] - h["p_vaddr"] for h in elf.iter_segments("PT_LOAD") if h["p_memsz"]}
-    for header in elf.iter_segments():
+    shifts = {h["p_paddr"] - h["p_vaddr"] for h in headers if h["p_type"] == "PT_LOAD" and h["p_memsz"]}
+    for header in headers:
         if header["p_type"] == "PT_INTERP":
             raise SimtError("the ELF file is dynamically linked", name, "link it with -static")
         if header["p_type"] != "PT_LOAD" or header["p_memsz"] == header["p_filesz"] == 0:
@@ -164,11 +168,11 @@ def _segments(elf: ELFFile, data: bytes, name: str) -> list[Segment]:
     return segments
 
 
-def _symbols(elf: ELFFile, data: bytes, name: str) -> Iterator[Definition]:
+def _symbols(sections: list[ElfSection], data: bytes, name: str) -> Iterator[Definition]:
     """Each symbol that a user might name."""
     from elftools.elf.sections import SymbolTableSection
 
-    for table in elf.iter_sections():
+    for table in sections:
         if not isinstance(table, SymbolTableSection):
             continue
         _need(table["sh_offset"] + table["sh_size"], "its symbol table", data, name)

@@ -1,5 +1,6 @@
 """Compiling a program's sources and linking them with the SDK's runtime."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -115,6 +116,12 @@ def _dependencies(build: Build, folders: Sequence[Path], cflags: Sequence[str]) 
 
 def _sdk_key(compiler: Tool, target: Target) -> str:
     """Covers the SDK, and all that says how it is compiled, encoded and linked."""
-    files = [*SDK.rglob("*"), *Path(__file__).parent.rglob("*.py"), *data_dir("isa").rglob("*.toml")]
-    contents = [(str(path), path.read_bytes()) for path in sorted(files) if path.is_file()]
-    return digest(compiler.fingerprint(), contents, target.recipe, target.address_macros, C)
+    files = [*_files(SDK, ""), *_files(Path(__file__).parent, ".py"), *_files(data_dir("isa"), ".toml")]
+    contents = Dependencies.read(compiler.fingerprint(), files).key
+    return digest(contents, target.recipe, target.address_macros, C)
+
+
+def _files(top: Path, suffix: str) -> list[str]:
+    return [
+        f"{folder}/{name}" for folder, _, names in os.walk(top) for name in names if name.endswith(suffix)
+    ]

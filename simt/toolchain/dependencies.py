@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Collection, Sequence
+import stat
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,7 @@ class Dependencies:
 
     @classmethod
     def read(cls, command: str, files: Collection[str]) -> "Dependencies":
-        return cls(command, frozenset(files), digest(command, [(f, _hash(Path(f))) for f in sorted(files)]))
+        return cls(command, frozenset(files), digest(command, [(f, _hash(f)) for f in sorted(files)]))
 
     def are_unchanged(self) -> bool:
         return self == self.read(self.command, self.files)
@@ -67,30 +68,38 @@ def find_dependencies(
         known = Dependencies.read(known.command, known.files.union(found))
 
 
-def _hash(file: Path) -> bytes | None:
+def _hash(file: str) -> bytes | None:
     content = _content(file)
     return None if content is None else hashlib.sha256(content).digest()
 
 
-def _content(file: Path) -> bytes | None:
+def _content(file: str | Path) -> bytes | None:
+    """Names are left as text: most that a build looks for are absent, and a `Path` costs more than a look."""
     with suppress(OSError, ValueError):
-        if file.is_file():
-            if (size := file.stat().st_size) > MAX_SOURCE_MIB << 20:
-                cause = f"the source has {size:,} bytes; the limit is {MAX_SOURCE_MIB} MiB"
+        if stat.S_ISREG((status := os.stat(file)).st_mode):  # noqa: PTH116
+            if status.st_size > MAX_SOURCE_MIB << 20:
+                cause = f"the source has {status.st_size:,} bytes; the limit is {MAX_SOURCE_MIB} MiB"
                 raise SimtError(cause, str(file), "check that this is the right file; give data with --load")
-            return file.read_bytes()
+            with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+                return stream.readall()
     return None
+
+
+def _places(folders: Iterable[Path], names: Iterable[tuple[bytes, bytes]]) -> set[str]:
+    """Where each name, in quotes or in angle brackets, could be."""
+    texts = [os.fsdecode(quoted or angled) for quoted, angled in names]
+    return {os.path.join(folder, name) for folder in map(str, folders) for name in texts}  # noqa: PTH118
 
 
 def _refuse_huge_headers(source: Path, include_dirs: Sequence[Path]) -> None:
     """clang reads all of a header before it finds it too large."""
-    files = [source]
+    files, tried = [source], set[str]()
     for file in files:
-        for quoted, angled in _INCLUDED_NAME.findall(_content(file) or b""):
-            for folder in (file.parent, *include_dirs):
-                with suppress(OSError, ValueError, RuntimeError):
-                    if (header := (folder / os.fsdecode(quoted or angled)).resolve(True)) not in files:
-                        files.append(header)
+        places = _places((file.parent, *include_dirs), _INCLUDED_NAME.findall(_content(file) or b"")) - tried
+        tried |= places
+        for place in filter(os.path.isfile, sorted(places)):
+            if (header := Path(place).resolve()) not in files:
+                files.append(header)
 
 
 def _scan(
@@ -108,6 +117,5 @@ def _scan(
         *(name for text in texts for name in _TESTED_NAME.findall(text)),
     }
     folders = {*(file.parent for file in files), *include_dirs}
-    files |= {folder / os.fsdecode(quoted or angled) for folder in folders for quoted, angled in names}
     is_complete = not (_ASSEMBLER_READS.search(output) or any(map(_UNREPORTED.search, texts)))
-    return sorted(map(str, files)), is_complete
+    return sorted({*map(str, files), *_places(folders, names)}), is_complete

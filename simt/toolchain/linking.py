@@ -2,12 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Section, SymbolTableSection
 
 from simt.support.errors import SimtError
 from simt.target.sdk import BuildRecipe
@@ -32,9 +33,10 @@ def link(
     files = own | library
     flags = [f"--defsym={name}={value}" for name, value in symbols.items()]
     flags += ["--nmagic", "--discard-locals", "-z", f"dead-reloc-in-nonalloc={FIXUPS}={DISCARDED:#x}"]
+    sections = {source: _sections(content) for source, content in program.items()}
     layout: list[str | Path]
     if script is None:
-        files["own.ld"] = _own_sections(recipe.link_script, own.values()).encode()
+        files["own.ld"] = _own_sections(recipe.link_script, sections.values()).encode()
         # The reserved operand sections lie over whatever the program puts in them, which is no mistake.
         layout = ["-T", recipe.link_script, "-T", "own.ld", "--no-check-sections", "--gc-sections"]
     else:
@@ -49,16 +51,20 @@ def link(
         if result.returncode or "cannot find entry symbol" in result.stderr:
             raise link_error(result.stderr, next(iter(program)), script)
         elf = (scratch / "program.elf").read_bytes()
-    for source, content in program.items():
-        _check_labels_are_loaded(content, elf, source)
+    for source, compiled in sections.items():
+        _check_labels_are_loaded(compiled, elf, source)
     return elf
 
 
-def _own_sections(script: Path, objects: Iterable[bytes]) -> str:
+def _sections(content: bytes) -> list[Section]:
+    return list(ELFFile(io.BytesIO(content)).iter_sections())
+
+
+def _own_sections(script: Path, objects: Iterable[Sequence[Section]]) -> str:
     """A script that puts each section that the SDK's does not name behind the standard one of its kind."""
     named = re.findall(r"\.[\w.*]+", " ".join(_INPUT_PATTERNS.findall(script.read_text("utf-8"))))
     statements: dict[str, list[str]] = {}
-    sections = {s.name: s for each in objects for s in ELFFile(io.BytesIO(each)).iter_sections()}
+    sections = {section.name: section for each in objects for section in each}
     for name, section in sections.items():
         flags = section["sh_flags"]
         is_loaded = flags & SH_FLAGS.SHF_ALLOC and not flags & SH_FLAGS.SHF_TLS
@@ -77,13 +83,12 @@ def _own_sections(script: Path, objects: Iterable[bytes]) -> str:
     )
 
 
-def _check_labels_are_loaded(program: bytes, elf: bytes, source: Path) -> None:
+def _check_labels_are_loaded(compiled: Sequence[Section], elf: bytes, source: Path) -> None:
     """The assembler gives a section of an unknown name no flags, and the linker then puts it at address 0."""
-    compiled = ELFFile(io.BytesIO(program))
-    if not (suspects := _unloaded(compiled)) or not _unloaded(ELFFile(io.BytesIO(elf))):
+    if not (suspects := _unloaded(compiled)) or not _unloaded(_sections(elf)):
         return
-    for table in compiled.iter_sections("SHT_SYMTAB"):
-        for symbol in table.iter_symbols():  # type: ignore[attr-defined]
+    for table in (each for each in compiled if isinstance(each, SymbolTableSection)):
+        for symbol in table.iter_symbols():
             if symbol["st_shndx"] in suspects and not symbol.name.startswith("$"):
                 cause = (
                     f"the section '{suspects[symbol['st_shndx']]}' has no flags, so it would not be loaded"
@@ -92,11 +97,11 @@ def _check_labels_are_loaded(program: bytes, elf: bytes, source: Path) -> None:
                 raise SimtError(cause, str(source), cure)
 
 
-def _unloaded(elf: ELFFile) -> dict[int, str]:
+def _unloaded(sections: Sequence[Section]) -> dict[int, str]:
     """The names, by number, of the sections that take no memory and are not for tools."""
     return {
         number: section.name
-        for number, section in enumerate(elf.iter_sections())
+        for number, section in enumerate(sections)
         if section["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS")
         and not section["sh_flags"] & SH_FLAGS.SHF_ALLOC
         and not section.name.startswith((".debug", ".comment", ".note", FIXUPS))

@@ -63,12 +63,13 @@ class MuonDefectHost(DefectHost):
         if outcome.status == "ok" and not outcome.stopped:
             self._check_outputs(outcome)
         outcome.findings.extend(reports.findings[known:])
-        overlaps = [self._parts.machine.muon_defects.overlaps[place] for place in range(OVERLAP_PLACES)]
+        places = self._parts.machine.muon_defects.overlaps
+        overlaps = [each for place in range(OVERLAP_PLACES) if (each := places[place]).count]
         for topic, (kind, cause) in OVERLAPS.items():
             pairs = [
                 (each.count, self._access(each.earlier, "earlier"), self._access(each.later, "later"))
                 for each in overlaps
-                if each.count and each.topic == topic
+                if each.topic == topic
             ]
             if pairs:
                 outcome.notes.append(reports.tally(kind, cause, pairs))

@@ -4,6 +4,7 @@ import os
 import reprlib
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,12 @@ def load_config(
         document = source.to_dict() if isinstance(source, Config) else source
         config = _resolve(document, None, ())
     elif isinstance(source, str | os.PathLike):
-        config = _load_file(_locate(source, Path(), ""), ())
+        config = _load(source, Path(), "", ())
     else:
         raise SimtError(f"{reprlib.repr(source)} is not a config", cure="give a name, a path or a Config")
 
     overridden = _checked(overrides or {}, "the overrides")
-    values = {**config, **overridden}
+    values = {**config._values, **overridden}
     chosen = [*(source if isinstance(source, Config) else config)._chosen, *overridden]
     place = f"config {config.name}"
     if missing := [key for key in schema.KEYS if key not in values]:
@@ -68,17 +69,22 @@ def _built_in(name: str) -> Path:
     return data_dir("configs") / f"{name}.toml"
 
 
-def _locate(source: str | os.PathLike[str], folder: Path, place: str) -> Path:
-    """The file that a name or a path stands for. Built-in names win over files."""
+@cache
+def _load_built_in(name: str) -> Config:
+    return _load_file(_built_in(name), ())
+
+
+def _load(source: str | os.PathLike[str], folder: Path, place: str, children: tuple[Path, ...]) -> Config:
+    """The config that a name or a path stands for. Built-in names win over files."""
     if isinstance(source, str) and source in config_names():
-        return _built_in(source)
+        return _load_built_in(source)
     path = folder / os.path.expanduser(source)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     is_bare_word = isinstance(source, str) and not any(mark in source for mark in "./\\")
     if is_bare_word and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
         raise SimtError(
             f"unknown config {reprlib.repr(source)}", place, suggest(str(source).lower(), config_names())
         )
-    return path
+    return _load_file(path, children)
 
 
 def _load_file(path: Path, children: tuple[Path, ...]) -> Config:
@@ -124,11 +130,11 @@ def _resolve(document: Mapping[str, Any], path: Path | None, chain: tuple[Path, 
     values = _checked({key: value for key, value in document.items() if key not in _HEADER_KEYS}, place)
     chosen: list[str] = []
     if path is None or not path.samefile(_built_in(_BASE)):
-        parent = _load_file(_locate(header["extends"], path.parent if path else Path(), place), chain)
+        parent = _load(header["extends"], path.parent if path else Path(), place, chain)
         # A built-in or a stored config has values that nobody chose for this run.
         is_users = not path.parent.samefile(data_dir("configs")) if path else "format" not in document
         chosen = [*parent._chosen, *(key for key in values if is_users and values[key] != parent.get(key))]
-        values = {**parent, **values}
+        values = {**parent._values, **values}
     return Config(values, name=header["name"], description=header["description"], _chosen=chosen)
 
 

@@ -2,9 +2,11 @@
 
 import ctypes
 
+import numpy as np
+
 from simt.engine.host.building.buses import build_link, build_outer_memory
 from simt.engine.host.building.memory_parts import count_sets, log2
-from simt.engine.native.layout import U16, U32, Arena
+from simt.engine.native.layout import U16, U32, Arena, as_numpy
 from simt.engine.state.machine import Cluster, Core, Machine
 from simt.engine.state.muon.caches import NONE, CacheRequest, LinePiece, MissEntry, Uplink, WriteBackCache
 from simt.engine.state.muon.lsu import (
@@ -149,8 +151,7 @@ def _build_core(arena: Arena, machine: Machine, core: Core, config: Config) -> N
     in_units = (GROUPS * FORMATS + len(Pipe)) * (PIECE_RING + 2 * FORMATS)
     count = machine.warp_count * (timing.buffer_mask + 2) + config["station.rows"] + MAX_ACCESSES + in_units
     pipeline.instructions, pipeline.free = arena.array(InFlight, count), arena.array(U16, count)
-    for number in range(count):
-        pipeline.free[number] = count - 1 - number
+    as_numpy(pipeline.free, np.uint16, count)[:] = np.arange(count)[::-1]
     pipeline.free_count = count
     front, station, sfu = pipeline.front, pipeline.station, pipeline.sfu
     front.fetches = arena.array(Fetch, timing.fetch_mask + 1)
