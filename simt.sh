@@ -31,6 +31,6 @@ fi
 if [[ ${1:-} == test ]]; then
     shift
     cd "$root"
-    exec "$venv/bin/python" -m pytest -n 2 "$@"
+    exec "$venv/bin/python" -m pytest -n 2 --dist worksteal "$@"
 fi
 exec "$venv/bin/simt" "$@"
