@@ -216,3 +216,23 @@ def test_lanes_can_take_turns_in_a_loop_that_ends_on_a_flag(tmp_path):
       for (u32 done = 0; !done;) if (turn == n) *out = turn = n + 1, done = 1;
     }"""
     assert outputs(tmp_path, "vortex", source) == [[n + 1] for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("csr", "splits"),
+    [
+        ("0xcc1", False),
+        ("wid", False),
+        ("cluster_id", False),
+        ("0xcc0", True),
+        ("tid", True),
+        ("mhartid", True),
+    ],
+)
+def test_a_branch_on_a_csr_splits_only_if_lanes_read_different_values(tmp_path, csr, splits):
+    source = f"""void lane(volatile u32 *unused) {{
+      u32 value;
+      __asm__ volatile("csrr %0, {csr}" : "=r"(value));
+      if (value) *(volatile u32 *)0x9000 = 1;
+    }}"""
+    assert bool(re.search("vx_split|vx_pred", assembly(tmp_path, source))) == splits
