@@ -164,6 +164,7 @@ def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
     values = {
         "first": complaint.first,
         "last": complaint.last,
+        "address": complaint.first % (1 << 64),
         "role": f"the {role.name.lower()}" if role in (Role.SOURCE, Role.DESTINATION) else role.name,
         "bounds": _triple(complaint.first),
         "padding": _triple(complaint.last),

@@ -40,7 +40,7 @@ MX_PROBLEMS = {
         "store more than 4 blocks, with J a multiple of 4",
     ),
     Misuse.MX_HOST_ADDRESS: (
-        "the DMA is given {first:#x}, which is not in the GPU's memory",
+        "the DMA is given {address:#x}, which is not in the GPU's memory",
         "it takes the host's addresses: add 0x100000000 to a global address",
     ),
     Misuse.MX_BROKEN_PAIR: (
