@@ -67,6 +67,20 @@ def test_a_tile_is_loaded_dumped_stored_and_checked_as_numbers(copy, name, tmp_p
         stored.assert_tile("c", numbers)
 
 
+def test_a_golden_keeps_each_format_and_sees_one_changed_element(tmp_path):
+    (tmp_path / "copy.S").write_text(COPY)
+    dumps = ", ".join(f'"{name.replace("/", "_")}" = "{SLOT}:{name}:2x4"' for name in CASES)
+    case = f'[copy]\nkernel = "copy.S"\nfunctional = true\nloads = {{ {DATA} = "x.bin" }}'
+    (tmp_path / "cases.toml").write_text(f"{case}\ndumps = {{ {dumps} }}")
+    (tmp_path / "x.bin").write_bytes(NIBBLES + b"\x7f\xff")  # NaN in e4m3, and in e8m0
+    assert simt.golden(tmp_path).cases["copy"].status == "new"
+    assert simt.golden(tmp_path, check=True).cases["copy"].status == "unchanged"
+    (tmp_path / "x.bin").write_bytes(b"\x11" + NIBBLES[1:] + b"\x7f\xff")
+    changed = simt.golden(tmp_path, check=True)
+    assert not changed
+    assert str(changed).count("1 of 8 elements changed") == len(CASES)
+
+
 def test_a_flat_slot_is_read_in_the_type_of_its_reference(copy):
     numbers = np.array(CASES["e2m1"][1]).astype(ml_dtypes.float4_e2m1fn)
     run = copy(loads={DATA: numbers})

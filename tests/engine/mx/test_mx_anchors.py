@@ -73,7 +73,15 @@ POLL = 25  # a trip of the polling loop, which is the resolution
         (register_read, pytest.approx(37, rel=0.1)),
         (lambda: scale_copy_rate(8, 0), pytest.approx(0.76, rel=0.1)),
     ],
-    ids=["product", "product to idle", "product's tail", "store", "store's tail", "register", "cached scales"],
+    ids=[
+        "product",
+        "product to idle",
+        "product's tail",
+        "store",
+        "store's tail",
+        "register",
+        "cached scales",
+    ],
 )
 def test_a_prediction_is_near_the_reported_figure(measure, reported):
     assert measure() == reported

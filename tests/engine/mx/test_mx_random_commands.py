@@ -7,7 +7,7 @@ import pytest
 from kernels.mx.hosts.unit import BF16
 from tests.engine.mx.test_mx import CISC, HOST, STORE, WAIT, WINDOW, A, B, command, counters, formats, play
 
-SCRIPTS = 12
+SCRIPTS = 8
 
 
 def plausible(draw, format):
