@@ -103,8 +103,8 @@ class Program:
     def own_source_at(self, pc: int) -> tuple[str, int] | None:
         """As `source_at`, but code inlined from the SDK counts as the line that called it."""
         place = self.source_at(pc)
-        if place is None or _is_in_sdk(place[0]):
-            frames = (frame for frame in self.inline_stack(pc) if not _is_in_sdk(frame.file))
+        if place is None or is_in_sdk(place[0]):
+            frames = (frame for frame in self.inline_stack(pc) if not is_in_sdk(frame.file))
             return next(((frame.file, frame.line) for frame in frames), place)
         return place
 
@@ -154,5 +154,5 @@ def _number(text: str) -> int:
     return int(text.replace("_", ""), 16 if "x" in text.lower() else 10)
 
 
-def _is_in_sdk(file: str) -> bool:
-    return any(f"/kernels/sdk/{folder}/" in file.replace("\\", "/") for folder in ("include", "runtime"))
+def is_in_sdk(file: str) -> bool:
+    return re.search("/kernels/sdk/(muon/)?(include|runtime)/", file.replace("\\", "/")) is not None

@@ -198,8 +198,7 @@ def write_window(
     mx.window_stores += 1
     if mx.window_stores & 1 != 0:
         return
-    # No command stands for these writes, and no wait for the unit covers them.
-    is_sanitized, machine.is_sanitized = machine.is_sanitized, False
+    command.order.is_window = True
     requantize(machine, unit, command, settings, mx.window_row)
     if settings.output_format != Format.FP8:
         mx.window_row = mx.window_row + 1 if mx.window_row + 1 < settings.size_i * GROUP else 0
@@ -207,6 +206,5 @@ def write_window(
     if mx.window_stores >= stores:
         mx.window_stores = 0
         write_group(machine, unit, command, offset, 1)
-    machine.is_sanitized = is_sanitized
     if mx.unsent_scales != 0 and not machine.is_functional:
         wake(machine, unit)

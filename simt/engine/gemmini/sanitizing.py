@@ -1,5 +1,6 @@
 """Gemmini's accesses. Each has the serial number of its command, and knows what the sender knew then."""
 
+from simt.engine.gemmini.basics import flag
 from simt.engine.gemmini.decode import controller_of
 from simt.engine.gemmini.loops import is_for_loop_unit
 from simt.engine.native.compiler import inlined, outlined
@@ -7,15 +8,18 @@ from simt.engine.native.layout import Array
 from simt.engine.observers.sanitizer.accesses import changed_bytes, read_word, write_word
 from simt.engine.observers.sanitizer.bounds import check_margins, check_transfer
 from simt.engine.observers.sanitizer.handover import end_fences, end_flush
+from simt.engine.observers.sanitizer.mx_ports import check_buffer_reads
 from simt.engine.observers.sanitizer.ordering import copy_clocks, is_ordered, warp_actor
-from simt.engine.observers.sanitizer.visits import aim_visit, clock_entry, lane_of, report_pair
+from simt.engine.observers.sanitizer.visits import aim_visit, begin_visit, clock_entry, lane_of, report_pair
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import Command, Gemmini, GemminiOp, GemminiOperand
-from simt.engine.state.gemmini_codes import Action, Funct, Space
+from simt.engine.state.gemmini_codes import Action, Controller, Funct, Space
 from simt.engine.state.machine import Machine
+from simt.engine.state.mx import Format, Side
 from simt.engine.state.sanitizer import (
     ACTOR_SHIFT,
+    FIRST_TABLE_SET,
     KNOWN_LOOPS,
     LANE_SHIFT,
     SENDER_BITS,
@@ -29,6 +33,8 @@ from simt.engine.state.sanitizer import (
     Topic,
 )
 
+_SKIPS_PRODUCT, _SKIPS_STORE = 6, 7  # bits of a loop's rs2
+
 
 @inlined
 def _watch_of(machine: Machine, unit: Gemmini, command: Command) -> GemminiWatch:
@@ -40,8 +46,26 @@ def _view(sanitizer: Sanitizer, watch: GemminiWatch, number: int) -> Array[int]:
     return watch.views + number % VIEWS * sanitizer.clock_count * sanitizer.actor_count
 
 
+@inlined
+def _begin(
+    machine: Machine, unit: Gemmini, command: Command, controller: int, marks: int, is_guarded: bool
+) -> None:
+    watch = _watch_of(machine, unit, command)
+    visit = machine.sanitizer.visit
+    visit.actor = watch.actor
+    visit.clocks = _view(machine.sanitizer, watch, command.order.view_number)
+    visit.is_guarded = is_guarded
+    visit.completion = 0 if is_guarded else machine.sanitizer.global_completion
+    visit.turn = command.order.turn
+    visit.open_loop = command.order.open_loop
+    who = watch.actor.index << ACTOR_SHIFT | controller << LANE_SHIFT
+    visit.record.stamp = command.order.serial << SERIAL_SHIFT | who | marks
+    visit.record.pc = command.pc
+    visit.record.cycle = machine.cycle
+
+
 @outlined
-def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
+def _stamp(machine: Machine, unit: Gemmini, command: Command) -> None:
     sanitizer = machine.sanitizer
     core = machine.cores[command.core]
     sender = warp_actor(machine, core, command.warp)
@@ -63,28 +87,48 @@ def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
     command.order.view_number = watch.view_count
     command.order.open_loop = 0
     command.order.turn = sender.turn
+
+
+@inlined
+def _read_buffers(machine: Machine, unit: Gemmini, command: Command) -> None:
+    """An MX loop may read its scales and tables at any time from now until it has ended."""
+    multiplies, stores = not flag(command.rs2, _SKIPS_PRODUCT), not flag(command.rs2, _SKIPS_STORE)
+    sent = unit.mx.sent
+    tables = (1 << Side.A | 1 << Side.B) * (multiplies and sent.a_format == Format.FP6)
+    tables |= (1 << Side.OUTPUT) * (stores and sent.output_format == Format.FP6)
+    scales = (1 << 2 * Side.A + sent.a_buffer | 1 << 2 * Side.B + sent.b_buffer) * multiplies
+    buffers = tables << FIRST_TABLE_SET | scales
+    _begin(machine, unit, command, Controller.EXECUTE if multiplies else Controller.STORE, 0, True)
+    sender = warp_actor(machine, machine.cores[command.core], command.warp)
+    check_buffer_reads(machine, _watch_of(machine, unit, command), sender, buffers)
+
+
+@outlined
+def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
+    sanitizer, watch = machine.sanitizer, _watch_of(machine, unit, command)
+    _stamp(machine, unit, command)
+    command.order.is_window = False
     if command.funct == Funct.LOOP:
         command.order.open_loop = watch.open_loop
         watch.open_loop = watch.loops[watch.loop_count % KNOWN_LOOPS] = sanitizer.serial
         watch.loop_count += 1
+        if unit.is_mx:
+            _read_buffers(machine, unit, command)
     elif not is_for_loop_unit(command):
         watch.open_loop = 0
 
 
 @inlined
-def _begin(machine: Machine, unit: Gemmini, command: Command, marks: int, is_guarded: bool) -> None:
-    watch = _watch_of(machine, unit, command)
-    visit = machine.sanitizer.visit
-    visit.actor = watch.actor
-    visit.clocks = _view(machine.sanitizer, watch, command.order.view_number)
-    visit.is_guarded = is_guarded
-    visit.completion = 0 if is_guarded else machine.sanitizer.global_completion
-    visit.turn = command.order.turn
-    visit.open_loop = command.order.open_loop
-    who = watch.actor.index << ACTOR_SHIFT | controller_of(command) << LANE_SHIFT
-    visit.record.stamp = command.order.serial << SERIAL_SHIFT | who | marks
-    visit.record.pc = command.pc
-    visit.record.cycle = machine.cycle
+def _begin_window(machine: Machine, unit: Gemmini, command: Command, is_shared: bool) -> None:
+    """The codes count as the storing warp's own store, and the scales as a store command that it sent."""
+    if is_shared:
+        sender = warp_actor(machine, machine.cores[command.core], command.warp)
+        begin_visit(machine, sender, command.pc, WRITE_MARK)
+        machine.sanitizer.visit.completion = 0
+        sender.stored_at = machine.sanitizer.serial
+    else:
+        _stamp(machine, unit, command)
+        _begin(machine, unit, command, Controller.STORE, WRITE_MARK, False)
 
 
 @outlined
@@ -94,9 +138,13 @@ def check_elements(
     """Runs before the access. The elements to be written are in `unit.row`."""
     sanitizer = machine.sanitizer
     core = machine.cores[command.core]
-    _begin(machine, unit, command, WRITE_MARK if is_write else 0, window_offset(start) < machine.shared_bytes)
+    is_shared = window_offset(start) < machine.shared_bytes
+    if command.order.is_window:
+        _begin_window(machine, unit, command, is_shared)
+    else:
+        _begin(machine, unit, command, controller_of(command), WRITE_MARK if is_write else 0, is_shared)
     controller = lane_of(sanitizer.visit.record.stamp)
-    if not sanitizer.visit.is_guarded:
+    if not (is_shared or command.order.is_window):
         origin = command.matrix if command.is_from_loop else command.rs1 & WORD_MASK
         check_transfer(machine, origin, start, start + count * size)
     x = 0
@@ -104,7 +152,7 @@ def check_elements(
         address = start + x * size
         in_word = min(count - x, (4 - (address & 3)) // size)
         aim_visit(sanitizer, controller, address, in_word * size)
-        if sanitizer.visit.is_guarded or check_margins(machine, core):
+        if is_shared or check_margins(machine, core):
             if is_write:
                 changed = 0
                 for part in range(in_word):
@@ -127,7 +175,7 @@ def _check_rows(
 ) -> None:
     visit = machine.sanitizer.visit
     records = _watch_of(machine, unit, command).accumulator
-    _begin(machine, unit, command, WRITE_MARK if is_write else 0, True)
+    _begin(machine, unit, command, controller_of(command), WRITE_MARK if is_write else 0, True)
     for block in range((rows.columns + unit.dim - 1) // unit.dim):
         for y in range(rows.rows):
             row = rows.row + block * rows.block_step + y * rows.step

@@ -11,6 +11,7 @@ from simt.engine.host.muon_wording import MUON_FINDINGS
 from simt.engine.state.machine import Machine
 from simt.engine.state.sanitizer import Topic
 from simt.program import Program
+from simt.program.program import is_in_sdk
 from simt.support.errors import explain
 from simt.target.addresses import SHARED_BASE, STACK_STRIDE
 from simt.target.isa.rules import Rules
@@ -159,6 +160,9 @@ _DEFECTS_OF_ORDER = {
     Topic.BARRIER_OVERTAKES,
 }
 _KINDS_OF_ORDER = {_MUON_FINDINGS[topic].kind for topic in _DEFECTS_OF_ORDER}
+_MUON_ORDERING = (
+    "a barrier waits for no access: put fence.s before it for shared memory, or a fence for global"
+)
 _EXIT_HOOKS = {"__register_exitproc", "__call_exitprocs"}  # the C library's functions that keep their list
 
 # The accesses whose places make a report new, where those are not the last two.
@@ -190,6 +194,7 @@ class Findings:
         self._threads = machine.core_count * machine.warp_count * machine.lanes
         self._cluster_cores = machine.cores_per_cluster
         self._has_cluster_barrier = machine.barrier_spans_cluster
+        self._is_muon = machine.is_muon
         self._wordings = _MUON_FINDINGS if machine.is_muon else _FINDINGS
         self._seen: set[object] = set()
         self._lines = cache(self._find_lines)
@@ -249,12 +254,15 @@ class Findings:
         blamed = accesses[_BLAMED.get(topic, slice(-2, None))]
         if not self._is_new((wording.kind, frozenset(self._place(each.pc) for each in blamed))):
             return
+        in_python = any(file.endswith(".py") for file, _ in self._lines(accesses[-1].pc))
         values = {
             "earlier": accesses[0].access,
             "access": accesses[-1].access,
             "where": "" if address is None else self._describe_address(address, array),
             "row": address,
-            "ordering": self._missing_order(accesses),
+            "ordering": self._missing_order(accesses, in_python),
+            "shared_fence": "barrier()" if in_python else "fence.s",
+            "barrier": "barrier()" if in_python else "mu_barrier",
         }
         cause = wording.cause.format(**values) + "".join(f"\n    {self._describe(a)}" for a in accesses)
         reports.append(
@@ -302,7 +310,7 @@ class Findings:
             source = next((each for each in sources if each and each[1]), None)
         if source and not lines:
             lines = [source]
-        return tuple([line for line in lines if "/sdk/include/" not in PurePath(line[0]).as_posix()] or lines)
+        return tuple([line for line in lines if not is_in_sdk(line[0])] or lines)
 
     def _as_data(self, access: SeenAccess) -> dict[str, Any]:
         file, line = next(iter(self._lines(access.pc)), (None, None))
@@ -338,9 +346,8 @@ class Findings:
             f" (the stack of thread {thread})" if 0 <= thread < self._threads else ""
         )
 
-    def _missing_order(self, accesses: list[SeenAccess]) -> str:
+    def _missing_order(self, accesses: list[SeenAccess], in_python: bool) -> str:
         first, last = accesses[0], accesses[-1]
-        in_python = any(file.endswith(".py") for file, _ in self._lines(last.pc))
         together = self._cluster_cores if self._has_cluster_barrier else 1
         if first.core // together != last.core // together:
             if in_python:
@@ -354,6 +361,8 @@ class Findings:
             return "wait for the first command to end before sending the second"
         if first.unit:
             return f"wait for {first.unit} first, then pass a barrier if another warp makes the second access"
+        if self._is_muon:
+            return _MUON_ORDERING
         if last.unit:
             return "put a fence after the first access, then a barrier if another warp sends the command"
         return "put a fence and a barrier between them (simt_barrier), or a fence and a flag that is polled"

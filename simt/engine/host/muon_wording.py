@@ -9,7 +9,7 @@ MUON_FINDINGS = {
     Topic.RACE: (
         "race",
         "nothing orders a {earlier} and a {access} of {where}",
-        "a barrier waits for no access: put fence.s before it for shared memory, or a fence for global",
+        "{ordering}",
     ),
     Topic.STALE_READ: (
         "stale",
@@ -54,12 +54,12 @@ MUON_FINDINGS = {
     Topic.BARRIER_OVERTAKES: (
         "barrier-overtakes",
         "a barrier or spawn waits for no access, so this {access} of {where} overtakes the {earlier}",
-        "put fence.s before it for shared memory, or a fence for global",
+        "{ordering}",
     ),
     Topic.LANE_OVERTAKES: (
         "lane-order",
         "behind a bank conflict, this {access} of {where} can overtake another lane's {earlier}",
-        "put fence.s between them",
+        "put {shared_fence} between them",
     ),
     Topic.ACCESS_DURING_FENCE: (
         "access-during-fence",
@@ -101,6 +101,31 @@ MUON_FINDINGS = {
         "the exponential of a finite number below -256 wraps round: e^-336 is infinity, and e^-1e30 is 1",
         "mask with minus infinity, or clamp the operand with fmax.h",
     ),
+    Topic.MX_SCALE_WRITERS: (
+        "race",
+        "nothing orders two warps' writes of scales, and the MX unit joins words as they arrive",
+        "let one lane write all the scales, or put {barrier} between the two writers",
+    ),
+    Topic.MX_WINDOW_WRITERS: (
+        "race",
+        "nothing orders two warps' stores to the requantizer's window, which pairs stores as they arrive",
+        "let one warp feed the window, or put {barrier} between the two",
+    ),
+    Topic.MX_BUFFER_IN_USE: (
+        "race",
+        "scales or tables are overwritten by a warp that does not know a loop which reads them to have ended",
+        "write the other scale buffer, or wait until the unit is not busy and then pass {barrier}",
+    ),
+    Topic.MX_LATE_BUFFER: (
+        "race",
+        "nothing orders another warp's write of scales or tables before the loop that reads them",
+        "put {barrier} between the write and the loop's command",
+    ),
+    Topic.MX_LATE_TABLE: (
+        "race",
+        "nothing orders another warp's write of a table before the last word, with which its set takes effect",
+        "let one warp write the set, or put {barrier} before its last word",
+    ),
 }
 
 # What a report calls each of its accesses, where that is not "read" or "write".
@@ -115,6 +140,7 @@ MUON_STEPS = {
     Topic.WIDENING: ("conversion",),
     Topic.DIVIDER_ROUNDING: ("operation",),
     Topic.EXP_OVERFLOW: ("exponential",),
+    **{topic: ("", "") for topic in Topic if topic.name.startswith("MX_")},
 }
 
 OVERLAPS = {

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from simt.engine.native.layout import U32, Array, Ref, Struct
 from simt.engine.state.memory import MAX_LANES, Footprint
+from simt.engine.state.mx import TABLE_SET_BYTES, TABLE_SETS
 
 # A stamp packs an access into one integer. From the lowest bit: the bytes of the word that it touched,
 # five marks, its lane, its actor, and a serial number that counts the accesses of the whole machine.
@@ -30,6 +31,7 @@ NO_CORE = -1
 SENDER_BITS = 10  # the low bits of a Gemmini command's serial number say which warp of the cluster sent it
 VIEWS = 64
 KNOWN_LOOPS = 32
+FIRST_TABLE_SET, MX_BUFFERS = 4, 7  # the MX unit has four buffers of scales, then three sets of tables
 
 # A turn has the number of grid barriers passed, above the count of its block at its place: 0 outside any.
 PHASE_SHIFT = 32
@@ -102,6 +104,11 @@ class Topic(IntEnum):
     EXP_OVERFLOW = auto()
     CONVERT_OVERLAP = auto()
     MIXED_HALVES = auto()
+    MX_SCALE_WRITERS = auto()
+    MX_WINDOW_WRITERS = auto()
+    MX_BUFFER_IN_USE = auto()
+    MX_LATE_BUFFER = auto()
+    MX_LATE_TABLE = auto()
 
 
 class Poll(IntEnum):
@@ -258,6 +265,7 @@ class CommandOrder(Struct):
     view_number: int  # of its sender's clocks
     open_loop: int  # the serial number of a loop that may run beside it
     turn: int  # its sender's
+    is_window: bool  # it is no command, but stands for a store to the requantizer's window
 
 
 class GemminiWatch(Struct):
@@ -271,6 +279,12 @@ class GemminiWatch(Struct):
     loops: Annotated[Array[int], KNOWN_LOOPS]
     register_store: Record  # the last one
     accumulator: Array[Record]  # the last write and the last read of each row
+    # The rest are the last accesses to parts of the MX unit.
+    scale_store: Record
+    window_store: Record
+    table_stores: Annotated[Array[Record], TABLE_SETS * TABLE_SET_BYTES // 4]
+    buffer_writes: Annotated[Array[Record], MX_BUFFERS]
+    buffer_reads: Annotated[Array[Record], MX_BUFFERS]
 
 
 class CoreWatch(Struct):

@@ -44,3 +44,8 @@ def test_a_bug_is_found_at_its_python_lines(bug, kind, words, lines):
     (finding,) = [each for each in findings if each["kind"] == kind]
     assert words in finding["message"]
     assert {linecache.getline(a["file"], a["line"]).strip()[:8] for a in finding["accesses"]} == lines
+
+
+def test_the_cure_for_a_race_on_muon_is_one_that_python_can_write():
+    run = simt.run(reverse, params={"bug": "barrier"}, config="muon", sanitize=True, functional=True)
+    assert [finding["message"].split("fix: ")[1][:13] for finding in run.findings] == ["put barrier()"]

@@ -31,6 +31,7 @@ def _see_ended(sanitizer: Sanitizer, actor: Actor, watch: GemminiWatch, serial: 
     if actor.clocks[watch.actor.index] < serial:
         prepare_to_learn(sanitizer, actor)
         actor.clocks[watch.actor.index] = serial
+        actor.clocks[sanitizer.global_completion + watch.actor.index] = serial  # its DMA passes no L0
 
 
 @outlined
@@ -82,6 +83,7 @@ def follow_loop_count(machine: Machine, warp: Warp, actor: Actor, micro_op: Micr
         is_left = count.register == micro_op.rs1
         bound = _value(machine, warp, micro_op.rs2) - 1 if is_left else _value(machine, warp, micro_op.rs1)
         running = max(running, bound)
+    running += machine.is_muon  # the last loop to leave the MX unit's count is still at work
     count.register = 0
     watch = sanitizer.cores[actor.core].gemminis[count.unit]
     for number in range(watch.loop_count - 1, max(watch.loop_count - KNOWN_LOOPS, 0) - 1, -1):
