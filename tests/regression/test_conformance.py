@@ -1,6 +1,12 @@
-"""How the GEMM suite judges, shown with a stand-in for the prebuilt program."""
+"""How the suites judge, shown with stand-ins for their programs."""
+
+from types import SimpleNamespace
+
+import numpy as np
 
 import simt
+from simt.regression.mx_attention import AttentionCase
+from tests.helpers.muon_programs import elf
 
 NAME = "kernel.radiance.tcore.fp16.m{0}n{0}k{0}.bm128bn64bk128.nodma.elf"
 # A(1, 3) = 2 and B(3, 2) = 4, so C(1, 2) is 8.
@@ -44,3 +50,38 @@ def test_a_source_is_held_to_the_expected_file_beside_it(tmp_path):
     for second, reason in (("0x3f81", ""), ("0x3f90", "C_raw: 1 of 2 wrong, from element 1")):
         (folder / "expected").write_text(f"const uint16_t expected_swiglu_raw[] = {{0x4000,\n{second},}};")
         assert [each.reason for each in simt.conformance(tmp_path, functional=True)] == [reason]
+
+
+def test_an_mx_gemm_is_held_to_the_header_that_it_includes(tmp_path):
+    (folder := tmp_path / "kernels/gemm_mxgemmini").mkdir(parents=True)
+    (tmp_path / "lib/mxgemm").mkdir(parents=True)
+    source = '#include <stdint.h>\n#include "c.h"\nint main() { *(volatile int *)0x40000000 = 0x20001; }'
+    for tile in ("tk128", "tk256"):
+        (folder / f"mxgemm.fp8.{tile}.fullout.cpp").write_text(source)
+    for second, status in ((2, "pass"), (3, "fail")):
+        (folder / "c.h").write_text(f"const uint16_t C_out_bf16[4 / 2][1] = {{{{1}}, {{{second}}}}};")
+        assert [each.status for each in simt.conformance(tmp_path, functional=True)] == [status, "skip"]
+
+
+def test_a_golden_tensor_with_no_program_is_explained(tmp_path):
+    for folder in ("fused", "golden-tensors"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "fused/requant.soc.elf").write_bytes(elf("fence"))
+    (tmp_path / "golden-tensors/C_out.mxgemm.fp8.m128n128k128.fp8out.bin").touch()
+    assert "the program is not" in simt.conformance(tmp_path, functional=True)[-1].reason
+
+
+def test_attention_is_given_our_inputs_and_fails_with_no_output(tmp_path):
+    (folder := tmp_path / "flash_attention_mx_stable/include").mkdir(parents=True)
+    (folder / "fa_data.h").write_text("#ifndef FA_DATA_H\n#error their data\n#endif")
+    source = '#include "include/fa_data.h"\nstatic_assert(sizeof V_in == 256 * FA_D); int main() {}'
+    (folder.parent / "kernel.cpp").write_text(source)
+    (verdict,) = simt.conformance(tmp_path, functional=True)
+    assert verdict[2:] == ("fail", "O is 100.0% from float64, which is over 20%")
+
+
+def test_attention_reports_the_cycles_of_its_steady_tiles():
+    case = AttentionCase(head_size=32, keys=32, block=32, marks=1, published_cycles=1000)
+    tiles = {"o": case.reference() * 1.05, "marks": np.uint32([[0, 9000, 20000, 21100, 22200, 23300]]).T}
+    expected = "O is 5.0% from float64; a tile takes 1,100 cycles, and 1,000 on its authors' RTL (+10.0%)"
+    assert case.judge(SimpleNamespace(tiles=tiles), is_timed=True) == (True, expected)

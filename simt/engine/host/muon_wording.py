@@ -123,7 +123,7 @@ MUON_FINDINGS = {
     ),
     Topic.MX_LATE_TABLE: (
         "race",
-        "nothing orders another warp's write of a table before the last word, with which its set takes effect",
+        "nothing orders another warp's write of a table before the last word, which puts its set in force",
         "let one warp write the set, or put {barrier} before its last word",
     ),
 }
