@@ -68,6 +68,7 @@ static void kernel(void *, uint32_t thread, uint32_t, uint32_t) {
   }
   const uint32_t idle_buffer = GEMMINI_SF_MEM_A + GEMMINI_SF_MEM_BUFFER_OFFSET;
   if (helps) fill(idle_buffer, SCALE_BYTES, 0);
+  if (helps) fill(GEMMINI_SF_MEM_A + 0x1000, SCALE_BYTES, 0);  // in fp6 these addresses reach no buffer
   meet(bug == WAIT_NOT_SHARED || bug == TABLES_IN_USE, !is_sender);
   if (helps && bug != TABLES_IN_USE) fill(GEMMINI_SF_MEM_A, SCALE_BYTES, 0);
   if (helps && bug != WAIT_NOT_SHARED) fill(GEMMINI_LUT0_ADDR + TABLE_BYTES - 4, 4, 0);

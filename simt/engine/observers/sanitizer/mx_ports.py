@@ -15,6 +15,7 @@ from simt.engine.state.mx import (
     TABLES_START,
     WINDOW,
     WINDOW_END,
+    Format,
 )
 from simt.engine.state.sanitizer import FIRST_TABLE_SET, Actor, GemminiWatch, Record, Topic
 
@@ -57,8 +58,10 @@ def check_port_store(machine: Machine, core: Core, actor: Actor, lane: int, addr
     elif 0 <= offset - SCALES_START < 2 * SCALE_SIDE_BYTES:
         _follow(machine, watch.scale_store, Topic.MX_SCALE_WRITERS)
         watch.scale_store = sanitizer.visit.record
-        side = (offset - SCALES_START) // SCALE_SIDE_BYTES
-        _overwrite(machine, watch, 2 * side + (offset // SCALE_BUFFER_BYTES & 1))
+        side, place = divmod(offset - SCALES_START, SCALE_SIDE_BYTES)
+        wraps = machine.clusters[core.cluster].gemminis.units[0].mx.sent.a_format == Format.FP8
+        if place < 2 * SCALE_BUFFER_BYTES or wraps:
+            _overwrite(machine, watch, 2 * side + (place // SCALE_BUFFER_BYTES & 1))
     elif 0 <= offset - TABLES_START < TABLE_SETS * TABLE_SET_BYTES:
         _stage_table_word(machine, watch, offset - TABLES_START >> 2)
 
