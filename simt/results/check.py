@@ -49,12 +49,19 @@ def check(
     problems = run.problems(may_stop=isinstance(reference, Run) and reference.stopped)
     if cycles is not None:
         problems += _changed_cycles(run, reference, cycles)
-    checks = [run.check_tile(want, tolerance, atol) for want in reference_tiles(run, reference, tiles)]
+    checks, first_pair = [], None
+    for want in reference_tiles(run, reference, tiles):
+        checks.append(each := run.check_tile(want, tolerance, atol))
+        if first_pair is None and each.first is not None:
+            want = replace(want, tolerance=want.tolerance.overridden(tolerance, atol))
+            first_pair = run.tile_records[want.name], want
     compared = {
         run.tile_records[each.tile].alias_of or each.tile for each in checks if each.tile in run.tile_records
     }
     others = [name for name in run.own_tiles if name not in compared]
-    return replace(run.comparison(checks, problems), unchecked=() if tiles else tuple(others))
+    return replace(
+        run.comparison(checks, problems), unchecked=() if tiles else tuple(others), first_pair=first_pair
+    )
 
 
 def open_reference(run: Run, against: Against) -> Reference:

@@ -198,6 +198,11 @@ class Run:
         time = "functional" if self.cycles is None else f"{cycles_text(self)} cycles"
         return f"<Run {self.kernel}: {self.status}, {time}, tiles {list(self.tile_records)}>"
 
+    def _repr_html_(self) -> str:
+        from simt.results.report.notebook import run_html
+
+        return run_html(self)
+
 
 def cycles_text(run: Run) -> str:
     """A timed run's cycles, as they are shown everywhere."""

@@ -1,7 +1,7 @@
 """Comparing a tile with what it should hold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,11 @@ class Check:
     def __str__(self) -> str:
         return f"tile '{self.tile}'{self.moment}: {self.message}"
 
+    def _repr_html_(self) -> str:
+        from simt.results.report.notebook import check_html
+
+        return check_html(self)
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -49,6 +54,7 @@ class Comparison:
     problems: Sequence[str] = ()  # what fails whatever the tiles hold: the ending, findings, the cycles
     culprit: str = ""  # the first wrong element, and the store that wrote it
     unchecked: Sequence[str] = ()  # the run's tiles that the reference lacks
+    first_pair: tuple[TileRecord, TileRecord] | None = field(default=None, compare=False)  # to draw a failure
 
     @property
     def first_failure(self) -> Check | None:
@@ -65,6 +71,11 @@ class Comparison:
         return "\n".join(filter(None, [*self.problems, self._summary(), self.culprit]))
 
     __repr__ = __str__  # so that a failed `assert simt.check(...)` explains itself
+
+    def _repr_html_(self) -> str:
+        from simt.results.report.notebook import comparison_html
+
+        return comparison_html(self)
 
     def _summary(self) -> str:
         count = len(self.checks)

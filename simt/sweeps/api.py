@@ -19,6 +19,7 @@ from simt.sweeps.driver import Driver
 from simt.sweeps.formats import read_table
 from simt.sweeps.grid import SweepGrid
 from simt.sweeps.local import LocalPool
+from simt.sweeps.notebook import sweep_html
 from simt.sweeps.plot import check_plot_file, save_plot
 from simt.sweeps.rows import JITTER, SEAL, Row, columns_of, count_text, is_label, point_text
 from simt.sweeps.table import open_table
@@ -75,6 +76,9 @@ class Sweep:
 
     def __repr__(self) -> str:
         return f"<Sweep: {len(self._passed)} of {len(self.rows)} points ok>"
+
+    def _repr_html_(self) -> str:
+        return sweep_html(self.rows, self.axes, self.best, self.verdict)
 
 
 def sweep(

@@ -28,3 +28,9 @@ def run_body(folder, body, *, name="kernel.S", cores=1, **options):
     source = folder / name
     source.write_text(f"#include <simt/encoding.h>\n.globl _start\n_start:\n{body}\ntmc zero\n")
     return simt.run(source, settings={"cores": cores}, **options)
+
+
+def run_with_tile(folder, values, dtype="f32", body=NESTED, **options):
+    """The tile is `c`, at 0xc0000000, and starts with `values`."""
+    dumps = {"c": f"0xc0000000:{dtype}:{'x'.join(map(str, values.shape))}"}
+    return run_body(folder, body, loads={f"0xc0000000:{dtype}": values}, dumps=dumps, **options)

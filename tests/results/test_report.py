@@ -1,9 +1,8 @@
 import base64
-import io
 import json
 import re
+import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,13 +11,11 @@ from click.testing import CliRunner
 import simt
 from simt.cli import main
 from simt.results.tile_checks import check_own_references
-from simt.support.arrays import dtype_of
-from tests.helpers.browser import chromium
-from tests.helpers.staged import NESTED, run_body
+from simt.results.tiles import TileRecord
+from tests.helpers.staged import NESTED, run_body, run_with_tile
 
-MARKUP = "</script><img src=x onerror=alert(1)>"
 RAMP = np.arange(32 * 16, dtype=np.float32).reshape(32, 16)
-STORED = Path(__file__).parents[1] / "stored" / "mismatch"
+STORES = "li a0, 0xd0000000; li a1, 7; sw a1, (a0)\nbetween: sw a1, 4(a0)"
 
 
 def content(page):
@@ -34,143 +31,6 @@ def marked(tile):
         else np.arange(flags.size)
     )
     return indices[flags >= 4].tolist()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-def run_with_tile(folder, values, dtype="f32", body=NESTED, **options):
-    shape = "x".join(map(str, values.shape))
-    return run_body(
-        folder,
-        body,
-        loads={f"0xc0000000:{dtype}": values},
-        dumps={"c": f"0xc0000000:{dtype}:{shape}"},
-        **options,
-    )
-
-
-def middle_of_a_step(run, stage):
-    """Of the first in which warp 0 is in the stage, as a share of the timeline's width."""
-    measured = run.measurements
-    step = measured.timeline_scopes[:, 0].tolist().index(measured.scopes.index([stage]))
-    start = step * measured.sample_cycles
-    return (start + min(start + measured.sample_cycles, run.cycles)) / 2 / run.cycles
-
-
-def test_the_page_in_a_browser(tmp_path, browser):
-    outlasting_a_step = "li s0, 20\n1: addi s0, s0, -1\nbnez s0, 1b\ntail_end_5:"
-    body = re.sub(r"(tail_\w+):", r'.set "<b>\1", .', NESTED.replace("tail_end_5:", outlasting_a_step))
-    run = run_with_tile(
-        tmp_path, RAMP, body=body.replace("mul a1, a0, a0", f"mul a1, a0, a0  /* {MARKUP} */")
-    )
-    run = replace(run, kernel=MARKUP, console=MARKUP, findings=[{"kind": "race", "message": MARKUP}])
-    expected = RAMP.copy()
-    expected[20, 3] = -1.5
-    pages = {
-        "wrong": (run, {"c": expected}),
-        "graded": (replace(run, options={"trace": True}), {"c": RAMP + np.float32([1, 10, 100, 0] * 4)}),
-        "stored": (STORED, None),
-        "functional": (run_body(tmp_path, "nop", functional=True), None),
-        "jittered": (run_body(tmp_path, NESTED, jitter=0, sanitize=True, defines={"N": 4}), None),
-        "fault": (run_body(tmp_path, "nop; .word 0", cores=9), {"missing": RAMP}),
-    }
-    with browser.new_page() as page:
-        errors, requests = [], []
-        page.on("pageerror", errors.append)
-        page.on("console", errors.append)
-        page.on("request", lambda request: requests.append(request.url))
-
-        def visit(name):
-            simt.report(pages[name][0], against=pages[name][1], out=tmp_path / f"{name}.html")
-            page.goto((tmp_path / f"{name}.html").as_uri())
-
-        def hover(element, x, y):
-            box = element.bounding_box()
-            element.hover(position={"x": x * box["width"], "y": y * box["height"]})
-            return page.inner_text("#tip").split()
-
-        visit("wrong")
-        assert (page.inner_text(".badge"), page.inner_text("h1")) == ("mismatch", MARKUP)
-        assert page.title().startswith("mismatch")
-        assert MARKUP in page.inner_text("#findings")
-        assert MARKUP in page.inner_text("#hot")
-        assert "<b>tail" in page.inner_text("#stages")
-        assert page.locator("img").count() == 0
-        difference = page.locator("#tiles .plot").nth(2)
-        assert (
-            " ".join(hover(difference, 3.5 / 16, 20.5 / 32))
-            == "c[20, 3] wrong got 323 expected -1.5 difference 325"
-        )
-        pixels = difference.evaluate(
-            "box => [...box.firstChild.getContext('2d').getImageData(0, 0, 16, 32).data]"
-        )
-        red, green = np.reshape(pixels, (32, 16, 4)).transpose(2, 0, 1)[:2]
-        assert np.argwhere(red > green + 100).tolist() == [[20, 3]]
-        first_core = page.locator("#timeline .plot").nth(1)
-        assert "<b>tail" in hover(first_core, middle_of_a_step(run, "<b>tail"), 0.05)
-        page.get_by_role("button", name="Main cause").click()
-        page.get_by_role("button", name="Instructions").click()
-        assert "add a1, a1, a1" in page.inner_text("#hot")
-
-        assert "Run with --trace" in page.inner_text("#timeline")
-
-        visit("graded")
-        pixels = difference.evaluate(
-            "box => [...box.firstChild.getContext('2d').getImageData(0, 0, 3, 1).data]"
-        )
-        small, middling, large = np.reshape(pixels, (3, 4)).sum(axis=1)
-        assert small > middling > large
-        assert "Run with --trace" not in page.inner_text("#timeline")
-
-        visit("stored")
-        for button in page.locator(".names button").all():
-            button.click()
-            assert page.locator("#tiles canvas").count() in (1, 3)
-        assert "Run the kernel again" in page.inner_text("#timeline")
-        visit("functional")
-        assert "--functional" in page.inner_text("#timeline")
-        visit("jittered")
-        assert "--sanitize --jitter 0 -D N=4" in page.inner_text("#verdict")
-        assert "cycle" not in page.inner_text("#verdict")
-        assert "without --jitter" in page.inner_text("#timeline")
-        visit("fault")
-        assert page.inner_text(".badge") == "fault"
-        assert "first 64 warps" in page.inner_text("#timeline")
-        assert errors == []
-        assert requests == [(tmp_path / f"{name}.html").as_uri() for name in pages]
-
-
-def test_a_lone_wrong_element_is_seen_and_pointed_at(tmp_path, browser):
-    image = pytest.importorskip("PIL.Image")
-    cases = [  # the type, the shape, the element, and its value in the run and in the reference
-        ("f32", (1, 128, 4, 64), (0, 40, 0, 13), 0.1, 9),
-        ("i64", (1024, 8), (1023, 7), 2**53 + 1, 2**53),
-        ("u64", (3, 1000), (1, 0), 2**64 - 1, 1),
-        ("i32", (600, 600), (301, 77), 2**30 + 1, 2**30),
-    ]
-    with browser.new_page() as page:
-        for dtype, shape, index, got, want in cases:
-            values, expected = np.ones((2, *shape), dtype_of(dtype))
-            values[index], expected[index] = got, want
-            run = run_with_tile(tmp_path, values, dtype, functional=True)
-            simt.report(run, against={"c": expected}, out=tmp_path / f"{dtype}.html")
-            page.goto((tmp_path / f"{dtype}.html").as_uri())
-            difference = page.locator("#tiles .plot").nth(2)
-            pixels = np.asarray(image.open(io.BytesIO(difference.screenshot())), int)
-            reds = np.argwhere(pixels[..., 0] > pixels[..., 1] + 100)
-            cell = np.divmod(np.ravel_multi_index(index, shape), shape[-1])
-            place = (np.array(cell) + 0.5) / (values.size // shape[-1], shape[-1]) * pixels.shape[:2]
-            assert len(reds) >= 20
-            assert (np.abs(reds - place) < (10, 20)).all()
-            box = difference.bounding_box()
-            y, x = reds.mean(axis=0)
-            page.mouse.move(box["x"] + x, box["y"] + y)
-            text = f"c{list(index)} wrong got {got} expected {want} difference {got - want}"
-            assert " ".join(page.inner_text("#tip").split()) == text
 
 
 def test_the_marks_are_the_elements_that_fail_the_check(tmp_path):
@@ -301,3 +161,78 @@ def test_a_block_shows_its_largest_error(tmp_path):
     expected[0, :2] = 2, 9
     (tile,) = content(simt.report(run_with_tile(tmp_path, values), against={"c": expected}))["tiles"]
     assert np.frombuffer(base64.b64decode(tile["indices"]), np.uint32)[0] == 1
+
+
+def run_of(tiles):
+    records = {name: replace(TileRecord.of(name, values), address=0) for name, values in tiles.items()}
+    return simt.Run(kernel="k", status="ok", tile_records=records)
+
+
+def test_the_elements_around_a_failure_in_a_large_tile_are_all_there():
+    values = np.arange(700 * 900, dtype=np.float32).reshape(700, 900)
+    expected = values.copy()
+    expected[400:402, 897:] = -1
+    (tile,) = content(simt.report(run_of({"c": values}), against={"c": expected}))["tiles"]
+    indices = np.frombuffer(base64.b64decode(tile["indices"]), np.uint32)
+    assert sorted(marked(tile)) == np.flatnonzero(values != expected).tolist()
+    assert np.isin(values[392:410, 889:], indices).all()
+
+
+def test_many_large_tiles_make_a_page_of_modest_size():
+    values = np.random.default_rng(0).random((256, 256), np.float32)
+    tiles = {f"t{number}": values for number in range(40)}
+    page = simt.report(run_of(tiles), against=tiles | {"t38": values + 1})
+    assert len(page) < 6 << 20
+    assert len(marked(content(page)["tiles"][38])) == values.size
+
+
+def test_a_copy_of_the_tiles_lists_each_once(tmp_path):
+    run = run_body(tmp_path, STORES, dumps={"c": "0xd0000000:i32:2"}, functional=True, out=tmp_path / "run")
+    copy = shutil.copytree(tmp_path / "run" / "tiles", tmp_path / "copy")
+
+    def listed():
+        return [(tile["name"], tile["passed"]) for tile in content(simt.report(run, against=copy))["tiles"]]
+
+    assert listed() == [("c", True)]
+    np.save(copy / "d0.npy", np.int32([7, 0]))
+    assert listed() == [("c", True), ("d0", False)]
+    np.save(copy / "c.npy", np.int32([7, 0]))
+    assert listed() == [("c", False)]
+
+
+def test_a_stopped_run_shows_its_tiles_checked_so_far(tmp_path):
+    wanted = {"done": (0, [7]), "begun": (0, [7, 7]), "astray": (0, [5, 7]), "later": (4, [7])}
+    dumps = {name: f"0xd000000{at}:i32:{len(values)}" for name, (at, values) in wanted.items()}
+    run = run_body(tmp_path, STORES, dumps=dumps, loads={0xD000_0004: np.int32([1])}, stop_at="between")
+    tiles = {name: replace(run.tile_records[name], expected=np.int32(wanted[name][1])) for name in wanted}
+    page = content(simt.report(replace(run, tile_records=tiles)))
+    assert (page["verdict"]["word"], page["verdict"]["tone"]) == ("stopped", "warn")
+    assert "1 right, 1 not as expected at the end, 2 not complete" in page["verdict"]["text"]
+    assert [(tile["passed"], marked(tile)) for tile in page["tiles"]] == [
+        (True, []),
+        (None, []),
+        (False, [0]),
+        (None, []),
+    ]
+    assert [page["tiles"][at]["message"] for at in (1, 3)] == [
+        "right so far: 1 of 2 are written",
+        "not written yet",
+    ]
+
+
+def test_a_stage_has_only_its_own_share_of_a_line(tmp_path):
+    profile = run_body(tmp_path, NESTED).profile
+    for stage in profile.stages:
+        assert sum(line.cycles for line in profile.lines_in(stage.name)) == stage.cycles
+    multiplies = {
+        name: [line.instructions for line in profile.lines_in(name) if line.text.startswith("mul")]
+        for name in ("outer", "outer/inner", "tail", "(no stage)")
+    }
+    assert multiplies == {"outer": [3], "outer/inner": [3], "tail": [1], "(no stage)": []}
+
+
+def test_a_long_file_is_listed_only_where_it_matters(tmp_path):
+    run_body(tmp_path, "\n" * 2000 + "nop" + "\n" * 2000, out=tmp_path / "run")
+    ((name, lines),) = content(simt.report(tmp_path / "run"))["sources"]
+    assert (name, dict(lines)[2004]) == ("kernel.S", "nop")
+    assert len(lines) < 30

@@ -45,6 +45,11 @@ class RunDiff:
 
     __repr__ = __str__
 
+    def _repr_html_(self) -> str:
+        from simt.results.report.notebook import diff_html
+
+        return diff_html(self)
+
     def _on_cycles(self) -> str:
         cycles = next((total for total in self.totals if total.name == "cycles"), None)
         if cycles is None:

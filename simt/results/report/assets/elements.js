@@ -1,8 +1,15 @@
 // A tile's elements, and their text. Two values that differ never have the same text.
 
-const ARRAY_TYPES = { float32: Float32Array, float64: Float64Array, int64: BigInt64Array, uint64: BigUint64Array };
+const ARRAY_TYPES = {
+  float32: Float32Array, float64: Float64Array, int64: BigInt64Array, uint64: BigUint64Array,
+  uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array,
+};
 
-const decode = (text, Type) => new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+function decode(text, Type) {
+  const letters = atob(text);
+  return new Type(new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at)).buffer);
+}
+
 const rounded = (value, digits) => String(Number(value.toPrecision(digits)));
 const brief = (value) => (value && (Math.abs(value) < 1e-3 || Math.abs(value) >= 1e6) ? value.toExponential(1) : rounded(value, 3));
 

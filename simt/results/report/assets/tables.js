@@ -2,81 +2,90 @@
 
 const FIRST_ROWS = 12;
 
-const bar = (parts) => make("div.bar", parts.map(([colour, share]) => styled(make("i"), { background: colour, width: percent(share, 2) })));
-
-function meters(rows, fullScale) {
-  return make("div.meters", rows.map(([name, colour, share]) => [make("span", name), bar([[colour, share / fullScale]]), make("span", percent(share, 1))]));
-}
-
 function breakdownPanels() {
-  const { total, utilisation, meanings } = run.profile;
-  const causes = Object.entries(total.causes).filter(([, cycles]) => cycles >= total.cycles / 1000)
-    .map(([cause, cycles]) => [[cause, " ", make("span.faint", meanings[cause])], causeColour(cause), cycles / total.cycles]);
+  const { total, utilisation } = run.profile;
+  const causes = Object.entries(total.causes).map(([cause, cycles]) => [cause, cycles / total.cycles]).filter(([, share]) => share >= 0.001);
   const parts = Object.entries(utilisation).sort((a, b) => b[1] - a[1]).map(([part, share]) => [part, "var(--accent)", share]);
   return make("div.halves",
-    panel("stalls", "Stall causes", make("span.faint", "Share of running warps' cycles"), meters(causes, causes[0]?.[2])),
-    panel("utilisation", "Utilisation", make("span.faint", "Share of each part's peak"), meters(parts, 1)));
+    panel("stalls", "Stall causes", faint("Share of running warps' cycles"), causeMeters(causes)),
+    panel("utilisation", "Utilisation", faint("Share of each part's peak"), meters(parts, 1)));
 }
 
-/** `first` and `last` are columns of a table's own, as [heading, cell selector, content of an entry]. */
-function profileTable(entries, first, last) {
+/**
+ * A row opens to show its causes and what `more` gives for its entry. `label` is what it is called in the column
+ * `title`, and `last` has the table's own columns, as [heading, cell selector, content of an entry].
+ */
+function profileTable(entries, { title, label, last, more, opened }) {
   const most = Math.max(...entries.map((entry) => entry.cycles));
-  const causeBar = (entry) => {
-    const pairs = Object.entries(entry.causes).sort((a, b) => causeRank(a[0]) - causeRank(b[0]));
-    const parts = pairs.map(([cause, cycles]) => [causeColour(cause), cycles / most]);
-    return onHover(bar(parts), () => [`${count(entry.cycles)} warp cycles`, ...causeLines(pairs)]);
-  };
+  const counted = (heading, name) => [heading, "td.number", (entry) => entry[name] > 0 && count(entry[name])];
   const columns = [
-    ...first,
     ["Share", "td.number", (entry) => percent(entry.cycles / run.profile.total.cycles, 1)],
-    ["Cycles by cause", "td", causeBar],
-    ["Issued", "td.number", (entry) => count(entry.instructions)],
+    ["Cycles by cause", "td.wide", (entry) => causeBar(entry, most)],
+    counted("Issued", "instructions"),
     ["Lanes", "td.number", (entry) => entry.active_lanes.toFixed(1)],
-    ["Conflicts", "td.number", (entry) => entry.bank_conflicts > 0 && count(entry.bank_conflicts)],
-    [`${run.profile.dataCache} misses`, "td.number", (entry) => entry.cache_misses > 0 && count(entry.cache_misses)],
-    ["Spills", "td.number", (entry) => entry.spills > 0 && count(entry.spills)],
+    counted("Conflicts", "bank_conflicts"),
+    counted(`${run.profile.dataCache} misses`, "cache_misses"),
+    counted("Spills", "spills"),
     ...last,
-  ];
-  const heading = make("tr", columns.map(([title, selector]) => make(selector === "td.number" ? "th.number" : "th", title)));
-  const rows = entries.map((entry) => make("tr", columns.map(([, selector, content]) => {
-    const cell = make(selector, content(entry));
-    return selector === "td.mono" ? Object.assign(cell, { title: cell.textContent }) : cell;
-  })));
-  return make("div.scroll", make("table", heading, rows));
+  ].filter(([, , content]) => entries.some(content));
+  const bodies = entries.map((entry) => {
+    const opener = make("button.opener", label(entry)), detail = marked(make("td"), { colspan: columns.length + 1 });
+    const row = make("tr.entry", make("td.name", opener), columns.map(([heading, selector, content]) => marked(make(selector, content(entry)), { "data-label": heading })));
+    const below = make("tr.detail", detail);
+    const show = (isOpen) => {
+      marked(opener, { "aria-expanded": isOpen });
+      below.hidden = !isOpen;
+      if (isOpen) refill(detail, make("div.readout.pair", causeMeters(mainCauses(Object.entries(entry.causes))), more(entry)));
+    };
+    row.addEventListener("click", () => show(below.hidden));
+    show(entry === opened);
+    return make("tbody", row, below);
+  });
+  const heading = make("tr", make("th", title), columns.map(([name, selector]) => make(selector === "td.number" ? "th.number" : "th", name)));
+  return make("table", make("thead", heading), bodies);
+}
+
+function linesOfStage(stage) {
+  const row = (entry) => [make("span", percent(entry.cycles / stage.cycles)), entry.file ? sourceLink(placeOf(entry)) : make("span", entry.name), make("code", entry.text)];
+  return make("div", make("h3", "Its hot lines"), make("div.hot", stage.lines.map(row)));
 }
 
 function stagesPanel() {
   const { stages } = run.profile;
-  if (!stageNames.length) {
-    return panel("stages", "Stages", make("span.faint", "None: mark them with SIMT_STAGE_START(name) and SIMT_STAGE_END(name)."));
-  }
-  const label = (entry) => {
-    const path = entry.name.split("/");
-    return styled(make("span", swatch(stageColour(path.at(-1))), path.at(-1)), { marginLeft: `${16 * (path.length - 1)}px` });
-  };
+  if (!stageNames.length) return panel("stages", "Stages", faint("None: mark them with SIMT_STAGE_START(name) and SIMT_STAGE_END(name)."));
+  const depth = (entry) => entry.name.split("/").length - 1;
+  const label = (entry) => styled(make("span", swatch(stageColour(innermost(entry))), innermost(entry)), { marginLeft: `${16 * depth(entry)}px` });
   const busiest = (entry) => Object.entries(entry.utilisation).sort((a, b) => b[1] - a[1]).slice(0, 2)
     .map(([part, share]) => `${part} ${percent(share)}`).join(", ");
-  const last = [["Elapsed", "td.number", (entry) => count(entry.elapsed)], ["Busiest units", "td", busiest]];
-  return panel("stages", "Stages", make("span.faint", "Each includes those inside it"), profileTable(stages, [["Stage", "td", label]], last));
+  const inside = (entry) => stages.filter((each) => each.name.startsWith(`${entry.name}/`) && depth(each) === depth(entry) + 1);
+  const own = (entry) => entry.cycles - sum(inside(entry).map((each) => each.cycles));
+  return panel("stages", "Stages", faint("Each includes those inside it. Open one for its causes and hot lines."), profileTable(stages, {
+    title: "Stage", label, more: linesOfStage,
+    last: [["Elapsed", "td.number", (entry) => count(entry.elapsed)], ["Busiest units", "td", busiest]],
+    opened: stages.reduce((most, entry) => (own(entry) > own(most) ? entry : most)),
+  }));
 }
 
 function hotPanel() {
-  const { lines, instructions } = run.profile;
-  const place = (entry) => entry.file && `${entry.file.split(/[\\/]/).at(-1)}:${entry.line}`;
-  const name = (entry) => entry.name, text = (entry) => entry.text;
+  const { lines, instructions, hotEntries } = run.profile;
+  const shared = { label: (entry) => make("span.mono", entry.name), more: (entry) => excerpt(placeOf(entry), 2) };
+  const text = (heading) => [heading, "td.text", (entry) => entry.text && make("code", entry.text)];
   const views = [
-    [lines, [["Line", "td.mono", name]], lines.some(text) ? [["Source", "td.mono", text]] : []],
-    [instructions, [["PC", "td.mono", name], ["Instruction", "td.mono", text]], [["Line", "td.mono", place]]],
+    [lines.slice(0, hotEntries), { ...shared, title: "Line", last: [text("Source")] }],
+    [instructions, { ...shared, title: "PC", last: [["Line", "td.mono", (entry) => entry.file && placeText(placeOf(entry))], text("Instruction")] }],
   ];
   const body = make("div");
-  const show = (index, rows = FIRST_ROWS) => {
-    const [entries, first, last] = views[index];
-    const more = make("button.more", `Show the top ${entries.length}`);
-    more.hidden = entries.length <= rows;
-    more.addEventListener("click", () => show(index, entries.length));
-    body.replaceChildren(profileTable(entries.slice(0, rows), first, last), more);
+  const show = (index) => {
+    const [entries, options] = views[index], table = profileTable(entries, options), rest = [...table.tBodies].slice(FIRST_ROWS);
+    const fold = (isFolded) => {
+      for (const each of rest) each.hidden = isFolded;
+      more.textContent = `Show the top ${isFolded ? entries.length : FIRST_ROWS}`;
+    };
+    const more = button("button.link.more", "", () => fold(!rest[0].hidden));
+    fold(true);
+    refill(body, table, rest.length && more);
   };
   const hasLines = lines.some((entry) => entry.file);
-  const note = !hasLines && make("span.faint", "The program has no line table: compile it with -g.");
-  return panel("hot", "Hot lines", [note, choices("div.choices", ["Lines", "Instructions"], hasLines ? 0 : 1, show)], body);
+  const note = !hasLines && faint("The program has no line table: compile it with -g.");
+  return panel("hot", "Hot lines", [note, choices(["Lines", "Instructions"], hasLines ? 0 : 1, show)], body);
 }
