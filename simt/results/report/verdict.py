@@ -120,7 +120,9 @@ def _listed(
     repeats = {
         name: tile.alias_of
         for name, tile in run.tile_records.items()
-        if name in checks and tile.alias_of in checks and (checks[name] or not checks[tile.alias_of])
+        if tile.alias_of
+        and {name, tile.alias_of} <= checks.keys()
+        and (checks[name] or not checks[tile.alias_of])
     }
     for name in dict.fromkeys([*run.tile_records, *checks]):
         got = run.tile_records.get(name)

@@ -12,9 +12,9 @@ function layersOf(cells) {
   let scale = scaleOf(wanted);
   if (scale.low === scale.high) scale = scaleOf([...without(left.numbers, UNWRITTEN), ...wanted]);
   const side = (title, { numbers }, hiding) => {
-    const special = all.filter((cell) => !(flags[cell] & hiding) && !Number.isFinite(numbers[cell]));
+    const kinds = [...SPECIAL_COLOURS.keys()].map((value) => all.filter((cell) => !(flags[cell] & hiding) && Object.is(numbers[cell], value)));
     const colourOf = (cell) => (flags[cell] & hiding ? UNWRITTEN_COLOUR : colourOn(scale, numbers[cell]));
-    return { title, numbers, hiding, colourOf, scales: scaleBar(scale), marks: special.length <= MAX_RINGS ? special : [] };
+    return { title, numbers, hiding, colourOf, scales: scaleBar(scale), marks: kinds.filter((kind) => kind.length <= MAX_RINGS).flat() };
   };
   if (!right) return [side("Got", left, UNWRITTEN)];
   const passing = { ...scaleOf(without(errors, UNWRITTEN | NOT_EXPECTED | WRONG)), low: 0, ramp: ERROR_RAMP };

@@ -81,6 +81,7 @@ function steer(box, view) {
   });
   const handlers = {
     pointerdown(event) {
+      if (event.button) return;
       box.setPointerCapture(event.pointerId);
       pointers.set(event.pointerId, event);
       isDragging = pointers.size > 1;

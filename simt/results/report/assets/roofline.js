@@ -47,7 +47,7 @@ function rooflineChart({ rate, peak, compute }, memories, width) {
     text("operations a cycle", 0, 0, "middle", { transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` }),
     unitRoofs,
     line("roof", x(ridge), y(peak), right, y(peak), { stroke: "var(--ink)" }),
-    text(`this mix, ${amountText(peak)}`, right - 4, y(peak) - 6, "end", { fill: "var(--ink)" }),
+    text(`this run's mix, ${amountText(peak)}`, right - 4, y(peak) - 6, "end", { fill: "var(--ink)" }),
     roofs);
 }
 
