@@ -227,8 +227,8 @@ def machine_utilisation(
 ) -> dict[str, float]:
     """How busy each part was, as a fraction of the most that it can do."""
     busy = _unit_utilisation(measured, np.arange(len(measured.pc)), cycles, config)
-    transfers = counters["dram"]["reads"] + counters["dram"]["writes"]
-    busy["dram"] = min(1.0, transfers * config["dram.line_cycles"] / (config["dram.channels"] * cycles))
+    if (dram := roofline_of(measured, counters, cycles, config).memory[0].share) is not None:
+        busy["dram"] = min(1.0, dram)
     if gemmini := counters.get("gemmini"):
         busy["gemmini"] = gemmini["macs"] / (gemmini["peak_macs_per_cycle"] * cycles)
     for worker, units, work in zip(

@@ -10,8 +10,10 @@ CASES = read_cases(GOLDEN)
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_built_in_kernel_repeats_its_golden_run(name, simt_golden):
-    simt_golden(simt.run(**CASES[name].arguments), folder=GOLDEN / name)
+def test_a_built_in_kernel_repeats_its_golden_run_under_every_ceiling(name, simt_golden):
+    run = simt.run(**CASES[name].arguments)
+    simt_golden(run, folder=GOLDEN / name)
+    assert 0 < run.profile.roofline.bound.share <= 1
 
 
 def test_every_built_in_kernel_has_a_case():

@@ -61,7 +61,7 @@ def _groups(run: Run) -> dict[str, Mapping[str, Any]]:
         groups |= {"params": run.params, "defines": run.options["defines"]}
         groups["options"] = {key: value for key, value in run.options.items() if key != "defines"}
     if run.program:
-        known = {key: value for key, value in run.program.items() if value is not None}
+        known = {key: value for key, value in run.program.items() if value}
         groups["program"] = {"kernel": run.kernel, **known}
     return groups
 

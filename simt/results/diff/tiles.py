@@ -23,19 +23,22 @@ class TileDiff:
 
 def tile_diffs(a: Run, b: Run) -> Iterator[TileDiff]:
     """In stage order. A tile that the runs name differently, as an RTL trace does, goes by its debug slot."""
-    first, second = a.tile_records, b.tile_records
-    seen: set[tuple[str, str]] = set()
-    for name in sorted(first.keys() & second.keys(), key=list(first).index):
-        seen.add((first[name].alias_of or name, second[name].alias_of or name))
-    for name, tile in a.own_tiles.items():
-        partners = sorted(new for old, new in seen if old == name)
-        for new in [name] if name in partners else partners:
-            yield tile_diff(name if new == name else f"{name} -> {new}", tile, second[new])
-        if not partners:
-            yield TileDiff(name=name, status="only_a", message=f"only in A ({tile.form})")
-    for name, tile in b.own_tiles.items():
-        if all(name != new for _, new in seen):
-            yield TileDiff(name=name, status="only_b", message=f"only in B ({tile.form})")
+    first, second = a.own_tiles, b.own_tiles
+    partners = {name: name for name in first if name in second}
+    for slot, tile in a.tile_records.items():
+        if other := b.tile_records.get(slot):
+            old, new = tile.alias_of or slot, other.alias_of or slot
+            if old not in second and new not in first:
+                partners[old] = new
+    for old, tile in first.items():
+        if new := partners.get(old, ""):
+            yield tile_diff(old if new == old else f"{old} -> {new}", tile, second[new])
+        else:
+            yield TileDiff(name=old, status="only_a", message=f"only in A ({tile.form})")
+    matched = set(partners.values())
+    for new, tile in second.items():
+        if new not in matched:
+            yield TileDiff(name=new, status="only_b", message=f"only in B ({tile.form})")
 
 
 def tile_diff(name: str, a: TileRecord, b: TileRecord) -> TileDiff:
