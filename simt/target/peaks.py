@@ -20,7 +20,7 @@ _WORD_BYTES = 4
 
 def fpu_macs(config: Mapping[str, Any], *, is_bf16: bool) -> float:
     passes = math.ceil(config["lanes"] / (config["fpu.lanes"] * (2 if is_bf16 else 1)))
-    return _cores(config) * int(config["lanes"]) / passes
+    return float(_cores(config) * config["lanes"] / passes)
 
 
 def tensor_macs(config: Mapping[str, Any]) -> int:

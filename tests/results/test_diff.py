@@ -43,7 +43,7 @@ def test_a_run_equals_its_folder_and_a_comment_changes_no_line(tmp_path):
     commented = run_body(tmp_path, "# one\n# two\n" + BODY, name="other.S")
     for other in tmp_path / "a", commented:
         diff = simt.compare(run, other)
-        assert diff.same_tiles and not diff.notes and len(diff.lines) == 8
+        assert diff.same_tiles and not diff.notes and len(diff.lines) == len(run.profile.lines)
         assert not any(each.change for each in (*diff.totals, *diff.stages, *diff.causes, *diff.lines))
     assert not simt.compare(run, tmp_path / "a").settings
     assert set(settings(diff)) == {("program", "kernel"), ("program", "name")}
