@@ -30,6 +30,9 @@ from simt.toolchain.backend.ssa import instructions
 
 _TRIPS = 8  # that a loop is assumed to make
 _CONSTANT_COST = 0.25  # of making one again, against a load
+_MUON_CONSTANT_COST = (
+    _TRIPS**-3
+)  # any takes one instruction, and a warp's slot of the stack is 16 cache lines
 
 
 def allocate(function: MachineFunction, core: CoreModel) -> int | None:
@@ -122,7 +125,7 @@ class _Colouring:
             if len(writers) == 1 and writers[0].op in ("li", "lui") and register >= VIRTUAL
         }
         for register in self.constants:
-            self._costs[register] *= _CONSTANT_COST
+            self._costs[register] *= _MUON_CONSTANT_COST if core.is_muon else _CONSTANT_COST
         self._costs |= dict.fromkeys(function.unspillable, math.inf)
 
     def _count(self, instruction: MachineOp, weight: int) -> None:
