@@ -9,6 +9,7 @@ from simt.lang.operations.debugging import debug_tile, stage
 from simt.lang.operations.events import event
 from simt.lang.operations.grid import grid_sum
 from simt.lang.operations.microscaled import mx_matmul
+from simt.lang.operations.mx_pipeline import async_mx_matmul, async_mx_store, mx_operand
 from simt.lang.operations.rows import row_argmax, row_cumsum, row_max, row_min, row_sum
 from simt.lang.operations.softmax import online_softmax
 from simt.lang.operations.threads import (
@@ -16,6 +17,7 @@ from simt.lang.operations.threads import (
     blocks,
     cdiv,
     grid_barrier,
+    is_last_block,
     lane_id,
     num_lanes,
     num_threads,
@@ -60,6 +62,8 @@ __all__ = [
     "arange",
     "async_copy",
     "async_matmul",
+    "async_mx_matmul",
+    "async_mx_store",
     "async_wait",
     "barrier",
     "bf16",
@@ -82,6 +86,7 @@ __all__ = [
     "grid_sum",
     "i8",
     "i32",
+    "is_last_block",
     "kernel",
     "lane_id",
     "log",
@@ -89,6 +94,7 @@ __all__ = [
     "maximum",
     "minimum",
     "mx_matmul",
+    "mx_operand",
     "num_lanes",
     "num_threads",
     "num_warps",

@@ -12,8 +12,21 @@ def test_every_stage_is_the_units_and_the_output_is_within_a_tenth_of_float64():
     run.assert_ok()
     p = np.exp(q.astype(np.float64) @ k.T / 128**0.5)
     o = p @ v / p.sum(axis=1, keepdims=True)
-    assert np.linalg.norm(run.tiles["o"][0, :, 0] - o) < 0.1 * np.linalg.norm(o)
+    assert np.linalg.norm(run.tiles["o"][0, :, 0].astype(float) - o) < 0.1 * np.linalg.norm(o)
     np.testing.assert_allclose(run.tiles["lse"][0, 0], np.log(p.sum(axis=1)), atol=0.1)
+
+
+def test_causal_grouped_heads_of_ragged_lengths_are_true_attention():
+    random = np.random.default_rng(1)
+    q = random.standard_normal((1, 200, 2, 40), np.float32)
+    k, v = random.standard_normal((2, 1, 130, 1, 40), np.float32)
+    inputs, params = {"q": q, "k": k, "v": v}, {"causal": True, "dumps": False}
+    run = simt.run("flash_attention_mx", config="muon", inputs=inputs, params=params, functional=True)
+    run.assert_ok()
+    p = np.tril(np.exp(q[0, 70:].swapaxes(0, 1) @ k[0, :, 0].T / 40**0.5))
+    o, got = p @ v[0, :, 0] / p.sum(axis=-1, keepdims=True), run.tiles["o"][0].astype(float)
+    assert np.linalg.norm(got[70:].swapaxes(0, 1) - o) < 0.1 * np.linalg.norm(o)
+    assert not got[:70].any() and np.isneginf(run.tiles["lse"][0, :, :70]).all()
 
 
 def test_a_head_that_does_not_fit_is_refused():

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+import ml_dtypes
 import numpy as np
 
 from simt import Expected, SimtError
@@ -11,8 +12,9 @@ from simt.lang import cdiv
 from .unit import DTYPES, FP8, product, values
 
 TILE_Q, TILE_K = 64, 128
-LOWEST = -1e30  # the maximum of no scores
+LOWEST = -(2.0**100)  # the maximum of no scores
 FOUR = 72  # as an fp8 code
+EXCESS = 0.057  # the mean of log2(1 + f) - f, by which a code that is made without exp is too large
 
 
 def quantised(x):
@@ -23,17 +25,20 @@ def quantised(x):
     return codes.reshape(x.shape), (powers + 127).astype(np.uint8)
 
 
-def _tiles(x, rows):
+def _tiles(x, rows, multiple=64, least=64):
     """As [batch, head, tile, row, column], padded with zeros."""
-    x = np.pad(x.astype(np.float64), ((0, 0), (0, -x.shape[1] % rows), (0, 0), (0, -x.shape[3] % 64)))
+    width = max(cdiv(x.shape[3], multiple) * multiple, least)
+    x = np.pad(x.astype(np.float64), ((0, 0), (0, -x.shape[1] % rows), (0, 0), (0, width - x.shape[3])))
     return x.reshape(len(x), -1, rows, *x.shape[2:]).transpose(0, 3, 1, 2, 4)
 
 
 def _operands(q, k, v, scale):
+    """The unit makes K Q^T and V^T P^T, so Q and V are transposed."""
     q_codes, q_scale = quantised(_tiles(q, TILE_Q).swapaxes(-1, -2) * (scale * math.log2(math.e)))
     k_codes, k_scale = quantised(_tiles(k, TILE_K).swapaxes(-1, -2))
-    v_codes, v_scale = quantised(_tiles(v, TILE_K))
-    codes = {"q_codes": q_codes.swapaxes(-1, -2), "k_codes": k_codes, "v_codes": v_codes}
+    ones = np.ones((*v.shape[:-1], 1))  # as a further column, which makes the unit sum the rows of P
+    v_codes, v_scale = quantised(_tiles(np.concatenate([v, ones], -1), TILE_K, 16, 32))
+    codes = {"q_codes": q_codes, "k_codes": k_codes.swapaxes(-1, -2), "v_codes": v_codes.swapaxes(-1, -2)}
     arrays = codes | {"q_scale": q_scale, "k_scale": k_scale, "v_scale": v_scale}
     return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
@@ -74,31 +79,39 @@ def _power_of_two(power):
     return np.where(power > -127, np.exp2(power.astype(np.float64)), 0)
 
 
-def _on_the_unit(operands, place, kv_place, visible):
+def _bf16(x):
+    return x.astype(ml_dtypes.bfloat16).astype(np.float32)
+
+
+def _on_the_unit(operands, place, kv_place, visible, head_dim):
     """A block's o, lse and stages. `visible` has a mask for each trip."""
-    q, q_scale = values(operands["q_codes"][place], FP8), operands["q_scale"][place]
+    q, q_scale = values(operands["q_codes"][place].T, FP8), operands["q_scale"][place]
     k, k_scale, v, v_scale = (
         operands[name][kv_place] for name in ("k_codes", "k_scale", "v_codes", "v_scale")
     )
-    top, total, acc = np.full(TILE_Q, LOWEST, np.float32), np.zeros(TILE_Q), np.zeros(q.shape)
+    top, acc = np.full(TILE_Q, LOWEST, np.float32), np.zeros((TILE_Q, v.shape[1]))
     stages = defaultdict(list)
     for step, mask in enumerate(visible):
-        s = np.where(mask, product(q, values(k[step], FP8), q_scale, k_scale[step]), -np.inf).astype(
+        s = np.where(mask, product(q, values(k[step].T, FP8), q_scale, k_scale[step]), -np.inf).astype(
             np.float32
         )
         tops = np.ceil(np.maximum(s.reshape(TILE_Q, -1, 32).max(-1), np.float32(LOWEST)))
         old_top, top = top, np.maximum(top, tops.max(-1))
         factor, powers = _power_of_two(old_top - top), tops - top[:, None] - 2
-        p = np.maximum(np.rint((s - tops.repeat(32, 1)) * 8 - 0.5) + FOUR, 0).astype(np.uint8)
+        p = np.maximum(np.rint(_bf16(s - tops.repeat(32, 1)) * 8) + FOUR, 0).astype(np.uint8)
         p_scale = np.maximum(powers.T + 127, 0).astype(np.uint8)
-        total = total * factor + (values(p, FP8) * _power_of_two(powers).repeat(32, 1)).sum(-1)
-        pv = product(values(p, FP8), values(v[step], FP8), p_scale, v_scale[step])
+        pv = product(values(p, FP8), values(v[step].T, FP8), p_scale, v_scale[step])
         acc = acc * factor[:, None] + pv
-        for name, tile in {"s": s, "p": p, "p_scale": p_scale, "pv": pv}.items():
+        total = acc[:, head_dim]
+        for name, tile in {"s": s, "p": p, "p_scale": p_scale, "pv": pv[:, :head_dim]}.items():
             stages[name].append(Expected(tile, is_exact=True))
-        for name, tile in {"row_max": top, "row_sum": total, "o_after_pv": acc}.items():
+        for name, tile in {"row_max": top, "row_sum": total, "o_after_pv": acc[:, :head_dim]}.items():
             stages[name].append(tile)
-    return acc / np.where(total == 0, 1, total)[:, None], (top + np.log2(total)) * math.log(2), stages
+    return (
+        acc / np.where(total == 0, 1, total)[:, None],
+        (top + np.log2(total) - EXCESS) * math.log(2),
+        stages,
+    )
 
 
 def _in_float64(q, k, v, visible):
@@ -116,16 +129,18 @@ def reference(q, k, v, causal, scale, against, dump_block):
     for block, (b, h, tile) in enumerate(np.ndindex(batch, heads, cdiv(seqlen, TILE_Q))):
         first, kv_head = tile * TILE_Q, h // (heads // kv_heads)
         rows, count = slice(first, first + TILE_Q), min(TILE_Q, seqlen - first)
-        seen = min(seqlen_k, max(first + TILE_Q + seqlen_k - seqlen, 0)) if causal else seqlen_k
+        seen = min(seqlen_k, max(first + TILE_Q + seqlen_k - seqlen, 1)) if causal else seqlen_k
         keys = np.arange(cdiv(seen, TILE_K) * TILE_K)
         visible = _visible(first + np.arange(TILE_Q), keys, seqlen, seqlen_k, causal)
         if against == "unit":
             masks = [visible[:, start : start + TILE_K] for start in keys[::TILE_K]]
-            output, sums, stages = _on_the_unit(operands, (b, h, tile), (b, kv_head), masks)
+            output, sums, stages = _on_the_unit(operands, (b, h, tile), (b, kv_head), masks, head_dim)
         else:
             tiles = scale * q[b, rows, h], k[b, :seen, kv_head], v[b, :seen, kv_head]
             output, sums, stages = _in_float64(*tiles, visible[:count, :seen])
         o[b, rows, h], lse[b, h, rows] = output[:count, :head_dim], sums[:count]
         if block == dump_block:
             expected |= stages
+    if against == "float64":  # a bf16 tile has a tolerance of its own
+        expected["o"] = Expected(o, atol=tolerance(against) * abs(o).max())
     return expected

@@ -14,6 +14,8 @@ _FUNCTIONS = {
     Operator.ADD: "simt::bf16_add",
     Operator.SUB: "simt::bf16_subtract",
     Operator.MUL: "simt::bf16_multiply",
+    Operator.MAX: "simt::bf16_maximum",
+    Operator.MIN: "simt::bf16_minimum",
     Operator.EXP: "simt::bf16_exp",
 }
 
@@ -28,7 +30,7 @@ def _unnamed(value: Value) -> Atom | None:
     return _unnamed(atom.operands[0]) if atom and atom.operator is Operator.NAMED else atom
 
 
-def _bits(value: Value) -> Value | None:
+def bf16_bits(value: Value) -> Value | None:
     """If it is sure to be a bf16."""
     if not isinstance(value, Scalar):
         high, low = divmod(int(np.float32(value).view(np.uint32)), 1 << 16)
@@ -41,7 +43,7 @@ def bf16_call(atom: Atom, core: CoreTraits) -> Call | None:
     if (atom.operator, atom.detail) != (Operator.ENCODE, "bf16"):
         return None
     if (inner := _unnamed(atom.operands[0])) and inner.operator in _FUNCTIONS:
-        operands = tuple(bits for bits in map(_bits, inner.operands) if bits is not None)
+        operands = tuple(bits for bits in map(bf16_bits, inner.operands) if bits is not None)
         if len(operands) == len(inner.operands):
             return Call(_FUNCTIONS[inner.operator], operands)
     return Call("simt::bf16_of", atom.operands) if core.narrows_to_bf16 else None

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from simt.lang.emitter.bf16 import bf16_call
+from simt.lang.emitter.bf16 import bf16_bits, bf16_call
 from simt.lang.emitter.lines import CppWriter
 from simt.lang.ir.arithmetic import COMPARISONS, on_device, select
 from simt.lang.ir.buffers import Buffer, BufferRole, source_of
@@ -18,6 +18,7 @@ from simt.lang.ir.folding import single
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.values import (
     INT_MIN,
+    LOADS,
     Atom,
     NumberKind,
     Operator,
@@ -173,7 +174,7 @@ class Expressions:
             return self._page.names[atom]
         if atom.operator is Operator.GIVEN:
             return str(atom.detail)
-        if atom.operator in (Operator.LOAD, Operator.LOAD_PAIR):
+        if atom.operator in LOADS:
             return self._load(atom)
         if atom.operator is Operator.NAMED:
             return self._define(atom, str(atom.detail), self.bare(atom.operands[0]))
@@ -186,6 +187,12 @@ class Expressions:
             return self.text(operands[0])
         if call := self._core.has_bf16 and bf16_call(atom, self._core):
             return f"{call.function}({', '.join(map(self.bare, call.operands))})"
+        if (
+            operator is Operator.TO_BITS
+            and self._core.has_bf16
+            and isinstance(bits := bf16_bits(operands[0]), Scalar)
+        ):
+            return f"int(unsigned({self.bare(bits)}) << 16)"
         if operator in _SYMBOLS:
             text = f"({self.text(operands[0])} {_SYMBOLS[operator]} {self.text(operands[1])})"
             has_two_values = operator in COMPARISONS or (atom.kind == "i32" and atom.high - atom.low == 1)

@@ -82,6 +82,8 @@ class CppProgram:
             if kernel.arrivals:
                 counts = self._statements.values.arrays[kernel.arrivals]
                 page.write(f"for (int i = 0; i < {kernel.arrivals.shape[0]}; i++) {counts}[i] = 0;")
+            if kernel.idle_word:
+                page.write(f"if (vx_core_id() == 0) *{self._statements.values.arrays[kernel.idle_word]} = 0;")
             self._statements.body(kernel.set_up)
             page.write("simt_mark_begin();")
             if block.core.schedules_clusters:

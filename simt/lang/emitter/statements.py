@@ -26,6 +26,7 @@ from simt.lang.ir.statements import (
     TensorBlocks,
     TensorStep,
     While,
+    walk,
 )
 from simt.lang.ir.values import Index, Scalar, Value, bits_of, kind_of, spread_of
 
@@ -34,6 +35,7 @@ class Statements:
     def __init__(self, kernel: KernelIr, page: CppWriter, *, marks_blocks: bool) -> None:
         self._kernel, self._page, self._marks_blocks = kernel, page, marks_blocks
         self.values = Expressions(kernel, page)
+        self._groups = len({each.group for each in walk(kernel.body) if isinstance(each, If) and each.group})
 
     def body(self, body: Body) -> None:
         for statement in body:
@@ -63,7 +65,8 @@ class Statements:
             case Signal(counts, index, count):
                 write(f"{self._volatile(counts, index)} = {values.bare(count)};")
             case Await(counts, index, count):
-                write(f"while ({self._volatile(counts, index)} < {values.text(count)}) {{}}")
+                pause = f" simt::pause<{self._groups}>(); " * self._kernel.block.core.fences_whole_core
+                write(f"while ({self._volatile(counts, index)} < {values.text(count)}) {{{pause}}}")
             case Label():
                 self._label(statement)
             case Routine(name, arguments, constants):
@@ -174,6 +177,9 @@ class Statements:
         if self._kernel.arrivals:
             counts = self._argument(Pointer(self._kernel.arrivals, (number * block.group.warps,)))
             self._page.write(f"simt::barrier_in_core({counts}, warp, {first}, {warps});")
+        elif number and self._kernel.idle_word:
+            word = self._argument(Pointer(self._kernel.idle_word, (0,)))
+            self._page.write(f"simt::barrier_beside_others({word}, {number}, {warps // block.cores});")
         elif barrier.fencing_warps is not None and not barrier.publishes:
             if barrier.fencing_warps:
                 self._page.write(f"if (warp < {barrier.fencing_warps}) simt_fence();")

@@ -39,9 +39,12 @@ class Progress:
     versions: dict[Buffer, int] = field(default_factory=dict)  # counts the writes to each array
     dumps: dict[str, Dump] = field(default_factory=dict)
     scratch: list[Buffer] = field(default_factory=list)  # global arrays that are no arguments
+    mx_sides: list[int] = field(default_factory=list)  # of each operand that has a buffer of scales
 
     def copy(self) -> "Progress":
-        return Progress(list(self.shared), dict(self.versions), dict(self.dumps), list(self.scratch))
+        return Progress(
+            list(self.shared), dict(self.versions), dict(self.dumps), list(self.scratch), list(self.mx_sides)
+        )
 
 
 class Builder:
@@ -57,6 +60,7 @@ class Builder:
         self.is_conditional = False  # whether any of them is decided at run time
         self.trips: list[Trip] = []
         self.block_number: Value | None = None  # inside the loop over blocks
+        self.is_last_block: Value = True  # of those that this cluster runs
         self.block_count = 0
         self.target = ""  # the Python name being assigned
         self.dump_names: set[str] = set()  # with those that are compiled out

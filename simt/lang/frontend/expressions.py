@@ -48,7 +48,7 @@ OPERATORS: dict[type[ast.AST], Operator] = {
 }
 _WORD_BITS = 32
 _CONVERSIONS: dict[int, Callable[[object], str]] = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
-_TILE_ATTRIBUTES = ("T", "shape", "dtype", "reshape")
+_TILE_ATTRIBUTES = ("T", "shape", "dtype", "reshape", "tolist")
 
 
 def has_run_time_part(value: object) -> bool:
@@ -187,7 +187,7 @@ class Evaluator(Scope):
     def _attribute(self, node: ast.Attribute) -> object:
         owner = self.value(node.value)
         if isinstance(owner, RunTime) or (isinstance(owner, Tile) and node.attr not in _TILE_ATTRIBUTES):
-            cure = "tiles have .T, .shape, .dtype and .reshape(); all else is a function, such as row_max(t)"
+            cure = "tiles have .T, .shape, .dtype, .reshape(), .tolist(); the rest are functions: row_max(t)"
             raise SimtError(f"{describe(owner)} has no '{node.attr}'", cure=cure)
         if isinstance(owner, list | dict | set) and node.attr not in ("get", "items", "keys", "values"):
             cure = "build a new one, as in `xs = [*xs, x]`"

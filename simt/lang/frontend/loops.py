@@ -159,7 +159,8 @@ def over_blocks(frame: Scope, grid: Grid, block: Callable[[Value, list[Number]],
         pairs = zip(strides, grid.sizes, strict=True)
         ids = [at_run_time(apply(Operator.MOD, floor_divide(number, stride), size)) for stride, size in pairs]
         out.add(Label("enter", blocks=count, place=out.place))
-        with out.setting(block_number=number):
+        is_last = apply(Operator.GE, number, count - out.block.slots)
+        with out.setting(block_number=number, is_last_block=is_last):
             block(number, list(ids))
         out.add(Label("leave", blocks=count, place=out.place))
         if frame.variables[LOOPING] is not True:

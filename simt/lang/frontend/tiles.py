@@ -20,8 +20,20 @@ from simt.lang.frontend.selections import (
     transposed,
 )
 from simt.lang.ir.arithmetic import apply, convert, held_as
-from simt.lang.ir.buffers import DTYPE_OF_KIND, DTYPES, WIDENED, Buffer, BufferRole, DType, Source, load
+from simt.lang.ir.buffers import (
+    DTYPE_OF_KIND,
+    DTYPES,
+    WIDENED,
+    Buffer,
+    BufferRole,
+    DType,
+    Placement,
+    Source,
+    load,
+    pair,
+)
 from simt.lang.ir.elements import outer_values, reads_of
+from simt.lang.ir.integers import bit_and
 from simt.lang.ir.statements import (
     Formula,
     Let,
@@ -121,6 +133,21 @@ class Tile(Shaped):
     def reshape(self, *sizes: int) -> "Tile":
         raise SimtError("only a whole array in global memory can be reshaped", cure="reshape, then slice")
 
+    @primitive
+    def tolist(self) -> list[Number]:
+        """One thread's load of a vector's elements."""
+        if len(fixed_shape(self)) != 1 or self.fold:
+            raise SimtError(f"{describe(self)} cannot become a list", cure="take a slice of one axis")
+        numbers: list[Number] = []
+        while len(numbers) < len(self):
+            numbers += self._from(len(numbers))
+        return numbers
+
+    def _from(self, at: int) -> list[Number]:
+        """What one load gives of a vector, from this element on."""
+        value = self.at((at,))
+        return [at_run_time(value if self.kind == "f32" else typed(value))]
+
     def __getitem__(self, key: object) -> "Tile | Number":
         selection = select_from(self.shape, key)
         chosen = self.rearranged(selection)
@@ -191,6 +218,20 @@ class View(Tile):
         if is_by_thread:
             out.add(Let(value, place=out.place))
         return self.buffer.dtype.decode(value)
+
+    def _from(self, at: int) -> list[Number]:
+        """Two 16-bit elements come as one word, if the tile's declared layout shows that they share it."""
+        out, buffer = builder(), self.buffer
+        has_pairs = buffer.is_shared and buffer.layout and buffer.dtype.size == 2
+        if has_pairs and at + 1 < len(self) and out.elements is None:
+            source, spots = Source(buffer, object()), [self.selection.locate((at + i,)) for i in (0, 1)]
+            low, high = (load(source, spot.index, spot.inside) for spot in spots)
+            placed = Placement(buffer, 0, str(buffer.layout), out.block.geometry)
+            if (word := pair(low, high, lambda _: placed)) is not None:
+                out.add(Let(word, place=out.place))
+                halves = (bit_and(each, 0xFFFF) for each in (word, apply(Operator.RSHIFT, word, 16)))
+                return [at_run_time(buffer.dtype.decode(half)) for half in halves]
+        return super()._from(at)
 
     def encoded(self, value: Value) -> Value:
         buffer = self.buffer

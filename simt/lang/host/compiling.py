@@ -15,6 +15,7 @@ from simt.lang.ir.core import core_of
 from simt.lang.ir.folding import DIVIDER_TRUNCATES
 from simt.lang.ir.kernel import BlockShape, KernelIr
 from simt.lang.ir.places import Place
+from simt.lang.ir.statements import Await, walk
 from simt.lang.passes.accumulators import hold_accumulators
 from simt.lang.passes.barriers import insert_barriers
 from simt.lang.passes.coherence import evict_stale_lines
@@ -86,6 +87,9 @@ def _front_end(
         arrivals = out.allocate(
             "barrier arrivals", (len(out.groups) * block.group.warps,), I32, role=BufferRole.EXCHANGE
         )
+    idle_word = None
+    if block.core.fences_whole_core and any(isinstance(each, Await) for each in walk(tuple(out.statements))):
+        idle_word = out.allocate("idle word", (1,), I32, role=BufferRole.EXCHANGE)
     buffers = (
         *arrays,
         *out.progress.scratch,
@@ -101,6 +105,7 @@ def _front_end(
         frozenset(out.dump_names),
         out.block_count,
         arrivals,
+        idle_word,
     )
 
 

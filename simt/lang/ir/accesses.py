@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from simt.lang.ir.buffers import Buffer, source_of
 from simt.lang.ir.elements import reads_of
 from simt.lang.ir.statements import Let, Statement, Store, TileAssign, UnitCommand, walk
-from simt.lang.ir.values import Index, Operator, atoms_of
+from simt.lang.ir.values import LOADS, Index, atoms_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def own_accesses(statement: Statement) -> Iterator[Access]:
         yield from (Access(statement, *read, False) for read in reads_of(*statement.formulas()))
         yield Access(statement, statement.target.buffer, statement.target.spot.index, True)
     elif isinstance(statement, Let):
-        loads = (atom for atom in atoms_of([statement.value]) if atom.operator is Operator.LOAD)
+        loads = (atom for atom in atoms_of([statement.value]) if atom.operator in LOADS)
         yield from (Access(statement, source_of(atom).buffer, atom.operands[:-1], False) for atom in loads)
     elif isinstance(statement, Store):
         yield from (Access(statement, statement.buffer, spot.index, True) for spot, _ in statement.values)

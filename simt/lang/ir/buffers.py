@@ -214,8 +214,8 @@ def load(source: Source, index: Index, inside: Value) -> Value:
     )
 
 
-def packed(low: Value, high: Value, placed: Callable[[Buffer], Placement]) -> Value:
-    """Two 16-bit values as a word. Two elements that are sure to share one are loaded together."""
+def pair(low: Value, high: Value, placed: Callable[[Buffer], Placement]) -> Scalar | None:
+    """One load for those of two 16-bit elements, if they are sure to share a word."""
     first, second = (each.atom if isinstance(each, Scalar) else None for each in (low, high))
     if (
         first
@@ -226,8 +226,15 @@ def packed(low: Value, high: Value, placed: Callable[[Buffer], Placement]) -> Va
         where = placed(source_of(first).buffer)
         start, following = (where.offset(atom.operands[:-1]) for atom in (first, second))
         if following - start == 1 and not bits_of(start) & 1 and first.operands[-1] == second.operands[-1]:
-            return node(Operator.LOAD_PAIR, "i32", *first.operands, detail=first.detail, is_of_element=True)
-    return apply(Operator.OR_, low, apply(Operator.LSHIFT, high, 16))
+            is_own = first.is_of_element
+            return node(Operator.LOAD_PAIR, "i32", *first.operands, detail=first.detail, is_of_element=is_own)
+    return None
+
+
+def packed(low: Value, high: Value, placed: Callable[[Buffer], Placement]) -> Value:
+    """Two 16-bit values as a word."""
+    word = pair(low, high, placed)
+    return apply(Operator.OR_, low, apply(Operator.LSHIFT, high, 16)) if word is None else word
 
 
 def source_of(atom: Atom) -> Source:

@@ -99,6 +99,7 @@ class KernelIr:
     dump_names: frozenset[str]  # with those that are compiled out
     block_count: int  # of its largest grid; 0 if it has none
     arrivals: Buffer | None  # the counts of barriers that are kept in shared memory
+    idle_word: Buffer | None = None  # of shared memory, which warps load instead of fencing
     set_up: Body = ()  # which each core runs before its warps start
     placements: Mapping[Buffer, Placement] = field(default_factory=dict)
     registers: Mapping[Buffer, tuple[Scalar, ...]] = field(default_factory=dict)  # a thread's, of a held tile

@@ -8,7 +8,7 @@ from simt.lang.ir.arithmetic import on_device
 from simt.lang.ir.buffers import Buffer, source_of
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.statements import Body, Formula, Let, MxOperand, Spot, Statement, Window
-from simt.lang.ir.values import Atom, Operator, Scalar
+from simt.lang.ir.values import LOADS, Atom, Operator, Scalar
 
 
 def listing(kernel: KernelIr) -> str:
@@ -91,9 +91,9 @@ class _Lister:
         if atom.operator is Operator.GIVEN:
             return str(atom.detail)
         if atom not in self._names:
-            if atom.operator is Operator.LOAD:
+            if atom.operator in LOADS:
                 spot = Spot(atom.operands[:-1], atom.operands[-1])
-                text = f"load {source_of(atom).buffer.name}{self._text(spot, depth)}"
+                text = f"{atom.operator.label} {source_of(atom).buffer.name}{self._text(spot, depth)}"
             else:
                 text = f"{atom.operator.label}{self._text(atom.operands, depth)} {atom.detail or ''}".rstrip()
             self._count += 1

@@ -197,6 +197,11 @@ class UnitCommand(Statement):
         """Those that it uses, and whether it writes each."""
         return ()
 
+    @property
+    def waits(self) -> bool:
+        """Whether its sender first waits for all earlier work."""
+        return True
+
 
 @dataclass(frozen=True)
 class UnitCopy(UnitCommand):
@@ -207,6 +212,10 @@ class UnitCopy(UnitCommand):
 
     def windows(self) -> tuple[tuple[Window, bool], ...]:
         return (self.far, not self.loads), (self.near, self.loads)
+
+    @property
+    def waits(self) -> bool:
+        return not self.loads
 
 
 @dataclass(frozen=True)
@@ -248,6 +257,57 @@ class MxProduct(UnitCommand):
         for source, _, codes, scales, tables in (self.left, self.right):
             uses += [(source, False), (codes, source is not None), (scales, False), (tables, False)]
         return tuple((window, writes) for window, writes in uses if window)
+
+
+@dataclass(frozen=True)
+class MxLoad(UnitCommand):
+    far: Window
+    near: Window
+    stride: int  # between the rows of `far`
+
+    def windows(self) -> tuple[tuple[Window, bool], ...]:
+        return (self.far, False), (self.near, True)
+
+    @property
+    def waits(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class MxScales(UnitCommand):
+    """Copies a tile to a buffer of the unit's scales. In other commands, the tile stands for that buffer."""
+
+    scales: Window
+    side: int  # 0 for A, and 1 for B
+    buffer: int
+
+    def windows(self) -> tuple[tuple[Window, bool], ...]:
+        return ((self.scales, False),)
+
+    @property
+    def waits(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class MxStart(UnitCommand):
+    """Starts a product into MX-Gemmini's accumulator. Each pair has A's first."""
+
+    codes: tuple[Window, Window]
+    scales: tuple[Window, Window]
+    buffers: tuple[int, int]
+    accumulate: Value
+
+    def windows(self) -> tuple[tuple[Window, bool], ...]:
+        return tuple((window, False) for window in (*self.codes, *self.scales))
+
+
+@dataclass(frozen=True)
+class MxStore(UnitCommand):
+    result: Window
+
+    def windows(self) -> tuple[tuple[Window, bool], ...]:
+        return ((self.result, True),)
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,9 @@ class Operator(Enum):
         return self.name.lower().rstrip("_")
 
 
+LOADS = frozenset({Operator.LOAD, Operator.LOAD_PAIR})
+
+
 @dataclass(frozen=True, eq=False)
 class Atom:
     """One operation. Two that are alike are one object, unless they are variables."""

@@ -34,7 +34,8 @@ def send(command: UnitCommand) -> None:
 @primitive
 def async_wait() -> None:
     """Wait until every asynchronous operation has ended. It is a barrier too."""
-    required_unit("async_wait")
+    if not builder().block.core.has_mx_unit:
+        required_unit("async_wait")
     builder().require_together("async_wait")
     send(UnitCommand(place=builder().place))
     builder().barrier()

@@ -27,6 +27,12 @@ def blocks(*sizes: int) -> Grid:
 
 
 @primitive
+def is_last_block() -> Number:
+    """Whether this cluster runs no more blocks of the loop. A pipeline that spans blocks must then drain."""
+    return at_run_time(builder().is_last_block)
+
+
+@primitive
 def unrolled(*bounds: int) -> tuple[int, ...]:
     """As `range`, but the loop is unrolled, so that its variable is a constant."""
     values = range(*bounds)

@@ -19,7 +19,7 @@ from simt.lang.ir.statements import (
     UnitCommand,
     While,
 )
-from simt.lang.ir.values import Operator, Spread, atoms_of, spread_of
+from simt.lang.ir.values import LOADS, Spread, atoms_of, spread_of
 from simt.lang.passes.products import is_on_tensor_cores
 
 
@@ -70,7 +70,7 @@ class _Tracker:
             first = statement.mapping.first_warp if isinstance(statement.mapping, WordMapping) else 0
             return min(self._all, first + -(-statement.mapping.shares // self._lanes))
         if isinstance(statement, Let):
-            return self._all * any(atom.operator is Operator.LOAD for atom in atoms_of([statement.value]))
+            return self._all * any(atom.operator in LOADS for atom in atoms_of([statement.value]))
         if isinstance(statement, If) and not statement.group:
             return max(map(self._warps_of, (*statement.then, *statement.otherwise)), default=0)
         if isinstance(statement, UnitCommand):

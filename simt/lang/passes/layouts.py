@@ -14,6 +14,7 @@ from simt.lang.ir.statements import (
     Formula,
     MatrixProduct,
     MxProduct,
+    MxStore,
     Reduction,
     Statement,
     TileAssign,
@@ -50,7 +51,7 @@ def _wishes(kernel: KernelIr, statement: Statement) -> Iterator[tuple[Buffer, st
         yield from ((window.buffer, "blocked") for window, _ in statement.windows())
     elif isinstance(statement, UnitCopy):
         yield statement.near.buffer, _FOR_DMA
-    elif isinstance(statement, MxProduct) and statement.result:
+    elif isinstance(statement, MxProduct | MxStore) and statement.result:
         yield statement.result.buffer, _FOR_DMA
     elif isinstance(statement, TileAssign):
         fold, axes = statement.fold, axis_indices(statement.target.shape)

@@ -20,9 +20,9 @@ from simt.lang.ir.statements import (
     Declare,
     If,
     Label,
+    MxProduct,
     Statement,
     UnitCommand,
-    UnitCopy,
     WarpGroup,
     While,
     walk,
@@ -168,9 +168,9 @@ class _Waiter:
 
     def _send(self, statement: Statement, command: UnitCommand) -> Iterator[Statement]:
         used = [each for each in accesses(command) if each.buffer.role is not BufferRole.INPUT]
-        if isinstance(command, UnitCopy) and command.loads:
+        if not command.waits:
             yield from self._before(command, used)
-        else:  # its sender waits for all earlier work
+        else:
             self._state = Unfinished(awaited=self._state.running | self._state.awaited)
             yield from self._forget(command)
         yield statement
@@ -224,6 +224,7 @@ def _copy_of(mask: Scalar, at: Statement) -> Declare:
 
 
 def insert_waits(kernel: KernelIr) -> KernelIr:
-    if not kernel.block.unit or not any(isinstance(each, UnitCommand) for each in walk(kernel.body)):
+    commands = [each for each in walk(kernel.body) if isinstance(each, UnitCommand)]
+    if not commands or any(isinstance(each, MxProduct) for each in commands):  # which leaves nothing running
         return kernel
     return replace(kernel, body=_Waiter(kernel, _Parts(kernel.body), kernel.block.group).whole(kernel.body))

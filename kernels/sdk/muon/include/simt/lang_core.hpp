@@ -39,9 +39,23 @@ template <int PLACES, int, int> SIMT_INLINE void meet_other_places(int place) {
   }
 }
 
+// fence.s waits for a cycle in which no warp of the core has a shared access under way, and a busy group
+// leaves none. A load follows its own warp's accesses alone, and what overwrites its result waits for it.
+SIMT_INLINE void barrier_beside_others(const __shared int *idle_word, unsigned id, unsigned warps_per_core) {
+  unsigned loaded;
+  asm volatile("lw.shared %0, %1(zero)\nli %0, 0" : "=r"(loaded) : "i"(uint32_t(idle_word)) : "memory");
+  vx_barrier(id, warps_per_core);
+}
+
+// Between two polls. Even if all groups poll in turn, that leaves a gap in which a fence.s can end.
+template <unsigned GROUPS> SIMT_INLINE void pause() {
+#pragma unroll
+  for (unsigned i = 0; i < GROUPS; i++) asm volatile("csrr zero, %0" ::"i"(VX_CSR_WARP_ID));
+}
+
 // These take and give the bits of bf16 numbers.
 #define SIMT_BF16_OPERATION_(name, instruction)                       \
-  SIMT_INLINE uint16_t name(uint32_t a, uint32_t b) {                 \
+  SIMT_INLINE uint16_t name(uint16_t a, uint16_t b) {                 \
     uint32_t result;                                                  \
     asm(instruction " %0, %1, %2" : "=r"(result) : "r"(a), "r"(b)); \
     return result;                                                    \
@@ -49,6 +63,8 @@ template <int PLACES, int, int> SIMT_INLINE void meet_other_places(int place) {
 SIMT_BF16_OPERATION_(bf16_add, "fadd.h")
 SIMT_BF16_OPERATION_(bf16_subtract, "fsub.h")
 SIMT_BF16_OPERATION_(bf16_multiply, "fmul.h")
+SIMT_BF16_OPERATION_(bf16_maximum, "fmax.h")
+SIMT_BF16_OPERATION_(bf16_minimum, "fmin.h")
 
 // The unit wraps round below -256, so whatever is below -128 becomes minus infinity.
 SIMT_INLINE uint16_t bf16_exp(uint16_t x) {

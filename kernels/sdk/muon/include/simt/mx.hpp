@@ -1,4 +1,4 @@
-// What simt.lang's mx_matmul is lowered to. One thread calls it.
+// What simt.lang's operations on MX-Gemmini are lowered to. One thread calls them.
 #pragma once
 #include <mxgemmini_mmio.h>
 #include <radiance.h>
@@ -8,8 +8,8 @@ namespace simt::mx {
 constexpr unsigned FP8 = 0, FP6 = 1, BF16 = 3, TABLE_BYTES = 12, TABLES = 64;
 using Bytes = const __shared uint8_t *;
 
+// Its loads follow the thread's own stores. Those of other threads need a barrier.
 SIMT_INLINE void wait() {
-  mu_fence_smem();
   gemmini_fence_waitcount(0);
   gemmini_fence();
 }
@@ -33,15 +33,17 @@ template <unsigned COUNT> SIMT_INLINE void send_tables(uint32_t to, Bytes from) 
   if (COUNT < TABLES) store_shared(to, TABLES * TABLE_BYTES - 4, 0);
 }
 
+template <unsigned I, unsigned J, unsigned K>
+SIMT_INLINE void loop(Bytes a, Bytes b, const __shared void *c, bool adds, unsigned skips) {
+  gemmini_loop_ws_spad(I, J, K, 0, 0, 0, uint32_t(a) / DIM, uint32_t(b) / DIM + K * J * DIM, 0, uint32_t(c) / DIM, 0, 0,
+                       0, 0, adds, NO_ACTIVATION, 0, 0, 0, skips);
+}
+
 // An operand with a stride is first loaded from `far_a` or `far_b`. Without STORES, C stays in the accumulator.
 template <unsigned FORMAT, unsigned M, unsigned N, unsigned DEPTH, unsigned A_STRIDE, unsigned B_STRIDE, bool STORES>
 SIMT_INLINE void matmul(const uint8_t *far_a, const uint8_t *far_b, Bytes a, Bytes b, Bytes a_scales, Bytes b_scales,
                         Bytes a_tables, Bytes b_tables, const __shared void *c, bool accumulate) {
   constexpr unsigned EDGE = FORMAT == FP8 ? DIM : 2 * DIM, I = M / EDGE, J = N / EDGE, K = DEPTH / DIM;
-  const auto loop = [&](bool adds, unsigned skips) __attribute__((always_inline, nodebug)) {
-    gemmini_loop_ws_spad(I, J, K, 0, 0, 0, uint32_t(a) / DIM, uint32_t(b) / DIM + K * J * DIM, 0, uint32_t(c) / DIM, 0,
-                         0, 0, 0, adds, NO_ACTIVATION, 0, 0, 0, skips);
-  };
   gemmini_extended3_config_ex(WEIGHT_STATIONARY, 0, 0, 0, 1, 1, 0, 0, 0, FORMAT, FORMAT, BF16, FORMAT == FP6);
   gemmini_config_st(2 * N);
   gemmini_mxquant_config_mvout(0, I, J, K, 0, 0, 1);
@@ -52,7 +54,7 @@ SIMT_INLINE void matmul(const uint8_t *far_a, const uint8_t *far_b, Bytes a, Byt
     simt_mx_command(k_LOOP_WS_CONFIG_ADDRS_AB, A_STRIDE ? rad_device_to_host_address(uint32_t(far_a)) : 0,
                     B_STRIDE ? rad_device_to_host_address(uint32_t(far_b)) : 0);
     simt_mx_command(k_LOOP_WS_CONFIG_STRIDES_AB, A_STRIDE, B_STRIDE);
-    loop(false, loop_matmul_skips(!A_STRIDE, !B_STRIDE, 1, 1, 1));
+    loop<I, J, K>(a, b, c, false, loop_matmul_skips(!A_STRIDE, !B_STRIDE, 1, 1, 1));
   }
   send<DEPTH / 32 * M>(GEMMINI_SF_MEM_A, a_scales);
   send<DEPTH / 32 * N>(GEMMINI_SF_MEM_B, b_scales);
@@ -61,8 +63,62 @@ SIMT_INLINE void matmul(const uint8_t *far_a, const uint8_t *far_b, Bytes a, Byt
     send_tables<N / 2>(GEMMINI_LUT0_ADDR, b_tables);
   }
   wait();
-  loop(accumulate, loop_matmul_skips(1, 1, 1, 0, !STORES));
+  loop<I, J, K>(a, b, c, accumulate, loop_matmul_skips(1, 1, 1, 0, !STORES));
   wait();
+}
+
+// The rest is in fp8, and returns before the unit has ended.
+
+// A change of stride would wait for every loop, so the two load states keep theirs.
+template <unsigned A_STRIDE, unsigned B_STRIDE> SIMT_INLINE void set_up() {
+  if (vx_core_id() != 0) return;
+  gemmini_extended3_config_ex(WEIGHT_STATIONARY, 0, 0, 0, 1, 1, 0, 0, 0, FP8, FP8, BF16, 0);
+  gemmini_extended3_config_ld(A_STRIDE, 0, 0, 0);
+  gemmini_extended3_config_ld(B_STRIDE, 0, 0, 1);
+  wait();
+}
+
+extern "C" const char _start[], __init_array_start[];
+
+// Brings the program into the L2, by loading a piece of each line into a block that nothing uses.
+// A core stops at each line of code that it misses, where the DMA has 16 reads in flight.
+template <unsigned LINE_BYTES, unsigned SPARE_ROW> SIMT_INLINE void prefetch_code() {
+  constexpr unsigned STATE = 2, MVIN_IN_STATE = 14;
+  if (vx_core_id() != 0) return;
+  gemmini_extended3_config_ld(LINE_BYTES, 0, 0, STATE);
+#pragma nounroll
+  for (uint32_t at = uint32_t(_start); at < uint32_t(__init_array_start); at += DIM * LINE_BYTES) {
+    simt_mx_command(MVIN_IN_STATE, rad_device_to_host_address(at), simt_mx_pair(DIM << 16 | DIM, SPARE_ROW));
+  }
+}
+
+// As a loop's A in load state 0, and as its B in 1. Both lie alike.
+template <unsigned STATE, bool SETS_STRIDE, unsigned STRIDE, unsigned ROWS, unsigned COLUMNS>
+SIMT_INLINE void load(const uint8_t *far, Bytes near) {
+  const uint64_t from = rad_device_to_host_address(uint32_t(far));
+  if (SETS_STRIDE) gemmini_extended3_config_ld(STRIDE, 0, 0, STATE);
+  simt_mx_command(k_LOOP_WS_CONFIG_ADDRS_AB, STATE ? 0 : from, STATE ? from : 0);
+  simt_mx_command(k_LOOP_WS_CONFIG_STRIDES_AB, STRIDE, STRIDE);
+  constexpr unsigned DOWN = ROWS / DIM, ACROSS = COLUMNS / DIM;
+  if (STATE) loop<1, ACROSS, DOWN>(near, near, near, false, loop_matmul_skips(1, 0, 1, 1, 1));
+  else loop<DOWN, 1, ACROSS>(near, near, near, false, loop_matmul_skips(0, 1, 1, 1, 1));
+}
+
+template <unsigned SIDE, unsigned BUFFER, unsigned BYTES> SIMT_INLINE void send_scales(Bytes from) {
+  send<BYTES>((SIDE ? GEMMINI_SF_MEM_B : GEMMINI_SF_MEM_A) + BUFFER * GEMMINI_SF_MEM_BUFFER_OFFSET, from);
+}
+
+template <unsigned M, unsigned N, unsigned DEPTH, unsigned A_BUFFER, unsigned B_BUFFER>
+SIMT_INLINE void start(Bytes a, Bytes b, bool accumulate) {
+  wait();
+  gemmini_mxquant_config_mvout(0, M / DIM, N / DIM, DEPTH / DIM, A_BUFFER, B_BUFFER, 1);
+  loop<M / DIM, N / DIM, DEPTH / DIM>(a, b, a, accumulate, loop_matmul_skips(1, 1, 1, 0, 1));
+}
+
+template <unsigned M, unsigned N> SIMT_INLINE void store(const __shared void *c) {
+  wait();
+  gemmini_config_st(2 * N);
+  loop<M / DIM, N / DIM, 1>(Bytes(c), Bytes(c), c, false, loop_matmul_skips(1, 1, 1, 1, 0));
 }
 
 }  // namespace simt::mx
