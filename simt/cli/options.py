@@ -81,6 +81,7 @@ _RUN_OPTIONS = [
     # Not flag_value=False, whose default differs between releases of click.
     _flag(["--no-profile", "profile"], callback=_negated, help="Keep no profile, for speed."),
     _flag(["--functional"], help="Compute results only, with no timing."),
+    _flag(["--sample"], help="Time only parts of a long run, and estimate its cycles with a bound."),
     Option(
         ["--strict/--no-strict"],
         default=True,

@@ -85,7 +85,8 @@ def _last_busy_cycle(machine: Machine) -> int:
 
 
 @outlined
-def run_timed(machine: Machine) -> None:
+def run_events(machine: Machine) -> None:
+    """Until the pause, or until nothing more can happen."""
     if machine.is_muon:
         run_muon(machine)
     else:
@@ -93,6 +94,11 @@ def run_timed(machine: Machine) -> None:
             now = machine.cycle = machine.next_cycle
             machine.next_cycle = NEVER
             _tick_vortex(machine, now)
+
+
+@outlined
+def run_timed(machine: Machine) -> None:
+    run_events(machine)
     if machine.next_cycle == NEVER and machine.stop.reason == Stop.RUNNING:
         machine.stop.reason = Stop.IDLE
         if machine.has_l2:

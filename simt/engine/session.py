@@ -29,6 +29,7 @@ from simt.engine.host.probes.points import Pass, Points
 from simt.engine.host.probes.warps import read_warps, warp_registers
 from simt.engine.host.profile.counters import read_counters, reads_event_counters
 from simt.engine.host.profile.profiling import Profiling
+from simt.engine.host.sampling.driving import Sampling
 from simt.engine.native.layout import Arena, address_of
 from simt.engine.native.loader import load_engine
 from simt.engine.state.codes import NEVER, HostCall, Stop
@@ -52,7 +53,7 @@ _Attached = TypeVar("_Attached", bound=Observer)
 
 
 class Session:
-    """Of the options it reads `functional`, `strict`, `profile`, `jitter` and `max_cycles`.
+    """Of the options it reads `functional`, `strict`, `profile`, `jitter`, `sample` and `max_cycles`.
 
     Pausing and reading change nothing. In a functional run, the busiest core's instructions count as cycles.
     """
@@ -104,6 +105,7 @@ class Session:
         }
         self.points = self.attach(Points)
         self.defects: DefectHost = self.attach(MuonDefectHost if state.is_muon else DefectHost)
+        self._sampling = self.attach(Sampling) if options.sample else None
         self._callback = _HOST_FUNCTION(self._serve)
         state.host = ctypes.c_void_p.from_buffer(self._callback).value or 0  # a cast would make a cycle
         self._engine_seconds = 0.0
@@ -216,7 +218,8 @@ class Session:
         limit = self._limit if until is None or isinstance(until, Point) else min(self._limit, until)
         if self._finished or (self.paused_at and isinstance(until, int) and until <= state.cycle):
             return
-        engine, slice_cycles, self._wants_pause = load_engine(), _FIRST_SLICE_CYCLES, False
+        engine = self._sampling.advance if self._sampling else load_engine()
+        slice_cycles, self._wants_pause = _FIRST_SLICE_CYCLES, False
         # An exception cannot pass through compiled code.
         with catching_interrupts() as interrupted:
             self._resume_cycle()
@@ -314,7 +317,8 @@ class Session:
         marked = state.end_marked_at - state.begin_marked_at
         reports = self._divergences.reports() + gemmini_reports(state, self._program, self._options.strict)
         findings, notes = (reports, []) if self._options.strict else ([], reports)
-        return Outcome(
+        profile = partial(self._profiling.read, self.memory, self._decoder)
+        outcome = Outcome(
             status=status,
             message=message,
             cycles=None if state.is_functional else cycles,
@@ -326,7 +330,6 @@ class Session:
             counters=read_counters(state, None if state.is_functional else cycles),
             console=self.console.finish(),
             stopped=is_stopped,
-            measurements=self._profiling.read(self.memory, self._decoder, cycles)
-            if state.is_profiled
-            else None,
+            measurements=profile(cycles, self._profiling.totals(cycles)) if state.is_profiled else None,
         )
+        return self._sampling.conclude(outcome, profile) if self._sampling else outcome

@@ -49,7 +49,7 @@ def _take_sample(machine: Machine, cycle: int) -> None:
 
 
 @inlined
-def run_sampled(machine: Machine) -> None:
+def run_with_timeline(machine: Machine) -> None:
     """A timed run that pauses for each sample, so that the pipeline need not know of them."""
     profiler = machine.profiler
     pause_at = machine.pause_at

@@ -54,6 +54,7 @@ class RunOptions:
     out: Path | None = None
     max_cycles: int | None = None
     functional: bool = False
+    sample: bool = False
     strict: bool = True
     sanitize: bool = False
     profile: bool = True
@@ -109,7 +110,7 @@ def _checked(option: str, value: Any) -> Any:
             return whole_number("the cycle limit", value, 1, 2**60)
         case "loads":
             return _load_pairs(value)
-        case "functional" | "strict" | "sanitize" | "profile":
+        case "functional" | "sample" | "strict" | "sanitize" | "profile":
             return bool(value)
         case "settings" | "params" | "defines" | "inputs" | "dumps" | "probes":
             require_mappings(**{option: value})

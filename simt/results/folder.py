@@ -32,6 +32,7 @@ PLAIN_KEYS = {
     "message": str,
     "cycles": int | None,
     "marked_cycles": int | None,
+    "sampling": dict | None,
     "warp_instructions": int,
     "engine_seconds": int | float,
     "useful_macs": int | None,

@@ -35,6 +35,7 @@ class Run:
     message: str = ""
     cycles: int | None = None
     marked_cycles: int | None = None
+    sampling: Mapping[str, Any] | None = None
     warp_instructions: int = 0
     engine_seconds: float = 0.0
     useful_macs: int | None = None

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from simt.launch.job import Job
 from simt.launch.options import RunOptions
+from simt.results.records.sampling import timed_whole
 from simt.results.run import Run
 from simt.results.saving import prepare_folder, save_run
 from simt.runner.probes import parse_probes, parse_stop
 from simt.runner.results import run_of
+from simt.runner.sampling import CannotSampleError, Replay, check_can_sample, check_estimate
 from simt.runner.tracing import trace_filter, tracing
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.interrupts import catching_interrupts
@@ -36,6 +39,24 @@ def execute(
 
     A signal to stop takes effect once the tiles so far are stored. Ctrl-C then raises `Interrupted`.
     """
+    if not options.sample:
+        return _simulate(job, options, on_progress, on_output)
+    lines = Replay(on_output)
+    try:
+        check_can_sample(options)
+        return _simulate(job, options, on_progress, lines.from_start())
+    except CannotSampleError as refusal:
+        sampling = timed_whole(str(refusal))
+    return _simulate(job, replace(options, sample=False), on_progress, lines.from_start(), sampling)
+
+
+def _simulate(
+    job: Job,
+    options: RunOptions,
+    on_progress: Callable[[int, int], None] | None,
+    on_output: Callable[[str], None] | None,
+    sampling: dict[str, Any] | None = None,
+) -> Run:
     out = options.out
     probed, stop = parse_probes(job, options.probes), parse_stop(job.program, options.stop_at)
     traced = trace_filter(job, options)
@@ -56,7 +77,12 @@ def execute(
             outcome = session.finish(on_progress)
             if marked:
                 add_block_races(outcome, job, marked, options)
-            result = debugger.completed(run_of(job, options, outcome, debugger.tiles()), outcome)
+            tiles = debugger.tiles()
+            if sampling:
+                outcome = replace(outcome, sampling=sampling)
+            elif options.sample and not signals:
+                check_estimate(outcome, tiles)
+            result = debugger.completed(run_of(job, options, outcome, tiles), outcome)
             if out is not None:
                 result = save_run(result, out, drafts)
     if signals:

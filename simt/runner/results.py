@@ -35,6 +35,7 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
         message=str(comparison) if status == "mismatch" else outcome.message,
         cycles=outcome.cycles,
         marked_cycles=outcome.marked_cycles,
+        sampling=outcome.sampling,
         warp_instructions=outcome.warp_instructions,
         engine_seconds=outcome.engine_seconds,
         useful_macs=job.useful_macs,

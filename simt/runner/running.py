@@ -37,6 +37,7 @@ def run(
     out: FilePath | None = None,
     max_cycles: int | None = None,
     functional: bool = False,
+    sample: bool = False,
     strict: bool = True,
     sanitize: bool = False,
     profile: bool = True,

@@ -8,7 +8,7 @@ from simt.engine.state.codes import WORD_MASK, Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
 from simt.engine.state.muon.pipeline import CORE_EVENT_COUNT, EVENT_COUNT, CoreEvent
-from simt.target.isa.choices import CSR_COUNT, CsrOperand, CsrRole, FcsrScope, ReadOnlyWrite
+from simt.target.isa.choices import COUNTER_ROLES, CSR_COUNT, CsrOperand, CsrRole, FcsrScope, ReadOnlyWrite
 from simt.target.isa.ops import Op
 
 _UPPER_HALF = 0x80  # added to a counter's number
@@ -16,7 +16,6 @@ _FIRST_EVENT = 0xB03
 _FLAG_BITS = 5
 _FLOAT_STATUS = frozenset({CsrRole.FFLAGS, CsrRole.FRM, CsrRole.FCSR})
 _KEPT = frozenset({CsrRole.INERT, CsrRole.STORED, CsrRole.CONSTANT})
-_COUNTERS = frozenset({CsrRole.CYCLES, CsrRole.INSTRUCTIONS, CsrRole.LANE_INSTRUCTIONS, CsrRole.EVENTS})
 
 
 @inlined
@@ -80,7 +79,7 @@ def _read(machine: Machine, core: Core, warp: Warp, number: int, role: int) -> i
         return _read_float_status(machine, core, warp, role)
     if role in _KEPT:
         return core.csr_values[number]
-    if role in _COUNTERS:
+    if role in COUNTER_ROLES:
         return _counter(machine, core, number, role) >> (32 if number & _UPPER_HALF else 0) & WORD_MASK
     if role == CsrRole.GEMMINI:
         return read_status(machine, core)

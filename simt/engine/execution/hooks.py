@@ -3,6 +3,7 @@
 from simt.engine.execution.jitter import draw_nap
 from simt.engine.native.compiler import inlined
 from simt.engine.observers.points import watch_points
+from simt.engine.observers.sampling import tally_timed
 from simt.engine.observers.sanitizer.instructions import sanitize_after, sanitize_before
 from simt.engine.observers.trace import trace_after, trace_before
 from simt.engine.state.machine import Core, Machine, Warp
@@ -29,3 +30,5 @@ def after_instruction(
     trace_after(machine, warp, micro_op, footprint)
     if machine.is_sanitized:
         sanitize_after(machine, core, warp, micro_op, pc, footprint)
+    if machine.sampler.is_on:
+        tally_timed(machine, core, warp, micro_op, pc)

@@ -10,6 +10,7 @@ from simt.engine.observers.defects.late import pass_late_accesses
 from simt.engine.observers.defects.muon.lines import is_unflushed, outdate_copies
 from simt.engine.observers.defects.queued import check_dma_read
 from simt.engine.observers.defects.reports import sight_command, sight_dma
+from simt.engine.observers.warming import warm_l2
 from simt.engine.semantics.memory import page_at, prepare_store, window_offset, word_index, write_bytes
 from simt.engine.semantics.writers import note_gemmini
 from simt.engine.state.gemmini import Command, Gemmini
@@ -44,6 +45,8 @@ def _watch(
     machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int, is_write: bool
 ) -> None:
     watch, cluster = machine.defects, machine.clusters[unit.cluster]
+    if machine.sampler.is_skipping and window_offset(address) >= machine.shared_bytes:
+        warm_l2(machine, address, address + count * size, is_write)
     if window_offset(address) < machine.shared_bytes:
         if cluster.has_late_accesses:
             sight_command(watch.later, machine, unit, command, controller_of(command), is_write)

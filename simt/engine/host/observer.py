@@ -46,6 +46,8 @@ class Outcome:
     console: str
     stopped: bool
     measurements: Measurements | None
+    sampling: dict[str, Any] | None = None  # an estimate that has a `reason` is not fit for use
+    counters_estimated_from: int | None = None  # the cycle in which the program first read one after a gap
 
 
 class Observer:

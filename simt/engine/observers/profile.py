@@ -154,6 +154,13 @@ def note_resumed(machine: Machine, core: Core, warp: Warp) -> None:
         _follow(machine, core, warp)
 
 
+@rare
+def note_labels(machine: Machine, core: Core, warp: Warp, pc: int) -> None:
+    """A warp that is not being timed has come to `pc`, and passed no label since it was last noted."""
+    if machine.is_profiled:
+        _move(machine, core, warp, find_site(machine, max(warp.books.site[0].scope, 0), pc))
+
+
 @inlined
 def note_ended(machine: Machine, core: Core, warp: Warp) -> None:
     _move(machine, core, warp, machine.profiler.sites + IDLE_SITE)

@@ -20,6 +20,7 @@ from simt.engine.state.muon.defects import MuonWatch
 from simt.engine.state.muon.pipeline import MuonCluster, MuonCore, MuonTiming, MuonWarp
 from simt.engine.state.profile import Profiler, Tracer
 from simt.engine.state.rules import RuleState
+from simt.engine.state.sampling import Sampler
 from simt.engine.state.sanitizer import Sanitizer
 from simt.engine.state.shared_banks import SharedBanks, SharedTiming
 from simt.engine.state.vortex import VortexCore, VortexTiming
@@ -129,6 +130,7 @@ class Machine(Struct):
     is_observed: bool
     is_profiled: bool
     is_sanitized: bool
+    withholds_warps: bool  # from fetch: for a nap under jitter, or else to drain the pipelines
     has_coalescer: bool
     has_l2: bool
     is_muon: bool
@@ -169,6 +171,7 @@ class Machine(Struct):
     writer_shift: int  # a page's writers are one for each two to this power of bytes
     watch: Watch
     jitter: Jitter
+    sampler: Sampler
     defects: DefectWatch
     muon_defects: MuonWatch
     gemmini_count: Fixed  # in each cluster

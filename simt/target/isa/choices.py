@@ -104,3 +104,6 @@ class CsrRole(IntEnum):
     INSTRUCTIONS = auto()
     LANE_INSTRUCTIONS = auto()
     EVENTS = auto()  # of Muon's pipeline, in the order of their numbers
+
+
+COUNTER_ROLES = frozenset({CsrRole.CYCLES, CsrRole.INSTRUCTIONS, CsrRole.LANE_INSTRUCTIONS, CsrRole.EVENTS})

@@ -12,7 +12,7 @@ _LONGEST_NAP_BITS = (9, 15, 12, 15)
 def start_jitter(parts: Parts, seed: int) -> None:
     arena, machine, program = parts.arena, parts.machine, parts.program
     jitter = machine.jitter
-    machine.is_observed = jitter.is_on = True
+    machine.is_observed = machine.withholds_warps = jitter.is_on = True
     jitter.random = int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:7], "little")
     jitter.longest_bits = _LONGEST_NAP_BITS[seed % len(_LONGEST_NAP_BITS)]
     jitter.credit = MAX_CREDIT

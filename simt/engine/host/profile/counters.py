@@ -37,7 +37,7 @@ def causes_of(machine: Machine) -> list[Cause]:
 
 def warp_cycles(warp: Warp, total: int) -> list[int]:
     books = warp.books
-    cycles = [books.cycles[cause] for cause in Cause]
+    cycles: list[int] = list(books.cycles)  # type: ignore[call-overload]
     cycles[books.cause if total >= books.cause_since else Cause.ISSUE] += total - books.cause_since
     return cycles
 
@@ -53,7 +53,7 @@ def _peak_macs(unit: Gemmini) -> int:
     return unit.dim**2 * (4 if unit.is_mx and unit.mx.has_multiplied_nibbles else 1)
 
 
-def _gemmini_counters(machine: Machine) -> dict[str, Any]:
+def _gemmini_counters(machine: Machine, is_timed: bool) -> dict[str, Any]:
     """Totals over the units that were sent anything; nothing if none was."""
     units: list[Gemmini] = [
         machine.clusters[cluster].gemminis.units[index]
@@ -62,7 +62,7 @@ def _gemmini_counters(machine: Machine) -> dict[str, Any]:
     ]
     if not (used := [unit for unit in units if unit.traffic.commands]):
         return {}
-    names = [name for name in Traffic.layout if not (machine.is_functional and name.endswith("cycles"))]
+    names = [name for name in Traffic.layout if is_timed or not name.endswith("cycles")]
     totals = {name: sum(getattr(unit.traffic, name) for unit in used) for name in names}
     return {"gemmini": totals | {"peak_macs_per_cycle": sum(map(_peak_macs, used))}}
 
@@ -110,24 +110,19 @@ def read_counters(machine: Machine, cycles: int | None) -> dict[str, Any]:
     counters: dict[str, Any] = {
         "lane_instructions": sum(core.lane_instructions for core in cores),
         "tensor_macs": machine.tensor_macs,
-        **_gemmini_counters(machine),
+        **_gemmini_counters(machine, cycles is not None),
     }
     if machine.passes:
         counters["passing_verdicts"] = machine.passes
     if cycles is None:
         return counters
-    by_warp = [
-        [warp_cycles(core.warps[index], cycles) for index in range(machine.warp_count)] for core in cores
-    ]
+    by_warp = np.array(
+        [[warp_cycles(core.warps[index], cycles) for index in range(machine.warp_count)] for core in cores]
+    )
+    by_cause = {cause.name.lower(): by_warp[:, :, cause] for cause in causes_of(machine)}
     return counters | {
-        "warp_cycles": {
-            cause.name.lower(): sum(warp[cause] for core in by_warp for warp in core)
-            for cause in causes_of(machine)
-        },
-        "warp_cycles_by_warp": {
-            cause.name.lower(): [[warp[cause] for warp in core] for core in by_warp]
-            for cause in causes_of(machine)
-        },
+        "warp_cycles": {cause: int(spent.sum()) for cause, spent in by_cause.items()},
+        "warp_cycles_by_warp": {cause: spent.tolist() for cause, spent in by_cause.items()},
         **(_muon_memory(machine, cores) if machine.is_muon else _vortex_memory(machine, cores)),
         "l2": {"accesses": machine.l2.accesses, "misses": machine.l2.misses},
         "dram": {"reads": machine.dram.reads, "writes": machine.dram.writes},

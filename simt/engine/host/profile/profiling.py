@@ -10,7 +10,7 @@ from simt.engine.host.memory import HostMemory, page_bytes
 from simt.engine.host.profile.counters import causes_of, warp_cycles
 from simt.engine.host.profile.units import muon_units, vortex_units
 from simt.engine.native.layout import U32, Arena, as_numpy
-from simt.engine.state.codes import Cause
+from simt.engine.state.codes import NEVER, Cause
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, PAGE_WORDS
 from simt.engine.state.profile import (
@@ -37,6 +37,7 @@ from simt.target.isa import MICRO_OP, Op
 _MAX_SCOPES = 4096
 _MAX_TRACKED_WARPS = 64
 _FIRST_SAMPLE_CYCLES = 64
+_SITE = np.dtype(Site)
 
 
 class Profiling:
@@ -101,14 +102,34 @@ class Profiling:
             parent = self._numbers[nest]
         return parent
 
-    def read(self, memory: HostMemory, decoder: Decoder, cycles: int) -> Measurements:
+    def drop_timeline(self) -> None:
+        """The whole run will be one interval."""
+        self._machine.profiler.sample_count, self._machine.profiler.sample_cycles = 0, NEVER
+
+    def totals(self, cycles: int) -> dict[str, Any]:
+        """All that adds up as the run goes on, with the waits that are still open."""
+        profiler = self._machine.profiler
+        sites = as_numpy(profiler.sites, _SITE, profiler.site_count)
+        counts = {name: sites[name].copy() for name in Measurements.COUNTED if name != "scope"}
+        self._close_books(counts["cycles"], counts["executions"], cycles)
+        scopes = as_numpy(profiler.scopes, LabelScope, len(self.scopes))
+        return {
+            "sites": counts,
+            "spans": scopes["span"] + (cycles - scopes["since"]) * (scopes["warps"] != 0),
+            "warps": np.array([warp_cycles(warp, cycles) for warp in self._warps]),
+            "busy": as_numpy(profiler.busy_cycles, np.int64, WORKER_COUNT).copy(),
+        }
+
+    def read(self, memory: HostMemory, decoder: Decoder, cycles: int, totals: dict[str, Any]) -> Measurements:
         machine, profiler = self._machine, self._machine.profiler
-        sites, causes = self._closed_sites(cycles), causes_of(machine)
+        sites, causes = as_numpy(profiler.sites, _SITE, profiler.site_count).copy(), causes_of(machine)
+        for name, total in totals["sites"].items():
+            sites[name] = total
+        sites = sites[sites["cycles"].any(axis=1) | (sites["executions"] != 0)]
         is_join = sites["pc"] & IMPLIED_JOIN != 0
         pcs = sites["pc"] & ~np.uint32(IMPLIED_JOIN | AWAITED)
         words, micro_ops = self._instructions_at(memory, decoder, pcs)
         units = (muon_units if machine.is_muon else vortex_units)(machine, sites, micro_ops, is_join)
-        scopes = as_numpy(profiler.scopes, LabelScope, len(self.scopes))
         busy_until = as_numpy(profiler.busy_until, np.int64, self._units * WORKER_COUNT).reshape(
             -1, WORKER_COUNT
         )
@@ -120,32 +141,26 @@ class Profiling:
             workers=[worker.name.lower() for worker in Worker],
             worker_units=np.count_nonzero(busy_until, axis=0),
             scopes=[list(stages) for stages in self.scopes],
-            sample_cycles=profiler.sample_cycles,
-            scope_spans=scopes["span"] + (cycles - scopes["since"]) * (scopes["warps"] != 0),
+            sample_cycles=cycles if profiler.sample_cycles == NEVER else profiler.sample_cycles,
+            scope_spans=totals["spans"],
             pc=pcs,
             word=words,
             unit=units.of_sites,
             unit_cycles=units.cycles,
             is_implied_join=is_join,
             **counts,
-            **self._timeline(cycles),
+            **self._timeline(cycles, totals["warps"], totals["busy"]),
         )
 
-    def _closed_sites(self, cycles: int) -> NDArray[Any]:
-        """Those that were reached, with the waits that are still open."""
-        profiler = self._machine.profiler
-        sites = as_numpy(profiler.sites, Site, profiler.site_count).copy()
-        spent = sites["cycles"]
+    def _close_books(self, spent: NDArray[Any], executions: NDArray[Any], cycles: int) -> None:
         if not self._machine.is_muon:
-            spent[:, Cause.ISSUE] += sites["executions"]
+            spent[:, Cause.ISSUE] += executions
         for warp in self._warps:
             books = warp.books
             spent[books.site[0].number, books.cause] += max(cycles - books.cause_since, 0)
             for _ in range(books.cause_since - cycles):  # the run stopped before a join had its cycle
                 spent[spent[:, Cause.ISSUE].argmax(), Cause.ISSUE] -= 1
         spent[:, Cause.INACTIVE] = 0
-        reached: NDArray[Any] = sites[spent.any(axis=1) | (sites["executions"] != 0)]
-        return reached
 
     def _instructions_at(
         self, memory: HostMemory, decoder: Decoder, pcs: NDArray[Any]
@@ -162,21 +177,18 @@ class Profiling:
             micro_ops[index] = decoder.micro_op_at(int(pcs[index]))
         return words, micro_ops
 
-    def _timeline(self, cycles: int) -> dict[str, Any]:
+    def _timeline(self, cycles: int, totals: NDArray[Any], last_busy: NDArray[Any]) -> dict[str, Any]:
         """The samples, and a last one at the run's end, as what each interval added."""
         profiler = self._machine.profiler
         count = min(profiler.sample_count, (cycles - 1) // profiler.sample_cycles)
         samples = as_numpy(profiler.samples, Sample, count * profiler.tracks).reshape(count, profiler.tracks)
-        totals = np.array([warp_cycles(warp, cycles) for warp in self._warps])
         last = np.vstack([totals[profiler.tracks - 1 :].sum(axis=0), totals])[: profiler.tracks]
         last_scopes = [NO_SCOPE, *(warp.books.site[0].scope for warp in self._warps)][: profiler.tracks]
         spent = np.diff(np.concatenate([samples["cycles"], last[None]]), axis=0, prepend=0)
         spent = spent[:, :, causes_of(self._machine)]
         spent[:, 0] = spent.sum(axis=1)
         scopes = np.vstack([samples["scope"], last_scopes]).astype(np.int16)
-        busy = np.vstack(
-            [samples["busy_cycles"][:, 0], as_numpy(profiler.busy_cycles, np.int64, WORKER_COUNT)]
-        )
+        busy = np.vstack([samples["busy_cycles"][:, 0], last_busy])
         return {
             "timeline_cycles": spent.astype(np.min_scalar_type(spent.max())),
             "timeline_scopes": scopes[:, 1:],

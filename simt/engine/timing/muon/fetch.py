@@ -67,8 +67,8 @@ def schedule(machine: Machine, core: Core, now: int) -> None:
     front = pipeline.front
     wanting = front.running & ~front.full
     slept, front.ticked_at = now - front.ticked_at - 1, now
-    if machine.jitter.is_on:
-        wanting &= ~_napping(machine, core, now)
+    if machine.withholds_warps:
+        wanting &= ~_napping(machine, core, now) if machine.jitter.is_on else 0
     if wanting == 0:
         return
     if slept > 0:

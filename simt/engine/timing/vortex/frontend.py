@@ -79,6 +79,8 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now:
 @rare
 def _is_put_off(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
     """Under jitter, a warp with a nap to take comes back to the scheduler later."""
+    if not machine.jitter.is_on:
+        return True
     cycles = sit_out(machine, core, warp, WHEEL_MASK)
     if cycles != 0:
         plan(core, now + cycles).schedulable |= 1 << warp.index
@@ -97,7 +99,7 @@ def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
         index = next_in_turn(pipeline.schedulable, pipeline.pointer)
         pipeline.schedulable &= ~(1 << index)
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
-        if machine.jitter.is_on and _is_put_off(machine, core, core.warps[index], now):
+        if machine.withholds_warps and _is_put_off(machine, core, core.warps[index], now):
             return
         log_event(machine, core, core.warps[index], PipeStage.SCHEDULE, pipeline.warps[index].fetched, now)
     elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go

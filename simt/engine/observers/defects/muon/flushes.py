@@ -71,6 +71,16 @@ def end_walk(machine: Machine, core: Core) -> None:
             drop_line(machine, core.index, lines[place])
 
 
+@outlined
+def _walk_at_once(machine: Machine, core: Core) -> None:
+    """A sampled run keeps the timed cache warm while it skips."""
+    cache = core.muon.data
+    for place in range((cache.set_mask + 1) * cache.ways * machine.sampler.is_skipping):
+        cache.tags[place] = 0
+        cache.dirty[place] = False
+    end_walk(machine, core)
+
+
 @rare
 def watch_flush_registers(machine: Machine, core: Core, footprint: Footprint) -> None:
     """A store has gone past shared memory."""
@@ -100,7 +110,7 @@ def watch_fence(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> 
     elif micro_op.variant == Variant.FLUSHING:
         sight_warp(own.flusher, machine, core, warp, lowest_bit(warp.mask) & 31, False)
         if machine.is_functional:
-            end_walk(machine, core)
+            _walk_at_once(machine, core)
 
 
 @inlined
@@ -136,7 +146,7 @@ def watch_control(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, p
         sight_warp(own.flusher, machine, core, warp, 0, False)
         own.flusher.pc = pc
         if machine.is_functional:
-            end_walk(machine, core)
+            _walk_at_once(machine, core)
 
 
 @outlined

@@ -1,0 +1,1 @@
+"""Sampled runs: windows are timed, the gaps between them are computed without timing, and estimated."""
