@@ -21,6 +21,7 @@ from .results.profile import ProfileEntry as ProfileEntry
 from .results.report.page import report as report
 from .results.roofline import Ceiling as Ceiling
 from .results.roofline import Roofline as Roofline
+from .results.rtl.importing import import_trace as import_trace
 from .results.run import Run as Run
 from .results.tile_checks import Check as Check
 from .results.tile_checks import Comparison as Comparison

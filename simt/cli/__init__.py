@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from simt.cli.commands import compare, inspect, programs, regression, run, stored_runs, sweep
+from simt.cli.commands import compare, importing, inspect, programs, regression, run, stored_runs, sweep
 from simt.cli.terminal import StatusHandler, complain
 from simt.support.errors import SimtError, explain
 from simt.support.paths import DISK_FULL
@@ -51,7 +51,7 @@ def main() -> None:
     """
 
 
-for _module in compare, inspect, programs, regression, run, stored_runs, sweep:
+for _module in compare, importing, inspect, programs, regression, run, stored_runs, sweep:
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

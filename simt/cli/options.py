@@ -61,6 +61,12 @@ PROGRAM_OPTIONS: list[click.Parameter] = [
     ),
     Option(["--clang"], metavar="PATH", help="Compile with this clang, not the bundled one."),
 ]
+DUMP_OPTION = repeated(
+    ["--dump", "dumps"],
+    metavar="NAME=WHERE:DTYPE:SHAPE",
+    callback=_each_once,
+    help="Keep memory as a tile, such as c=0xc0000000:f32:256x256.",
+)
 _RUN_OPTIONS = [
     *PROGRAM_OPTIONS,
     repeated(["--input", "inputs"], metavar="NAME=FILE", callback=_each_once, help="A kernel's named input."),
@@ -71,12 +77,7 @@ _RUN_OPTIONS = [
         callback=_pairs,
         help="Put a .npy or raw file at an address, a symbol or a section. DTYPE converts its elements.",
     ),
-    repeated(
-        ["--dump", "dumps"],
-        metavar="NAME=WHERE:DTYPE:SHAPE",
-        callback=_each_once,
-        help="Keep memory as a tile, such as c=0xc0000000:f32:256x256.",
-    ),
+    DUMP_OPTION,
     Option(["--max-cycles"], type=float, metavar="N", help="Stop with a timeout after N cycles."),
     # Not flag_value=False, whose default differs between releases of click.
     _flag(["--no-profile", "profile"], callback=_negated, help="Keep no profile, for speed."),
@@ -96,6 +97,7 @@ _RUN_OPTIONS = [
     ),
     Option(["--stop-at"], metavar="CYCLE|POINT", help="Stop there, and show registers and masks."),
     Option(["--jitter"], type=int, metavar="SEED", help="Delay warps and memory at random, to expose races."),
+    Option(["--against-trace"], metavar="FILE", help="Follow an RTL trace, and report the first difference."),
 ]
 
 

@@ -16,6 +16,10 @@ _MESSAGES_SHOWN = 10
 
 
 def say_counts(run: Run) -> None:
+    if run.imported:
+        say(plain(run.kernel, "bold"), ", imported from the RTL")
+        say_table(_imported_rows(run, run.imported))
+        return
     params = "".join(f" {name}={value}" for name, value in run.params.items())
     say(plain(run.kernel, "bold"), f"{params} on {run.config.get('name', '?')} ({machine_shape(run.config)})")
     say_table(_count_rows(run))
@@ -48,6 +52,32 @@ def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
     if run.bottleneck:
         yield "bottleneck", run.bottleneck
     yield "engine time", f"{run.engine_seconds:.2f} s"
+    if run.against_trace:
+        yield from _following_rows(run.against_trace)
+
+
+def _imported_rows(run: Run, facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    counts = {
+        "cycles": run.cycles,
+        "marked cycles": run.marked_cycles,
+        "warp instructions": run.warp_instructions,
+        "stores": facts["stores"],
+        "other lines skipped": facts["skipped_lines"],
+    }
+    return ((name, f"{count:,}") for name, count in counts.items() if count or name == "stores")
+
+
+def _following_rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    counts = f"{facts['agreed']:,} of {facts['instructions']:,} warp instructions agree with {facts['file']}"
+    taken = f"; {facts['taken']:,} results that depend on time were taken from it" * bool(facts["taken"])
+    yield "RTL trace", counts + taken if facts["agrees"] else f"differs from {facts['file']}"
+    if drift := facts["drift"]:
+        ours, theirs = drift["cycles"], drift["trace_cycles"]
+        spans = f"{ours:,} cycles from first issue to last, and {theirs:,} in the trace"
+        yield "drift", f"{ours - theirs:+,} ({ours / theirs - 1:+.1%}): {spans}"
+        for kind in ("stage", "line"):
+            for index, entry in enumerate(drift[f"{kind}s"][:_CAUSES_SHOWN]):
+                yield f"drift by {kind}" * (index == 0), f"{entry['cycles']:+,.1f} a warp at {entry['name']}"
 
 
 def largest_shares(

@@ -62,6 +62,7 @@ class RunOptions:
     probes: Mapping[str, str] = field(default_factory=dict)
     stop_at: int | str | None = None
     jitter: int | None = None
+    against_trace: Path | None = None
 
 
 JOB_OPTIONS = tuple(each.name for each in fields(JobOptions))
@@ -87,7 +88,7 @@ def _checked(option: str, value: Any) -> Any:
     match option:
         case "config" if not isinstance(value, str | Mapping):
             return path_of(option, value)
-        case "out" | "link_script":
+        case "out" | "link_script" | "against_trace":
             return path_of(option, value)
         case "include_dirs":
             return tuple(path_of("an include folder", each) for each in listed(value))

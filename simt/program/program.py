@@ -82,6 +82,17 @@ class Program:
     def sha256(self) -> str:
         return hashlib.sha256(self.image).hexdigest()
 
+    @property
+    def kind(self) -> str:
+        """Of its file: "elf", "bin" or "hex"."""
+        return (
+            "elf"
+            if self.image.startswith(b"\x7fELF")
+            else "bin"
+            if self.name.lower().endswith(".bin")
+            else "hex"
+        )
+
     def symbol_at(self, pc: int) -> str | None:
         """`pc` as "name+0x10": from the function around it, or else from the nearest label before it."""
         pc = int(pc)

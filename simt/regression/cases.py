@@ -106,7 +106,7 @@ def _located(key: str, value: Any, folder: Path) -> Any:
             return value if is_for_run and not os.path.isfile(folder / value) else folder / value  # noqa: PTH113
         case "clang", str() if Path(value).name != value:
             return folder.absolute() / value
-        case "link_script", _:
+        case "link_script" | "against_trace", _:
             return path(value)
         case "cflags", _:
             return anchored(listed(value), folder)

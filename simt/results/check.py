@@ -59,6 +59,11 @@ def check(
         run.tile_records[each.tile].alias_of or each.tile for each in checks if each.tile in run.tile_records
     }
     others = [name for name in run.own_tiles if name not in compared]
+    if isinstance(reference, Run) and reference.imported and not run.imported and others and not tiles:
+        problems.append(
+            f"the RTL's trace has nothing for {', '.join(map(repr, others))}: the RTL never stored "
+            "there, or the import lacks a --dump; --tile chooses what to compare"
+        )
     return replace(
         run.comparison(checks, problems), unchecked=() if tiles else tuple(others), first_pair=first_pair
     )
@@ -119,8 +124,11 @@ def reference_tiles(
 
 
 def _is_repeat(name: str, run: Run, references: Mapping[str, TileRecord | Data]) -> bool:
-    """Whether this debug slot is, on both sides, just a named tile that is compared anyway."""
+    """Whether this tile is compared anyway, under the name of its debug slot or the other way round."""
     got, want = run.tile_records.get(name), references[name]
+    if run.imported and got is None:  # a trace has no names, so there the slot stands for the tile
+        slots = (references.get(slot) for slot in run.tile_records)
+        return any(isinstance(slot, TileRecord) and slot.alias_of == name for slot in slots)
     if not isinstance(want, TileRecord) or want.alias_of is None:
         return False
     return got is not None and got.alias_of == want.alias_of

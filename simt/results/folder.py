@@ -45,6 +45,8 @@ PLAIN_KEYS = {
     "counters": dict,
     "bottleneck": str,
     "stopped": bool,
+    "imported": dict | None,
+    "against_trace": dict | None,
 }
 
 

@@ -65,7 +65,7 @@ def origin_of(folder: Path) -> tuple[int, ...] | None:
 
 def _restore(record: dict[str, Any], folder: Path) -> Run:
     files = set(record["files"])
-    record.setdefault("sampling", None)
+    record = dict.fromkeys(("sampling", "imported", "against_trace")) | record  # 0.1.0 has none of them
     for key, kind in PLAIN_KEYS.items():
         if not isinstance(record[key], kind):
             raise TypeError(f"'{key}' cannot be {record[key]!r}")

@@ -17,7 +17,7 @@ from simt.results.records.measurements import Measurements
 from simt.results.tile_checks import Check, Comparison, compare_tile, number_text
 from simt.results.tiles import TileRecord
 from simt.results.writes import Write, flat_index, last_write
-from simt.support.arrays import Array, FilePath, Mask, by_value
+from simt.support.arrays import Array, FilePath, Mask, by_value, dtype_name
 from simt.support.errors import SimtError, suggest
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.interrupts import pass_on_ctrl_c
@@ -51,6 +51,8 @@ class Run:
     stopped: bool = False
     warps: Sequence[Mapping[str, Any]] = ()
     bottleneck: str = ""
+    imported: Mapping[str, Any] | None = None  # of a run that was made from an RTL trace
+    against_trace: Mapping[str, Any] | None = None  # of one that followed such a trace
     inputs: Mapping[str, Array] = field(default_factory=dict)  # not stored in the folder
     tile_records: Mapping[str, TileRecord] = field(default_factory=dict)
     image: bytes | None = None  # the program's file
@@ -191,6 +193,9 @@ class Run:
         chosen = want.tolerance.overridden(tolerance, atol)
         if got is None:
             message = "never written: the run has no such tile"
+            if self.imported and want.typed and want.address is not None:
+                form = f"{dtype_name(want.values.dtype)}:{'x'.join(map(str, want.values.shape))}"
+                message += f"; import the trace with --dump {want.name}={want.address:#x}:{form}"
             check = Check(tile=want.name, status="unwritten", message=message, unwritten=want.values.size)
             return replace(check, stage=want.stage, iteration=want.iteration)
         return replace(compare_tile(got, want, chosen), stage=got.stage, iteration=got.iteration)

@@ -82,7 +82,7 @@ def collect_tiles(memory: WrittenMemory, specs: Sequence[TileSpec]) -> dict[str,
 
 
 def _read(memory: WrittenMemory, spec: TileSpec) -> TileRecord:
-    values = unpacked(np.array(memory.read(spec.address, spec.size)), spec.dtype, spec.shape, spec.by_rows)
+    values = unpacked(memory.read(spec.address, spec.size), spec.dtype, spec.shape, spec.by_rows)
     written = wholly(memory.written(spec.address, spec.size), spec.dtype, spec.shape, spec.by_rows)
     expected = spec.expected
     if expected is not None and spec.may_be_nan is not None:

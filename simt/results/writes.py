@@ -8,7 +8,7 @@ from pathlib import PurePath
 import numpy as np
 
 from simt.program import Program
-from simt.results.records.writers import GEMMINI_LANE, NO_STORE, NOT_RECORDED
+from simt.results.records.writers import GEMMINI_LANE, NO_STORE, NOT_RECORDED, UNKNOWN_PC, UNKNOWN_WARP
 from simt.results.tiles import TileRecord
 from simt.support.arrays import shape_text
 from simt.support.errors import SimtError
@@ -16,7 +16,10 @@ from simt.support.errors import SimtError
 
 @dataclass(frozen=True, kw_only=True)
 class Write:
-    """Who last wrote an element. Only `by` is set if that is "host" or "nobody"."""
+    """Who last wrote an element. Only `by` is set if that is "host" or "nobody".
+
+    An RTL trace may not name the warp or the PC.
+    """
 
     by: str  # "lane"; "gemmini", for which the rest describes the command; "host"; "nobody"
     cycle: int | None = None  # None in a functional run
@@ -28,11 +31,13 @@ class Write:
     source: tuple[tuple[str, int], ...] = ()  # the file and line, then those of the calls it was inlined at
 
     def __str__(self) -> str:
-        if self.pc is None:
+        if self.core is None:
             return "never written" if self.by == "nobody" else "loaded by the host, and not written since"
         when = "" if self.cycle is None else f" in cycle {self.cycle:,}"
-        warp = f"core {self.core}, warp {self.warp}"
+        warp = f"core {self.core}" + ("" if self.warp is None else f", warp {self.warp}")
         who = f"Gemmini, on a command of {warp}" if self.by == "gemmini" else f"{warp}, lane {self.lane}"
+        if self.pc is None:
+            return f"last written{when} by {who}"
         lines = ", inlined at ".join(f"{PurePath(file).name}:{line}" for file, line in self.source)
         place = f"PC {self.pc:#010x}" + (f" in {self.symbol}" if self.symbol else "")
         return f"last written{when} by {who}\n  at {place}" + (f" ({lines})" if lines else "")
@@ -63,7 +68,7 @@ def last_write(
         cure = "run the kernel again with a dump of up to 4 MiB that holds the element"
         raise SimtError(f"the run did not record who wrote this part of '{tile.name}'", cure=cure)
     cycle, pc, core, warp, lane = record.item()
-    program = load_program()
+    program = None if pc == UNKNOWN_PC else load_program()
     source = [(file, line) for _, file, line in program.inline_stack(pc)] if program else []
     if program and not source and (line := program.source_at(pc)):
         source = [line]
@@ -71,9 +76,9 @@ def last_write(
         by="gemmini" if lane == GEMMINI_LANE else "lane",
         cycle=cycle if is_timed else None,
         core=core,
-        warp=warp,
+        warp=None if warp == UNKNOWN_WARP else warp,
         lane=None if lane == GEMMINI_LANE else lane,
-        pc=pc,
+        pc=None if pc == UNKNOWN_PC else pc,
         symbol=program.symbol_at(pc) if program else None,
         source=tuple(source),
     )

@@ -63,6 +63,7 @@ def _simulate(
     if out is not None:
         prepare_folder(out)
 
+    from simt.engine.host.following.following import Following
     from simt.engine.native.loader import load_engine
     from simt.runner.debugger import Debugger
     from simt.runner.sessions import add_block_races, loaded_session
@@ -72,6 +73,7 @@ def _simulate(
     with loaded_session(job, job.program, options, marked) as session:
         session.console.on_line = on_output
         debugger = Debugger(session, job, probed, stop)
+        following = session.attach(Following, options.against_trace) if options.against_trace else None
         load_engine()  # it may have to be compiled, which Ctrl-C must be able to end
         with catching_interrupts() as signals, tracing(session, traced, out or Path()) as drafts:
             outcome = session.finish(on_progress)
@@ -83,6 +85,8 @@ def _simulate(
             elif options.sample and not signals:
                 check_estimate(outcome, tiles)
             result = debugger.completed(run_of(job, options, outcome, tiles), outcome)
+            if following:
+                result = replace(result, against_trace=following.summary)
             if out is not None:
                 result = save_run(result, out, drafts)
     if signals:

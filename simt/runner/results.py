@@ -26,8 +26,6 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
     comparison = check_own_references(tiles)
     status = comparison.status_after(outcome.status)
     program = job.program
-    is_raw = program.name.lower().endswith(".bin")
-    kind = "elf" if program.image.startswith(b"\x7fELF") else "bin" if is_raw else "hex"
     recorded = {name: getattr(options, name) for name in _RECORDED}
     result = Run(
         kernel=job.kernel,
@@ -45,7 +43,12 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
         config=job.config.to_dict(),
         options={**recorded, "trace": bool(options.trace), "seed": job.seed, **job.build_options},
         params=dict(job.params),
-        program={"name": program.name, "kind": kind, "sha256": program.sha256, "compiler": job.compiler},
+        program={
+            "name": program.name,
+            "kind": program.kind,
+            "sha256": program.sha256,
+            "compiler": job.compiler,
+        },
         checks=comparison.checks,
         console=outcome.console,
         inputs=job.inputs,

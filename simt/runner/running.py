@@ -45,6 +45,7 @@ def run(
     probes: Mapping[str, str] | None = None,
     stop_at: int | str | None = None,
     jitter: int | None = None,
+    against_trace: FilePath | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     on_output: Callable[[str], None] | None = None,
 ) -> Run:

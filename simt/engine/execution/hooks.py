@@ -5,7 +5,7 @@ from simt.engine.native.compiler import inlined
 from simt.engine.observers.points import watch_points
 from simt.engine.observers.sampling import tally_timed
 from simt.engine.observers.sanitizer.instructions import sanitize_after, sanitize_before
-from simt.engine.observers.trace import trace_after, trace_before
+from simt.engine.observers.trace import follow, trace_after, trace_before
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 
@@ -13,6 +13,7 @@ from simt.engine.state.memory import Footprint, MicroOp
 @inlined
 def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     """The warp is about to execute the instruction at its PC."""
+    follow(machine, core, warp, micro_op, 0)
     trace_before(machine, core, warp, micro_op)
     if machine.is_sanitized:
         sanitize_before(machine, core, warp, micro_op)
@@ -32,3 +33,4 @@ def after_instruction(
         sanitize_after(machine, core, warp, micro_op, pc, footprint)
     if machine.sampler.is_on:
         tally_timed(machine, core, warp, micro_op, pc)
+    follow(machine, core, warp, micro_op, 1)

@@ -97,6 +97,13 @@ class HostMemory:
         cores = self._machine.cores
         return not self._is_shared(address) or address_of(cores[core].window) == address_of(cores[0].window)
 
+    def page_seen_by(self, core: int, address: int) -> Page:
+        """The page that a core has at an address. None is made."""
+        if self._is_shared(address):
+            window = self._windows[core * len(self._windows) // self._machine.core_count]
+            return window[(address - SHARED_BASE) >> PAGE_BITS]
+        return self._pages.get(address >> PAGE_BITS, self._blank)
+
     def page_addresses(self) -> list[int]:
         """The pages of global memory, in the order in which they were first written."""
         return [number << PAGE_BITS for number in self._pages]

@@ -1,7 +1,7 @@
 """The tracer: two buffers that the host empties into files whenever one is full."""
 
 from simt.engine.native.compiler import inlined
-from simt.engine.semantics.basics import ask_host, read_lane
+from simt.engine.semantics.basics import ask_host, read_lane, warp_number
 from simt.engine.state.codes import HostCall
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
@@ -30,6 +30,12 @@ def record(machine: Machine, change: int, unit: int, part: int, since: int, cycl
 @inlined
 def record_change(machine: Machine, core: Core, warp: Warp, change: int, detail: int) -> None:
     record(machine, change, core.index, warp.index, machine.cycle, machine.cycle, detail)
+
+
+@inlined
+def follow(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, is_done: int) -> None:
+    if machine.tracer.is_following and micro_op.variant != Variant.IMPLIED:
+        ask_host(machine, HostCall.FOLLOW, warp_number(machine, core, warp), is_done)
 
 
 @inlined

@@ -115,6 +115,7 @@ class InstructionEntry(Struct):
 
 
 class Tracer(Struct):
+    is_following: bool  # an RTL trace, so the host sees each instruction
     capacity: int  # of each buffer; 0 when there is no trace
     timeline_count: int
     timeline: Array[TimelineEntry]

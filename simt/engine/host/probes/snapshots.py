@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simt.engine.host.memory import HostMemory, page_bytes
-from simt.engine.host.probes.writers import ElementRange, Writers, latest, whole
-from simt.results.records.writers import WRITER
+from simt.engine.host.probes.writers import ElementRange, Writers, whole
+from simt.results.records.writers import WRITER, latest
 
 
 class Snapshot:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simt.engine.host.observer import Observer, Parts
 from simt.engine.native.layout import as_numpy
 from simt.engine.state.memory import PAGE_BITS, PAGE_BYTES, LastWriter, Page
-from simt.results.records.writers import NOT_RECORDED, WRITER
+from simt.results.records.writers import NOT_RECORDED, WRITER, latest
 
 MAX_RECORDS = 1 << 22  # for the tiles, and as many again for the debug window
 
@@ -96,12 +96,3 @@ class Writers(Observer):
 def whole(records: NDArray[Any]) -> NDArray[Any]:
     """Records as opaque items, which NumPy copies many times faster than field by field."""
     return records.view(f"V{WRITER.itemsize}")
-
-
-def latest(records: NDArray[Any], group: int) -> NDArray[Any]:
-    """The most recent of each `group` records."""
-    if group == 1:
-        return records
-    groups = records.reshape(-1, group)
-    chosen: NDArray[Any] = groups[np.arange(len(groups)), groups["cycle"].argmax(axis=1)]
-    return chosen

@@ -1,0 +1,1 @@
+"""Following an RTL trace, instruction by instruction."""
