@@ -12,7 +12,13 @@ from simt.support.errors import SimtError
 if TYPE_CHECKING:
     from simt.engine.host.observer import Outcome
 
-_WATCHING = {"sanitize": "--sanitize", "trace": "--trace", "probes": "--probe", "stop_at": "--stop-at"}
+_WATCHING = {
+    "against_trace": "--against-trace",
+    "sanitize": "--sanitize",
+    "trace": "--trace",
+    "probes": "--probe",
+    "stop_at": "--stop-at",
+}
 
 
 class CannotSampleError(Exception):

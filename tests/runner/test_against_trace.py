@@ -95,6 +95,11 @@ def test_a_change_to_virgo_s_log_is_found(tiles, kind, number, old, new, what, t
     assert all(text in found["message"] for text in (found["simt"], theirs, found["before"][-1], "tiles.S:"))
 
 
+def test_a_run_that_follows_is_timed_whole(tiles):
+    run = tiles(TILES_LOG, functional=False, sample=True)
+    assert (run.against_trace["agreed"], run.sampling["timed_share"]) == (444, 1)
+
+
 def test_the_first_difference_is_the_earliest_in_the_trace(tiles):
     text = doctored("-commit", "(#22)", r" data=\{\w+", " data={0x5")
     found = difference(
