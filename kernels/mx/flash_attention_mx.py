@@ -23,7 +23,6 @@ from simt.lang import (
     bitcast,
     blocks,
     cdiv,
-    ceil,
     debug_tile,
     event,
     f32,
@@ -48,11 +47,23 @@ from simt.lang import (
 GROUPS = TILE_K // 32  # of keys that share a scale
 PAIRS, QUADS = TILE_Q // 2, TILE_Q // 4  # of queries
 RING = 4  # the softmax is at most three trips ahead of the collector
+WHOLE = 1.5 * 2**23  # floats near it are the whole numbers
 FROM_HOST = In("u8[1]", optional=True)  # `prepare` makes these of q, k and v
 
 
-def power_of_two(power):
-    return bitcast(i32(maximum(power, -127.0) + 127.0) << 23, f32)
+def narrowed(x):
+    """A finite number as a bf16, in fewer instructions than `bf16` takes. A tie goes away from zero."""
+    return bitcast(bitcast(x, i32) + 0x8000 & -0x10000, f32)
+
+
+def scale_byte(power):
+    """Of 2^power, for a whole power up to 0, in the low byte."""
+    return bitcast(bf16(maximum(power, -127.0)) + (WHOLE + 127), i32)
+
+
+def largest(numbers):
+    half = len(numbers) // 2
+    return bf16(maximum(largest(numbers[:half]), largest(numbers[half:]))) if half else numbers[0]
 
 
 def find_tops(s, tops):
@@ -61,13 +72,8 @@ def find_tops(s, tops):
         group, query, peaks = item // PAIRS, item % PAIRS * 2, [LOWEST, LOWEST]
         for part in range(4):
             pairs = [s[32 * group + 8 * part + key, query : query + 2].tolist() for key in unrolled(8)]
-            peaks = [maximum(peaks[i], largest([pair[i] for pair in pairs])) for i in (0, 1)]
-        tops[group, query : query + 2] = [ceil(peak) for peak in peaks]
-
-
-def largest(scores):
-    half = len(scores) // 2
-    return bf16(maximum(largest(scores[:half]), largest(scores[half:]))) if half else scores[0]
+            peaks = [largest([narrowed(peaks[i]), *(pair[i] for pair in pairs)]) for i in (0, 1)]
+        tops[group, query : query + 2] = [narrowed(peak + 0.5 + WHOLE - WHOLE) for peak in peaks]
 
 
 def encoded(power):
@@ -167,6 +173,8 @@ def flash_attention_mx(
             trips, first = trips_of(tile), (b * kv_heads + h // (heads // kv_heads)) * key_tiles
             for j in range(trips + 2 * is_last_block()):
                 has_qk, has_pv = j < trips, pvs < qks
+                # Stores are slow unless they hit in the L2, so four products each bring in 16 rows of O.
+                row = tile * TILE_Q + 32 * j if j < 2 else seqlen
                 if j == 0:
                     queries.load(q_codes[b, h, tile], scales=q_scale[b, h, tile])
                 if has_qk:
@@ -175,7 +183,7 @@ def flash_attention_mx(
                     added.wait(stored)
                     async_mx_store(pv)
                     stored += 1
-                async_mx_matmul(keys, queries) if has_qk else async_wait()
+                async_mx_matmul(keys, queries, prefetch=o[b, row : row + 16, h]) if has_qk else async_wait()
                 multiplied.signal(stored)
                 if has_pv:
                     fetch(values, all_v, v_scales, before)
@@ -184,7 +192,7 @@ def flash_attention_mx(
                     exponentiated.wait(qks)
                 if has_qk:
                     async_mx_store(s)
-                async_mx_matmul(values, p) if has_pv else async_wait()
+                async_mx_matmul(values, p, prefetch=o[b, row + 16 : row + 32, h]) if has_pv else async_wait()
                 qks, pvs, before = qks + has_qk, pvs + has_pv, first + j
                 scored.signal(qks)
 
@@ -206,12 +214,9 @@ def flash_attention_mx(
                     find_tops(s, tops)
                     if j == 0:
                         top[:] = LOWEST
-                    new_top = top
-                    for group in unrolled(GROUPS):
-                        new_top = maximum(new_top, tops[group])
-                    top[:] = new_top
+                    top[:] = largest([narrowed(top), *(tops[group] for group in unrolled(GROUPS))])
                     row_tops[trip % RING] = top
-                    p_scale[:] = i32(maximum(tops - top - 2, -127.0)) + 127
+                    p_scale[:] = scale_byte(narrowed(tops - top - 2))
                     weighed.signal(trip + 1)
                 debug_tile("row_max", top)
                 with stage("wait_pv"):
@@ -233,7 +238,7 @@ def flash_attention_mx(
                 debug_tile("pv", pv[:head_dim].T)
                 with stage("rescale"):
                     slot = trip % RING
-                    factor[:] = power_of_two(old_top - row_tops[slot])
+                    factor[:] = bitcast(scale_byte(narrowed(old_top - row_tops[slot])) << 23, f32)
                     old_top[:] = row_tops[slot]
                     add_product(acc, factor, pv)
                 debug_tile("row_sum", summed()[:, head_dim])
@@ -245,5 +250,5 @@ def flash_attention_mx(
                 rows = slice(tile * TILE_Q, tile * TILE_Q + TILE_Q)
                 total = summed()[:, head_dim]
                 factor[:] = where(total == 0, 0.0, 1 / total)
-                o[b, rows, h] = summed()[:, :head_dim] * factor[:, None]
+                o[b, rows, h] = narrowed(summed()[:, :head_dim] * factor[:, None])
                 lse[b, h, rows] = (old_top + log2(total) - EXCESS) * log(2)

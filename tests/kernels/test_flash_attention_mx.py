@@ -29,6 +29,12 @@ def test_causal_grouped_heads_of_ragged_lengths_are_true_attention():
     assert not got[:70].any() and np.isneginf(run.tiles["lse"][0, :, :70]).all()
 
 
+def test_a_short_run_takes_fewer_cycles_a_tile_than_radiances_correct_kernel_does_when_warm():
+    params = {"seqlen": 256, "head_dim": 128, "dumps": False, "against": "float64"}
+    run = simt.run("flash_attention_mx", config="muon", params=params, max_cycles=4 * 54_200)
+    run.assert_ok()
+
+
 def test_a_head_that_does_not_fit_is_refused():
     with pytest.raises(simt.SimtError, match="head_dim=192"):
         simt.run("flash_attention_mx", config="muon", params={"head_dim": 192})

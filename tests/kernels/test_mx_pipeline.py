@@ -38,7 +38,7 @@ def test_steps_with_no_wait_of_their_own_give_the_units_product():
         for step in range(3):
             left.load(a[:, 32 * step : 32 * step + 32], scales=a_scale[step : step + 1])
             right.load(b[32 * step : 32 * step + 32], scales=b_scale[step : step + 1])
-            async_mx_matmul(left, right, accumulate=step > 0)
+            async_mx_matmul(left, right, accumulate=step > 0, prefetch=c[20 * step : 20 * step + 16])
         async_mx_store(total)
         c[:] = total
 
@@ -73,6 +73,7 @@ def stored_to_another_shape():
         ("only 2 operands", lambda: [operands() for _ in (0, 1, 2)]),
         ("a left and a right", lambda: async_mx_matmul(*operands()[::-1])),
         ("make no product", lambda: async_mx_matmul(mx_operand("a", (64, 64)), operands()[1])),
+        ("cannot prefetch", lambda: async_mx_matmul(*operands(), prefetch=shared((4, 4)))),
         ("cannot make", lambda: mx_operand("b", (32, 48))),
         ("would overwrite the scales", with_both_kinds),
         ("makes a product of the shape", stored_to_another_shape),

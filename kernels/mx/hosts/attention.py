@@ -13,6 +13,7 @@ from .unit import DTYPES, FP8, product, values
 
 TILE_Q, TILE_K = 64, 128
 LOWEST = -(2.0**100)  # the maximum of no scores
+_GAIN = 1.03  # the array cuts each product to 4 bits, which takes 3 % off it on average
 FOUR = 72  # as an fp8 code
 EXCESS = 0.057  # the mean of log2(1 + f) - f, by which a code that is made without exp is too large
 
@@ -34,10 +35,12 @@ def _tiles(x, rows, multiple=64, least=64):
 
 def _operands(q, k, v, scale):
     """The unit makes K Q^T and V^T P^T, so Q and V are transposed."""
-    q_codes, q_scale = quantised(_tiles(q, TILE_Q).swapaxes(-1, -2) * (scale * math.log2(math.e)))
+    q_codes, q_scale = quantised(_tiles(q, TILE_Q).swapaxes(-1, -2) * (_GAIN * scale * math.log2(math.e)))
     k_codes, k_scale = quantised(_tiles(k, TILE_K).swapaxes(-1, -2))
     ones = np.ones((*v.shape[:-1], 1))  # as a further column, which makes the unit sum the rows of P
-    v_codes, v_scale = quantised(_tiles(np.concatenate([v, ones], -1), TILE_K, 16, 32))
+    v_codes, v_scale = quantised(
+        _tiles(np.concatenate([_GAIN * v.astype(np.float64), ones], -1), TILE_K, 16, 32)
+    )
     codes = {"q_codes": q_codes, "k_codes": k_codes.swapaxes(-1, -2), "v_codes": v_codes.swapaxes(-1, -2)}
     arrays = codes | {"q_scale": q_scale, "k_scale": k_scale, "v_scale": v_scale}
     return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -95,7 +98,7 @@ def _on_the_unit(operands, place, kv_place, visible, head_dim):
         s = np.where(mask, product(q, values(k[step].T, FP8), q_scale, k_scale[step]), -np.inf).astype(
             np.float32
         )
-        tops = np.ceil(np.maximum(s.reshape(TILE_Q, -1, 32).max(-1), np.float32(LOWEST)))
+        tops = np.rint(np.maximum(s.reshape(TILE_Q, -1, 32).max(-1), np.float32(LOWEST)) + 0.5)
         old_top, top = top, np.maximum(top, tops.max(-1))
         factor, powers = _power_of_two(old_top - top), tops - top[:, None] - 2
         p = np.maximum(np.rint(_bf16(s - tops.repeat(32, 1)) * 8) + FOUR, 0).astype(np.uint8)

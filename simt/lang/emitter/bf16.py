@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simt.lang.ir.arithmetic import apply
 from simt.lang.ir.core import CoreTraits
-from simt.lang.ir.values import Atom, Operator, Scalar, Value
+from simt.lang.ir.values import Atom, Operator, Scalar, Value, bits_of
 
 _FUNCTIONS = {
     Operator.ADD: "simt::bf16_add",
@@ -36,12 +37,16 @@ def bf16_bits(value: Value) -> Value | None:
         high, low = divmod(int(np.float32(value).view(np.uint32)), 1 << 16)
         return None if low else high
     atom = _unnamed(value)
+    if atom and atom.operator is Operator.FROM_BITS and not bits_of(atom.operands[0]) & 0xFFFF:
+        return apply(Operator.RSHIFT, atom.operands[0], 16)
     return atom.operands[0] if atom and (atom.operator, atom.detail) == (Operator.DECODE, "bf16") else None
 
 
 def bf16_call(atom: Atom, core: CoreTraits) -> Call | None:
     if (atom.operator, atom.detail) != (Operator.ENCODE, "bf16"):
         return None
+    if (bits := bf16_bits(atom.operands[0])) is not None:
+        return Call("uint16_t", (bits,))
     if (inner := _unnamed(atom.operands[0])) and inner.operator in _FUNCTIONS:
         operands = tuple(bits for bits in map(bf16_bits, inner.operands) if bits is not None)
         if len(operands) == len(inner.operands):

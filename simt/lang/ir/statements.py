@@ -297,6 +297,7 @@ class MxStart(UnitCommand):
     scales: tuple[Window, Window]
     buffers: tuple[int, int]
     accumulate: Value
+    prefetch: Window | None  # nothing sees what is read of it, so it is no use of its array
 
     def windows(self) -> tuple[tuple[Window, bool], ...]:
         return tuple((window, False) for window in (*self.codes, *self.scales))

@@ -5,8 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from simt.lang.ir.arithmetic import both
+from simt.lang.ir.elements import spot_in
 from simt.lang.ir.kernel import KernelIr
+from simt.lang.ir.places import Place
 from simt.lang.ir.statements import (
+    Body,
+    Braces,
+    If,
     MxLoad,
     MxProduct,
     MxScales,
@@ -15,6 +21,7 @@ from simt.lang.ir.statements import (
     Routine,
     Statement,
     UnitCommand,
+    Window,
     rewritten,
     walk,
 )
@@ -37,6 +44,26 @@ def _whole_product(kernel: KernelIr, product: MxProduct) -> Routine:
     return Routine("simt::mx::matmul", arguments, form, place=place)
 
 
+def _spare_row(kernel: KernelIr) -> int | None:
+    """The first of a block that no tile uses, where prefetched bytes can go."""
+    _, rows, row_bytes, _ = kernel.block.geometry
+    spare: int = kernel.block.config["smem.size_kib"] * 1024 - rows * row_bytes
+    is_free = all(each.address + each.size <= SHARED_BASE + spare for each in kernel.placements.values())
+    return spare // row_bytes if is_free else None
+
+
+def _prefetch(kernel: KernelIr, wanted: Window, place: Place) -> Body:
+    if (spare := _spare_row(kernel)) is None:
+        return ()
+    (rows, columns), size = wanted.shape, wanted.buffer.dtype.size
+    first, below, last = (spot_in(wanted, *at) for at in ((0, 0), (1, 0), (rows - 1, columns - 1)))
+    offset = kernel.placed(wanted.buffer).offset
+    stride = (offset(below.index) - offset(first.index)) * size
+    form = (kernel.block.config["l2.line_bytes"], spare, rows, columns * size)
+    call = Routine("simt::mx::prefetch", (pointer_to(wanted), stride), form, place=place)
+    return (If(both(first.inside, last.inside), (call,), place=place),)
+
+
 def _lowered(kernel: KernelIr, strides: list[int], command: Statement) -> Statement:
     call = partial(Routine, place=command.place)
     match command:
@@ -45,15 +72,17 @@ def _lowered(kernel: KernelIr, strides: list[int], command: Statement) -> Statem
         case MxLoad(far, near, stride):
             state = min(strides.index(stride), _LOAD_STATES - 1)
             shares_state = state > 0 and len(strides) > _LOAD_STATES
-            form = (state, int(shares_state), stride, *near.shape)
+            form: tuple[int, ...] = (state, int(shares_state), stride, *near.shape)
             return call("simt::mx::load", (pointer_to(far), pointer_to(near)), form)
         case MxScales(scales, side, buffer):
             return call(
                 "simt::mx::send_scales", (pointer_to(scales),), (side, buffer, math.prod(scales.shape))
             )
-        case MxStart((a, b), _, buffers, accumulate):
-            sizes = (a.shape[0], *b.shape[::-1])
-            return call("simt::mx::start", (pointer_to(a), pointer_to(b), accumulate), (*sizes, *buffers))
+        case MxStart((a, b), _, buffers, accumulate, wanted):
+            form = (a.shape[0], *b.shape[::-1], *buffers)
+            start = call("simt::mx::start", (pointer_to(a), pointer_to(b), accumulate), form)
+            prefetch = _prefetch(kernel, wanted, command.place) if wanted else ()
+            return Braces((call("simt::mx::wait"), *prefetch, start), place=command.place)
         case MxStore(result):
             return call("simt::mx::store", (pointer_to(result),), result.shape)
         case UnitCommand():
@@ -82,10 +111,8 @@ def _check(kernel: KernelIr, commands: list[UnitCommand]) -> None:
 
 def _set_up(kernel: KernelIr, strides: list[int]) -> Iterator[Routine]:
     yield Routine("simt::mx::set_up", (), (*strides, 0, 0)[:_LOAD_STATES], place=kernel.place)
-    config, (_, rows, row_bytes, _) = kernel.block.config, kernel.block.geometry
-    spare = config["smem.size_kib"] * 1024 - rows * row_bytes
-    if all(each.address + each.size <= SHARED_BASE + spare for each in kernel.placements.values()):
-        form = (config["l2.line_bytes"], spare // row_bytes)
+    if (spare := _spare_row(kernel)) is not None:
+        form = (kernel.block.config["l2.line_bytes"], spare)
         yield Routine("simt::mx::prefetch_code", (), form, place=kernel.place)
 
 

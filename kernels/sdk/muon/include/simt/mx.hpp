@@ -14,6 +14,11 @@ SIMT_INLINE void wait() {
   gemmini_fence();
 }
 
+SIMT_INLINE void fence_and_wait() {
+  mu_fence_smem();
+  wait();
+}
+
 // In ascending words. The loads of a batch overlap.
 template <unsigned BYTES> SIMT_INLINE void send(uint32_t to, Bytes from) {
   constexpr unsigned BATCH = BYTES % 32 ? 4 : 8;
@@ -47,7 +52,7 @@ SIMT_INLINE void matmul(const uint8_t *far_a, const uint8_t *far_b, Bytes a, Byt
   gemmini_extended3_config_ex(WEIGHT_STATIONARY, 0, 0, 0, 1, 1, 0, 0, 0, FORMAT, FORMAT, BF16, FORMAT == FP6);
   gemmini_config_st(2 * N);
   gemmini_mxquant_config_mvout(0, I, J, K, 0, 0, 1);
-  wait();  // scales are placed by the format in force
+  fence_and_wait();  // scales are placed by the format in force
   if (A_STRIDE || B_STRIDE) {
     gemmini_extended3_config_ld(A_STRIDE, 0, 0, 0);
     gemmini_extended3_config_ld(B_STRIDE, 0, 0, 1);
@@ -62,9 +67,9 @@ SIMT_INLINE void matmul(const uint8_t *far_a, const uint8_t *far_b, Bytes a, Byt
     send_tables<M / 2>(GEMMINI_LUT1_ADDR, a_tables);
     send_tables<N / 2>(GEMMINI_LUT0_ADDR, b_tables);
   }
-  wait();
+  fence_and_wait();
   loop<I, J, K>(a, b, c, accumulate, loop_matmul_skips(1, 1, 1, 0, !STORES));
-  wait();
+  fence_and_wait();
 }
 
 // The rest is in fp8, and returns before the unit has ended.
@@ -78,17 +83,25 @@ template <unsigned A_STRIDE, unsigned B_STRIDE> SIMT_INLINE void set_up() {
   wait();
 }
 
+// Brings rows into the L2, by loading a byte of each line into a block that nothing uses. The DMA has 16 reads
+// in flight, where a core stops at each line of code that it misses, and at each store that evicts a dirty line.
+template <unsigned LINE_BYTES, unsigned SPARE_ROW, unsigned ROWS, unsigned BYTES>
+SIMT_INLINE void prefetch(const void *first, uint32_t stride) {
+  constexpr unsigned STATE = 2, MVIN_IN_STATE = 14;
+  gemmini_extended3_config_ld(stride, 0, 0, STATE);
+#pragma nounroll
+  for (uint32_t at = uint32_t(first); at < uint32_t(first) + BYTES; at += LINE_BYTES) {
+    simt_mx_command(MVIN_IN_STATE, rad_device_to_host_address(at), simt_mx_pair(ROWS << 16 | 1, SPARE_ROW));
+  }
+}
+
 extern "C" const char _start[], __init_array_start[];
 
-// Brings the program into the L2, by loading a piece of each line into a block that nothing uses.
-// A core stops at each line of code that it misses, where the DMA has 16 reads in flight.
 template <unsigned LINE_BYTES, unsigned SPARE_ROW> SIMT_INLINE void prefetch_code() {
-  constexpr unsigned STATE = 2, MVIN_IN_STATE = 14;
   if (vx_core_id() != 0) return;
-  gemmini_extended3_config_ld(LINE_BYTES, 0, 0, STATE);
 #pragma nounroll
   for (uint32_t at = uint32_t(_start); at < uint32_t(__init_array_start); at += DIM * LINE_BYTES) {
-    simt_mx_command(MVIN_IN_STATE, rad_device_to_host_address(at), simt_mx_pair(DIM << 16 | DIM, SPARE_ROW));
+    prefetch<LINE_BYTES, SPARE_ROW, DIM, 1>((const void *)at, LINE_BYTES);
   }
 }
 
@@ -108,9 +121,9 @@ template <unsigned SIDE, unsigned BUFFER, unsigned BYTES> SIMT_INLINE void send_
   send<BYTES>((SIDE ? GEMMINI_SF_MEM_B : GEMMINI_SF_MEM_A) + BUFFER * GEMMINI_SF_MEM_BUFFER_OFFSET, from);
 }
 
+// No loop may be running.
 template <unsigned M, unsigned N, unsigned DEPTH, unsigned A_BUFFER, unsigned B_BUFFER>
 SIMT_INLINE void start(Bytes a, Bytes b, bool accumulate) {
-  wait();
   gemmini_mxquant_config_mvout(0, M / DIM, N / DIM, DEPTH / DIM, A_BUFFER, B_BUFFER, 1);
   loop<M / DIM, N / DIM, DEPTH / DIM>(a, b, a, accumulate, loop_matmul_skips(1, 1, 1, 0, 1));
 }
