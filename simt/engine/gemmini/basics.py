@@ -12,6 +12,9 @@ IN_ACCUMULATOR = 1 << 31
 ADDS = 1 << 30
 IS_RAW = 1 << 29
 NOWHERE = 0xFFFFFFFF
+# Bits of a loop's rs1, and of its rs2.
+ACCUMULATES = 0
+SKIP_COMPUTE, SKIP_STORE = 6, 7
 
 
 @inlined

@@ -85,8 +85,10 @@ def _read_mx(unit: Gemmini, offset: int) -> int:
     value = register_value(unit, offset)
     if value == _NO_REGISTER:
         return 0 if 0 <= offset < REGISTERS_END - REGISTERS else value
-    if value == 0 or offset == Register.RUNNING_LOOPS:
+    if value == 0:
         unit.mx.in_use = 0
+    elif offset == Register.RUNNING_LOOPS:
+        unit.mx.in_use = unit.mx.newest_buffers
     return value
 
 

@@ -1,10 +1,13 @@
 """The loop unit's two slots, and the basic commands that a loop stands for."""
 
 from simt.engine.gemmini.basics import (
+    ACCUMULATES,
     ADDS,
     IN_ACCUMULATOR,
     IS_RAW,
     NOWHERE,
+    SKIP_COMPUTE,
+    SKIP_STORE,
     complain,
     complain_of_operand,
     field,
@@ -31,9 +34,9 @@ from simt.engine.state.mx import GROUP, STORE_GROUPS
 # Axes, in the order of the bounds' fields; and matrices, in the order of their addresses.
 _I, _J, _K = range(3)
 _A, _B, _D, _C = range(4)
-# Bits of the starting command's rs1, and of its rs2.
-_ACCUMULATES, _FULL_C, _LOW_D = range(3)
-_TRANSPOSE_A, _TRANSPOSE_B, _RESIDUAL, _SKIP_A, _SKIP_B, _SKIP_D, _SKIP_COMPUTE, _SKIP_STORE = range(8)
+# Other bits of the starting command's rs1, and of its rs2.
+_FULL_C, _LOW_D = 1, 2
+_TRANSPOSE_A, _TRANSPOSE_B, _RESIDUAL, _SKIP_A, _SKIP_B, _SKIP_D = range(6)
 _NEXT_HALF, _SCRATCHPAD_ONLY = 8, 9
 _SKIP_ALL = 0xF8
 _ADDRESSES = frozenset({Funct.LOOP_ADDRESSES_AB, Funct.LOOP_ADDRESSES_DC})
@@ -127,7 +130,7 @@ def _plan_sums(machine: Machine, unit: Gemmini, loop: LoopSlot) -> None:
             loop.walks[LoopStage.LOAD_D].local = IN_ACCUMULATOR | unit.d_half * half
             _check_matrix(machine, unit, loop, Role.D, unit.d_half * half)
         unit.d_half ^= has_c
-    if not flag(options, _SKIP_COMPUTE):
+    if not flag(options, SKIP_COMPUTE):
         loop.walks[LoopStage.COMPUTE].count = 2 * _blocks(loop, _I) * _blocks(loop, _J) * _blocks(loop, _K)
         loop.c_row = unit.c_half * half
         unit.c_half ^= flag(options, _NEXT_HALF) if flag(options, _SCRATCHPAD_ONLY) else has_c
@@ -195,7 +198,7 @@ def _start(machine: Machine, unit: Gemmini, loop: LoopSlot, command: Command) ->
             complain_of_operand(machine, unit, command, Misuse.BAD_BOUNDS, 0, loop.bounds, loop.padding)
     _plan_operands(machine, unit, loop)
     _plan_sums(machine, unit, loop)
-    if not flag(command.rs2, _SKIP_STORE):
+    if not flag(command.rs2, SKIP_STORE):
         _plan_store(machine, unit, loop)
     if not flag(command.rs2, _SKIP_A):
         _check_fields(machine, unit, loop, LoopStage.LOAD_A, Funct.LOOP_ADDRESSES_AB)
@@ -203,7 +206,7 @@ def _start(machine: Machine, unit: Gemmini, loop: LoopSlot, command: Command) ->
         _check_fields(machine, unit, loop, LoopStage.LOAD_B, Funct.LOOP_ADDRESSES_AB)
     if not flag(command.rs2, _SKIP_D):
         _check_fields(machine, unit, loop, LoopStage.LOAD_D, Funct.LOOP_ADDRESSES_DC)
-    if not flag(command.rs2, _SKIP_STORE) and not flag(command.rs2, _SCRATCHPAD_ONLY):
+    if not flag(command.rs2, SKIP_STORE) and not flag(command.rs2, _SCRATCHPAD_ONLY):
         _check_fields(machine, unit, loop, LoopStage.STORE_TO_MEMORY, Funct.LOOP_ADDRESSES_DC)
     reaches_past_array = loop.walks[LoopStage.LOAD_D].count + loop.walks[LoopStage.STORE_TO_MEMORY].count != 0
     if unit.is_mx and (reaches_past_array or unit.c_half != 0):
@@ -279,7 +282,7 @@ def _generate_product(unit: Gemmini, loop: LoopSlot, number: int, command: Comma
     dim = unit.dim
     if number & 1 == 0:
         b = loop.b_row + (j * size_k + k if flag(options, _TRANSPOSE_B) else k * size_j + j) * dim
-        adds = k > 0 or flag(loop.command.rs1, _ACCUMULATES)
+        adds = k > 0 or flag(loop.command.rs1, ACCUMULATES)
         c = IN_ACCUMULATOR | ADDS * adds | loop.c_row + (i * size_j + j) * dim
         columns = _extent(unit, loop, _J, j)
         weights = _descriptor(b if i == 0 else NOWHERE, _extent(unit, loop, _K, k), columns)
@@ -305,7 +308,7 @@ def generate(unit: Gemmini, loop: LoopSlot, stage: int, command: Command) -> Non
         _generate_product(unit, loop, walk.generated, command)
     elif unit.is_mx and stage == LoopStage.STORE_TO_SCRATCHPAD:
         command.matrix = loop.bounds
-        command.order.open_loop = 0  # it reaches the station behind all of the loop before it
+        command.order.open_loop = command.order.overwriting_loop
         set_command(command, walk.funct, walk.address, walk.generated << 32 | loop.bounds & WORD_MASK)
     else:
         _generate_move(unit, walk, command)
@@ -339,7 +342,7 @@ def is_overwriting(loop: LoopSlot) -> bool:
     """Whether it has yet to generate products that replace the accumulator's sums."""
     products = loop.walks[LoopStage.COMPUTE]
     is_first_pass = products.generated < 2 * _blocks(loop, _I) * _blocks(loop, _J)
-    return not is_done(products) and is_first_pass and not flag(loop.command.rs1, _ACCUMULATES)
+    return not is_done(products) and is_first_pass and not flag(loop.command.rs1, ACCUMULATES)
 
 
 @outlined

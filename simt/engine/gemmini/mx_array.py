@@ -34,6 +34,11 @@ def _is_nan(value: Words) -> int:
 
 
 @inlined
+def _is_not_finite(value: Words) -> int:
+    return less_unsigned(splat(_INFINITY - 1), value & _MAGNITUDE)
+
+
+@inlined
 def _product(left: int, right: Words) -> Words:
     product = float_multiply(splat(left), right) & _FOUR_BITS
     product = select(less_unsigned(product & _MAGNITUDE, splat(_LEAST_PRODUCT)), splat(0), product)
@@ -111,16 +116,20 @@ def multiply_mx_row(machine: Machine, unit: Gemmini, operation: GemminiOp, store
         place = unit.accumulator + accumulator_place(format, operation.target.row // DIM, y)
         for first in range(0, edge, VECTOR_LANES):
             store(sums + 0, _column_sums(unit, first))
-            overflows |= _overflows(load(sums + 0))
+            # Only the last sum, which is bf16, takes a product of 256 or more without becoming infinite.
+            last = float_multiply(
+                splat(unit.row[DIM - 1]), load(unit.mx.weights + ((DIM - 1) * GROUP + first))
+            )
+            overflows |= _is_not_finite(load(sums + 0)) | _overflows(last)
             for lane in range(VECTOR_LANES):
                 shift = row_scale + _scale(machine, unit, operation, Side.B, first + lane) - 254
                 if sums[lane] & _MAGNITUDE != 0:
                     power = (sums[lane] >> 23 & 0xFF) + shift
-                    overflows |= power >= 0xFF
                     sums[lane] = sums[lane] & ~_INFINITY | min(max(power, 0), 0xFF) << 23
             result = load(sums + 0)
             if operation.target.adds:
                 result = _round_bf16(float_add(load(place + first), result))
+            overflows |= _is_not_finite(result)
             store(place + first, result)
         unit.traffic.macs += DIM * edge
     if overflows != 0:

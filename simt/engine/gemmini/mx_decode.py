@@ -29,6 +29,7 @@ def configure_mx(settings: MxSettings, command: Command) -> None:
         settings.size_k = field(rs1, 51, 9)
         settings.a_buffer = field(rs1, 60, 1)
         settings.b_buffer = field(rs1, 61, 1)
+        settings.restarts += field(rs1, 62, 1)
         settings.granularity = min(field(command.rs2, 0, 16), 16)
     elif rs1 & 3 == 0 and not flag(rs1, 7):
         settings.a_format = field(rs1, 10, 2)
@@ -90,6 +91,10 @@ def _decode_product(machine: Machine, unit: Gemmini, operation: GemminiOp) -> No
     settings.reads_zeros = settings.a_format == Format.FP6 and is_misplaced
     if settings.reads_zeros:
         complain(machine, unit, command, Misuse.MX_WRONG_BANKS)
+    sums = (operation.target.row // DIM + 1) * block_edge(settings.a_format) * block_edge(settings.a_format)
+    if operation.target.adds and sums > unit.mx.written_sums:
+        complain(machine, unit, command, Misuse.MX_UNWRITTEN_SUMS)
+    unit.mx.written_sums = max(unit.mx.written_sums, sums)
     unit.mx.has_multiplied_nibbles |= settings.a_format != Format.FP8
     operation.mx = settings
     _count_product(settings)
@@ -128,8 +133,6 @@ def decode_mx(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     """After what it shares with Gemmini."""
     if operation.action == Action.CONFIGURE:
         configure_mx(unit.mx.settings, operation.command)
-        if operation.command.funct == Funct.MX_SCALES and flag(operation.command.rs1, 62):
-            unit.mx.output_offset = 0
     elif operation.action == Action.LOAD:
         operation.is_scaled = False
     elif operation.action == Action.PRELOAD and operation.source.rows != 0:

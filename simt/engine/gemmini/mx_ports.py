@@ -1,6 +1,6 @@
 """What a Muon core writes to the unit besides commands: scales, tables and the requantizer's window."""
 
-from simt.engine.gemmini.basics import complain, complain_of_operand, field, flag
+from simt.engine.gemmini.basics import SKIP_COMPUTE, SKIP_STORE, complain, complain_of_operand, field, flag
 from simt.engine.gemmini.inbox import wake
 from simt.engine.gemmini.mx_decode import configure_mx
 from simt.engine.gemmini.mx_operands import block_edge
@@ -14,6 +14,7 @@ from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
 from simt.engine.state.mx import (
     DIM,
+    FIRST_TABLE_SET,
     GROUP,
     SCALE_BUFFER_BYTES,
     SCALE_ROW_BYTES,
@@ -29,7 +30,6 @@ from simt.engine.state.mx import (
 )
 from simt.target.isa.ops import Op
 
-_TABLES_IN_USE = 1 << 4
 _LOAD_FUNCTS = frozenset({Funct.MVIN, Funct.MVIN2, Funct.MVIN3})
 _PLAIN_FUNCTS = frozenset(
     {Funct.FLUSH, Funct.CLOCK_GATE, Funct.LOOP_SPAD_C}
@@ -37,7 +37,6 @@ _PLAIN_FUNCTS = frozenset(
 )
 _LOOP_RS1 = 0xF0001  # accumulate, and the regions of A and B
 _LOOP_RS2 = 0x2F8  # the stages, and C to the scratchpad
-_SKIPS_PRODUCT = 6
 
 
 @inlined
@@ -60,9 +59,12 @@ def _note_loop(unit: Gemmini, command: Command) -> None:
     mx.sent_loops += 1
     unit.running_loops += command.word == NO_WORD
     command.block_edge = block_edge(sent.a_format)
-    if not flag(command.rs2, _SKIPS_PRODUCT):
-        mx.in_use |= 1 << 2 * Side.A + sent.a_buffer | 1 << 2 * Side.B + sent.b_buffer
-        mx.in_use |= _TABLES_IN_USE * (sent.a_format == Format.FP6)
+    multiplies, stores = not flag(command.rs2, SKIP_COMPUTE), not flag(command.rs2, SKIP_STORE)
+    tables = (1 << Side.A | 1 << Side.B) * (multiplies and sent.a_format == Format.FP6)
+    tables |= (1 << Side.OUTPUT) * (stores and sent.output_format == Format.FP6)
+    scales = (1 << 2 * Side.A + sent.a_buffer | 1 << 2 * Side.B + sent.b_buffer) * multiplies
+    mx.newest_buffers = tables << FIRST_TABLE_SET | scales
+    mx.in_use |= mx.newest_buffers
 
 
 @inlined
@@ -139,7 +141,7 @@ def _write_table(machine: Machine, unit: Gemmini, place: int, word: int) -> None
     for byte in range(4):
         mx.staged_tables[place + byte] = word >> 8 * byte & 0xFF
     if (place + 4) % TABLE_SET_BYTES == 0:
-        if mx.in_use & _TABLES_IN_USE != 0:
+        if flag(mx.in_use, FIRST_TABLE_SET + place // TABLE_SET_BYTES):
             complain_of_operand(machine, unit, unit.sent[0], Misuse.MX_IN_USE, 0, TABLES_START + place, 0)
         mx.loaded_tables |= 1 << place // TABLE_SET_BYTES
         for byte in range(place + 4 - TABLE_SET_BYTES, place + 4):

@@ -68,12 +68,14 @@ def _fp6_index(mx: Mx, table: int, magnitude: float, sign: int) -> int:
 
 
 @inlined
-def _put_scale(machine: Machine, unit: Gemmini, command: Command, host_address: int, scale: int) -> None:
-    mx = unit.mx
+def _put_scale(machine: Machine, unit: Gemmini, command: Command, settings: MxSettings, scale: int) -> None:
+    mx, host_address = unit.mx, settings.scales_address
     mx.output_scales[mx.output_count] = scale
     mx.output_count = (mx.output_count + 1) % GROUP
     if mx.output_count != 0:
         return
+    if settings.restarts > mx.output_restarts:
+        mx.output_restarts, mx.output_offset = settings.restarts, 0
     address = (host_address & WORD_MASK) + mx.output_offset
     mx.output_offset += GROUP
     if host_address >> 32 != 1 or address + GROUP > SHARED_BASE:
@@ -109,7 +111,7 @@ def requantize(machine: Machine, unit: Gemmini, command: Command, settings: MxSe
             mx.group[x] = _fp6_index(mx, row >> settings.granularity, magnitude, sign)
         else:
             mx.group[x] = _fp4_code(magnitude, sign)
-    _put_scale(machine, unit, command, settings.scales_address, max(largest - top, 0) if largest else 127)
+    _put_scale(machine, unit, command, settings, max(largest - top, 0) if largest else 127)
 
 
 @outlined

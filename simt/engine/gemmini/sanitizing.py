@@ -1,6 +1,6 @@
 """Gemmini's accesses. Each has the serial number of its command, and knows what the sender knew then."""
 
-from simt.engine.gemmini.basics import flag
+from simt.engine.gemmini.basics import ACCUMULATES, SKIP_COMPUTE, flag
 from simt.engine.gemmini.decode import controller_of
 from simt.engine.gemmini.loops import is_for_loop_unit
 from simt.engine.native.compiler import inlined, outlined
@@ -16,10 +16,8 @@ from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import Command, Gemmini, GemminiOp, GemminiOperand
 from simt.engine.state.gemmini_codes import Action, Controller, Funct, Space
 from simt.engine.state.machine import Machine
-from simt.engine.state.mx import Format, Side
 from simt.engine.state.sanitizer import (
     ACTOR_SHIFT,
-    FIRST_TABLE_SET,
     KNOWN_LOOPS,
     LANE_SHIFT,
     SENDER_BITS,
@@ -32,8 +30,6 @@ from simt.engine.state.sanitizer import (
     Sanitizer,
     Topic,
 )
-
-_SKIPS_PRODUCT, _SKIPS_STORE = 6, 7  # bits of a loop's rs2
 
 
 @inlined
@@ -90,17 +86,15 @@ def _stamp(machine: Machine, unit: Gemmini, command: Command) -> None:
 
 
 @inlined
-def _read_buffers(machine: Machine, unit: Gemmini, command: Command) -> None:
-    """An MX loop may read its scales and tables at any time from now until it has ended."""
-    multiplies, stores = not flag(command.rs2, _SKIPS_PRODUCT), not flag(command.rs2, _SKIPS_STORE)
-    sent = unit.mx.sent
-    tables = (1 << Side.A | 1 << Side.B) * (multiplies and sent.a_format == Format.FP6)
-    tables |= (1 << Side.OUTPUT) * (stores and sent.output_format == Format.FP6)
-    scales = (1 << 2 * Side.A + sent.a_buffer | 1 << 2 * Side.B + sent.b_buffer) * multiplies
-    buffers = tables << FIRST_TABLE_SET | scales
+def _start_mx_loop(machine: Machine, unit: Gemmini, command: Command) -> None:
+    """It may read its scales and tables at any time from now until it has ended."""
+    watch, order = _watch_of(machine, unit, command), command.order
+    multiplies = not flag(command.rs2, SKIP_COMPUTE)
+    order.overwriting_loop = order.open_loop * (watch.is_overwriting and not multiplies)
+    watch.is_overwriting = multiplies and not flag(command.rs1, ACCUMULATES)
     _begin(machine, unit, command, Controller.EXECUTE if multiplies else Controller.STORE, 0, True)
     sender = warp_actor(machine, machine.cores[command.core], command.warp)
-    check_buffer_reads(machine, _watch_of(machine, unit, command), sender, buffers)
+    check_buffer_reads(machine, watch, sender, unit.mx.newest_buffers)
 
 
 @outlined
@@ -113,7 +107,7 @@ def stamp_command(machine: Machine, unit: Gemmini, command: Command) -> None:
         watch.open_loop = watch.loops[watch.loop_count % KNOWN_LOOPS] = sanitizer.serial
         watch.loop_count += 1
         if unit.is_mx:
-            _read_buffers(machine, unit, command)
+            _start_mx_loop(machine, unit, command)
     elif not is_for_loop_unit(command):
         watch.open_loop = 0
 
@@ -183,7 +177,9 @@ def _check_rows(
                 visit.address = row
                 _check_row(machine, records[2 * row])
                 if is_write:
+                    visit.is_guarded = not unit.is_mx  # whose every read is a store to the scratchpad
                     _check_row(machine, records[2 * row + 1])
+                    visit.is_guarded = True
                 records[2 * row + (0 if is_write else 1)] = visit.record
 
 

@@ -133,6 +133,7 @@ class Misuse(IntEnum):
     MX_OVERFLOW = auto()
     MX_UNWRITTEN_SCALES = auto()
     MX_UNWRITTEN_TABLES = auto()
+    MX_UNWRITTEN_SUMS = auto()
     MX_EARLY_PRODUCT = auto()
     MX_EARLY_STORE = auto()
     MX_MANY_LANES = auto()  # how many
@@ -155,6 +156,7 @@ TOLERATED = frozenset(
         Misuse.MX_OVERFLOW,
         Misuse.MX_UNWRITTEN_SCALES,
         Misuse.MX_UNWRITTEN_TABLES,
+        Misuse.MX_UNWRITTEN_SUMS,
         Misuse.MX_EARLY_PRODUCT,
         Misuse.MX_EARLY_STORE,
         Misuse.MX_MANY_LANES,

@@ -19,6 +19,7 @@ TABLES = 64
 TABLE_BYTES = 12
 TABLE_SET_BYTES = TABLES * TABLE_BYTES
 TABLE_SETS = 3
+FIRST_TABLE_SET = 4  # buffers are numbered: each side's two of scales, and then the sets of tables
 
 # Addresses in the shared space.
 WINDOW, WINDOW_END = 0x40000, 0x80000
@@ -48,6 +49,7 @@ class MxSettings(Struct):
     b_format: int
     output_format: int
     scales_address: int  # the host's, for output scales
+    restarts: int  # of their offset
     size_i: int
     size_j: int
     size_k: int
@@ -85,12 +87,15 @@ class Mx(Struct):
     tables: Annotated[Array[U8], TABLE_SETS * TABLE_SET_BYTES + 1]
     staged_tables: Annotated[Array[U8], TABLE_SETS * TABLE_SET_BYTES]
     loaded_tables: int  # sides
-    in_use: int  # buffers, and above them tables, of loops that nothing has waited for
+    in_use: int  # the buffers of loops that nothing has waited for
+    newest_buffers: int  # those of the last loop that was sent
+    written_sums: int  # how many values of the accumulator, which has none after reset
     group: Annotated[Array[U32], GROUP]  # bf16, on their way out
     even_row: Annotated[Array[U32], GROUP]  # codes that wait for their bytes' other nibbles
     output_scales: Annotated[Array[U8], GROUP]
     output_count: int
     output_offset: int
+    output_restarts: int  # those that the offset has followed
     window_stores: int  # of the 32 bytes that are being made
     window_address: int  # of the first of them
     window_half: Annotated[Array[U32], DIM]

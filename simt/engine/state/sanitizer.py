@@ -5,7 +5,7 @@ from typing import Annotated
 
 from simt.engine.native.layout import U32, Array, Ref, Struct
 from simt.engine.state.memory import MAX_LANES, Footprint
-from simt.engine.state.mx import TABLE_SET_BYTES, TABLE_SETS
+from simt.engine.state.mx import FIRST_TABLE_SET, TABLE_SET_BYTES, TABLE_SETS
 
 # A stamp packs an access into one integer. From the lowest bit: the bytes of the word that it touched,
 # five marks, its lane, its actor, and a serial number that counts the accesses of the whole machine.
@@ -31,7 +31,7 @@ NO_CORE = -1
 SENDER_BITS = 10  # the low bits of a Gemmini command's serial number say which warp of the cluster sent it
 VIEWS = 64
 KNOWN_LOOPS = 32
-FIRST_TABLE_SET, MX_BUFFERS = 4, 7  # the MX unit has four buffers of scales, then three sets of tables
+MX_BUFFERS = FIRST_TABLE_SET + TABLE_SETS
 
 # A turn has the number of grid barriers passed, above the count of its block at its place: 0 outside any.
 PHASE_SHIFT = 32
@@ -264,6 +264,7 @@ class CommandOrder(Struct):
     serial: int
     view_number: int  # of its sender's clocks
     open_loop: int  # the serial number of a loop that may run beside it
+    overwriting_loop: int  # the same for an MX loop's store, which only adding products hold back
     turn: int  # its sender's
     is_window: bool  # it is no command, but stands for a store to the requantizer's window
 
@@ -275,6 +276,7 @@ class GemminiWatch(Struct):
     last_sender: int
     last_lessons: int
     open_loop: int  # the serial number of the last loop, unless a command that waits for it has followed
+    is_overwriting: bool  # whether the MX unit's last loop replaces the accumulator's sums
     loop_count: int
     loops: Annotated[Array[int], KNOWN_LOOPS]
     register_store: Record  # the last one

@@ -26,7 +26,7 @@ PLAYER = Path(__file__).with_name("player.cpp")
 SCRIPT, A, B, OUTPUT_SCALES = 0x2000_0000, 0x2100_0000, 0x2200_0000, 0x2300_0000
 HOST = 1 << 32
 STORE, WINDOW, STORE_GLOBAL = 1, 3, 4
-WAIT = [(2, 0x84020, 0)]
+WAIT, WAIT_FOR_LOOPS = [(2, 0x84020, 0)], [(2, 0x84028, 0)]
 A_SCALES, B_SCALES, B_TABLES, A_TABLES, C_TABLES = 0x8A000, 0x88000, 0x84080, 0x84380, 0x84680
 C_ROW, CISC, BLOCK = 2048, 0x84030, 16 << 48 | 16 << 32
 LOAD, COMPUTE, COMPUTE_AND_STORE, STORE_ONLY = 0x2E0, 0x2B8, 0x238, 0x278
@@ -44,9 +44,10 @@ def formats(a, b, output):
     return command(0, 1 << 16 | output << 14 | b << 12 | a << 10 | 4, 1 << 48)
 
 
-def counters(i, j, k, granularity=1):
+def counters(i, j, k, granularity=1, restarts=False):
     """A's scales are in its second buffer, and B's in its first."""
-    return command(26, 1 << 60 | k << 51 | j << 42 | i << 33 | HOST + OUTPUT_SCALES, granularity)
+    fields = restarts << 62 | 1 << 60 | k << 51 | j << 42 | i << 33
+    return command(26, fields | HOST + OUTPUT_SCALES, granularity)
 
 
 def loop(bounds, stages, adds=0, a_row=0):
@@ -94,6 +95,11 @@ class Gemm:
         return self.setup + self.scales + self.tables + loop(self.bounds, stages, **options)
 
 
+def kinds_of(run):
+    assert run.status == "ok", run.message
+    return {finding["kind"] for finding in run.findings}
+
+
 def assert_clean(run):
     assert (run.status, list(run.findings)) == ("ok", []), run.message
 
@@ -127,7 +133,8 @@ def test_a_requantized_product_and_its_scales_are_exact(format):
     else:
         codes, scales = nibbles(codes), scales.T
     dumps = {"c": f"shared+{16 * C_ROW:#x}:u8:{len(codes)}x128", "s": f"{OUTPUT_SCALES:#x}:u8:{scales.size}"}
-    run = play(gemm.script(COMPUTE) + loop(gemm.bounds, STORE_ONLY) + WAIT, gemm.loads, dumps, sanitize=True)
+    script = gemm.script(COMPUTE) + WAIT + loop(gemm.bounds, STORE_ONLY) + WAIT
+    run = play(script, gemm.loads, dumps, sanitize=True)
     assert_clean(run)
     np.testing.assert_array_equal(run.tiles["c"], codes)
     np.testing.assert_array_equal(run.tiles["s"].ravel(), scales.ravel())
@@ -164,7 +171,7 @@ def test_one_block_of_nibbles_can_be_stored(functional):
 def test_cisc_words_load_multiply_and_store_a_tile_of_8_blocks_each_way(functional):
     gemm = Gemm(FP8, BF16, m=128, k=128)
     script = [*gemm.configuration, (STORE, CISC, 15 << 16 | 10), *WAIT, *gemm.scales]
-    script += [(STORE, CISC, 4 << 24 | 15 << 16 | 1), (2, 0x84028, 0), *WAIT]
+    script += [(STORE, CISC, 4 << 24 | 15 << 16 | 1), *WAIT_FOR_LOOPS, *WAIT]
     run = play(script, gemm.loads, {"c": "shared+0x8000:u16:128x128"}, functional=functional)
     assert_clean(run)
     np.testing.assert_array_equal(run.tiles["c"], gemm.c.astype(ml_dtypes.bfloat16).view(np.uint16))
@@ -230,6 +237,7 @@ def _hazards():
         "mx-overflow": (fp8.script(COMPUTE), sixteens),
         "mx-unwritten-scales": (fp8.scales[:-4] + fp8.setup + compute, fp8.loads),
         "mx-unwritten-tables": (fp6.setup + fp6.scales + loop(fp6.bounds, COMPUTE), fp6.loads),
+        "mx-unwritten-sums": (fp8.script(COMPUTE, adds=1), fp8.loads),
         "mx-unflushed": ([(STORE_GLOBAL, A + 0x7C0, 1), *fp8.setup], fp8.loads),
     }
 
@@ -259,9 +267,73 @@ def test_a_product_that_overtakes_its_loads_is_a_finding():
 @pytest.mark.parametrize(("adds", "kinds"), [(0, ["mx-early-store"]), (1, [])])
 def test_only_adding_products_hold_back_a_later_loops_store(adds, kinds):
     gemm = Gemm(FP8, BF16, m=128, k=32)
-    store = [(STORE, 0x84018, STORE_ONLY), command(8)[-1]]  # its slot has the bounds of the load
-    run = play(gemm.script(COMPUTE, adds=adds) + store + WAIT, gemm.loads, functional=False)
-    assert [finding["kind"] for finding in run.findings] == kinds
+    store = [(STORE, 0x84018, STORE_ONLY), command(8)[-1]]  # its slot has the first product's bounds
+    script = gemm.script(COMPUTE) + WAIT + loop(gemm.bounds, COMPUTE, adds) + store + WAIT
+    assert kinds_of(play(script, gemm.loads, functional=False)) == set(kinds)
+
+
+def _pairs_of_commands():
+    """What follows a whole product, and whether it depends on timing."""
+    fp8, fp6 = Gemm(FP8, BF16), Gemm(FP6, FP6)
+    load, compute, store = (loop(fp8.bounds, stages) for stages in (LOAD, COMPUTE, STORE_ONLY))
+    load = command(10, HOST + A, HOST + B) + command(12, 64, 128) + load
+    last_word = [(STORE, C_TABLES + 0x2FC, 0)]
+    return {
+        "load, product": (fp8, load + compute, True),
+        "load, count, product": (fp8, load + WAIT_FOR_LOOPS + compute, False),
+        "product, store": (fp8, compute + store, True),
+        "product, count, store": (fp8, compute + WAIT_FOR_LOOPS + store, False),
+        "adding product, store": (fp8, loop(fp8.bounds, COMPUTE, adds=1) + store, False),
+        "store, funct 26, product": (fp8, store + counters(*fp8.bounds) + compute, True),
+        "store, count, product": (fp8, store + WAIT_FOR_LOOPS + compute, True),
+        "product, scales": (fp8, compute + fp8.scales[:4], True),
+        "product, output tables": (fp6, loop(fp6.bounds, COMPUTE) + last_word, False),
+        "store, output tables": (fp6, loop(fp6.bounds, STORE_ONLY) + last_word, True),
+    }
+
+
+PAIRS = _pairs_of_commands()
+
+
+@pytest.mark.parametrize("functional", [True, False])
+@pytest.mark.parametrize("pair", PAIRS)
+def test_the_sanitizer_reports_what_depends_on_timing_as_a_race_alone(pair, functional):
+    gemm, script, is_race = PAIRS[pair]
+    run = play(gemm.script() + WAIT + script + WAIT, gemm.loads, functional=functional, sanitize=True)
+    assert kinds_of(run) == ({"race"} if is_race else set())
+
+
+@pytest.mark.parametrize("pair", ["product, output tables", "store, output tables"])
+def test_only_the_tables_that_a_loop_reads_are_in_use(pair):
+    gemm, script, is_in_use = PAIRS[pair]
+    run = play(gemm.script() + WAIT + script + WAIT, gemm.loads)
+    assert kinds_of(run) == ({"mx-in-use"} if is_in_use else set())
+
+
+@pytest.mark.parametrize(
+    ("last_a", "last_b", "scale", "total"),
+    [(4, 4, 127, 256), (15, 16, 127, 480), (16, 16, 127, None), (4, 4, 245, 2.0**126), (4, 4, 247, None)],
+)
+def test_the_last_sum_is_bf16_so_it_may_reach_256(last_a, last_b, scale, total):
+    """Fifteen products of 16 make 240."""
+    gemm, a, b = Gemm(FP8, BF16, k=32), np.full((32, 32), 4.0), np.full((32, 128), 4.0)
+    a[:, 15], a[:, 16:], b[15] = last_a, 0, last_b
+    loads = {hex(A): a.astype(DTYPES[FP8]).view("u1"), hex(B): b.astype(DTYPES[FP8]).view("u1")}
+    scales = words(A_SCALES + 0x800, np.full(32, scale, "u1")) + words(B_SCALES, np.full(128, 127, "u1"))
+    script = gemm.setup + scales + loop(gemm.bounds, COMPUTE_AND_STORE) + WAIT
+    run = play(script, loads, {"c": f"shared+{16 * C_ROW:#x}:bf16:32x128"})
+    assert kinds_of(run) == (set() if total else {"mx-overflow"})
+    assert total is None or (run.tiles["c"].astype(float) == total).all()
+
+
+def test_a_restart_of_the_output_scales_does_not_overtake_a_store():
+    gemm = Gemm(FP4, FP4, m=128)
+    restart = counters(*gemm.bounds, restarts=True)
+    script = gemm.script() + restart + WAIT + loop(gemm.bounds, STORE_ONLY) + restart + WAIT
+    scales = requantize(gemm.c, FP4)[1].T.ravel()
+    for functional in (True, False):
+        run = play(script, gemm.loads, {"s": f"{OUTPUT_SCALES:#x}:u8:1024"}, functional=functional)
+        np.testing.assert_array_equal(run.tiles["s"].ravel(), np.pad(scales, (0, 512)))
 
 
 def test_a_store_whose_bounds_are_not_the_counters_is_a_finding():

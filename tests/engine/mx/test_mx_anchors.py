@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kernels.mx.hosts.unit import BF16, FP8
-from tests.engine.mx.test_mx import A_SCALES, COMPUTE, STORE_ONLY, A, counters, formats, loop
+from tests.engine.mx.test_mx import A_SCALES, COMPUTE, HOST, STORE_ONLY, A, command, counters, formats, loop
 from tests.helpers.muon_programs import run_muon
 
 TILE = 4, 16, 8  # 64 x 256 x 128
@@ -46,13 +46,22 @@ def scale_word():
     return cycles(f"li a3, 0; li a4, {4 * WORDS}; copy: {turn}") / WORDS
 
 
-def scale_copy_rate(loads, step):
-    """In bytes a cycle, from global memory. With a step, no line is in a cache."""
+def scale_copy_rate(loads, step, before=""):
+    """In bytes a cycle, from global memory. With a step, each trip has lines of its own."""
     registers = ([f"s{n}" for n in range(2, 12)] + [f"t{n}" for n in range(5)] + ["a6"])[:loads]
     turn = [f"lw.global {each}, {A + 4 * i}(a5)" for i, each in enumerate(registers)]
     turn += [f"sw.shared {each}, {A_SCALES + 4 * i}(a3)" for i, each in enumerate(registers)]
     turn += [f"addi a3, a3, {4 * loads}; addi a5, a5, {4 * loads}; bne a3, a4, copy"]
-    return 512 / cycles(f"li a3, 0; li a4, 512; li a5, {step}; mul a5, a5, s1; copy: {';'.join(turn)}")
+    start = f"li a3, 0; li a4, 512; li a5, {step}; mul a5, a5, s1"
+    return 512 / cycles(f"{start}; copy: {';'.join(turn)}", before)
+
+
+def scale_copy_rate_from_l2(loads):
+    """The DMA has read the lines, which brings them no nearer."""
+    script = command(0, 16 << 16 | 1, 32)
+    for trip in (1, 2):
+        script += command(2, HOST + A + 512 * trip, 16 << 48 | 32 << 32)
+    return scale_copy_rate(loads, 512, f"{stores(script)}; poll: lw.shared a0, {BUSY}(zero); bnez a0, poll")
 
 
 def busy_tail(stages):
@@ -92,8 +101,8 @@ def test_the_manual_has_todays_predictions():
     rows = text.partition("| Predicted |")[2].splitlines()[2:]
     whole = [until_zero(COMPUTE, RUNNING), until_zero(COMPUTE, BUSY), until_zero(STORE_ONLY, BUSY)]
     whole += [busy_tail(STORE_ONLY), register_read(), scale_word()]
-    rates = [scale_copy_rate(8, 0), scale_copy_rate(8, 4096), scale_copy_rate(16, 4096)]
-    expected = [f"{value:,.0f}" for value in whole] + [f"{value:.2f}" for value in rates]
+    expected = [f"{value:,.0f}" for value in whole] + [f"{scale_copy_rate(8, 0):.2f}"]
+    expected += [f"{scale_copy_rate(n, 4096):.2f}; {scale_copy_rate_from_l2(n):.2f}" for n in (8, 16)]
     assert [row.split("|")[2].strip() for row in rows if row.startswith("|")] == expected
 
 

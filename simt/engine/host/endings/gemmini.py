@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simt.engine.host.endings.mx import MX_COMMAND_PROBLEMS, MX_PROBLEMS
+from simt.engine.host.endings.mx import MX_COMMAND_PROBLEMS, MX_PROBLEMS, MX_RACES
 from simt.engine.host.places import describe_moment
 from simt.engine.state.gemmini import (
     CISC_QUEUE,
@@ -193,7 +193,7 @@ def describe_problem(machine: Machine, problem: Misuse) -> tuple[str, str]:
 def gemmini_reports(machine: Machine, program: Program, strict: bool) -> list[dict[str, Any]]:
     """One for each kind of problem that did not stop the run."""
     reports = []
-    for problem in sorted(TOLERATED):
+    for problem in sorted(TOLERATED - MX_RACES if machine.is_sanitized else TOLERATED):
         complaint = machine.gemmini_complaints[problem]
         if complaint.count:
             command = complaint.command

@@ -9,8 +9,8 @@ _SMALLER_C = f"use a C of at most {ACCUMULATOR_VALUES:,} elements"
 MX_COMMAND_PROBLEMS = {
     Misuse.UNSUPPORTED_OPTION: (
         "uses an option that simt does not support on this unit",
-        "use no bias, padding, transpose, activation or row step; C leaves the accumulator only for the "
-        "scratchpad, by a loop with bit 9 of rs2",
+        "use no bias, padding, transpose or activation, and give config_ex row steps of 1; C leaves the "
+        "accumulator only for the scratchpad, by a loop with bit 9 of rs2",
     ),
     Misuse.UNDEFINED_OPCODE: ("is not defined", "use an opcode of generation 3"),
     Misuse.OUTSIDE_SCRATCHPAD: (
@@ -19,6 +19,9 @@ MX_COMMAND_PROBLEMS = {
     ),
     Misuse.OUTSIDE_ACCUMULATOR: ("has a C that the accumulator cannot hold", _SMALLER_C),
 }
+
+# The sanitizer reports each of these as a race, with both places.
+MX_RACES = frozenset({Misuse.MX_IN_USE, Misuse.MX_EARLY_PRODUCT, Misuse.MX_EARLY_STORE})
 
 # What is wrong, and the cure.
 MX_PROBLEMS = {
@@ -78,6 +81,10 @@ MX_PROBLEMS = {
     Misuse.MX_UNWRITTEN_TABLES: (
         "fp6 reads a set of tables that has never taken effect",
         "write each set up to its last word, at offset 0x2fc",
+    ),
+    Misuse.MX_UNWRITTEN_SUMS: (
+        "a product adds to sums that no loop has written, and the accumulator has no value after reset",
+        "let the first loop overwrite: clear bit 0 of its rs1",
     ),
     Misuse.MX_EARLY_PRODUCT: (
         "a product does not wait for an earlier loop's loads of its operands",

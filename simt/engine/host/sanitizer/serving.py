@@ -117,7 +117,7 @@ class SanitizerHost(Observer):
         # The L1 of plain Vortex is not meant to be coherent, so it cannot be mended.
         state.checks_staleness = has.stale_line or config["smem.scope"] == "core"
         state.is_out_of_order = machine.is_muon
-        state.awaits_loads = not has.product_before_loads
+        state.awaits_loads = not (has.product_before_loads or machine.is_muon)
         l2_sets = max(1, config["l2.size_kib"] * 1024 // (config["l2.line_bytes"] * config["l2.ways"]))
         state.l2_set_mask = l2_sets - 1
         state.global_tables = self._new_table(PAGE_COUNT)

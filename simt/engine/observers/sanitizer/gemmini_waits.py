@@ -83,9 +83,13 @@ def follow_loop_count(machine: Machine, warp: Warp, actor: Actor, micro_op: Micr
         is_left = count.register == micro_op.rs1
         bound = _value(machine, warp, micro_op.rs2) - 1 if is_left else _value(machine, warp, micro_op.rs1)
         running = max(running, bound)
-    running += machine.is_muon  # the last loop to leave the MX unit's count is still at work
     count.register = 0
     watch = sanitizer.cores[actor.core].gemminis[count.unit]
+    if machine.is_muon:
+        # The last loop to leave the MX unit's count is still at work, but the station guards its rows.
+        if running == 0 and watch.open_loop <= _last_sent(sanitizer, actor, watch):
+            watch.open_loop = 0
+        running += 1
     for number in range(watch.loop_count - 1, max(watch.loop_count - KNOWN_LOOPS, 0) - 1, -1):
         if watch.loops[number % KNOWN_LOOPS] <= _last_sent(sanitizer, actor, watch):
             if running == 0:

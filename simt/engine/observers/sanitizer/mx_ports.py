@@ -7,6 +7,7 @@ from simt.engine.observers.sanitizer.visits import actor_index, aim_visit, repor
 from simt.engine.semantics.memory import window_offset
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.mx import (
+    FIRST_TABLE_SET,
     SCALE_BUFFER_BYTES,
     SCALE_SIDE_BYTES,
     SCALES_START,
@@ -17,7 +18,7 @@ from simt.engine.state.mx import (
     WINDOW_END,
     Format,
 )
-from simt.engine.state.sanitizer import FIRST_TABLE_SET, Actor, GemminiWatch, Record, Topic
+from simt.engine.state.sanitizer import Actor, GemminiWatch, Record, Topic
 
 _SET_WORDS = TABLE_SET_BYTES // 4
 
