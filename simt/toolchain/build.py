@@ -49,6 +49,10 @@ def compile_file(
             flags.append(f"-I{file.parent}")  # for .include and .incbin
         elif reconverge:
             flags.append("-D__SIMT_RECONVERGE=1")
+        if not (
+            is_assembly(file) or safe_spills
+        ):  # its labels would hide spills from the stage that edits them
+            flags.append("-g")
         return flags + for_source(cflags, file)
 
     build = Build(

@@ -29,7 +29,8 @@ class _Scope:
 class DebugWriter:
     """Each method returns the lines to put into the code at that point."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, files_before: int) -> None:
+        self._files_before = files_before
         self._unit = _Scope(source)
         self._files: dict[str, int] = {}
         self._labels = count()
@@ -87,7 +88,7 @@ class DebugWriter:
         return [f"{label}:"]
 
     def _file(self, place: Origin) -> int:
-        return self._files.setdefault(place.file, len(self._files) + 1)
+        return self._files.setdefault(place.file, self._files_before + len(self._files) + 1)
 
     def _entries(self, scope: _Scope, kind: int, listed: list[_Scope]) -> Iterator[str]:
         yield f"\t.byte {kind}\n\t.asciz {_string(scope.name)}\n\t.4byte .Lranges_{len(listed)}"

@@ -1,5 +1,6 @@
 """The steps from a source to assembly in which lanes part and meet as the hardware needs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -34,6 +35,7 @@ def _llvm(*options: str) -> tuple[str, ...]:
     return tuple(word for option in options for word in ("-mllvm", option))
 
 
+_LOCAL_VARIABLE = re.compile(r"^ +#dbg_.*\n", re.MULTILINE)  # the back end does not track where they are
 _MUON = ("-march=rv32im_zfinx_zhinx_zicond", "-mabi=ilp32")
 _VORTEX = ("-march=rv32imf_zicond", "-mabi=ilp32f")
 _OPTIMISING = (
@@ -59,7 +61,8 @@ _SELECTING = (
 def to_ir(compiler: Tool, flags: Sequence[str], source: Path, target: Target) -> str:
     """The optimised LLVM IR of a C or C++ source."""
     machine = (*_MUON, *_OPTIMISING_FOR_MUON) if _is_muon(target) else _VORTEX
-    return compile_assembly(compiler, [*flags, *machine, *_OPTIMISING], source)
+    module = compile_assembly(compiler, [*flags, *machine, *_OPTIMISING], source)
+    return _LOCAL_VARIABLE.sub("", module)
 
 
 def to_assembly(
@@ -109,16 +112,17 @@ class Generator:
         self._compiler, self._core, self._launches, self._reconverges = compiler, core, launches, reconverges
 
     def module(self, source: Path, module: str) -> str:
-        core, debug = self._core, DebugWriter(str(source))
+        core = self._core
         try:
             module = for_muon(module) if core.is_muon else module
             bodies = {}
             functions = list(read_functions(self._select(module, *_llvm("-stop-before=livevars")), core))
+            rest = self._select(shell.emptied(module))
+            debug = DebugWriter(str(source), shell.files_numbered(rest))
             mask_setters = functions_that_set_the_mask(functions)
             for function in functions:
                 self._lower(function, mask_setters)
                 bodies[function.name.removeprefix("\1")] = print_function(function, core, debug)
-            rest = self._select(shell.emptied(module))
         except SimtError as error:
             raise SimtError(error.cause, error.place or str(source), error.cure) from None
         rest = shell.with_arrays_on_lines(rest) if core.is_muon else rest

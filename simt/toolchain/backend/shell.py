@@ -14,8 +14,12 @@ _LINE_BYTES = 64
 
 
 def emptied(module: str) -> str:
-    """LLVM drops debug information whose version it is not told."""
-    return _BODY.sub(r"\1\n  unreachable\n}", module).replace('!"Debug Info Version"', '!"unused"')
+    """Of the debug information, that of the variables stays."""
+    return _BODY.sub(lambda found: re.sub(r" !dbg !\d+", "", found[1]) + "\n  unreachable\n}", module)
+
+
+def files_numbered(shell: str) -> int:
+    return max(map(int, re.findall(r"^\t\.file\t(\d+) ", shell, re.MULTILINE)), default=0)
 
 
 def filled(shell: str, bodies: Mapping[str, Sequence[str]], instruction_bytes: int) -> str:
@@ -27,6 +31,7 @@ def filled(shell: str, bodies: Mapping[str, Sequence[str]], instruction_bytes: i
         return f"\t.balign {instruction_bytes}\n{found['heading']}" + "\n".join([*body, ""])
 
     own, marker, generated = shell.rpartition("# End of file scope inline assembly")
+    generated = re.sub(r"^\t\.cfi_.*\n", "", generated, flags=re.MULTILINE)
     # The attributes would let the assembler take Zicond, which no core has.
     return re.sub(
         r"^\t\.attribute\t.*\n", "", own + marker + _FUNCTION.sub(fill, generated), flags=re.MULTILINE

@@ -19,12 +19,17 @@ from simt.toolchain.tools import Tool, scratch_folder
 _TAKES_NO_ROOM = re.compile(r".*:$|[\w.$]+\s*=|\.(loc|file|cfi_\w+|globa?l|weak|type|size|set|equ)\s")
 _NUMBERED_FILE = re.compile(r"\.file\s+\d")
 
-# A compilation unit with nothing but a line table, by which readers find that table.
+# A compilation unit with only a name, the ranges of its code and a line table.
 _LINES_UNIT = (
     '.section .debug_abbrev, "", @progbits',
-    ".Lsimt.abbreviations: .byte 1, 0x11, 0, 0x10, 0x17, 0, 0, 0",
+    ".Lsimt.abbreviations: .byte 1, 0x11, 0, 0x10, 0x17, 0x55, 0x17, 0x11, 0x01, 0x03, 0x08, 0, 0, 0",
     '.section .debug_info, "", @progbits',
-    ".4byte 12; .2byte 4; .4byte .Lsimt.abbreviations; .byte 4, 1; .4byte .Lsimt.lines",
+    ".4byte .Lsimt.unit_end - .Lsimt.unit",
+    ".Lsimt.unit: .2byte 4; .4byte .Lsimt.abbreviations; .byte 4, 1; .4byte .Lsimt.lines, .Lsimt.ranges, 0",
+    '.asciz "{name}"',
+    ".Lsimt.unit_end:",
+    '.section .debug_ranges, "", @progbits',
+    ".Lsimt.ranges: .4byte {bounds}, 0, 0",
     '.section .debug_line, "", @progbits',
     ".Lsimt.lines:",
 )
@@ -56,17 +61,34 @@ def assemble(compiler: Tool, content: bytes, source: Path, folders: Sequence[Pat
 
 def _with_line_table(lines: Iterable[AssemblyLine]) -> Iterator[AssemblyLine]:
     files: dict[str, int] = {}
+    bounds: list[str] = []  # the labels at which runs of instructions start and end, in turn
+
+    def bound(place: WrittenAt) -> AssemblyLine:
+        bounds.append(f".Lsimt.bound.{len(bounds)}")
+        return AssemblyLine(f"{bounds[-1]}:", place)
+
     for line in lines:
-        if not NOT_INSTRUCTION.match(line.text):
+        is_instruction = not NOT_INSTRUCTION.match(line.text)
+        if is_instruction != len(bounds) % 2:
+            yield bound(line.place)
+        if line.text.lower() == ".end":
+            break
+        if is_instruction:
             file, number = line.place
             if file not in files:
                 files[file] = len(files) + 1
-                name = "".join(f"\\{byte:03o}" for byte in os.fsencode(file))
-                yield AssemblyLine(f'.file {files[file]} "{name}"', line.place)
+                yield AssemblyLine(f'.file {files[file]} "{_in_octal(file)}"', line.place)
             yield AssemblyLine(f".loc {files[file]} {number}", line.place)
         yield line
+    if len(bounds) % 2:
+        yield bound(line.place)
     if files:
-        yield from (AssemblyLine(text, line.place) for text in _LINES_UNIT)
+        fields = {"name": _in_octal(next(iter(files))), "bounds": ", ".join(bounds)}
+        yield from (AssemblyLine(text.format(**fields), line.place) for text in _LINES_UNIT)
+
+
+def _in_octal(file: str) -> str:
+    return "".join(f"\\{byte:03o}" for byte in os.fsencode(file))
 
 
 def _as_data(lines: Iterable[AssemblyLine], target: Target, nowhere: WrittenAt) -> list[AssemblyLine]:
