@@ -31,13 +31,13 @@ class _Line(NamedTuple):
     line: int
 
 
-class _Scope(NamedTuple):
+class _CodeScope(NamedTuple):
     """A function's code, or one inlined copy of it and the place of that call."""
 
     function: str
     ranges: list[range]
     call: tuple[str, int]
-    inlined: list[_Scope]
+    inlined: list[_CodeScope]
 
 
 class DebugInfo:
@@ -98,8 +98,8 @@ class DebugInfo:
         return sorted(lines)
 
     @cached_property
-    def _functions(self) -> list[_Scope]:
-        functions: list[_Scope] = []
+    def _functions(self) -> list[_CodeScope]:
+        functions: list[_CodeScope] = []
         for unit in self._units:
             with suppress(Exception):
                 functions += unit.scopes(unit.root)
@@ -140,14 +140,14 @@ class _Unit:
             if state.line and not state.end_sequence and state.address < following.address:
                 yield _Line(state.address, following.address, self._files[state.file], state.line)
 
-    def scopes(self, parent: Any) -> Iterator[_Scope]:
+    def scopes(self, parent: Any) -> Iterator[_CodeScope]:
         for entry in parent.iter_children():
             if entry.tag not in ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine"):
                 yield from self.scopes(entry)
             elif ranges := list(self._ranges(entry)):
                 file = self._files.get(_attribute(entry, "DW_AT_call_file", -1), "")
                 call = file, _attribute(entry, "DW_AT_call_line", 0)
-                yield _Scope(_function_name(entry), ranges, call, list(self.scopes(entry)))
+                yield _CodeScope(_function_name(entry), ranges, call, list(self.scopes(entry)))
 
     def _ranges(self, entry: Any) -> Iterator[range]:
         if high := entry.attributes.get("DW_AT_high_pc"):

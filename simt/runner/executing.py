@@ -2,10 +2,10 @@
 
 import signal
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simt.launch.job import Job
 from simt.launch.options import RunOptions
@@ -18,6 +18,10 @@ from simt.runner.sampling import CannotSampleError, Replay, check_can_sample, ch
 from simt.runner.tracing import trace_filter, tracing
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.interrupts import catching_interrupts
+
+if TYPE_CHECKING:
+    from simt.engine.session import Session
+    from simt.runner.gdb.stub import Stub
 
 
 class Interrupted(KeyboardInterrupt):
@@ -34,20 +38,23 @@ def execute(
     options: RunOptions,
     on_progress: Callable[[int, int], None] | None = None,
     on_output: Callable[[str], None] | None = None,
+    gdb: int | None = None,
 ) -> Run:
     """Simulate a job that `prepare` made, and leave it unchanged.
 
     A signal to stop takes effect once the tiles so far are stored. Ctrl-C then raises `Interrupted`.
     """
     if not options.sample:
-        return _simulate(job, options, on_progress, on_output)
+        return _simulate(job, options, on_progress, on_output, gdb=gdb)
     lines = Replay(on_output)
     try:
         check_can_sample(options)
+        if gdb is not None:
+            raise CannotSampleError("--gdb watches every cycle")
         return _simulate(job, options, on_progress, lines.from_start())
     except CannotSampleError as refusal:
         sampling = timed_whole(str(refusal))
-    return _simulate(job, replace(options, sample=False), on_progress, lines.from_start(), sampling)
+    return _simulate(job, replace(options, sample=False), on_progress, lines.from_start(), sampling, gdb)
 
 
 def _simulate(
@@ -56,6 +63,7 @@ def _simulate(
     on_progress: Callable[[int, int], None] | None,
     on_output: Callable[[str], None] | None,
     sampling: dict[str, Any] | None = None,
+    gdb: int | None = None,
 ) -> Run:
     out = options.out
     probed, stop = parse_probes(job, options.probes), parse_stop(job.program, options.stop_at)
@@ -75,8 +83,12 @@ def _simulate(
         debugger = Debugger(session, job, probed, stop)
         following = session.attach(Following, options.against_trace) if options.against_trace else None
         load_engine()  # it may have to be compiled, which Ctrl-C must be able to end
-        with catching_interrupts() as signals, tracing(session, traced, out or Path()) as drafts:
-            outcome = session.finish(on_progress)
+        with (
+            catching_interrupts() as signals,
+            tracing(session, traced, out or Path()) as drafts,
+            _serving(session, job, gdb, signals) as stub,
+        ):
+            outcome = stub.run(on_progress) if stub else session.finish(on_progress)
             if marked:
                 add_block_races(outcome, job, marked, options)
             tiles = debugger.tiles()
@@ -89,9 +101,21 @@ def _simulate(
                 result = replace(result, against_trace=following.summary)
             if out is not None:
                 result = save_run(result, out, drafts)
+            if stub:
+                stub.report_end(outcome)
     if signals:
         with suppress(KeyboardInterrupt):
             for number in dict.fromkeys(signals):
                 signal.raise_signal(number)
         raise Interrupted(result)
     return result
+
+
+def _serving(
+    session: "Session", job: Job, port: int | None, signals: list[int]
+) -> AbstractContextManager["Stub | None"]:
+    if port is None:
+        return nullcontext()
+    from simt.runner.gdb.stub import Stub
+
+    return closing(Stub(session, job, port, signals))

@@ -10,7 +10,7 @@ from simt.results.export import write_file
 from simt.results.run import Run
 from simt.runner.executing import Interrupted, execute
 from simt.runner.preparing import prepare
-from simt.support.arguments import path_of
+from simt.support.arguments import path_of, whole_number
 from simt.support.arrays import Data, FilePath
 from simt.support.errors import SimtError
 from simt.support.interrupts import ctrl_c_was_answered
@@ -46,6 +46,7 @@ def run(
     stop_at: int | str | None = None,
     jitter: int | None = None,
     against_trace: FilePath | None = None,
+    gdb: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     on_output: Callable[[str], None] | None = None,
 ) -> Run:
@@ -54,10 +55,12 @@ def run(
     Unusable input raises `SimtError` before anything is simulated. A run that ends badly still returns,
     with its `status`, its `message` and the tiles written so far. A folder is written only if `out` is given.
     `on_progress` gets the cycles and warp instructions so far; `on_output` gets each console line.
+    With `gdb`, the run waits for GDB on that port of 127.0.0.1; 0 picks one, and standard error names it.
     """
     wanted, options = read_options(**_options_among(locals()))
+    port = None if gdb is None else whole_number("the port for GDB", gdb, 0, 65535)
     try:
-        return execute(prepare(kernel, wanted), options, on_progress, on_output)
+        return execute(prepare(kernel, wanted), options, on_progress, on_output, port)
     except Interrupted as interruption:
         if interruption.run.status != "interrupted" or interruption.run.stopped:
             raise  # it came too late to show in the run

@@ -12,7 +12,8 @@ SWITCHED = {"functional": True, "strict": False, "sanitize": True, "profile": Fa
 
 
 def test_run_takes_every_option():
-    assert inspect.signature(simt.run).parameters.keys() - {"kernel", "on_progress", "on_output"} == OPTIONS
+    for_one_run = {"kernel", "gdb", "on_progress", "on_output"}
+    assert inspect.signature(simt.run).parameters.keys() - for_one_run == OPTIONS
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from simt.cli.terminal import plain, say
     callback=last_wins,
     help="Trace, and list only these: cycles=1000:2000, core=0, warp=0,1, stage=NAME or limit=1e6.",
 )
+@click.option("--gdb", type=int, metavar="PORT", help="Wait for GDB on 127.0.0.1:PORT; 0 picks a port.")
 def run_command(kernel: str, out: str | None, **options: Any) -> None:
     """Run a kernel, check its tiles and store the run.
 

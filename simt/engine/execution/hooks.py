@@ -2,6 +2,7 @@
 
 from simt.engine.execution.jitter import draw_nap
 from simt.engine.native.compiler import inlined
+from simt.engine.observers.breaks import break_after, break_before
 from simt.engine.observers.points import watch_points
 from simt.engine.observers.sampling import tally_timed
 from simt.engine.observers.sanitizer.instructions import sanitize_after, sanitize_before
@@ -13,6 +14,8 @@ from simt.engine.state.memory import Footprint, MicroOp
 @inlined
 def before_instruction(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     """The warp is about to execute the instruction at its PC."""
+    if machine.breaks.is_on:
+        break_before(machine, core, warp, micro_op)
     follow(machine, core, warp, micro_op, 0)
     trace_before(machine, core, warp, micro_op)
     if machine.is_sanitized:
@@ -34,3 +37,5 @@ def after_instruction(
     if machine.sampler.is_on:
         tally_timed(machine, core, warp, micro_op, pc)
     follow(machine, core, warp, micro_op, 1)
+    if machine.breaks.is_on:
+        break_after(machine, core, warp, micro_op, footprint)

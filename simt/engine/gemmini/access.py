@@ -5,6 +5,7 @@ from simt.engine.gemmini.decode import controller_of
 from simt.engine.gemmini.sanitizing import check_elements
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.vectors import splat, store
+from simt.engine.observers.breaks import break_after_move
 from simt.engine.observers.defects.accesses import watch_dma_store
 from simt.engine.observers.defects.late import pass_late_accesses
 from simt.engine.observers.defects.muon.lines import is_unflushed, outdate_copies
@@ -75,6 +76,7 @@ def read_elements(
     for x in range(count):
         place = address + x * size
         unit.row[x] = page_at(machine, core, place).words[word_index(place)] >> 8 * (place & 3) & mask
+    break_after_move(machine, command, address, count * size, False)
 
 
 @outlined
@@ -94,6 +96,7 @@ def write_elements(
         write_bytes(page, place, unit.row[x], size)
         if page.has_writers:
             note_gemmini(machine, command, page, place, size)
+    break_after_move(machine, command, address, count * size, True)
 
 
 @inlined

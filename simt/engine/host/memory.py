@@ -19,7 +19,7 @@ _BYTE_BITS = np.array([1, 2, 4, 8], np.uint8)
 
 
 class HostMemory:
-    """Shared-memory addresses mean core 0's when read, and every shared memory when written."""
+    """Unless a core is named, shared addresses mean core 0's when read, and every core's when written."""
 
     def __init__(self, arena: Arena, machine: Machine, shared_per_core: bool) -> None:
         self._arena = arena
@@ -34,6 +34,7 @@ class HostMemory:
         self._table = as_numpy(machine.pages, np.uintp, PAGE_COUNT)
         self._table[:] = address_of(self._blank)
         self._windows: list[list[Page]] = []
+        self._cores_per_window = 1 if shared_per_core else machine.cores_per_cluster
         for index in range(machine.core_count):
             core = machine.cores[index]
             if shared_per_core or core.index_in_cluster == 0:
@@ -92,6 +93,9 @@ class HostMemory:
     def _is_shared(self, address: int) -> bool:
         return 0 <= address - SHARED_BASE < self._machine.mapped_bytes
 
+    def _shared_page(self, address: int, core: int) -> Page:
+        return self._windows[core // self._cores_per_window][(address - SHARED_BASE) >> PAGE_BITS]
+
     def is_as_read(self, address: int, core: int) -> bool:
         """Whether a core has at this address the memory that `read` reads."""
         cores = self._machine.cores
@@ -124,17 +128,17 @@ class HostMemory:
             yield start, slice(start - address, end - address), slice(offset, offset + end - start)
             start = end
 
-    def existing_pieces(self, address: int, size: int) -> Iterator[tuple[Page, slice, slice]]:
+    def existing_pieces(self, address: int, size: int, core: int = 0) -> Iterator[tuple[Page, slice, slice]]:
         for start, in_range, in_page in self._pieces(address, size):
             if self._is_shared(start):
-                yield self._windows[0][(start - SHARED_BASE) >> PAGE_BITS], in_range, in_page
+                yield self._shared_page(start, core), in_range, in_page
             elif (page := self._pages.get(start >> PAGE_BITS)) is not None:
                 yield page, in_range, in_page
 
-    def write(self, address: int, data: bytes | NDArray[np.uint8]) -> None:
+    def write(self, address: int, data: bytes | NDArray[np.uint8], core: int | None = None) -> None:
         source = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data.reshape(-1)
         for start, in_range, in_page in list(self._pieces(address, len(source))):
-            for page in self._pages_to_write(start):
+            for page in self._pages_to_write(start, core):
                 page_bytes(page)[in_page] = source[in_range]
                 first, last = in_page.start // 4, -(-in_page.stop // 4)
                 marks = np.zeros(4 * (last - first), np.uint8)
@@ -143,7 +147,9 @@ class HostMemory:
                 if page.has_code:
                     as_numpy(page.code.micro_ops, MICRO_OP, PAGE_WORDS)["op"] = Op.UNDECODED
 
-    def _pages_to_write(self, address: int) -> list[Page]:
+    def _pages_to_write(self, address: int, core: int | None) -> list[Page]:
+        if self._is_shared(address) and core is not None:
+            return [self._shared_page(address, core)]
         if self._is_shared(address):
             return [window[(address - SHARED_BASE) >> PAGE_BITS] for window in self._windows]
         if 0 <= address - SHARED_BASE < self._machine.window_bytes:
@@ -155,8 +161,8 @@ class HostMemory:
             )
         return [self.global_page(address)]
 
-    def read(self, address: int, size: int) -> NDArray[np.uint8]:
-        pieces = list(self.existing_pieces(address, size))
+    def read(self, address: int, size: int, core: int = 0) -> NDArray[np.uint8]:
+        pieces = list(self.existing_pieces(address, size, core))
         result = np.zeros(size, np.uint8)
         for page, in_range, in_page in pieces:
             result[in_range] = page_bytes(page)[in_page]

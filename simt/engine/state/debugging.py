@@ -1,4 +1,4 @@
-"""What probes, stops and jitter keep while a run goes on."""
+"""What probes, stops, a debugger and jitter keep while a run goes on."""
 
 from enum import IntEnum, auto
 
@@ -48,6 +48,38 @@ class Watch(Struct):
     marks: Array[WatchMark]
     points: Array[WatchedPoint]
     trails: Array[Trail]
+
+
+class Halt(IntEnum):
+    """When a debugger is told of a warp."""
+
+    BEFORE = 0  # its instruction
+    AFTER = auto()
+    MOVED = auto()  # a matrix unit has moved data at the warp's command
+
+
+class Access(IntEnum):
+    READ = 1
+    WRITE = 2
+    EITHER = 3
+
+
+class WatchedSpan(Struct):
+    start: int
+    end: int
+    access: int
+    lanes: int  # those that have met it since the host last looked
+
+
+class Breaks(Struct):
+    is_on: bool
+    stops_any: bool  # whichever instruction comes next
+    stepping: int  # the number of a warp whose every instruction is reported, or -1
+    pc_count: int
+    pcs: Array[int]
+    span_count: int
+    spans: Array[WatchedSpan]
+    command_pc: int  # of the move that is being reported
 
 
 class Sleeper(Struct):

@@ -9,7 +9,7 @@ from simt.engine.native.layout import U8, U32, Array, Fixed, Part, Ref, Struct
 from simt.engine.state.books import Books, EventLog
 from simt.engine.state.buses import MemoryPort, SystemBus
 from simt.engine.state.caches import Cache
-from simt.engine.state.debugging import Jitter, Watch
+from simt.engine.state.debugging import Breaks, Jitter, Watch
 from simt.engine.state.defects import DefectWatch
 from simt.engine.state.dram import Dram
 from simt.engine.state.gemmini import Complaint, Gemminis
@@ -170,6 +170,7 @@ class Machine(Struct):
     rules: RuleState
     writer_shift: int  # a page's writers are one for each two to this power of bytes
     watch: Watch
+    breaks: Breaks
     jitter: Jitter
     sampler: Sampler
     defects: DefectWatch
