@@ -129,6 +129,14 @@ def test_a_trace_of_part_of_the_run_says_how_far_it_agreed(tiles):
     )
 
 
+def test_an_instruction_keeps_its_place_when_lines_are_lost(tiles):
+    text = doctored("-decode", LOAD, "instr=", "noise\n", doctored("-issue", STORE, "rs1_data", "noise\n"))
+    run = tiles(text)
+    assert (run.against_trace["agreed"], "2 damaged trace lines" in notes(run)) == (444, True)
+    run = tiles(doctored("-(decode|issue)", LOAD, "tmask=", "noise\n"))
+    assert (run.against_trace["agreed"], "lacks the operands" in notes(run)) == (444, True)
+
+
 def test_a_trace_of_another_program_or_machine_never_agrees(tiles, tmp_path):
     other = simt.run(write_assembly(tmp_path, "nop"), against_trace=SAMPLES / "tiles.log.gz", **VIRGO)
     assert difference(other)["what"] == "instruction"

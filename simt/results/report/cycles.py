@@ -28,6 +28,8 @@ def describe_cycles(run: Run) -> dict[str, Any]:
 
 def _why_no_profile(run: Run) -> str:
     is_jittered = run.options.get("jitter") is not None
+    if run.imported:
+        return "An RTL trace has no profile. Run the program with --against-trace to get one."
     if run.image is None:
         return "This run has no program to profile."
     if run.cycles is None:

@@ -84,6 +84,16 @@ class _InFlight:
     result: Lanes | None = None
 
 
+def _insert(queue: deque[_InFlight], flying: _InFlight, *, is_late: bool = False) -> None:
+    """For want of its decode. Those decoded since then follow it in memory, as a branch holds its warp."""
+    place, pc = len(queue), flying.executed.pc
+    while place and 0 < queue[place - 1].executed.pc - pc < 4 * _SETTLED:
+        if queue[place - 1].is_issued and not is_late:
+            break
+        place -= 1
+    queue.insert(place, flying)
+
+
 class VirgoLog(TextLog):
     format = "virgo-log"
     is_muon = False
@@ -192,17 +202,16 @@ class VirgoLog(TextLog):
                 elif fields[3] not in _UNITS:
                     continue
                 elif fields.re is _COMMIT:
+                    if flying is None and self.damaged and (queue := warps[core, int(fields[1])]):
+                        by_number[key] = flying = self._begin(core, number, fields, fields[4])
+                        _insert(queue, flying, is_late=True)
                     if flying:
                         self._commit(flying, fields)
                     continue
                 else:
                     if flying is None:  # the log lacks its decode
                         by_number[key] = flying = self._begin(core, number, fields, fields[4])
-                        queue = warps[core, flying.executed.warp]
-                        waiting = next(
-                            (n for n, each in enumerate(reversed(queue)) if each.is_issued), len(queue)
-                        )
-                        queue.insert(len(queue) - waiting, flying)
+                        _insert(warps[core, flying.executed.warp], flying)
                     self._issue(flying, fields)
             except ValueError:
                 self.damaged += 1
@@ -242,7 +251,7 @@ class VirgoLog(TextLog):
             flying.committed |= mask
             flying.result = [words[n] if mask >> n & 1 else word for n, word in enumerate(flying.result)]
         if fields[7] == b"1":
-            flying.is_done = True
+            flying.is_issued = flying.is_done = True
             if flying.committed == executed.mask:
                 executed.result = flying.result if fields[5] == b"1" else None
             elif flying.committed is not None and not self.damaged:

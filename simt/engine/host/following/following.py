@@ -69,10 +69,9 @@ class Following(Observer):
             if step.timed is Timed.FLAG and (bases := executed.operands[0]):
                 pursuit.flags.addresses.update(base + step.offset & WORD & ~3 for base in bases)
         if not trace.instruction_count:
-            cure = (
-                "give a trace with the RTL's decode, issue and commit lines; `simt import` needs only stores"
-            )
-            raise SimtError("this trace has no instructions to follow", str(trace.path), cure)
+            cure = "give the whole trace; `simt import` needs only stores"
+            cause = "this trace has no instructions to follow" + (trace.cut and f": {trace.cut}")
+            raise SimtError(cause, str(trace.path), cure)
 
     def servers(self) -> dict[HostCall, Server]:
         drift = self._pursuit.drift

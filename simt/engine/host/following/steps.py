@@ -61,7 +61,8 @@ class Steps(dict[int, Step]):
         # A micro-op does not tell x0 from no operand.
         has_first = op.group in (*_TWO_SOURCES, OpGroup.LOAD) and op not in (Op.LUI, Op.AUIPC)
         has_second = has_first and op.group in _TWO_SOURCES and (op.kind == Kind.STORE or not one["use_imm"])
-        has = (has_first or op in (Op.TMC, Op.BAR), has_second, False)
+        has_first |= op in (Op.TMC, Op.BAR) or (op.kind == Kind.CSR and not one["use_imm"])
+        has = (has_first, has_second, False)
         self[pc] = step = Step(
             pc,
             self._decoder.word_at(pc),
