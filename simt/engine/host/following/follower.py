@@ -8,7 +8,7 @@ from simt.engine.host.following.differences import Mismatch, TraceDifference
 from simt.engine.host.following.drift import Drift
 from simt.engine.host.following.flags import Flag, Flags
 from simt.engine.host.following.script import Script
-from simt.engine.host.following.steps import Step, Steps, Timed
+from simt.engine.host.following.steps import Decoded, Steps, Timed
 from simt.engine.host.following.values import WarpValues, lanes_in
 from simt.engine.host.observer import Parts
 from simt.engine.state.gemmini_codes import Register
@@ -70,7 +70,7 @@ class Follower:
         self.passes_to_skip = None if first is None else first.passes  # where the trace starts late
         self._serial = -1
         self._before: deque[tuple[int, int]] = deque(maxlen=_INSTRUCTIONS_SHOWN)
-        self._step: Step
+        self._step: Decoded
         self._executed: Executed | None = None
         self._mask = self._unknown = 0
         self._addresses: dict[int, int] = {}
@@ -87,7 +87,7 @@ class Follower:
             self._pursuit.report(self.gap or difference)
         self.is_dropped, self._executed = True, None
 
-    def before(self) -> Step:
+    def before(self) -> Decoded:
         pursuit = self._pursuit
         self._step = step = pursuit.steps[self.warp.pc]
         self._serial += 1
@@ -107,7 +107,7 @@ class Follower:
             self._watch_store(step)
         return step
 
-    def _next(self, step: Step) -> Executed | None:
+    def _next(self, step: Decoded) -> Executed | None:
         if self.is_dropped:
             return None
         if (oldest := self.script.at(0)) is None:
@@ -128,7 +128,7 @@ class Follower:
                 self._drop(difference)
         return None
 
-    def _has_reached(self, step: Step, start: Executed) -> bool:
+    def _has_reached(self, step: Decoded, start: Executed) -> bool:
         """Whether this is the pass at which a trace starts that lacks its beginning."""
         if step.pc != start.pc or self.passes_to_skip is None:
             return False
@@ -142,7 +142,7 @@ class Follower:
         self.passes_to_skip = None
         return True
 
-    def _check_before(self, step: Step, executed: Executed) -> None:
+    def _check_before(self, step: Decoded, executed: Executed) -> None:
         pursuit, values, warp = self._pursuit, self._values, self.warp
         if executed.word not in (None, step.word):
             raise Mismatch("instruction", "the instruction", f"{step.word:#010x}", f"{executed.word:#010x}")
@@ -175,7 +175,7 @@ class Follower:
             machine.gemmini_count > 0 and machine.shared_bytes <= address - SHARED_BASE < machine.window_bytes
         )
 
-    def _watch_store(self, step: Step) -> None:
+    def _watch_store(self, step: Decoded) -> None:
         pursuit = self._pursuit
         pursuit.vain_polls.clear()
         words = {address & ~3 for address in self._values.addresses(step, self._mask).values()}
@@ -185,7 +185,7 @@ class Follower:
         for pc in {word & -pursuit.parts.machine.instruction_bytes for word in words} & pursuit.steps.keys():
             del pursuit.steps[pc]
 
-    def after(self) -> Step:
+    def after(self) -> Decoded:
         pursuit, step, executed = self._pursuit, self._step, self._executed
         if self._is_retrying:
             if step.op.kind == Kind.BRANCH:
@@ -214,7 +214,7 @@ class Follower:
         self._before.append((step.pc, self._mask))
         return step
 
-    def _check_after(self, step: Step, executed: Executed) -> bool:
+    def _check_after(self, step: Decoded, executed: Executed) -> bool:
         """False if the warp is dropped, or must try again."""
         pursuit, values, mask, theirs = self._pursuit, self._values, self._mask, executed.result
         lacks_result = step.rd != 0 and theirs is None
@@ -249,7 +249,7 @@ class Follower:
             self._drop(self.difference(self._explained(mismatch, step), executed, step.pc))
         return not self.is_dropped
 
-    def _explained(self, mismatch: Mismatch, step: Step) -> Mismatch:
+    def _explained(self, mismatch: Mismatch, step: Decoded) -> Mismatch:
         if not step.size:
             return mismatch
         hint = f"it is loaded from {self._addresses[mismatch.lane]:#010x}"
@@ -259,7 +259,7 @@ class Follower:
             hint += ", which nothing has written here: is a --load missing?"
         return replace(mismatch, hint=hint)
 
-    def _may_take(self, timed: Timed, step: Step, theirs: Lanes) -> bool:
+    def _may_take(self, timed: Timed, step: Decoded, theirs: Lanes) -> bool:
         """Whether all that the trace's value vouches for has happened here too."""
         if timed is Timed.FLAG:
             return self._find_in_history(step, theirs, self.seen) or (
@@ -271,7 +271,7 @@ class Follower:
             return all(here <= there for here, there in pairs)
         return timed is Timed.COUNTER or not any(here & ~there for here, there in pairs)
 
-    def _find_in_history(self, step: Step, theirs: Lanes, seen: dict[Flag, int]) -> bool:
+    def _find_in_history(self, step: Decoded, theirs: Lanes, seen: dict[Flag, int]) -> bool:
         flags, found = self._pursuit.flags, {}
         junk = self._values.junk_loaded(self._addresses, theirs)
         for address, wanted in {(a, theirs[n]) for n, a in self._addresses.items() if not junk >> n & 1}:
@@ -285,7 +285,7 @@ class Follower:
         seen |= found
         return True
 
-    def _will_wait(self, timed: Timed, step: Step) -> bool:
+    def _will_wait(self, timed: Timed, step: Decoded) -> bool:
         vain = self._pursuit.vain_polls
         if timed is Timed.WORK_LEFT and vain.get(timed, 0) < _PATIENCE[timed]:
             vain.pop(Timed.FLAG, None)

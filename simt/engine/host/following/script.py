@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from simt.engine.host.following.steps import Step, Steps
+from simt.engine.host.following.steps import Decoded, Steps
 from simt.results.rtl.trace import Executed
 from simt.target.isa import Op
 
@@ -29,7 +29,7 @@ class Script:
                 return
             yield executed
 
-    def take(self, step: Step) -> Executed | None:
+    def take(self, step: Decoded) -> Executed | None:
         """Later instructions may have issued first, unless they need this one's result or its branch."""
         for index, executed in enumerate(self._upcoming(_MOST_OVERTAKEN)):
             if executed.pc == step.pc:
@@ -42,7 +42,7 @@ class Script:
     def put_back(self, executed: Executed) -> None:
         self._read.appendleft(executed)
 
-    def may_end_before(self, step: Step) -> bool:
+    def may_end_before(self, step: Decoded) -> bool:
         """Whether what is left could all have overtaken this instruction, just before the trace ended."""
         return not (self._is_in_order or step.holds_warp or self.at(_NEARBY))
 
@@ -57,7 +57,7 @@ class Script:
                 break
         return None
 
-    def polls_again(self, poll: Step) -> bool:
+    def polls_again(self, poll: Decoded) -> bool:
         for executed in self._upcoming(_NEARBY):
             step = self._steps[executed.pc]
             if step.timed is poll.timed or step.is_store or step.op == Op.BAR:

@@ -31,7 +31,7 @@ _TIMED_ROLES: dict[int, Timed] = {CsrRole.GEMMINI: Timed.WORK_LEFT, CsrRole.WARP
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class Decoded:
     pc: int
     word: int
     op: Op
@@ -48,14 +48,14 @@ class Step:
         return register != 0 and any(register == source for _, source in self.sources)
 
 
-class Steps(dict[int, Step]):
+class Steps(dict[int, Decoded]):
     def __init__(self, parts: Parts) -> None:
         self._decoder = decoder = parts.decoder
         self._roles = parts.machine.rules.csr_roles
         self._bytes = decoder.isa.instruction_bytes
         self._polls = PollFinder(decoder.micro_op_at, self._bytes, parts.program)
 
-    def __missing__(self, pc: int) -> Step:
+    def __missing__(self, pc: int) -> Decoded:
         one = self._decoder.micro_op_at(pc)
         op, registers = list(Op)[one["op"]], [int(one[name]) for name in ("rs1", "rs2", "rs3")]
         # A micro-op does not tell x0 from no operand.
@@ -63,7 +63,7 @@ class Steps(dict[int, Step]):
         has_second = has_first and op.group in _TWO_SOURCES and (op.kind == Kind.STORE or not one["use_imm"])
         has_first |= op in (Op.TMC, Op.BAR) or (op.kind == Kind.CSR and not one["use_imm"])
         has = (has_first, has_second, False)
-        self[pc] = step = Step(
+        self[pc] = step = Decoded(
             pc,
             self._decoder.word_at(pc),
             op,

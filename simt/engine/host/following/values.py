@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from simt.engine.host.following.differences import Mismatch
-from simt.engine.host.following.steps import Step
+from simt.engine.host.following.steps import Decoded
 from simt.engine.host.observer import Parts
 from simt.engine.host.places import set_bits
 from simt.engine.native.layout import as_numpy
@@ -38,11 +38,11 @@ class WarpValues:
         start = register * self._stride
         return self.words[start : start + self._lanes].tolist()
 
-    def addresses(self, step: Step, mask: int) -> dict[int, int]:
+    def addresses(self, step: Decoded, mask: int) -> dict[int, int]:
         bases = self.read(step.base)
         return {lane: bases[lane] + step.offset & WORD for lane in lanes_in(mask)}
 
-    def check_operands(self, step: Step, executed: Executed) -> int:
+    def check_operands(self, step: Decoded, executed: Executed) -> int:
         """Returns the lanes in which the instruction works on a value that neither side knows."""
         mask, unknown = executed.mask, 0
         for place, register in step.sources:
@@ -92,7 +92,9 @@ class WarpValues:
         page = self._memory.page_seen_by(self._core, address)
         return bool(page.written[address % PAGE_BYTES >> 2] >> (address & 3) & 1)
 
-    def check_accesses(self, step: Step, executed: Executed, addresses: dict[int, int], unknown: int) -> int:
+    def check_accesses(
+        self, step: Decoded, executed: Executed, addresses: dict[int, int], unknown: int
+    ) -> int:
         """Before a load or store. Returns the lanes that the trace does not show."""
         values = self.read(step.sources[1][1]) if step.is_store else None
         what, missing = "store" if step.is_store else "load", executed.mask
@@ -118,7 +120,7 @@ class WarpValues:
         is_one_request = not self._machine.is_muon and 0 in addresses and len(set(addresses.values())) == 1
         return missing & 1 if is_one_request else missing
 
-    def missing_store(self, step: Step, addresses: dict[int, int], lane: int) -> Mismatch:
+    def missing_store(self, step: Decoded, addresses: dict[int, int], lane: int) -> Mismatch:
         address, word = addresses[lane], self.read(step.sources[1][1])[lane]
         byte = address & 3
         ours = _access_text(address - byte, (1 << step.size) - 1 << byte & 15, word << 8 * byte & WORD)
