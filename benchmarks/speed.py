@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,7 +15,9 @@ from typing import Any
 import click
 
 import simt
+from benchmarks.gemm import DESIGNS, SIZES
 from simt.program import program_from_elf
+from simt.results.run import cycles_text
 from simt.target.isa import isa_for
 
 SGEMM = Path(__file__).parent / "measured" / "speed_sgemm.S"
@@ -25,7 +28,14 @@ ATTENTION_KERNELS = {
     "flash_attention_cpp": "radiance",
     "flash_attention_gemmini": "virgo-flash",
 }
+HEADING = "\n| Run | Warp instructions | Time | Rate or peak memory |\n|---|---|---|---|"
 REPEATS = 5
+MODES: dict[str, dict[str, Any]] = {
+    "exact": {},
+    "sampled": {"sample": True},
+    "functional": {"functional": True},
+}
+SIMX_ARGUMENTS = ("-c", "4", "-w", "8", "-t", "8", "{bin}")
 MUON_DATA = 0x2000_0000
 # A process inherits its parent's peak memory, so a small one stands between.
 MEASURE = """
@@ -36,15 +46,22 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
+def median_run(
+    title: str, kernel: str | Path, repeats: int, may_find: bool, options: dict[str, Any]
+) -> simt.Run:
+    """The run, with the median of its engine times."""
+    runs = [simt.run(kernel, **options) for _ in range(repeats)]
+    if not all(run.status == "ok" if may_find else run.ok for run in runs):
+        raise click.ClickException(f"{title}: {runs[0].message or runs[0].findings}")
+    return replace(runs[0], engine_seconds=median(run.engine_seconds for run in runs))
+
+
 def rate(
     title: str, kernel: str | Path, repeats: int = REPEATS, *, may_find: bool = False, **options: Any
 ) -> float:
     """Print and return the median warp instructions a second."""
-    runs = [simt.run(kernel, **options) for _ in range(repeats)]
-    if not all(run.status == "ok" if may_find else run.ok for run in runs):
-        raise click.ClickException(f"{title}: {runs[0].message or runs[0].findings}")
-    seconds = median(run.engine_seconds for run in runs)
-    instructions = runs[0].warp_instructions
+    run = median_run(title, kernel, repeats, may_find, options)
+    seconds, instructions = run.engine_seconds, run.warp_instructions
     print(
         f"| {title} | {instructions:,} | {seconds:.2f} s | {instructions / seconds / 1e6:.1f} M/s |",
         flush=True,
@@ -137,6 +154,70 @@ def muon() -> None:
         rate("The same, `--functional`", program, may_find=True, config="muon", functional=True)
 
 
+def print_modes_heading(names: Sequence[str]) -> None:
+    titles = ["Run", *map(str.capitalize, names), "Sampling gains", "Cycles", "Estimate", "Off by"]
+    print(f"\n| {' | '.join(titles)} |\n|---|" + "--:|" * (len(titles) - 1))
+
+
+def in_modes(
+    title: str,
+    kernel: str | Path,
+    names: Sequence[str],
+    repeats: int = 1,
+    *,
+    may_find: bool = False,
+    **options: Any,
+) -> tuple[float, float]:
+    """Print one workload in these modes, and return its exact and its sampled seconds."""
+    runs = {name: median_run(title, kernel, repeats, may_find, options | MODES[name]) for name in names}
+    exact, sampled = runs["exact"], runs["sampled"]
+    assert exact.cycles and sampled.cycles and sampled.sampling
+    # Warps poll more or less often in each mode, so every rate is of the exact run's instructions.
+    speeds = (
+        f"{run.engine_seconds:.2f} s, {exact.warp_instructions / run.engine_seconds / 1e6:.1f} M/s"
+        for run in runs.values()
+    )
+    cells = (
+        *(title, *speeds, f"{exact.engine_seconds / sampled.engine_seconds:.1f} times", cycles_text(exact)),
+        cycles_text(sampled) if sampled.is_estimate else f"timed whole, as {sampled.sampling['reason']}",
+        f"{sampled.cycles / exact.cycles - 1:+.2%}",
+    )
+    print("|", " | ".join(cells), "|", flush=True)
+    return exact.engine_seconds, sampled.engine_seconds
+
+
+def modes(seqlen: int = 1024, trips: int = 8000, repeats: int = REPEATS) -> None:
+    """Exact, sampled and functional speed on both cores."""
+    names = list(MODES)
+    print_modes_heading(names)
+    in_modes("Vortex: speed_sgemm, 4 cores", SGEMM, names, repeats, settings={"cores": 4}, **SGEMM_OPTIONS)
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "tiles.bin"
+        program.write_bytes(muon_program(trips))
+        in_modes("Muon: bf16 tiles, 2 cores", program, names, repeats, may_find=True, config="muon")
+    for core, config, tokens in ("Vortex", "virgo-flash", seqlen), ("Muon", "muon", seqlen // 4):
+        params = {"seqlen": tokens, "dumps": False}
+        in_modes(
+            f"{core}: `flash_attention`, {tokens}", "flash_attention", names, config=config, params=params
+        )
+
+
+def paper(sizes: Sequence[int] = SIZES, seqlen: int = 1024) -> None:
+    """The Virgo paper's table of GEMMs and its attention, exact and sampled."""
+    names = ["exact", "sampled"]
+    print_modes_heading(names)
+    seconds = [
+        in_modes(f"`gemm`, {style}, {size}", "gemm", names, config=config, params={"n": size, "style": style})
+        for style, (config, _) in DESIGNS.items()
+        for size in sizes
+    ]
+    exact, sampled = map(sum, zip(*seconds, strict=True))
+    print(f"| The whole table | {exact:.2f} s | {sampled:.2f} s | {exact / sampled:.1f} times | | | |")
+    for kernel in "flash_attention", "flash_attention_gemmini":
+        params = {"seqlen": seqlen, "dumps": False}
+        in_modes(f"`{kernel}`, {seqlen}", kernel, names, config="virgo-flash", params=params)
+
+
 def command(title: str, *arguments: str, cache: str | None = None) -> None:
     """Print the wall time and peak memory of a whole `simt` process."""
     with tempfile.TemporaryDirectory() as out:
@@ -182,7 +263,15 @@ def start_up() -> None:
 
 
 def compare_with_peer(peer: str) -> None:
-    ours = rate("simt: speed_sgemm, 4 cores", SGEMM, settings={"cores": 4}, **SGEMM_OPTIONS)
+    words = [peer] if Path(peer).is_file() else shlex.split(peer)
+    words += SIMX_ARGUMENTS if len(words) == 1 else ()
+    print(HEADING)
+    ours = {
+        name: rate(
+            f"simt, {name}: speed_sgemm, 4 cores", SGEMM, settings={"cores": 4}, **SGEMM_OPTIONS, **mode
+        )
+        for name, mode in MODES.items()
+    }
     run = simt.run(SGEMM, settings={"cores": 4}, functional=True, **SGEMM_OPTIONS)
     with tempfile.TemporaryDirectory() as folder:
         elf, raw = Path(folder) / "sgemm.elf", Path(folder) / "sgemm.bin"
@@ -190,13 +279,12 @@ def compare_with_peer(peer: str) -> None:
             program_from_elf(simt.build(SGEMM, out=elf, **SGEMM_OPTIONS), elf.name).segments[0].data
         )
         started = time.perf_counter()
-        subprocess.run(
-            [word.format(elf=elf, bin=raw) for word in shlex.split(peer)], check=True, capture_output=True
-        )
+        subprocess.run([word.format(elf=elf, bin=raw) for word in words], check=True, capture_output=True)
         seconds = time.perf_counter() - started
     theirs = run.warp_instructions / seconds
     print(f"| The peer | {run.warp_instructions:,} | {seconds:.2f} s | {theirs / 1e6:.2f} M/s |")
-    print(f"\nsimt is {ours / theirs:.1f} times as fast.")
+    ratios = ", ".join(f"{speed / theirs:.1f} {name}" for name, speed in ours.items())
+    print(f"\nsimt is this many times as fast: {ratios}.")
 
 
 CASES: dict[str, Callable[[], None]] = {
@@ -210,17 +298,24 @@ CASES: dict[str, Callable[[], None]] = {
     "sanitizer": sanitizer,
     "start-up": start_up,
 }
+BY_MODE: dict[str, Callable[[], None]] = {"modes": modes, "paper": paper}  # each has a table of its own
 
 
 @click.command(help=__doc__)
-@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+@click.argument("cases", nargs=-1, type=click.Choice([*CASES, *BY_MODE]))
 @click.option(
-    "--peer", metavar="COMMAND", help="Another simulator, set to 4 cores; {elf} or {bin} is the program."
+    "--peer",
+    metavar="COMMAND",
+    help="The path of SimX, or a simulator's command for 4 cores, in which {elf} or {bin} is the program.",
 )
 def main(cases: tuple[str, ...], peer: str | None) -> None:
-    print("| Run | Warp instructions | Time | Rate or peak memory |\n|---|---|---|---|")
-    for name in cases or ([] if peer else CASES):
-        CASES[name]()
+    names = cases or (() if peer else (*CASES, *BY_MODE))
+    for group in CASES, BY_MODE:
+        chosen = [group[name] for name in names if name in group]
+        if chosen and group is CASES:
+            print(HEADING)
+        for case in chosen:
+            case()
     if peer:
         compare_with_peer(peer)
 

@@ -21,6 +21,7 @@ from simt.support.errors import SimtError, suggest
 from simt.support.float_mode import ieee_arithmetic
 from simt.target.config import Config, load_config
 
+_MODES = ("functional", "sample", "strict", "sanitize")
 _SPLITS = ("splits", "shards")
 
 
@@ -73,6 +74,7 @@ class Plan:
         *,
         on_run: Callable[[Run], None] | None = None,
         functional: bool = False,
+        sample: bool = False,
         strict: bool = True,
         sanitize: bool = False,
     ) -> Array:
@@ -82,7 +84,12 @@ class Plan:
             raise SimtError(
                 f"no kernel takes this problem:{reasons}", cure="change the problem or the machine"
             )
-        modes: dict[str, Any] = {"functional": functional, "strict": strict, "sanitize": sanitize}
+        modes: dict[str, Any] = {
+            "functional": functional,
+            "sample": sample,
+            "strict": strict,
+            "sanitize": sanitize,
+        }
 
         def launch(kernel: Kernel | str, arguments: Arguments) -> Mapping[str, Array]:
             found, (inputs, params) = find_kernel(kernel), arguments
@@ -217,7 +224,7 @@ def scaled_dot_product_attention(
     **options: Any,
 ) -> Array:
     """softmax(scale Q K^T) V, on the simulated machine. `options` are those of `plan` and of `Plan.run`."""
-    modes = {name: options.pop(name) for name in ("functional", "strict", "sanitize") if name in options}
+    modes = {name: options.pop(name) for name in _MODES if name in options}
     known = inspect.signature(plan).parameters
     for name in sorted(options.keys() - known.keys())[:1]:
         raise SimtError(f"there is no option '{name}'", cure=suggest(name, known))

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from simt.cli.terminal import console, say
+from simt.results.records.sampling import ABOUT
 
 _QUIET_SECONDS = 1.0
 
@@ -31,7 +32,9 @@ class Bar:
 
 
 @contextmanager
-def run_display(*, timed: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
+def run_display(
+    *, timed: bool, sampled: bool = False
+) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
     """The `on_progress` and `on_output` of a run."""
     first_report: float | None = None
     bar: Bar | None = None
@@ -42,7 +45,7 @@ def run_display(*, timed: bool) -> Iterator[tuple[Callable[[int, int], None], Ca
         first_report = first_report or time.monotonic()
         if time.monotonic() - first_report >= _QUIET_SECONDS and console(stderr=True).is_terminal:
             bar = bar or Bar(20, "{task.description}")
-            bar.show(f"{cycles:,} cycles, " * timed + f"{instructions:,} warp instructions")
+            bar.show(f"{ABOUT * sampled}{cycles:,} cycles, " * timed + f"{instructions:,} warp instructions")
 
     def output(line: str) -> None:
         if bar:

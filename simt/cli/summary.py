@@ -7,7 +7,7 @@ from rich.text import Text
 
 from simt import Run
 from simt.cli.terminal import complain, plain, say, say_table, verdict
-from simt.results.run import cycles_text
+from simt.results.run import cycles_text, mark_of, sampling_text
 from simt.results.tiles import TileRecord
 
 _CAUSES_SHOWN = 5
@@ -33,22 +33,25 @@ def machine_shape(config: Mapping[str, Any]) -> str:
 def _count_rows(run: Run) -> Iterator[tuple[str, str | Text]]:
     counted = "not counted in a functional run" if run.cycles is None else plain(cycles_text(run), "bold")
     yield "cycles", counted
+    if run.sampling:
+        yield "estimated" if run.is_estimate else "not sampled", sampling_text(run)
+    about = mark_of(run)
     if run.marked_cycles is not None:
-        yield "marked cycles", f"{run.marked_cycles:,}"
+        yield "marked cycles", f"{about}{run.marked_cycles:,}"
     if dumping := _dump_cycles(run):
-        yield "spent dumping", f"{dumping:,} cycles; -p dumps=false compiles the dumps out"
-    rate = f", {run.warp_instructions / run.cycles:.2f} a cycle" if run.cycles else ""
+        yield "spent dumping", f"{about}{dumping:,} cycles; -p dumps=false compiles the dumps out"
+    rate = f", {about}{run.warp_instructions / run.cycles:.2f} a cycle" if run.cycles else ""
     yield "warp instructions", f"{run.warp_instructions:,}{rate}"
     if run.useful_macs and run.status == "ok" and (cycles := run.marked_cycles or run.cycles):
         unit = "marked cycle" if run.marked_cycles else "cycle"
-        yield "useful MACs", f"{run.useful_macs:,}, {run.useful_macs / cycles:.2f} a {unit}"
+        yield "useful MACs", f"{run.useful_macs:,}, {about}{run.useful_macs / cycles:.2f} a {unit}"
     yield from _gemmini_rows(run)
     yield from _muon_cache_rows(run)
     causes = run.counters.get("warp_cycles", {})
     if total := sum(causes.values()):
-        yield "warp cycles", largest_shares(causes, total, most=_CAUSES_SHOWN)
+        yield "warp cycles", largest_shares(causes, total, most=_CAUSES_SHOWN, mark=about)
     if busy := run.counters.get("utilisation"):
-        yield "utilisation", largest_shares(busy, 1) or "0%"
+        yield "utilisation", largest_shares(busy, 1, mark=about) or f"{about}0%"
     if run.bottleneck:
         yield "bottleneck", run.bottleneck
     yield "engine time", f"{run.engine_seconds:.2f} s"
@@ -81,12 +84,17 @@ def _following_rows(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def largest_shares(
-    amounts: Mapping[str, float], whole: float, *, most: int | None = None, least: float = 0.005
+    amounts: Mapping[str, float],
+    whole: float,
+    *,
+    most: int | None = None,
+    least: float = 0.005,
+    mark: str = "",
 ) -> str:
     shares = [
         (name, amounts[name] / (whole or 1)) for name in sorted(amounts, key=lambda name: -amounts[name])
     ]
-    return ", ".join(f"{name} {share:.0%}" for name, share in shares[:most] if share >= least)
+    return ", ".join(f"{name} {mark}{share:.0%}" for name, share in shares[:most] if share >= least)
 
 
 def _dump_cycles(run: Run) -> int:
@@ -100,8 +108,9 @@ def _dump_cycles(run: Run) -> int:
 def _muon_cache_rows(run: Run) -> Iterator[tuple[str, str]]:
     for key, name in _MUON_CACHES.items():
         if "refusals" in (counts := run.counters.get(key, {})):
-            reads = f"{counts['reads']:,} reads, {counts['read_misses']:,} missed"
-            yield name, f"{reads}; {counts['writes']:,} writes; {counts['refusals']:,} refusals"
+            keys = "reads", "read_misses", "writes", "refusals"
+            figures = (f"{mark_of(run)}{counts[each]:,}" for each in keys)
+            yield name, "{} reads, {} missed; {} writes; {} refusals".format(*figures)
 
 
 def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:
@@ -115,7 +124,9 @@ def _gemmini_rows(run: Run) -> Iterator[tuple[str, str]]:
     macs = f"{counts['macs']:,}"
     if cycles := run.marked_cycles or run.cycles:
         share = counts["macs"] / (counts["peak_macs_per_cycle"] * cycles)
-        macs += f", {share:.1%} of the array's peak" + " in the marked cycles" * bool(run.marked_cycles)
+        macs += f", {mark_of(run)}{share:.1%} of the array's peak" + " in the marked cycles" * bool(
+            run.marked_cycles
+        )
     yield "Gemmini MACs", macs
     yield "Gemmini DMA", traffic(counts, "dma_")
     yield "Gemmini smem", traffic(counts, "smem_")

@@ -64,6 +64,11 @@ class RunOptions:
     jitter: int | None = None
     against_trace: Path | None = None
 
+    def __post_init__(self) -> None:
+        if self.sample and (self.functional or self.jitter is not None):
+            flag = "--functional" if self.functional else "--jitter"
+            raise SimtError(f"a run with {flag} has no true cycles to estimate", "--sample", "leave one out")
+
 
 JOB_OPTIONS = tuple(each.name for each in fields(JobOptions))
 RUN_OPTIONS = tuple(each.name for each in fields(RunOptions))

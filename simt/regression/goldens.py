@@ -9,7 +9,7 @@ from simt.regression.cases import naming_case, read_cases
 from simt.regression.change import Allowance, GoldenChange, compare_with_golden
 from simt.regression.store import complete_golden, open_golden, store_golden
 from simt.results.folder import CASES, is_golden_folder
-from simt.results.run import Run
+from simt.results.run import Run, cycles_text
 from simt.runner.executing import execute
 from simt.runner.preparing import prepare
 from simt.support.arguments import path_of
@@ -69,6 +69,9 @@ def hold(run: Run, folder: Path, allowance: Allowance, *, update: bool) -> Golde
     if problems := run.problems(may_stop=True):
         culprit = run.culprit(run.own_failure)
         return GoldenChange(folder=folder, status="failed", run=run, details=problems, culprit=culprit)
+    if run.is_estimate:
+        cause = f"a golden holds exact cycles, and this run's are an estimate ({cycles_text(run)})"
+        raise SimtError(cause, cure="leave out sample, or use functional to hold only the tiles")
     if run.cycles is None and not run.tile_records:
         cure = "dump a tile, or leave out functional"
         raise SimtError("the run has neither tiles nor cycles, so a golden would hold nothing", cure=cure)

@@ -73,6 +73,10 @@ def jitter(
             raise SimtError(f"'{name}' is for a single run", cure="leave it out, or use simt.run")
     callbacks = options.pop("on_progress", None), options.pop("on_output", None)
     wanted, usual = read_options(**options)
+    if usual.sample:
+        raise SimtError(
+            "jitter needs every cycle timed, so its runs cannot be sampled", cure="leave out sample"
+        )
     job = prepare(kernel, wanted)
 
     def attempt(seed: int | None) -> Run:

@@ -34,6 +34,8 @@ def open_golden(folder: Path) -> Run | None:
     golden = open_run(folder)
     if golden.problems(may_stop=True):
         raise SimtError("the stored run did not end well", str(folder), "update the golden")
+    if golden.is_estimate:
+        raise SimtError("the stored run's cycles are an estimate", str(folder), "update the golden")
     return golden
 
 
@@ -62,6 +64,7 @@ def _bare(run: Run) -> Run:
     kept = "kernel status stopped cycles marked_cycles warp_instructions useful_macs config options params"
     return Run(
         **{name: getattr(run, name) for name in kept.split()},
+        sampling=run.sampling,
         program={**run.program, "sha256": None},
         tile_records={
             name: replace(tile, expected=None, writers=None) for name, tile in run.own_tiles.items()

@@ -5,6 +5,7 @@ import numbers
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,7 +14,8 @@ import numpy as np
 from simt.launch.parameters import refuse_unknown
 from simt.results.folder import is_golden_folder, is_run_folder
 from simt.results.opening import open_run
-from simt.results.run import Run
+from simt.results.records.sampling import interval_of
+from simt.results.run import Run, cycles_text
 from simt.results.tile_checks import Comparison
 from simt.results.tiles import TileRecord
 from simt.support.arguments import path_of
@@ -40,7 +42,8 @@ def check(
 
     `against` is a run, a run folder, a folder of NAME.npy and NAME.bin files, or a mapping of names to
     arrays. An element may be off by `atol` plus `tolerance` times the expected tile's largest magnitude,
-    masks aside. Both default to the reference's. The cycles may differ by `cycles` percent, if that is given.
+    masks aside. Both default to the reference's. The cycles may differ by `cycles` percent, if that is given;
+    an estimate passes only if all of its interval does.
     A run that ended badly or has a finding fails, and is refused as a reference.
     """
     run = run if isinstance(run, Run) else open_run(run)
@@ -88,10 +91,18 @@ def _changed_cycles(run: Run, reference: Reference, percent: float) -> list[str]
     if not (isinstance(percent, numbers.Real) and 0 <= percent < math.inf):
         raise SimtError(f"the cycles cannot differ by {percent!r} %", cure="give a finite number, 0 or more")
     now, before = _true_cycles(run, "the run"), _true_cycles(reference, "the reference")
-    if abs(now - before) * 100 <= percent * before:
+    assert isinstance(reference, Run)
+    ends = list(product(interval_of(now, run.cycles_error), interval_of(before, reference.cycles_error)))
+    if all(abs(new - old) * 100 <= percent * old for new, old in ends):
         return []
-    change = f"{100 * (now - before) / max(before, 1):+.3g} %"
-    return [f"the cycles went from {before:,} to {now:,} ({change}), and may differ by {percent:g} %"]
+    changes = sorted(100 * (new - old) / max(old, 1) for new, old in ends)
+    change, cure = f"{changes[0]:+.3g} %", ""
+    if run.is_estimate or reference.is_estimate:
+        change = f"between {change} and {changes[-1]:+.3g} %"
+        if changes[0] <= percent and changes[-1] >= -percent:
+            cure = "; an estimate cannot settle that, so run without --sample"
+    went = f"from {cycles_text(reference)} to {cycles_text(run)} ({change})"
+    return [f"the cycles went {went}, and may differ by {percent:g} %{cure}"]
 
 
 def _true_cycles(run: Reference, what: str) -> int:

@@ -13,6 +13,7 @@ from simt.results import folder as layout
 from simt.results.folder import PLAIN_KEYS, RECORD, is_run_folder, locked, read_record
 from simt.results.manifest import verify_manifest
 from simt.results.records.measurements import Measurements
+from simt.results.records.sampling import check_sampling
 from simt.results.records.writers import WRITER
 from simt.results.run import Run
 from simt.results.tile_checks import Check
@@ -69,6 +70,12 @@ def _restore(record: dict[str, Any], folder: Path) -> Run:
     for key, kind in PLAIN_KEYS.items():
         if not isinstance(record[key], kind):
             raise TypeError(f"'{key}' cannot be {record[key]!r}")
+    if record["sampling"] is not None:
+        check_sampling(record["sampling"])
+        if record["cycles"] is None:
+            raise ValueError("a run with 'sampling' must have cycles")
+    elif record["options"].get("sample"):
+        raise ValueError("a run with --sample must have 'sampling'")
 
     def content(*names: str) -> bytes | None:
         name = next((name for name in names if name in files), None)

@@ -1,7 +1,7 @@
 """Where a run's cycles went, by stage, source line and instruction, and how busy that kept each part."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from simt.program import Program
 from simt.results.records.measurements import Measurements
+from simt.results.records.sampling import ABOUT, bounded_text
 from simt.results.roofline import Roofline, roofline_of
 from simt.support.arrays import Array, Mask
 
@@ -37,6 +38,7 @@ class ProfileEntry:
     pc: int | None = None
     file: str | None = None
     line: int | None = None
+    is_estimate: bool = False  # all of its numbers are, in a sampled run
 
 
 class Profile:
@@ -50,6 +52,7 @@ class Profile:
         sources: Mapping[str, str],
         counters: Mapping[str, Any],
         cycles: int,
+        error: float | None,
     ) -> None:
         self._measured = measurements
         self._config = config
@@ -57,12 +60,14 @@ class Profile:
         self._texts = sources
         self._counters = counters
         self._cycles = cycles
+        self._error = error
         self.data_cache = measurements.data_cache
 
     @cached_property
     def roofline(self) -> Roofline:
         """The run's operations and bytes, against the machine's ceilings."""
-        return roofline_of(self._measured, self._counters, self._cycles, self._config)
+        roofline = roofline_of(self._measured, self._counters, self._cycles, self._config)
+        return replace(roofline, is_estimate=self._error is not None)
 
     @cached_property
     def total(self) -> ProfileEntry:
@@ -131,7 +136,10 @@ class Profile:
         return _hottest_first(entries())
 
     def __repr__(self) -> str:
-        return f"<Profile of {self.total.cycles:,} warp cycles, stages {[s.name for s in self.stages]}>"
+        cycles = f"{self.total.cycles:,} warp cycles"
+        if self._error is not None:
+            cycles = f"{ABOUT}{cycles} in {bounded_text(self._cycles, self._error)} cycles"
+        return f"<Profile of {cycles}, stages {[s.name for s in self.stages]}>"
 
     @cached_property
     def _program(self) -> Program | None:
@@ -188,6 +196,7 @@ class Profile:
             cache_reads=int(measured.cache_reads[sites].sum()),
             cache_misses=int(measured.cache_misses[sites].sum()),
             spills=int(measured.executions[sites][self._is_spill[sites]].sum()),
+            is_estimate=self._error is not None,
             **identity,
         )
 

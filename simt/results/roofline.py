@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simt.results.records.measurements import Measurements
+from simt.results.records.sampling import ABOUT
 from simt.target import peaks
 
 _NEAR = 0.5
@@ -35,6 +36,7 @@ class Roofline:
     compute: Sequence[Ceiling]  # each kind of unit that the machine has
     memory: Sequence[Ceiling]  # DRAM, then shared memory
     notes: Sequence[str] = ()  # why a figure is None
+    is_estimate: bool = False  # its rates are, in a sampled run
 
     @property
     def operations(self) -> int:
@@ -66,10 +68,10 @@ class Roofline:
     def __str__(self) -> str:
         if (bound := self.bound) is None:
             return f"What bounds the run is not known: {'; '.join(self.notes)}."
-        share = bound.share or 0
-        if share >= _NEAR:
-            return f"The run is bound by {bound.title}: it reaches {share:.1%} of that ceiling."
-        nearest = f"The lowest ceiling is that of {bound.title}, but the run reaches only {share:.1%} of it"
+        share = f"{ABOUT * self.is_estimate}{bound.share or 0:.1%}"
+        if (bound.share or 0) >= _NEAR:
+            return f"The run is bound by {bound.title}: it reaches {share} of that ceiling."
+        nearest = f"The lowest ceiling is that of {bound.title}, but the run reaches only {share} of it"
         return f"{nearest}: most of its time goes to other instructions and to waits."
 
 

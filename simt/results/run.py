@@ -14,6 +14,7 @@ from simt.program import Program, program_from_elf
 from simt.results.export import export_tile
 from simt.results.profile import Profile
 from simt.results.records.measurements import Measurements
+from simt.results.records.sampling import ABOUT, bounded_text, error_of
 from simt.results.tile_checks import Check, Comparison, compare_tile, number_text
 from simt.results.tiles import TileRecord
 from simt.results.writes import Write, flat_index, last_write
@@ -81,6 +82,16 @@ class Run:
         return self.cycles is not None and self.options.get("jitter") is None
 
     @property
+    def cycles_error(self) -> float | None:
+        """If the cycles are an estimate, the relative half-width of its 95 % interval."""
+        return error_of(self.sampling["timed_share"], self.sampling["error"]) if self.sampling else None
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether only part of the run was timed."""
+        return self.cycles_error is not None
+
+    @property
     def exit_status(self) -> int:
         """What `simt run` exits with."""
         if self.stopped:
@@ -98,7 +109,13 @@ class Run:
             )
             raise SimtError("this run has no profile", self.kernel, cure)
         return Profile(
-            self.measurements, self.config, self.load_program, self.sources, self.counters, self.cycles or 0
+            self.measurements,
+            self.config,
+            self.load_program,
+            self.sources,
+            self.counters,
+            self.cycles or 0,
+            self.cycles_error,
         )
 
     def load_program(self) -> Program | None:
@@ -116,7 +133,8 @@ class Run:
 
     def _last_write(self, tile: TileRecord, element: int) -> Write:
         recorded = replace(tile, writers=self.tile_record(tile.alias_of).writers) if tile.alias_of else tile
-        return last_write(recorded, element, self.load_program, is_timed=self.cycles is not None)
+        write = last_write(recorded, element, self.load_program, is_timed=self.cycles is not None)
+        return replace(write, is_estimate=self.is_estimate and write.cycle is not None)
 
     def export(self, tile: str, file: FilePath) -> None:
         """Write a tile to a .npy, raw .bin or .csv file."""
@@ -212,4 +230,23 @@ class Run:
 
 def cycles_text(run: Run) -> str:
     """A timed run's cycles, as they are shown everywhere."""
-    return f"{run.cycles:,}"
+    assert run.cycles is not None
+    return bounded_text(run.cycles, run.cycles_error)
+
+
+def mark_of(run: Run) -> str:
+    """What goes before any other figure that depends on the run's timing."""
+    return ABOUT * run.is_estimate
+
+
+def sampling_text(run: Run) -> str:
+    """How a run with --sample was timed. Empty for any other."""
+    if not run.sampling:
+        return ""
+    if not run.is_estimate:
+        return f"timed whole, as {run.sampling['reason']}"
+    return (
+        f"timed {run.sampling['timed_share']:.1%} of the run, in {run.sampling['windows']:,} windows, and "
+        "watched only those for defects that depend on timing. The 95% bound is for the total: "
+        "the other estimates are rougher"
+    )

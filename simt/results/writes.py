@@ -8,6 +8,7 @@ from pathlib import PurePath
 import numpy as np
 
 from simt.program import Program
+from simt.results.records.sampling import ABOUT
 from simt.results.records.writers import GEMMINI_LANE, NO_STORE, NOT_RECORDED, UNKNOWN_PC, UNKNOWN_WARP
 from simt.results.tiles import TileRecord
 from simt.support.arrays import shape_text
@@ -23,6 +24,7 @@ class Write:
 
     by: str  # "lane"; "gemmini", for which the rest describes the command; "host"; "nobody"
     cycle: int | None = None  # None in a functional run
+    is_estimate: bool = False  # the cycle is, in a sampled run
     core: int | None = None
     warp: int | None = None
     lane: int | None = None
@@ -33,7 +35,7 @@ class Write:
     def __str__(self) -> str:
         if self.core is None:
             return "never written" if self.by == "nobody" else "loaded by the host, and not written since"
-        when = "" if self.cycle is None else f" in cycle {self.cycle:,}"
+        when = "" if self.cycle is None else f" in cycle {ABOUT * self.is_estimate}{self.cycle:,}"
         warp = f"core {self.core}" + ("" if self.warp is None else f", warp {self.warp}")
         who = f"Gemmini, on a command of {warp}" if self.by == "gemmini" else f"{warp}, lane {self.lane}"
         if self.pc is None:

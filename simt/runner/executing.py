@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from simt.launch.job import Job
 from simt.launch.options import RunOptions
@@ -52,9 +52,9 @@ def execute(
         if gdb is not None:
             raise CannotSampleError("--gdb watches every cycle")
         return _simulate(job, options, on_progress, lines.from_start())
-    except CannotSampleError as refusal:
-        sampling = timed_whole(str(refusal))
-    return _simulate(job, replace(options, sample=False), on_progress, lines.from_start(), sampling, gdb)
+    except CannotSampleError as error:
+        refusal = error.with_traceback(None)  # which would keep the attempt's machine alive
+    return _simulate(job, replace(options, sample=False), on_progress, lines.from_start(), refusal, gdb)
 
 
 def _simulate(
@@ -62,7 +62,7 @@ def _simulate(
     options: RunOptions,
     on_progress: Callable[[int, int], None] | None,
     on_output: Callable[[str], None] | None,
-    sampling: dict[str, Any] | None = None,
+    refusal: CannotSampleError | None = None,
     gdb: int | None = None,
 ) -> Run:
     out = options.out
@@ -92,10 +92,11 @@ def _simulate(
             if marked:
                 add_block_races(outcome, job, marked, options)
             tiles = debugger.tiles()
-            if sampling:
-                outcome = replace(outcome, sampling=sampling)
+            if refusal:
+                seconds = outcome.engine_seconds + refusal.engine_seconds
+                outcome = replace(outcome, sampling=timed_whole(str(refusal)), engine_seconds=seconds)
             elif options.sample and not signals:
-                check_estimate(outcome, tiles)
+                check_estimate(outcome, tiles, options.max_cycles)
             result = debugger.completed(run_of(job, options, outcome, tiles), outcome)
             if following:
                 result = replace(result, against_trace=following.summary)

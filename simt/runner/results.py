@@ -12,6 +12,7 @@ from simt.results.profile import machine_utilisation, spill_sites
 from simt.results.run import Run
 from simt.results.tile_checks import check_own_references
 from simt.results.tiles import SLOTS, TileRecord
+from simt.runner.sampling import with_estimates_marked
 from simt.support.errors import explain
 from simt.target.addresses import SLOT_BYTES
 
@@ -26,7 +27,7 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
     comparison = check_own_references(tiles)
     status = comparison.status_after(outcome.status)
     program = job.program
-    recorded = {name: getattr(options, name) for name in _RECORDED}
+    recorded = {name: getattr(options, name) for name in _RECORDED} | {"sample": bool(outcome.sampling)}
     result = Run(
         kernel=job.kernel,
         status=status,
@@ -56,7 +57,8 @@ def run_of(job: Job, options: RunOptions, outcome: "Outcome", tiles: Mapping[str
         image=program.image,
         sources=job.sources,
     )
-    return _profiled(_with_unwritten_outputs(result, job), outcome, job)
+    result = _profiled(_with_unwritten_outputs(result, job), outcome, job)
+    return with_estimates_marked(result, outcome.counters_estimated_from)
 
 
 def declared_tiles(job: Job) -> list[TileSpec]:

@@ -11,6 +11,7 @@ from simt.launch.finding import find_kernel
 from simt.launch.job import Kernel
 from simt.launch.options import ConfigSource, read_options
 from simt.launch.parameters import refuse_unknown
+from simt.results.records.sampling import can_be_told_apart, interval_of
 from simt.support.arguments import path_of, whole_number
 from simt.support.arrays import FilePath, check_total, read_data
 from simt.support.errors import SimtError
@@ -21,7 +22,7 @@ from simt.sweeps.grid import SweepGrid
 from simt.sweeps.local import LocalPool
 from simt.sweeps.notebook import sweep_html
 from simt.sweeps.plot import check_plot_file, save_plot
-from simt.sweeps.rows import JITTER, SEAL, Row, columns_of, count_text, is_label, point_text
+from simt.sweeps.rows import JITTER, SEAL, Row, columns_of, count_text, cycles_error, is_label, point_text
 from simt.sweeps.table import open_table
 from simt.sweeps.work import SweepPlan
 
@@ -56,15 +57,36 @@ class Sweep:
         return min(timed, key=lambda row: row["cycles"], default=None)
 
     @property
+    def rivals(self) -> list[Mapping[str, Any]]:
+        """The other `ok` rows that may be the best, within the bounds of estimates. Fewest cycles first."""
+        if (best := self.best) is None:
+            return []
+
+        def is_rival(row: Mapping[str, Any]) -> bool:
+            pair = [(each["cycles"], cycles_error(each)) for each in (best, row)]
+            is_exact = all(error is None for _, error in pair)
+            return not (is_exact or can_be_told_apart(*(interval_of(*each) for each in pair)))
+
+        others = (row for row in self._passed if row is not best and row["cycles"] is not None)
+        return sorted(filter(is_rival, others), key=lambda row: row["cycles"])
+
+    @property
     def verdict(self) -> str:
         """Names the best point, or says why there is none."""
         if best := self.best:
-            return f"best: {point_text(best, self.axes)}, with {count_text(best, 'cycles')} cycles"
+            text = f"best: {self._cycles_of(best)}"
+            if rivals := self.rivals:
+                more = f", or from {len(rivals) - 1:,} more" * (len(rivals) > 1)
+                text += f"; the bounds cannot tell it from {self._cycles_of(rivals[0])}{more}"
+            return text
         if not self._passed:
             return "no best point, as none passed"
         if self._passed[0]["cycles"] is None:
             return "no best point, as a functional sweep has no cycles"
         return "no best point, as jittered cycles say nothing about the hardware"
+
+    def _cycles_of(self, row: Mapping[str, Any]) -> str:
+        return f"{point_text(row, self.axes)}, with {count_text(row, 'cycles')} cycles"
 
     @property
     def _passed(self) -> list[Mapping[str, Any]]:
@@ -75,7 +97,9 @@ class Sweep:
         save_plot(self.rows, self.axes, Path(file), x, y)
 
     def __repr__(self) -> str:
-        return f"<Sweep: {len(self._passed)} of {len(self.rows)} points ok>"
+        estimates = sum(cycles_error(row) is not None for row in self.rows)
+        estimated = f", {estimates} estimated" * bool(estimates)
+        return f"<Sweep: {len(self._passed)} of {len(self.rows)} points ok{estimated}>"
 
     def _repr_html_(self) -> str:
         return sweep_html(self.rows, self.axes, self.best, self.verdict)
@@ -108,7 +132,7 @@ def sweep(
         raise SimtError(cause, cure="give the values of one point to simt.run")
     wanted, run_options = read_options(**options)
     found = find_kernel(kernel)
-    grid = SweepGrid(found, config, wanted, run_options.jitter)
+    grid = SweepGrid(found, config, wanted, run_options)
     refuse_unknown("input", wanted.inputs, found.input_types, found.name)
     check_total(wanted.inputs.values(), "the inputs")
     check_total([data for _, data in wanted.loads], "the loads")

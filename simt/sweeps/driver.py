@@ -11,7 +11,7 @@ from simt.support.errors import SimtError
 from simt.sweeps.cluster import DaskPool
 from simt.sweeps.grid import GridPoint, SweepGrid
 from simt.sweeps.local import LocalPool
-from simt.sweeps.rows import Row, failure, result_of, sealed
+from simt.sweeps.rows import Row, failure, has_failed, result_of, sealed
 from simt.sweeps.table import SweepTable
 from simt.sweeps.work import Built, SweepPlan, WorkerLost, build, simulate
 
@@ -82,7 +82,7 @@ class Driver:
                 errors.setdefault(str(outcome), outcome)
                 continue
             any_built = True
-            if row := earlier.get(outcome.fingerprint):
+            if (row := earlier.get(outcome.fingerprint)) and not self._has_lost_its_bound(row):
                 reused[task.point.index] = sealed(task.point.labels, result_of(row), outcome.fingerprint)
                 unmatched.discard(outcome.fingerprint)
                 self.report(len(reused), len(self.grid), None)
@@ -91,6 +91,10 @@ class Driver:
             if isinstance(error, SimtError):
                 raise error
         return reused
+
+    def _has_lost_its_bound(self, row: Row) -> bool:
+        """Whoever deletes those columns must not turn estimates into exact counts."""
+        return self.plan.run_options.sample and not has_failed(row) and row.get("sampling.error") is None
 
     def _outcomes(self, points: Iterator[GridPoint]) -> Iterator[tuple[_Task, Any]]:
         """Start building `points` as room allows, and give each task's value or error as it ends."""

@@ -13,6 +13,7 @@ from simt.support.errors import SimtError
 from simt.support.reading import decode_text, read_input
 from simt.sweeps.rows import (
     FORMAT,
+    SAMPLE,
     SEAL,
     Cell,
     Row,
@@ -24,6 +25,8 @@ from simt.sweeps.rows import (
 )
 
 MAX_MIB = 512
+_TEXTS = ("status", "reason", "sampling.reason", SEAL)
+_FRACTIONS = ("engine_", "counters.utilisation", "sampling.")
 
 # A spreadsheet that splits lines at semicolons starts a cell after each one, quoted or not.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-=+@'\uff1d\uff0b\uff0d\uff20])""")
@@ -118,10 +121,10 @@ def _row(record: dict[str, Any], decimal_mark: str | None) -> Row:
     row: Row = dict.fromkeys(columns_of([record]))
     for name, given in record.items():
         cell = _cell(name, given, decimal_mark) if decimal_mark else given
-        if is_label(name) or name in ("status", "reason", SEAL):
+        if is_label(name) or name in _TEXTS:
             kinds: Any = str | int | float | None
         else:
-            kinds = int | float | None if name.startswith(("engine_", "counters.utilisation")) else int | None
+            kinds = int | float | None if name.startswith(_FRACTIONS) else int | None
         if not isinstance(cell, kinds):
             raise ValueError(f"{name} cannot be {given!r:.60}: the cell was edited, moved or rounded")
         row[name] = cell
@@ -129,12 +132,16 @@ def _row(record: dict[str, Any], decimal_mark: str | None) -> Row:
         raise ValueError(f"this row's status or {SEAL} is missing, or in another column")
     if not has_failed(row) and row["warp_instructions"] is None:
         raise ValueError(f"this row has the status {row['status']}, but no counts")
+    if not has_failed(row) and (SAMPLE in row or "sampling.error" in row):
+        bound: list[Any] = [row.get("sampling.error"), row.get("sampling.timed_share")]
+        if None in bound or min(bound) < 0 or bound[1] > 1:
+            raise ValueError("this sampled row's sampling.error or sampling.timed_share is missing or wrong")
     return row
 
 
 def _cell(name: str, text: str, decimal_mark: str) -> Cell:
     text = _GUARD.sub(r"\1", text.strip())
-    if name in ("status", "reason", SEAL):
+    if name in _TEXTS:
         return text or None
     if _SPELT_NUMBER[decimal_mark].fullmatch(number := text.replace("\u2212", "-")):
         text = re.sub(rf"[^-\d{decimal_mark}]", "", number).replace(",", ".")

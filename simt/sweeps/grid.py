@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simt.launch.job import Kernel
-from simt.launch.options import JobOptions
+from simt.launch.options import JobOptions, RunOptions
 from simt.launch.parameters import refuse_unknown
 from simt.launch.sources import defines_as_text
 from simt.support.errors import SimtError, suggest
-from simt.sweeps.rows import JITTER, RESERVED, Cell, Row, cell_from_text
+from simt.sweeps.rows import JITTER, RESERVED, SAMPLE, Cell, Row, cell_from_text
 from simt.target.config import Config, load_config, schema
 
 MAX_POINTS = 100_000
@@ -39,9 +39,11 @@ class _Axis(NamedTuple):
 class SweepGrid:
     """A name that nothing knows is refused here. A bad value is left to fail its own points."""
 
-    def __init__(self, kernel: Kernel, configs: object, wanted: JobOptions, jitter: int | None) -> None:
+    def __init__(self, kernel: Kernel, configs: object, wanted: JobOptions, options: RunOptions) -> None:
         self._kernel = kernel.name
-        self._jitter: Row = {} if jitter is None else {JITTER: jitter}
+        self._modes: Row = {} if options.jitter is None else {JITTER: options.jitter}
+        if options.sample:
+            self._modes[SAMPLE] = True
         self._axes: list[_Axis] = []
         parameters = {each.name: each for each in (*kernel.debug_parameters, *kernel.parameters)}
         refuse_unknown("parameter", wanted.params, parameters, kernel.name)
@@ -86,7 +88,7 @@ class SweepGrid:
             for axis, value in zip(self._axes, values, strict=True):
                 options[axis.option][axis.name] = value
                 labels[axis.column] = _cell(value)
-            yield GridPoint(index, labels | self._jitter, self._configs[label], options)
+            yield GridPoint(index, labels | self._modes, self._configs[label], options)
 
 
 def _too_many(place: str) -> SimtError:

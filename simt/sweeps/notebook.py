@@ -18,7 +18,7 @@ def sweep_html(
     most = max((row[measure] or 0 for row in rows), default=0)
     stages = [name for name in (best or ()) if is_stage(name) and name.endswith(".cycles")]
     stages = sorted(stages, key=lambda name: -max(row[name] or 0 for row in rows))[:_MAX_STAGES]
-    reasons = ["reason"] * any(row["reason"] for row in rows)
+    reasons = [name for name in ("reason", "sampling.reason") if any(row.get(name) for row in rows)]
 
     def cells(row: Mapping[str, Any]) -> list[Part]:
         counts = ["" if row[name] is None else count_text(row, name) for name in (measure, *stages)]
@@ -38,7 +38,8 @@ def sweep_html(
     if len(rows) > _MAX_ROWS:  # then the fastest are those to see
         rows = sorted(rows, key=lambda row: (row["status"] != "ok", row[measure] or 0))
     names = [name.removeprefix("stages.").removesuffix(".cycles") for name in stages]
-    heading = [*axes, "status", measure.replace("_", " "), "", *names, *reasons]
+    heading = [*axes, "status", measure.replace("_", " "), "", *names]
+    heading += ["reason" if name == "reason" else "timed whole, as" for name in reasons]
     return html_of(
         [
             headline(

@@ -11,7 +11,7 @@ from simt.launch.parameters import refuse_unknown
 from simt.results.export import write_file
 from simt.support.errors import SimtError
 from simt.support.reading import read_input
-from simt.sweeps.rows import has_failed, printable, spelt
+from simt.sweeps.rows import cycles_error, has_failed, is_estimate, printable, spelt
 
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
@@ -75,7 +75,10 @@ def draw(rows: Rows, axes: Sequence[str], x: str | None = None, y: str | None = 
         chart.set_title(title, fontsize="medium")
         _label_x(chart, x, places)
         charts.append(chart)
-    _label_y(charts, y, [row[y] for row in rows if row[y] is not None])
+    title = _text(y)
+    if any(is_estimate(row, y) for row in rows):
+        title += " (estimated, with 95% bounds)" if y == "cycles" else " (estimated)"
+    _label_y(charts, title, [row[y] for row in rows if row[y] is not None])
     _add_legend(figure, charts, len(lines))
     left_out = f" (the first {len(shown)} of {len(panels)} panels)" if len(shown) < len(panels) else ""
     machine = "" if "config" in axes else f" on {rows[0]['config']}"
@@ -115,6 +118,7 @@ def _draw_line(
             row[x] if numeric else places.index(row[x]) + (number + 0.5) * width - 0.4,
             math.nan if row[y] is None else row[y],
             has_failed(row),
+            (cycles_error(row) or 0) * (y == "cycles"),
         )
         for row in rows
     )
@@ -123,7 +127,9 @@ def _draw_line(
         chart.plot(xs, ys, color=color, marker=_MARKERS[number % len(_MARKERS)], markersize=5, label=label)
     else:
         chart.bar(xs, ys, width * 0.92, color=color, label=label)
-    if failed := [place for place, _, is_failure in points if is_failure]:
+    if bounds := [(place, value, value * error) for place, value, _, error in points if error]:
+        chart.errorbar(*zip(*bounds, strict=True), fmt="none", ecolor="black", elinewidth=1, capsize=5)
+    if failed := [place for place, _, is_failure, _ in points if is_failure]:
         # On the axis itself, so that it is not read as a value. Earlier crosses show around later ones.
         foot = {"transform": chart.get_xaxis_transform(), "clip_on": False, "gid": "failed", "zorder": 3}
         size = 7 + (2 * min(count - 1 - number, 4) if numeric else 0)
@@ -146,14 +152,14 @@ def _label_x(chart: Any, x: str, places: list[Any]) -> None:
     chart.minorticks_off()
 
 
-def _label_y(charts: list[Any], y: str, values: list[float]) -> None:
+def _label_y(charts: list[Any], title: str, values: list[float]) -> None:
     if values and max(values) > 30 * min(values) > 0:
         charts[0].set_yscale("log")
     elif min(values, default=0) >= 0:
         charts[0].set_ylim(0, 1.08 * max(values, default=0) or 1)
     for chart in charts:
         chart.yaxis.set_major_formatter("{x:,.12g}")
-        chart.set_ylabel(_text(y))
+        chart.set_ylabel(title)
         chart.set_axisbelow(True)
         chart.grid(axis="y", alpha=0.3)
         chart.spines[["top", "right"]].set_visible(False)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from simt.results.records.sampling import ABOUT, bounded_text, error_of
+
 Cell: TypeAlias = int | float | str | None
 Row: TypeAlias = dict[str, Cell]
 
@@ -13,11 +15,17 @@ SEAL = f"simt_sweep_{FORMAT}"
 """The last column: `r`, then the fingerprint of what was simulated. Whatever follows a `_` is ignored."""
 
 RESULTS = ("status", "cycles", "marked_cycles", "warp_instructions", "useful_macs")
+SAMPLING = ("sampling.error", "sampling.timed_share", "sampling.reason")
+"""The results that only a sampled sweep has."""
+
 TRAILING = ("engine_seconds", "reason", SEAL)
 RESERVED = ("kernel", "config", *RESULTS, *TRAILING)
 
 JITTER = "options.jitter"
 """The label that only a jittered sweep has: its seed."""
+
+SAMPLE = "options.sample"
+"""The label that only a sampled sweep has."""
 
 _STAGE_COLUMN = re.compile(r"stages\..+\.(cycles|elapsed)")
 _NOT_IN_A_HEADER = re.compile(r'[,;|"]')  # a spreadsheet could start a cell there, and so a formula
@@ -48,7 +56,7 @@ def fingerprint_of(row: Row) -> str:
 
 def is_label(name: str) -> bool:
     """Whether a column says which point a row is, rather than how it went."""
-    return not (name in RESULTS or name in TRAILING or name.startswith("counters.") or is_stage(name))
+    return not (name in RESULTS + SAMPLING + TRAILING or name.startswith("counters.") or is_stage(name))
 
 
 def is_stage(name: str) -> bool:
@@ -66,7 +74,8 @@ def result_of(row: Row) -> Row:
 def columns_of(rows: Iterable[Row]) -> list[str]:
     names = dict.fromkeys(name for row in rows for name in row)
     counters = [name for name in names if name.startswith("counters.")]
-    return [*filter(is_label, names), *RESULTS, *filter(is_stage, names), *counters, *TRAILING]
+    sampling = SAMPLING if names.keys() & SAMPLING else ()
+    return [*filter(is_label, names), *RESULTS, *sampling, *filter(is_stage, names), *counters, *TRAILING]
 
 
 def cell_from_text(text: str) -> Cell:
@@ -85,9 +94,24 @@ def point_text(row: Mapping[str, Any], labels: Sequence[str]) -> str:
     return " ".join(f"{name}={spelt(row[name])}" for name in labels or ["config"])
 
 
+def cycles_error(row: Mapping[str, Any]) -> float | None:
+    """The relative bound of a point's cycles, if they are an estimate."""
+    error = row.get("sampling.error")
+    return None if error is None else error_of(row["sampling.timed_share"], error)
+
+
+def is_estimate(row: Mapping[str, Any], column: str) -> bool:
+    is_timing = column in ("cycles", "marked_cycles") or is_stage(column) or column.startswith("counters.")
+    return is_timing and cycles_error(row) is not None
+
+
 def count_text(row: Mapping[str, Any], column: str) -> str:
     """A point's cycles or other count, as they are shown everywhere."""
-    return "-" if row[column] is None else f"{row[column]:,}"
+    if row[column] is None:
+        return "-"
+    if column == "cycles":
+        return bounded_text(row[column], cycles_error(row))
+    return f"{ABOUT * is_estimate(row, column)}{row[column]:,}"
 
 
 def printable(text: str) -> str:

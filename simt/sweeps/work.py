@@ -26,7 +26,7 @@ from simt.runner.preparing import prepare
 from simt.support.errors import SimtError
 from simt.support.paths import data_dir
 from simt.sweeps.grid import GridPoint
-from simt.sweeps.rows import Row, failure, stage_column
+from simt.sweeps.rows import SAMPLING, Row, failure, stage_column
 
 _ENGINE_LOADING = threading.Lock()
 
@@ -115,10 +115,16 @@ def _result(outcome: Run) -> Row:
         "marked_cycles": outcome.marked_cycles,
         "warp_instructions": outcome.warp_instructions,
         "useful_macs": outcome.useful_macs,
+        **_sampling_cells(outcome),
         **_stage_cells(outcome),
         **dict(_totals("counters", outcome.counters)),
         "engine_seconds": round(outcome.engine_seconds, 4),
     }
+
+
+def _sampling_cells(outcome: Run) -> Row:
+    sampling = outcome.sampling
+    return {column: sampling[column.partition(".")[2]] for column in SAMPLING} if sampling else {}
 
 
 def _stage_cells(outcome: Run) -> Row:

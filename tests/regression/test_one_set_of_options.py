@@ -18,7 +18,7 @@ def test_run_takes_every_option():
 
 @pytest.mark.parametrize(
     ("command", "without"),
-    [("run", ""), ("sweep", "probes trace"), ("jitter", "jitter stop_at out trace")],
+    [("run", ""), ("sweep", "probes trace"), ("jitter", "jitter sample stop_at out trace")],
 )
 def test_a_command_lacks_only_the_options_that_mean_nothing_to_it(command, without):
     assert OPTIONS - {each.name for each in main.commands[command].params} == set(without.split())

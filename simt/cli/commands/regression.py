@@ -36,7 +36,7 @@ def golden_command(names: tuple[str, ...], folder: str, check: bool) -> None:
         raise SystemExit(1 if check else failures[0].run.exit_status)
 
 
-@click.command("jitter", params=run_options(without=["jitter", "stop_at"]))
+@click.command("jitter", params=run_options(without=["jitter", "sample", "stop_at"]))
 @click.argument("kernel")
 @click.option("--runs", default=16, metavar="N", help="Try the jitter seeds 1 to N [16].")
 def jitter_command(kernel: str, runs: int, **options: Any) -> None:

@@ -32,7 +32,7 @@ def run_command(kernel: str, out: str | None, **options: Any) -> None:
     """
     folder = Path(out) if out else Path("traces", Path(kernel).stem)
     options["trace"] = options.pop("trace_filter") or options["trace"]
-    with run_display(timed=not options["functional"]) as (on_progress, on_output):
+    with run_display(timed=not options["functional"], sampled=options["sample"]) as (on_progress, on_output):
         run = simt.run(kernel, out=folder, on_progress=on_progress, on_output=on_output, **options)
     if run.console:
         say()

@@ -12,6 +12,7 @@ import simt
 from simt.cli.summary import largest_shares, say_counts
 from simt.cli.terminal import plain, say, say_table, verdict
 from simt.results.folder import REPORT, is_report
+from simt.results.records.sampling import ABOUT
 from simt.support.errors import SimtError
 
 _TABLES = {"stage": "stages", "line": "lines", "instruction": "instructions"}
@@ -71,11 +72,11 @@ def profile_command(folder: str, by: tuple[str, ...], top: int) -> None:
 
 
 def _say_roofline(roofline: simt.Roofline) -> None:
-    def figure(value: float | None, form: str) -> str:
-        return "-" if value is None else format(value, form)
+    def figure(value: float | None, form: str, mark: str = ABOUT * roofline.is_estimate) -> str:
+        return "-" if value is None else mark + format(value, form)
 
     def row(ceiling: simt.Ceiling, unit: str, intensity: str = "") -> tuple[str, ...]:
-        rates = figure(ceiling.rate, ",.2f"), figure(ceiling.peak, ",.1f"), figure(ceiling.share, ".1%")
+        rates = figure(ceiling.rate, ",.2f"), figure(ceiling.peak, ",.1f", ""), figure(ceiling.share, ".1%")
         return (ceiling.name, figure(ceiling.amount, ","), unit, *rates, intensity)
 
     heading = ("roofline", "count", "of", "a cycle", "ceiling", "share", "operations a byte")
@@ -88,22 +89,27 @@ def _say_roofline(roofline: simt.Roofline) -> None:
 def _say_entries(title: str, entries: Sequence[simt.ProfileEntry], total: int, cache: str) -> None:
     figures = ("cycles", "share", "instructions", "lanes", "conflicts", f"{cache} misses", "spills")
     heading = (title, *figures, "main causes", "busiest units" if title == "stage" else "text")
-    rows = [
-        (
-            _name(entry),
-            f"{entry.cycles:,}",
-            f"{entry.cycles / total:.1%}",
-            f"{entry.instructions:,}",
-            f"{entry.active_lanes:.1f}",
-            f"{entry.bank_conflicts:,}",
-            f"{entry.cache_misses:,}",
-            f"{entry.spills:,}",
-            _shares(entry.causes, entry.cycles),
-            entry.text or _shares(entry.utilisation, 1),
-        )
-        for entry in entries
-    ]
+    rows = [_entry_row(entry, total) for entry in entries]
     say_table([[plain(cell, "bold") for cell in heading], *rows], right=range(1, 1 + len(figures)))
+
+
+def _entry_row(entry: simt.ProfileEntry, total: int) -> tuple[str, ...]:
+    about = ABOUT * entry.is_estimate
+    figures = (
+        f"{entry.cycles:,}",
+        f"{entry.cycles / total:.1%}",
+        f"{entry.instructions:,}",
+        f"{entry.active_lanes:.1f}",
+        f"{entry.bank_conflicts:,}",
+        f"{entry.cache_misses:,}",
+        f"{entry.spills:,}",
+    )
+    return (
+        _name(entry),
+        *(about + figure for figure in figures),
+        _shares(entry.causes, entry.cycles, mark=about),
+        entry.text or _shares(entry.utilisation, 1, mark=about),
+    )
 
 
 def _name(entry: simt.ProfileEntry) -> str:

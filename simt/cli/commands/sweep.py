@@ -1,6 +1,7 @@
 """simt sweep"""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -88,6 +89,8 @@ def _say_rows(result: simt.Sweep) -> None:
     say_table([[plain(name, "bold") for name in (*axes, "status", *counts)], *lines], right=True)
     if len(result.rows) > _ROWS_SHOWN:
         say(f"  and {len(result.rows) - _ROWS_SHOWN:,} more")
+    for reason, count in Counter(filter(None, (row.get("sampling.reason") for row in result.rows))).items():
+        say(f"  {count:,} of {len(result.rows):,} points were timed whole: {reason}")
     say()
     failed = [row for row in result.rows if has_failed(row)]
     for row in failed[:_REASONS_SHOWN]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 
 from simt.results.diff.sources import paired_files, paired_lines
@@ -20,10 +20,23 @@ class CountDiff:
     b: int | None
     text: str = ""  # of a source line
     elapsed: "CountDiff | None" = None  # of a stage: the cycles for which any warp was in it
+    is_estimate: bool = False  # in either run
 
     @property
     def change(self) -> int:
         return (self.b or 0) - (self.a or 0)
+
+
+def as_estimates(counts: Iterable[CountDiff]) -> list[CountDiff]:
+    """Instructions are counted in a sampled run too."""
+    return [
+        replace(
+            count,
+            is_estimate=count.name != "warp_instructions",
+            elapsed=count.elapsed and replace(count.elapsed, is_estimate=True),
+        )
+        for count in counts
+    ]
 
 
 def total_diffs(a: Run, b: Run) -> list[CountDiff]:

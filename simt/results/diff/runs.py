@@ -3,12 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from simt.results.diff.cycles import CountDiff, cause_diffs, line_diffs, stage_diffs, total_diffs
+from simt.results.diff.cycles import (
+    CountDiff,
+    as_estimates,
+    cause_diffs,
+    line_diffs,
+    stage_diffs,
+    total_diffs,
+)
 from simt.results.diff.settings import SettingDiff, is_same_code, setting_diffs, unrecorded
 from simt.results.diff.sources import source_diff
 from simt.results.diff.tiles import TileDiff, tile_diffs
 from simt.results.opening import open_run
-from simt.results.run import Run, cycles_text
+from simt.results.records.sampling import ABOUT, can_be_told_apart, interval_of
+from simt.results.run import Run, cycles_text, sampling_text
 from simt.support.arrays import FilePath
 from simt.support.float_mode import ieee_arithmetic
 
@@ -35,6 +43,14 @@ class RunDiff:
         """Whether there are tiles, and both runs left the same bits in each."""
         return bool(self.tiles) and all(tile.status == "same" for tile in self.tiles)
 
+    @property
+    def is_within_bounds(self) -> bool:
+        """Whether a run is an estimate, and the cycles changed by no more than the two bounds together."""
+        runs = self.a, self.b
+        if not (any(run.is_estimate for run in runs) and all(run.has_true_cycles for run in runs)):
+            return False
+        return not can_be_told_apart(*(interval_of(run.cycles or 0, run.cycles_error) for run in runs))
+
     def __str__(self) -> str:
         problems = [
             f"{label}: {problem.splitlines()[0]}"
@@ -54,7 +70,8 @@ class RunDiff:
         cycles = next((total for total in self.totals if total.name == "cycles"), None)
         if cycles is None:
             return "the cycles cannot be compared"
-        return f"cycles {cycles_text(self.a)} -> {cycles_text(self.b)} ({percent_text(cycles)})"
+        change = percent_text(cycles) + ", which is within the bounds" * self.is_within_bounds
+        return f"cycles {cycles_text(self.a)} -> {cycles_text(self.b)} ({change})"
 
     def _on_tiles(self) -> str:
         if not self.tiles:
@@ -69,11 +86,11 @@ class RunDiff:
 
 def percent_text(count: CountDiff) -> str:
     if not count.change:
-        return "the same"
+        return "about the same" if count.is_estimate else "the same"
     if not count.a or count.b is None:
         return "gone" if count.a else "new"
     percent = 100 * count.change / count.a
-    return f"{percent:+,.1f}%" if abs(percent) >= 0.1 else f"{percent:+.1g}%"
+    return ABOUT * count.is_estimate + (f"{percent:+,.1f}%" if abs(percent) >= 0.1 else f"{percent:+.1g}%")
 
 
 @ieee_arithmetic()
@@ -85,15 +102,16 @@ def compare(a: Run | FilePath, b: Run | FilePath) -> RunDiff:
     are_timed = a.has_true_cycles and b.has_true_cycles
     profiles = (a.profile, b.profile) if a.measurements and b.measurements else None
     causes = a.counters.get("warp_cycles"), b.counters.get("warp_cycles")
+    marked = as_estimates if a.is_estimate or b.is_estimate else list
     return RunDiff(
         a=a,
         b=b,
         settings=list(setting_diffs(a, b)),
         source_diff=source_diff(a.sources, b.sources) if a.sources and b.sources else "",
-        totals=total_diffs(a, b),
-        stages=stage_diffs(*profiles) if are_timed and profiles else [],
-        causes=cause_diffs(causes[0], causes[1]) if are_timed and causes[0] and causes[1] else [],
-        lines=line_diffs(a, b) if are_timed and profiles else [],
+        totals=marked(total_diffs(a, b)),
+        stages=marked(stage_diffs(*profiles)) if are_timed and profiles else [],
+        causes=marked(cause_diffs(causes[0], causes[1])) if are_timed and causes[0] and causes[1] else [],
+        lines=marked(line_diffs(a, b)) if are_timed and profiles else [],
         tiles=list(tile_diffs(a, b)),
         notes=list(_notes(a, b)),
     )
@@ -104,6 +122,8 @@ def _notes(a: Run, b: Run) -> Iterator[str]:
         if names := list(unrecorded(run, other)):
             more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
             yield f"{label} does not record {', '.join(names[:_NAMES_SHOWN])}{more}"
+        if run.sampling:
+            yield f"{label} {'is an estimate: simt' if run.is_estimate else 'was'} {sampling_text(run)}"
         if run.cycles is None:
             yield f"{label} was not timed"
         elif not run.has_true_cycles:

@@ -57,7 +57,9 @@ def _profile(run: Run, measured: Measurements) -> dict[str, Any]:
         "instructions": [_entry(entry) for entry in profile.instructions[:_HOT_ENTRIES]],
         "hotEntries": _HOT_ENTRIES,
         "roofline": _roofline(profile.roofline),
-        "timeline": _timeline(run, measured) if len(measured.timeline_cycles) else None,
+        "timeline": _timeline(run, measured)
+        if len(measured.timeline_cycles) and not run.is_estimate
+        else None,
     }
 
 

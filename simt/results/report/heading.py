@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from simt.results.run import Run, cycles_text
+from simt.results.run import Run, cycles_text, mark_of, sampling_text
 
 
 def describe_heading(run: Run, verdict: Mapping[str, Any]) -> dict[str, Any]:
@@ -13,8 +13,16 @@ def describe_heading(run: Run, verdict: Mapping[str, Any]) -> dict[str, Any]:
         "kernel": run.kernel,
         "setting": " ".join([*params, *_machine(run.config)]),
         "options": _options(run.options),
+        "about": mark_of(run),
+        "sampling": _sampling(run),
         "figures": list(_figures(run, has_passed=verdict["tone"] == "good")),
     }
+
+
+def _sampling(run: Run) -> str:
+    if run.is_estimate:
+        return f"Cycles and the profile are estimates: simt {sampling_text(run)}."
+    return f"The run was {sampling_text(run)}." if run.sampling else ""
 
 
 def _machine(config: Mapping[str, Any]) -> Iterator[str]:
@@ -29,23 +37,25 @@ def _machine(config: Mapping[str, Any]) -> Iterator[str]:
 
 def _figures(run: Run, *, has_passed: bool) -> Iterator[tuple[str, str]]:
     cycles, marked = (run.cycles, run.marked_cycles) if run.has_true_cycles else (None, None)
+    about = mark_of(run)
     if cycles is not None:
         yield cycles_text(run), "cycles"
     if marked is not None:
-        yield f"{marked:,}", "marked cycles"
+        yield f"{about}{marked:,}", "marked cycles"
     if run.warp_instructions:
         yield f"{run.warp_instructions:,}", "warp instructions"
     if cycles and run.warp_instructions:
-        yield f"{run.warp_instructions / cycles:.2f}", "instructions a cycle"
+        yield f"{about}{run.warp_instructions / cycles:.2f}", "instructions a cycle"
     if cycles and run.measurements:
-        yield f"{run.profile.total.active_lanes:.1f}", "active lanes"
+        yield f"{about}{run.profile.total.active_lanes:.1f}", "active lanes"
     if cycles and run.useful_macs and has_passed:
-        yield f"{run.useful_macs / (marked or cycles):.2f}", f"useful MACs a {'marked ' * bool(marked)}cycle"
+        rate = run.useful_macs / (marked or cycles)
+        yield f"{about}{rate:.2f}", f"useful MACs a {'marked ' * bool(marked)}cycle"
 
 
 def _options(options: Mapping[str, Any]) -> list[str]:
     """The options that made the run, as they are typed."""
-    words = [f"--{name}" for name in ("functional", "sanitize", "trace") if options.get(name)]
+    words = [f"--{name}" for name in ("functional", "sample", "sanitize", "trace") if options.get(name)]
     if options.get("strict") is False:
         words.append("--no-strict")
     for name, default in (("jitter", None), ("max_cycles", None), ("seed", 0)):

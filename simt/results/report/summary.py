@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from simt.results.records.sampling import ABOUT
 from simt.results.report.markup import Part, bar, callout, code, headline, paragraph, table, tag, toned
 
 _TILES, _STAGES, _LINES, _NOTES = 12, 16, 5, 3
@@ -24,6 +25,8 @@ def run_summary(content: Mapping[str, Any]) -> Iterator[Part]:
     yield paragraph(
         *(part for value, label in content["figures"] for part in (tag("b", value), f" {label} \u2003"))
     )
+    if content["sampling"]:
+        yield paragraph(toned("warn" if content["about"] else "faint", content["sampling"]))
     if verdict["tone"] != "good":
         yield tile_table([(tile["name"], tile["passed"], tile["message"]) for tile in content["tiles"]])
     yield from (callout("warn", note["text"]) for note in content["notes"][:_NOTES])
@@ -31,7 +34,9 @@ def run_summary(content: Mapping[str, Any]) -> Iterator[Part]:
         yield paragraph(profile["bottleneck"], " ", profile["roofline"]["text"])
         total = profile["total"]["cycles"]
         if any(stage["name"] != profile["noStage"] for stage in profile["stages"]):
-            rows = [[*_entry(each, total), f"{each['elapsed']:,}"] for each in profile["stages"]]
+            rows = [
+                [*_entry(each, total), f"{content['about']}{each['elapsed']:,}"] for each in profile["stages"]
+            ]
             yield table(["Stage", "Share", "", "Main cause", "Elapsed"], rows, most=_STAGES)
         rows = [[*_entry(each, total), code(each["text"])] for each in profile["lines"][:_LINES]]
         yield table(["Line", "Share", "", "Main cause", "Source"], rows)
@@ -52,5 +57,6 @@ def _quoted_line(content: Mapping[str, Any]) -> Element | None:
 
 def _entry(entry: Mapping[str, Any], total: int) -> list[Part]:
     share = entry["cycles"] / max(total, 1)
-    cause = next((f"{name} {cycles / entry['cycles']:.0%}" for name, cycles in entry["causes"].items()), "")
-    return [entry["name"], f"{share:.1%}", bar(share), cause]
+    about = ABOUT * entry["is_estimate"]
+    causes = (f"{name} {about}{cycles / entry['cycles']:.0%}" for name, cycles in entry["causes"].items())
+    return [entry["name"], f"{about}{share:.1%}", bar(share), next(causes, "")]

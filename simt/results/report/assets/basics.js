@@ -160,7 +160,7 @@ const causeLines = (pairs) => mainCauses(pairs).map(([cause, share]) => `${perce
 function causeBar(entry, most) {
   const pairs = Object.entries(entry.causes).sort((a, b) => causeRank(a[0]) - causeRank(b[0]));
   const parts = pairs.map(([cause, cycles]) => [causeColour(cause), cycles / most]);
-  return onHover(bar(parts), () => [plural(entry.cycles, "warp cycle"), causeLines(pairs)]);
+  return onHover(bar(parts), () => [run.about + plural(entry.cycles, "warp cycle"), causeLines(pairs)]);
 }
 
 /** Rows of [label, colour, share], whose bars are full at `fullScale`. */

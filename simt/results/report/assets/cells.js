@@ -21,7 +21,7 @@ function writersOf(writers) {
     if (by < BY_STORE) return by === BY_HOST ? { text: "Loaded by the host, and not written since", places: [] } : null;
     const pc = writers.pcs[by - BY_STORE], { symbol, places } = run.stores[pc];
     const who = lane === writers.gemminiLane ? `Gemmini, on a command of core ${core}, warp ${warp}` : `core ${core}, warp ${warp}, lane ${lane}`;
-    const when = cycle === null ? "" : ` in cycle ${count(cycle)}`;
+    const when = cycle === null ? "" : ` in cycle ${run.about}${count(cycle)}`;
     return { text: `Last written${when} by ${who}, at PC 0x${pc.toString(16).padStart(8, "0")}${symbol ? ` in ${symbol}` : ""}`, places };
   };
 }

@@ -17,6 +17,7 @@ function verdictPanel() {
     verdict.word !== "mismatch" && excerpt(verdict.place),
     facts.some(Boolean) && make("div.facts", facts.filter(Boolean).map((fact) => make("p", fact))),
     make("div.figures", run.figures.map(([value, label]) => make("div", make("b", value), make("span", label)))),
+    run.sampling && callout(run.about && "warn", run.sampling),
     verdict.tone === "good" && bottleneck());
 }
 
@@ -32,7 +33,8 @@ function foldedPanel(id, title, text, open = false) {
 
 function cyclePanels() {
   if (!run.profile) return panel("timeline", "Timeline and profile", faint(run.whyNoProfile));
-  return [run.verdict.tone !== "good" && bottleneck(), timelinePanel(), breakdownPanels(), rooflinePanel(), stagesPanel(), hotPanel()];
+  const timeline = run.about ? panel("timeline", "Timeline", faint("A sampled run has none, and its profile is an estimate.")) : timelinePanel();
+  return [run.verdict.tone !== "good" && bottleneck(), timeline, breakdownPanels(), rooflinePanel(), stagesPanel(), hotPanel()];
 }
 
 document.title = `${run.verdict.word}: ${run.kernel} \u00b7 simt`;

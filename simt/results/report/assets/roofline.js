@@ -57,7 +57,7 @@ function rooflinePanel() {
   const drawn = memories.filter((each) => each.peak), chart = roofline.rate && roofline.peak && drawn.length && make("div.chart");
   if (chart) new ResizeObserver(() => chart.clientWidth && refill(chart, rooflineChart(roofline, drawn, chart.clientWidth))).observe(chart);
   const row = (unit) => (each) => {
-    const rates = `${amountText(each.rate)}${each.peak ? ` of ${amountText(each.peak)}` : ""} ${unit} a cycle`;
+    const rates = `${run.about}${amountText(each.rate)}${each.peak ? ` of ${amountText(each.peak)}` : ""} ${unit} a cycle`;
     const detail = faint(rates, each.intensity && `; ${amountText(each.intensity)} operations a byte`);
     return [[each.title, " ", detail], each.colour ?? "var(--faint)", each.share];
   };

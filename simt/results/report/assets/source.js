@@ -35,13 +35,13 @@ function lineDetail(place) {
   const title = make("b", placeText(place));
   if (!entry) return make("p", title, " ", faint("has no cycles of its own."));
   const facts = present([
-    `${plural(entry.cycles, "warp cycle")}, ${percent(entry.cycles / run.profile.total.cycles, 1)} of all`,
-    `${count(entry.instructions)} issued, with ${entry.active_lanes.toFixed(1)} lanes`,
-    entry.bank_conflicts && plural(entry.bank_conflicts, "bank conflict"),
-    entry.cache_misses && `${count(entry.cache_misses)} ${run.profile.dataCache} misses`,
-    entry.spills && plural(entry.spills, "spill"),
+    `${run.about}${plural(entry.cycles, "warp cycle")}, ${run.about}${percent(entry.cycles / run.profile.total.cycles, 1)} of all`,
+    `${run.about}${count(entry.instructions)} issued, with ${entry.active_lanes.toFixed(1)} lanes`,
+    entry.bank_conflicts && run.about + plural(entry.bank_conflicts, "bank conflict"),
+    entry.cache_misses && `${run.about}${count(entry.cache_misses)} ${run.profile.dataCache} misses`,
+    entry.spills && run.about + plural(entry.spills, "spill"),
   ]);
-  const code = entry.code.map(([pc, text, cycles]) => [faint(pc), make("span", text), make("span", percent(cycles / entry.cycles))]);
+  const code = entry.code.map(([pc, text, cycles]) => [faint(pc), make("span", text), make("span", run.about + percent(cycles / entry.cycles))]);
   return [
     make("div", title, facts.map((fact) => make("p.faint", fact))),
     causeMeters(mainCauses(Object.entries(entry.causes))),
@@ -59,8 +59,8 @@ function sourcePanel() {
 
   function row(file, number, previous) {
     const entry = profiledLines.get(placeText([file, number]));
-    const share = entry && percent(entry.cycles / run.profile.total.cycles, 1);
-    const cost = run.profile && [make("span.cycles", entry && count(entry.cycles)), make("span", share), entry ? causeBar(entry, most) : make("i")];
+    const share = entry && run.about + percent(entry.cycles / run.profile.total.cycles, 1);
+    const cost = run.profile && [make("span.cycles", entry && run.about + count(entry.cycles)), make("span", share), entry ? causeBar(entry, most) : make("i")];
     return make(number > previous + 1 ? "div.line.gap" : "div.line", cost, faint(String(number)), codeLine(listings.get(file).get(number)));
   }
 

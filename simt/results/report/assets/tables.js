@@ -7,8 +7,8 @@ function breakdownPanels() {
   const causes = Object.entries(total.causes).map(([cause, cycles]) => [cause, cycles / total.cycles]).filter(([, share]) => share >= 0.001);
   const parts = Object.entries(utilisation).sort((a, b) => b[1] - a[1]).map(([part, share]) => [part, "var(--accent)", share]);
   return make("div.halves",
-    panel("stalls", "Stall causes", faint("Share of running warps' cycles"), causeMeters(causes)),
-    panel("utilisation", "Utilisation", faint("Share of each part's peak"), meters(parts, 1)));
+    panel("stalls", "Stall causes", faint(`${run.about ? "Estimated share" : "Share"} of running warps' cycles`), causeMeters(causes)),
+    panel("utilisation", "Utilisation", faint(`${run.about ? "Estimated share" : "Share"} of each part's peak`), meters(parts, 1)));
 }
 
 /**
@@ -17,12 +17,12 @@ function breakdownPanels() {
  */
 function profileTable(entries, { title, label, last, more, opened }) {
   const most = Math.max(...entries.map((entry) => entry.cycles));
-  const counted = (heading, name) => [heading, "td.number", (entry) => entry[name] > 0 && count(entry[name])];
+  const counted = (heading, name) => [heading, "td.number", (entry) => entry[name] > 0 && run.about + count(entry[name])];
   const columns = [
-    ["Share", "td.number", (entry) => percent(entry.cycles / run.profile.total.cycles, 1)],
+    ["Share", "td.number", (entry) => run.about + percent(entry.cycles / run.profile.total.cycles, 1)],
     ["Cycles by cause", "td.wide", (entry) => causeBar(entry, most)],
     counted("Issued", "instructions"),
-    ["Lanes", "td.number", (entry) => entry.active_lanes.toFixed(1)],
+    ["Lanes", "td.number", (entry) => run.about + entry.active_lanes.toFixed(1)],
     counted("Conflicts", "bank_conflicts"),
     counted(`${run.profile.dataCache} misses`, "cache_misses"),
     counted("Spills", "spills"),
@@ -46,7 +46,7 @@ function profileTable(entries, { title, label, last, more, opened }) {
 }
 
 function linesOfStage(stage) {
-  const row = (entry) => [make("span", percent(entry.cycles / stage.cycles)), entry.file ? sourceLink(placeOf(entry)) : make("span", entry.name), make("code", entry.text)];
+  const row = (entry) => [make("span", run.about + percent(entry.cycles / stage.cycles)), entry.file ? sourceLink(placeOf(entry)) : make("span", entry.name), make("code", entry.text)];
   return make("div", make("h3", "Its hot lines"), make("div.hot", stage.lines.map(row)));
 }
 
@@ -56,12 +56,12 @@ function stagesPanel() {
   const depth = (entry) => entry.name.split("/").length - 1;
   const label = (entry) => styled(make("span", swatch(stageColour(innermost(entry))), innermost(entry)), { marginLeft: `${16 * depth(entry)}px` });
   const busiest = (entry) => Object.entries(entry.utilisation).sort((a, b) => b[1] - a[1]).slice(0, 2)
-    .map(([part, share]) => `${part} ${percent(share)}`).join(", ");
+    .map(([part, share]) => `${part} ${run.about}${percent(share)}`).join(", ");
   const inside = (entry) => stages.filter((each) => each.name.startsWith(`${entry.name}/`) && depth(each) === depth(entry) + 1);
   const own = (entry) => entry.cycles - sum(inside(entry).map((each) => each.cycles));
   return panel("stages", "Stages", faint("Each includes those inside it. Open one for its causes and hot lines."), profileTable(stages, {
     title: "Stage", label, more: linesOfStage,
-    last: [["Elapsed", "td.number", (entry) => count(entry.elapsed)], ["Busiest units", "td", busiest]],
+    last: [["Elapsed", "td.number", (entry) => run.about + count(entry.elapsed)], ["Busiest units", "td", busiest]],
     opened: stages.reduce((most, entry) => (own(entry) > own(most) ? entry : most)),
   }));
 }
