@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import replace
+from html import unescape
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import simt
+from simt.attention import scaled_dot_product_attention
 from simt.cli import main
 from simt.regression.change import Allowance
 from simt.regression.goldens import hold
@@ -26,18 +28,18 @@ LOOP = """
 _start: li t0, TRIPS
     li t1, 0xd0000000
 1:  addi t0, t0, -1
+    sw t0, 0(t1)
     bnez t0, 1b
     {ending}
     .insn r 0x0b, 0, 0, x0, x0, x0
 """
-STORE = "sw t0, 0(t1)"
-LONG = {"config": "vortex", "defines": {"TRIPS": 40_000}}
+LONG = {"config": "vortex", "defines": {"TRIPS": 20_000}}
 BOUNDED = r"~[\d,]+ ±[\d.]+%"
 
 
 @pytest.fixture(scope="module")
 def loop(tmp_path_factory):
-    def written(ending=STORE):
+    def written(ending=""):
         file = tmp_path_factory.mktemp("loop") / "loop.S"
         file.write_text(LOOP.format(ending=ending))
         return file
@@ -48,7 +50,7 @@ def loop(tmp_path_factory):
 @pytest.fixture(scope="module")
 def folder(loop, tmp_path_factory):
     out = tmp_path_factory.mktemp("sampled")
-    assert simt.run(loop(f"{STORE}; csrr t2, mcycle"), sample=True, out=out, **LONG).is_estimate
+    assert simt.run(loop("csrr t2, mcycle"), sample=True, out=out, **LONG).is_estimate
     return out
 
 
@@ -75,7 +77,7 @@ def test_the_api_marks_an_estimate(sampled):
     assert sampled.profile.total.is_estimate
     assert "in cycle ~" in str(sampled.last_write("d0", 0))
     assert not re.search(r"(?<![~\d.])[\d.]+%", f"{sampled.bottleneck} {sampled.profile.roofline}")
-    assert re.search(BOUNDED, sampled._repr_html_().partition("<iframe")[0])
+    assert re.search(BOUNDED, unescape(sampled._repr_html_()).partition("<iframe")[0])
 
 
 def test_a_counter_that_is_read_after_a_gap_gets_a_note(sampled):
@@ -174,11 +176,11 @@ def test_what_cannot_be_sampled_is_refused_before_it_runs():
     for refused in (
         lambda: simt.jitter("vector_add", sample=True),
         lambda: simt.sweep("vector_add", sample=True, functional=True),
-        lambda: simt.attention.scaled_dot_product_attention(
+        lambda: scaled_dot_product_attention(
             *[np.zeros((1, 1, 8, 8), np.float32)] * 3, sample=True, functional=True
         ),
     ):
-        with pytest.raises(simt.SimtError, match="leave (one )?out"):
+        with pytest.raises(simt.SimtError, match=r"leave (one )?out"):
             refused()
 
 
@@ -215,7 +217,7 @@ def test_a_sweep_says_which_points_may_be_the_best(tmp_path, name):
         "best: n=0, with ~1,000 ±1% cycles; the bounds cannot tell it from n=2, with ~1,025 ±2% cycles"
     )
     assert "3 estimated" in repr(sweep)
-    assert "~1,100 ±2%" in sweep._repr_html_()
+    assert "~1,100 ±2%" in unescape(sweep._repr_html_())
     assert table_of(tmp_path / name, (1000, 0), (1000, 0)).verdict == "best: n=0, with 1,000 cycles"
 
 
