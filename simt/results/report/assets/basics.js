@@ -154,7 +154,7 @@ function mainCauses(pairs) {
   return pairs.map(([cause, cycles]) => [cause, cycles / total]).filter(([, share]) => share >= 0.01).sort((a, b) => b[1] - a[1]);
 }
 
-const causeLines = (pairs) => mainCauses(pairs).map(([cause, share]) => `${percent(share).padStart(4)}  ${cause}`);
+const causeLines = (pairs) => mainCauses(pairs).map(([cause, share]) => `${(run.about + percent(share)).padStart(4 + run.about.length)}  ${cause}`);
 
 /** The bar of an entry of the profile, which is full for `most` cycles. */
 function causeBar(entry, most) {
@@ -165,7 +165,7 @@ function causeBar(entry, most) {
 
 /** Rows of [label, colour, share], whose bars are full at `fullScale`. */
 function meters(rows, fullScale) {
-  return make("div.meters", rows.map(([label, colour, share]) => [make("span", label), bar([[colour, share / fullScale]]), make("span", percent(share, 1))]));
+  return make("div.meters", rows.map(([label, colour, share]) => [make("span", label), bar([[colour, share / fullScale]]), make("span", run.about + percent(share, 1))]));
 }
 
 function causeMeters(shares) {

@@ -58,7 +58,7 @@ function rooflinePanel() {
   if (chart) new ResizeObserver(() => chart.clientWidth && refill(chart, rooflineChart(roofline, drawn, chart.clientWidth))).observe(chart);
   const row = (unit) => (each) => {
     const rates = `${run.about}${amountText(each.rate)}${each.peak ? ` of ${amountText(each.peak)}` : ""} ${unit} a cycle`;
-    const detail = faint(rates, each.intensity && `; ${amountText(each.intensity)} operations a byte`);
+    const detail = faint(rates, each.intensity && `; ${run.about}${amountText(each.intensity)} operations a byte`);
     return [[each.title, " ", detail], each.colour ?? "var(--faint)", each.share];
   };
   const isKnown = (each) => each.rate !== null && each.share !== null;
