@@ -1,10 +1,12 @@
 """The timed run. Time jumps to the next cycle at which anything can happen."""
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import set_bits
+from simt.engine.native.folding import specialised
+from simt.engine.native.scalars import seldom, set_bits
 from simt.engine.native.vectors import at_most
 from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.machine import Machine
+from simt.engine.state.stock import CLUSTER_VALUES, SHARED_PACKAGES, VORTEX_VALUES
 from simt.engine.timing.gemmini.clock import tick_gemminis
 from simt.engine.timing.gemmini.local_bus import serve_devices
 from simt.engine.timing.gemmini.row_ports import collect_grants
@@ -48,28 +50,36 @@ def _tick_cores(machine: Machine, now: int) -> None:
 @inlined
 def _tick_vortex(machine: Machine, now: int) -> None:
     memory, bus = machine.memory_port, machine.system_bus
-    for number in range(machine.cluster_count):
+    for number in range(machine.cluster_count if machine.gemmini_count != 0 else 0):
         gemminis = machine.clusters[number].gemminis
-        if gemminis.wake_at[0] <= now:
+        if seldom(gemminis.wake_at[0] <= now):
             tick_gemminis(machine, gemminis, now)
         machine.next_cycle = min(machine.next_cycle, gemminis.wake_at[0])
     _tick_cores(machine, now)
-    for number in range(machine.cluster_count):
+    for number in range(0 if machine.smem.is_crossbar else machine.cluster_count):
         cluster = machine.clusters[number]
         if has_requests(cluster.banks):
             arbitrate(machine, cluster)
-            if cluster.banks.using_devices != 0:
+            if seldom(cluster.banks.using_devices != 0):
                 serve_devices(machine, cluster, now)
             if cluster.gemminis.requesting != 0:
                 collect_grants(cluster)
-    if bus.wake_at <= now:
+    if machine.has_l2 and bus.wake_at <= now:
         tick_system_bus(machine, now)
     machine.next_cycle = min(machine.next_cycle, bus.wake_at)
-    if memory.joined != memory.served:
+    if not machine.has_l2 and memory.joined != memory.served:
         if memory.free_at <= now:
             grant_memory_port(machine, now)
         if memory.joined != memory.served:
             machine.next_cycle = min(machine.next_cycle, memory.free_at)
+
+
+@specialised(CLUSTER_VALUES, VORTEX_VALUES, sharing=SHARED_PACKAGES)
+def _run_vortex(machine: Machine) -> None:
+    while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
+        now = machine.cycle = machine.next_cycle
+        machine.next_cycle = NEVER
+        _tick_vortex(machine, now)
 
 
 @outlined
@@ -90,10 +100,7 @@ def run_events(machine: Machine) -> None:
     if machine.is_muon:
         run_muon(machine)
     else:
-        while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
-            now = machine.cycle = machine.next_cycle
-            machine.next_cycle = NEVER
-            _tick_vortex(machine, now)
+        _run_vortex(machine)
 
 
 @outlined

@@ -1,7 +1,7 @@
-"""Compiles the engine as one program.
+"""Translates the engine's functions to LLVM IR, for `linking` to make one program of.
 
 `numba.njit` optimises every function again inside each of its callers, which takes minutes at this size.
-Here numba only translates each function to LLVM IR, once, with the signature that its annotations give,
+Here numba only translates each function, once, with the signature that its annotations give,
 and LLVM optimises the linked whole. All use of numba's private compiler interface is in this file.
 """
 
@@ -9,7 +9,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-import llvmlite.binding as llvm
 from numba.core import cgutils, codegen, compiler, registry, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin
@@ -19,20 +18,13 @@ from simt.engine.native.types import numba_type
 P = ParamSpec("P")
 R = TypeVar("R")
 Builder = Any  # llvmlite's IRBuilder, which has no annotations
-# These passes copy code or keep values alive, which costs more than it saves in the clock's one long loop.
-_LLVM_OPTIONS = (
-    "-enable-pre=0",
-    "-enable-load-pre=0",
-    "-enable-nontrivial-unswitch=0",
-    "-tail-dup-placement=0",
-)
 
 
 class _Callable:
     """Stands for a function in compiled code, where a call of it emits `lower`'s instructions."""
 
     def __init__(self, function: Any, lower: Callable[..., Any], skipped_parameters: int = 0) -> None:
-        self.function = function
+        self.function, self.lower = function, lower
         self.__name__ = f"{function.__module__}.{function.__name__}"
         python = inspect.signature(function)
         parameters = list(python.parameters.values())[skipped_parameters:]
@@ -54,19 +46,29 @@ def primitive(emit: Callable[Concatenate[Builder, P], R]) -> Callable[P, R]:
     return cast(Callable[P, R], _Callable(emit, lower, skipped_parameters=1))
 
 
-_called: dict[_Callable, str] = {}  # each function that compiled code calls, and its LLVM attribute
+_declared: dict[str, tuple[_Callable, str]] = {}  # by name, each function and its LLVM attribute
+_called: dict[_Callable, str] = {}  # the same for those that the function in translation calls
+
+
+def emit_call(context: Any, builder: Builder, symbol: str, signature: Any, arguments: Any) -> Any:
+    convention = context.call_conv
+    shape = convention.get_function_type(signature.return_type, signature.args)
+    callee = cgutils.get_or_insert_function(builder.module, shape, symbol)
+    # numba's own call would first clear these two places, which costs a store each on the hot path.
+    with builder.goto_entry_block():
+        result, exception = (builder.alloca(pointer.pointee) for pointer in shape.args[:2])
+    packed = context.get_arg_packer(signature.args).as_arguments(builder, arguments)
+    builder.call(callee, [result, exception, *packed])  # the status is dropped: engine code raises nothing
+    return context.get_returned_value(builder, signature.return_type, builder.load(result))
 
 
 def _declare(function: Callable[P, R], attribute: str) -> Callable[P, R]:
     def lower(context: Any, builder: Builder, signature: Any, arguments: Any) -> Any:
         _called[declared] = attribute
-        convention = context.call_conv
-        shape = convention.get_function_type(signature.return_type, signature.args)
-        callee = cgutils.get_or_insert_function(builder.module, shape, declared.__name__)
-        # The status is dropped: engine code raises nothing.
-        return convention.call_function(builder, callee, signature.return_type, signature.args, arguments)[1]
+        return emit_call(context, builder, declared.__name__, signature, arguments)
 
     declared = _Callable(function, lower)
+    _declared[declared.__name__] = declared, attribute
     return cast(Callable[P, R], declared)
 
 
@@ -122,25 +124,11 @@ def _translate(declared: _Callable, attribute: str) -> Any:
     return library._final_module
 
 
-def compile_program(entry: Callable[..., Any], symbol: str, target_machine: Any) -> bytes:
-    """An object file with `entry`, named `symbol`, and all that it calls."""
-    for option in _LLVM_OPTIONS:
-        llvm.set_option("simt", option)
-    root = cast(_Callable, entry)
-    program = _translate(root, "noinline")
-    done = {root}
-    while waiting := [declared for declared in _called if declared not in done]:
-        for declared in waiting:
-            program.link_in(_translate(declared, _called[declared]))
-            done.add(declared)
-    for value in (*program.functions, *program.global_variables):
-        if not value.is_declaration:
-            value.linkage = "internal"
-    exported = program.get_function(root.__name__)
-    exported.name = symbol
-    exported.linkage = "external"
-    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_unrolling = tuning.loop_vectorization = False  # loops here make one to eight trips
-    passes = llvm.create_pass_builder(target_machine, tuning)
-    passes.getModulePassManager().run(program, passes)
-    return bytes(target_machine.emit_object(program))
+def translate(name: str) -> tuple[Any, list[str]]:
+    """A function's LLVM module, and the names of the engine functions that it calls."""
+    _called.clear()
+    return _translate(*_declared[name]), [callee.__name__ for callee in _called]
+
+
+def attributes_of(name: str) -> str:
+    return _declared[name][1]

@@ -107,7 +107,7 @@ def _pointer_property(slot: str, annotation: Any) -> property:
 def _alignment(stored: Any) -> int:
     """Arrays of whole vectors start on a vector, so that no load of one straddles two host cache lines."""
     if issubclass(stored, ctypes.Array):
-        return _alignment(stored._type_) if ctypes.sizeof(stored) % _VECTOR_BYTES else _VECTOR_BYTES
+        return max(_alignment(stored._type_), 1 if ctypes.sizeof(stored) % _VECTOR_BYTES else _VECTOR_BYTES)
     return getattr(stored, "_vector_alignment", 0) or ctypes.alignment(stored)
 
 
@@ -120,7 +120,7 @@ def _padded(fields: list[tuple[str, Any]], alignment: int) -> Iterator[tuple[str
             yield f"_before_{name}", ctypes.c_uint8 * gap
         yield name, stored
         end += gap + ctypes.sizeof(stored)
-    if alignment == _VECTOR_BYTES:
+    if alignment >= _VECTOR_BYTES:
         yield "_after", ctypes.c_uint8 * (-end % alignment)
 
 
@@ -142,7 +142,7 @@ else:
                 for name, annotation in annotations.items()
             }
             fields = [(slots[name], c_type(annotation)) for name, annotation in annotations.items()]
-            cls._vector_alignment = max(_alignment(stored) for _, stored in fields)
+            cls._vector_alignment = max(cls._least_alignment, *(_alignment(stored) for _, stored in fields))
             cls._fields_ = list(_padded(fields, cls._vector_alignment))
             cls.layout = {name: Field(getattr(cls, slots[name]).offset, annotations[name]) for name in slots}
             for name, slot in slots.items():
@@ -151,6 +151,14 @@ else:
 
     class Struct(ctypes.Structure, metaclass=_StructType):
         """Base of the engine's structs. An `int` field has 64 bits."""
+
+        _least_alignment = 1
+
+
+class LineStruct(Struct):
+    """A struct that starts a line of the host's cache, so that its first fields come in together."""
+
+    _least_alignment = _CACHE_LINE
 
 
 def address_of(value: Any) -> int:

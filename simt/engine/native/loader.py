@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import logging
+import marshal
 import os
 import subprocess
 import sys
@@ -29,7 +30,7 @@ _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p,
 
 
 def _cache_key(package: Path = _PACKAGE) -> str:
-    sources = imported_sources(package, _ENTRY_MODULE, target_machine.__module__)
+    sources = imported_sources(package, _ENTRY_MODULE, "simt.engine.native.linking")
     host = llvm.get_process_triple(), llvm.get_host_cpu_name(), host_features()
     digest = hashlib.sha256(repr((list(sources), host, version("numba"), version("llvmlite"))).encode())
     for text in sources.values():
@@ -38,9 +39,9 @@ def _cache_key(package: Path = _PACKAGE) -> str:
 
 
 def compile_engine() -> bytes:
-    from simt.engine.native.compiler import compile_program
+    from simt.engine.native.linking import compile_program
 
-    return compile_program(import_module(_ENTRY_MODULE).advance, _SYMBOL, target_machine())
+    return marshal.dumps(compile_program(import_module(_ENTRY_MODULE).advance, _SYMBOL))
 
 
 def _run_apart(script: str) -> bytes:
@@ -69,7 +70,8 @@ def _compile() -> bytes:
 def link(code: bytes) -> Callable[[int], None]:
     """Map an engine's object code into this process, and return its entry."""
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-    linker.add_object_file(llvm.ObjectFileRef.from_data(code))
+    for file in marshal.loads(code):
+        linker.add_object_file(llvm.ObjectFileRef.from_data(file))
     linker.finalize_object()
     entry = _ENTRY_TYPE(linker.get_function_address(_SYMBOL))
     linker.detach()  # the code stays mapped for the life of the process

@@ -56,6 +56,12 @@ def choose(builder: Builder, condition: bool, if_true: int, if_false: int) -> in
     return chosen
 
 
+@primitive
+def seldom(builder: Builder, condition: bool) -> bool:
+    """The condition itself. The code that runs when it holds is kept out of the usual way."""
+    return call_intrinsic(builder, "llvm.expect.i1", condition, ir.IntType(1)(0))
+
+
 @inlined
 def next_in_turn(mask: int, pointer: int) -> int:
     """Round robin: the first set bit at or after `pointer`, wrapping round. `mask` must not be 0."""

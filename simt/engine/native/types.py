@@ -5,7 +5,7 @@ import operator
 from typing import Annotated, Any, get_args, get_origin
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.core.typing import templates
 from numba.extending import (
     lower_builtin,
@@ -23,6 +23,8 @@ BYTE = ir.IntType(8)
 ADDRESS = BYTE.as_pointer()
 WORDS = ir.VectorType(ir.IntType(32), 8)
 BYTES = ir.VectorType(BYTE, 32)
+# The fields that some copy of the code has as a constant, and the function that their values pass through.
+FOLDED: dict[tuple[type[Struct], str], str] = {}
 
 
 class StructType(types.Type):
@@ -95,7 +97,7 @@ def _stored_type(annotation: Any) -> ir.Type | None:
     return ir.IntType(8 * ctypes.sizeof(stored))
 
 
-def _load(builder: Any, address: Any, annotation: Any) -> Any:
+def load_value(builder: Any, address: Any, annotation: Any) -> Any:
     stored = _stored_type(annotation)
     if stored is None:
         return address
@@ -131,11 +133,17 @@ class _Fields(templates.AttributeTemplate):
 @lower_getattr_generic(StructType)
 def _get_field(context: Any, builder: Any, owner: StructType, struct: Any, name: str) -> Any:
     offset, annotation = owner.struct.layout[name]
-    return _load(builder, builder.gep(struct, [INT(offset)], inbounds=True), annotation)
+    value = load_value(builder, builder.gep(struct, [INT(offset)], inbounds=True), annotation)
+    if symbol := FOLDED.get((owner.struct, name)):
+        folding = cgutils.get_or_insert_function(builder.module, ir.FunctionType(INT, [INT]), symbol)
+        return builder.trunc(builder.call(folding, [builder.zext(value, INT)]), value.type)
+    return value
 
 
 @lower_setattr_generic(StructType)
 def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    if (signature.args[0].struct, name) in FOLDED:
+        raise TypeError(f"{name} is folded into the code, so only the host may set it")
     offset, annotation = signature.args[0].struct.layout[name]
     value = context.cast(builder, arguments[1], signature.args[1], numba_type(annotation))
     _store(builder, builder.gep(arguments[0], [INT(offset)], inbounds=True), annotation, value)
@@ -162,7 +170,9 @@ def _element_address(context: Any, builder: Any, signature: Any, arguments: Any)
 
 @lower_builtin(operator.getitem, ArrayType, types.int64)
 def _get_element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return _load(builder, _element_address(context, builder, signature, arguments), signature.args[0].element)
+    return load_value(
+        builder, _element_address(context, builder, signature, arguments), signature.args[0].element
+    )
 
 
 @lower_builtin(operator.setitem, ArrayType, types.int64, types.Any)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U16, U32, Array, Struct
+from simt.engine.native.layout import U8, U16, U32, Array, LineStruct, Struct
 
 MAX_MISSES = 32  # for each bank
 BANK_QUEUE = 8
@@ -56,28 +56,30 @@ class LineRequest(Struct):
     queued_store: U8  # where the watch for defects keeps a store that waits for a fill
 
 
-class Bank(Struct):
+class Bank(LineStruct):
+    """What decides whether it can accept a request comes first."""
+
     accepted_at: int
     accepted_before: int
-    stalls: int  # cycles for which its pipeline has stood
+    miss_count: int
+    transfers_in: int
+    transfers_out: int
+    acks_in: int
+    acks_out: int
+    unanswered: int  # requests on the bus
+    responses_in: int
+    responses_out: int
     written_at: int
     written_line: int
     hazard_at: int  # when a read right behind a write to its line stalls the pipeline
     replay_at: int
     replay_line: int
-    miss_count: int
-    unanswered: int  # requests on the bus
     last_port: int  # that its arbiter served
-    responses_in: int
-    responses_out: int
-    transfers_in: int
-    transfers_out: int
-    acks_in: int
-    acks_out: int
     responses: Annotated[Array[LineRequest], BANK_QUEUE]
     transfers: Annotated[Array[Transfer], BANK_QUEUE]
     acks: Annotated[Array[LineRequest], ACK_QUEUE]
     misses: Annotated[Array[LineRequest], MAX_MISSES]  # oldest first
+    stalls: int  # cycles for which its pipeline has stood
 
 
 class Cache(Struct):
@@ -87,7 +89,7 @@ class Cache(Struct):
     set_mask: int
     ways: int
     miss_entries: int
-    tags: Array[U32]  # line + 1, or 0
+    tags: Array[U32]  # line + 1, or 0; with a vector to spare
     banks: Array[Bank]
     # One bit for each bank.
     responding: int

@@ -10,6 +10,7 @@ from simt.engine.state.profile import Site
 
 ACCESS_COUNT = 256  # an access is named by one byte
 RETURN_SLOTS = 64
+NO_PORT = 0xFF
 
 
 class LaneAccess(Struct):
@@ -30,6 +31,7 @@ class LaneAccess(Struct):
     is_write: bool
     is_fence: bool
     is_word: bool
+    row_port: U8  # of shared memory, if it wants a whole row there; else `NO_PORT`
     banks: Annotated[Array[U8], MAX_LANES]  # of the L1; negative for a lane in the shared window
     footprint: Footprint
     wiring: Annotated[Array[U8], MAX_LANES]  # sub-bank less lane: equal for lanes that reach one row together

@@ -51,6 +51,8 @@ class SharedBanks(Struct):
     requesting: int  # cores
     holding: int  # cores that leave some read's data waiting
     row_count: int
+    has_part_rows: bool  # some core wants other than one whole row
+    row_ports: Annotated[Array[U8], 32]  # by core, the port of that row
     rows: Array[RowRequest]
     ports_wanted: int  # by `rows`
     ports_busy: int

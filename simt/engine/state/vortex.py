@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U16, U32, Array, Struct
+from simt.engine.native.layout import U8, U16, U32, Array, LineStruct, Struct
 from simt.engine.state.lanes import ACCESS_COUNT
 from simt.engine.state.memory import MAX_WARPS, REGISTER_NAMES, MicroOp
 from simt.target.isa.ops import KIND_COUNT, UNIT_COUNT
@@ -78,7 +78,7 @@ class Results(Struct):
     rd: Annotated[Array[U8], UNIT_COUNT]
 
 
-class VortexWarp(Struct):
+class VortexWarp(LineStruct):
     index: int
     fetch_pc: U32
     is_held: bool  # the last instruction fetched decides the next PC
@@ -197,6 +197,7 @@ class Lsu(Struct):
     unsent: int  # lanes of the queue's head
     loads: int
     drained_at: int
+    last_look_alike: int  # the last position in `history` at which a look-alike of a fence can show
     collected_at: int
     store_count: int
     store_results: Annotated[Array[StoreResult], STORE_RESULTS]

@@ -1,7 +1,7 @@
 """The books that every pipeline keeps on its warps: what each cycle went on, and each instruction's times."""
 
 from simt.engine.native.compiler import inlined, rare
-from simt.engine.native.scalars import choose
+from simt.engine.native.scalars import seldom
 from simt.engine.observers.profile import note_wait
 from simt.engine.semantics.basics import ask_host
 from simt.engine.state.books import Books
@@ -27,8 +27,9 @@ def note_poll(warp: Warp) -> int:
 @inlined
 def _true_cause(books: Books, cause: int) -> int:
     """Whatever holds up a loop that polls Gemmini, the warp would only poll again."""
-    is_polling = books.cycles[Cause.ISSUE] < books.polls_until
-    return choose(is_polling & (cause not in _NOT_RUNNING), Cause.GEMMINI, cause)
+    if seldom(books.cycles[Cause.ISSUE] < books.polls_until) and cause not in _NOT_RUNNING:
+        return Cause.GEMMINI
+    return cause
 
 
 @inlined

@@ -7,6 +7,7 @@ from simt.engine.state.caches import Bank, Cache, Port, Transfer
 from simt.engine.state.codes import NEVER
 from simt.engine.state.lanes import ACCESS_COUNT, LaneAccess
 from simt.engine.state.machine import Core, Machine
+from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.state.shared_banks import MAX_SHARED_ROWS, RowRequest, Unaligned
 from simt.target.config import Config
 
@@ -66,7 +67,7 @@ def _build_cache(arena: Arena, machine: Machine, core: Core, cache: Cache, name:
     cache.set_mask = sets - 1
     cache.ways = config[f"{name}.ways"]
     cache.miss_entries = config[f"{name}.miss_entries"]
-    cache.tags = arena.array(U32, sets * banks * cache.ways)
+    cache.tags = arena.array(U32, sets * banks * cache.ways + VECTOR_LANES)
     cache.banks = arena.array(Bank, banks)
     for index in range(banks):
         cache.banks[index].accepted_at = cache.banks[index].accepted_before = _LONG_AGO

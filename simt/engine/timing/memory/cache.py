@@ -5,9 +5,11 @@ filled miss, else a fill, else a new request.
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import next_in_turn, set_bits
+from simt.engine.native.scalars import choose, next_in_turn, set_bits
+from simt.engine.native.vectors import equal, load, splat
 from simt.engine.state.caches import ACK_QUEUE, BANK_QUEUE, Bank, Cache, LineRequest, Transfer
 from simt.engine.state.machine import Machine
+from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.timing.memory.ports import call_system_bus, has_room, next_response, next_response_at, send
 
 BANK_CYCLES = 3  # from taking a request to offering its response, or its request to memory
@@ -24,11 +26,12 @@ def _set_tags(cache: Cache, line: int) -> int:
 
 @inlined
 def holds(cache: Cache, line: int) -> bool:
-    first = _set_tags(cache, line)
-    found = False
-    for way in range(cache.ways):
-        found |= cache.tags[first + way] == line + 1
-    return found
+    tags, found = cache.tags + _set_tags(cache, line), 0
+    for first in range(0, cache.ways, VECTOR_LANES):
+        found |= equal(load(tags + first), splat(line + 1)) & (
+            (1 << min(cache.ways - first, VECTOR_LANES)) - 1
+        )
+    return found != 0
 
 
 @inlined
@@ -250,21 +253,21 @@ def fill_and_replay(cache: Cache, stalled: int, now: int) -> int:
 def request_memory(machine: Machine, cache: Cache, now: int) -> None:
     """Move one bank's request to the cache's port on Vortex's way to memory."""
     port = cache.port
-    ready = 0
-    for index in set_bits(cache.requesting):
-        ready |= (oldest_transfer(cache.banks[index]).cycle <= now) << index
-    if ready != 0 and has_room(port):
-        if port.sent_at < now - 1 and port.granted_at < now - 1:  # an idle arbiter forgets its turn
-            cache.request_pointer = 0
-        port.sent_at = now
-        index = next_in_turn(ready, cache.request_pointer)
-        cache.request_pointer = index + 1
+    is_idle = (port.sent_at < now - 1) & (port.granted_at < now - 1)  # then the arbiter forgets its turn
+    banks = choose(has_room(port), cache.requesting, 0)
+    while banks != 0:
+        index = next_in_turn(banks, choose(is_idle, 0, cache.request_pointer))
         transfer = oldest_transfer(cache.banks[index])
-        request = send(machine, port)
-        request.address = transfer.address
-        request.size = transfer.size
-        request.is_write = transfer.is_write
-        pop_transfer(cache, index)
+        if transfer.cycle <= now:
+            port.sent_at = now
+            cache.request_pointer = index + 1
+            request = send(machine, port)
+            request.address = transfer.address
+            request.size = transfer.size
+            request.is_write = transfer.is_write
+            pop_transfer(cache, index)
+            return
+        banks ^= 1 << index
 
 
 @inlined

@@ -124,10 +124,14 @@ def send_requests(machine: Machine, ports: LanePorts, taken_banks: int, now: int
         index = arrival.lines[lowest_bit(arrival.mergeable)] & cache.bank_mask
         coalescer.wanted[index] = 1 << MERGED_PORT
         banks = 1 << index
-    for lane in set_bits(arrival.lone):
-        index = arrival.lines[lane] & cache.bank_mask
-        coalescer.wanted[index] |= 2 << lane
+    lone = arrival.lone
+    while lone != 0:
+        index, lanes = arrival.lines[lowest_bit(lone)] & cache.bank_mask, 0
+        for first in range(0, machine.lanes, VECTOR_LANES):
+            lanes |= equal(load(arrival.lines + first) & cache.bank_mask, splat(index)) << first
+        coalescer.wanted[index] |= (lanes & lone) << 1
         banks |= 1 << index
+        lone &= ~lanes
     for index in set_bits(banks):
         bank, wanting = cache.banks[index], coalescer.wanted[index]
         coalescer.wanted[index] = 0

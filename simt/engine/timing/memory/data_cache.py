@@ -102,7 +102,7 @@ def has_global_work(machine: Machine, ports: LanePorts) -> bool:
     cache, coalescer = ports.cache, ports.coalescer
     in_coalescer = coalescer.arrived - coalescer.departed | coalescer.split_in - coalescer.split_out
     in_cache = cache.responding | cache.acknowledging | cache.waiting_misses
-    return in_coalescer | in_cache != 0 or must_request(machine, cache)
+    return in_coalescer * machine.has_coalescer | in_cache != 0 or must_request(machine, cache)
 
 
 @inlined

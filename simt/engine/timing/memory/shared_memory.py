@@ -23,7 +23,7 @@ from simt.engine.native.vectors import (
 )
 from simt.engine.observers.defects.late import note_served
 from simt.engine.semantics.memory import window_offset
-from simt.engine.state.lanes import LaneAccess, LanePorts
+from simt.engine.state.lanes import NO_PORT, LaneAccess, LanePorts
 from simt.engine.state.machine import Cluster, Machine
 from simt.engine.state.memory import VECTOR_LANES, Pattern
 from simt.engine.state.shared_banks import RowRequest, SharedBanks, Unaligned
@@ -62,6 +62,11 @@ def wire_lanes(machine: Machine, access: LaneAccess) -> None:
         store_low_bytes(access.wiring + first, sub_banks - lanes)
     access.aligned = aligned
     access.devices = devices
+    row = (1 << machine.smem.row_words) - 1
+    is_row = aligned & bytes_equal(load_bytes(access.wiring), access.wiring[0]) & machine.all_lanes == row
+    is_row &= machine.smem.aligned_lanes == machine.smem.row_words
+    port = 2 * (window_offset(access.footprint.addresses[0]) >> machine.smem.bank_shift) + access.is_write
+    access.row_port = choose(is_row, port, NO_PORT)
 
 
 @inlined
@@ -300,13 +305,47 @@ def _hold_sub_banks(machine: Machine, cluster: Cluster) -> None:
 
 
 @inlined
+def request_banks(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -> None:
+    """A core has lanes on offer in this cycle."""
+    number = first_access(ports.requests, 1)
+    banks.row_ports[core] = port = ports.accesses[number].row_port
+    is_whole = ports.offered == (1 << machine.smem.row_words) - 1
+    is_whole &= lanes_of(ports.requests, number, ports.offered) == ports.offered
+    banks.has_part_rows |= (port == NO_PORT) | (not is_whole)
+    banks.requesting |= 1 << core
+
+
+@inlined
+def _arbitrate_whole_rows(machine: Machine, cluster: Cluster) -> None:
+    """The usual cycle, in which each port's pick leaves nothing for the others."""
+    banks, words = cluster.banks, machine.smem.row_words
+    while banks.requesting != 0:
+        port = banks.row_ports[lowest_bit(banks.requesting)]
+        rivals = banks.requesting & bytes_equal(load_bytes(banks.row_ports), port)
+        banks.requesting ^= rivals
+        members = rivals << FIRST_CORE_MEMBER
+        turn = next_downwards(members, banks.last_members[port])
+        banks.last_members[port] = member = choose(machine.smem.is_round_robin, turn, lowest_bit(members))
+        pick = member - FIRST_CORE_MEMBER
+        ports, lanes = cluster.cores[pick].ports, (1 << words) - 1
+        _count_words(
+            banks, lanes, _take(machine, ports, first_access(ports.requests, 1), lanes, machine.smem.cycles)
+        )
+        pop_requests(ports, lanes)
+        banks.conflicts += words * (count_bits(rivals) - 1)
+        if machine.is_profiled:
+            for core in set_bits(rivals ^ 1 << pick):
+                ports = cluster.cores[core].ports
+                ports.accesses[first_access(ports.requests, 1)].site[0].bank_conflicts += words
+
+
+@inlined
 def has_requests(banks: SharedBanks) -> bool:
     return banks.requesting | banks.row_count | banks.holding != 0
 
 
 @outlined
-def arbitrate(machine: Machine, cluster: Cluster) -> None:
-    """Lanes that want a device are left in `devices`."""
+def _arbitrate_any(machine: Machine, cluster: Cluster) -> None:
     banks = cluster.banks
     if banks.holding != 0:
         _hold_sub_banks(machine, cluster)
@@ -326,3 +365,15 @@ def arbitrate(machine: Machine, cluster: Cluster) -> None:
     for port in set_bits(banks.ports_wanted | banks.ports_busy):
         banks.busy[port] = 0
     banks.requesting = banks.row_count = banks.ports_wanted = banks.ports_busy = 0
+    banks.has_part_rows = False
+
+
+@inlined
+def arbitrate(machine: Machine, cluster: Cluster) -> None:
+    """Lanes that want a device are left in `devices`."""
+    banks = cluster.banks
+    # The watch for late accesses sees the order in which cores are served.
+    if banks.row_count | banks.holding | banks.has_part_rows | cluster.has_late_accesses != 0:
+        _arbitrate_any(machine, cluster)
+    else:
+        _arbitrate_whole_rows(machine, cluster)

@@ -4,7 +4,7 @@ Each takes the first waiting warp at or after a pointer that moves on in every c
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import choose, count_bits, lowest_bit, next_in_turn, set_bits
+from simt.engine.native.scalars import choose, count_bits, lowest_bit, next_in_turn, seldom, set_bits
 from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import DIVISION_RING, MULTIPLY_RING, WHEEL_SLOTS, Fpu, Ticket, VortexWarp
@@ -91,11 +91,11 @@ def _book_output(machine: Machine, core: Core, own: VortexWarp, ticket: Ticket, 
     delay = min(timing.stages[ticket.kind] + _extra_passes(machine, ticket), _DEEPEST_FPU) + 1
     delay = max(start + delay - origin, 0)
     delay += lowest_bit(~(outputs >> delay))
-    if origin + delay > now + _HORIZON:
+    if seldom(origin + delay > now + _HORIZON):
         return False
     fpu.outputs = outputs | 1 << delay
     fpu.outputs_from = origin
-    if ticket.kind in _DIVIDER_KINDS:
+    if seldom(ticket.kind in _DIVIDER_KINDS):
         fpu.divider_free_at = start + timing.divide_interval * (1 + _extra_passes(machine, ticket))
     offer_result(
         machine, core, own, ExecUnit.FPU, ticket.rd, ticket.serial, origin + delay + _RESULT_TO_COMMIT
@@ -131,7 +131,7 @@ def _enter_fpu(machine: Machine, core: Core, own: VortexWarp, now: int) -> bool:
     is_division = ticket.kind in _DIVIDER_KINDS
     if start == NEVER:
         return False
-    if is_division and (fpu.divider_free_at > start or fpu.divisions_in != fpu.divisions_out):
+    if seldom(is_division) and (fpu.divider_free_at > start or fpu.divisions_in != fpu.divisions_out):
         division = fpu.divisions[fpu.divisions_in & (DIVISION_RING - 1)]
         fpu.divisions_in += 1
         division.warp = own.index

@@ -4,7 +4,7 @@ The wheel brings a result to this stage in the cycle after it is offered, which 
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import choose, next_in_turn, set_bits
+from simt.engine.native.scalars import choose, next_in_turn, seldom, set_bits
 from simt.engine.state.codes import PipeStage
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import WHEEL_MASK, WHEEL_SLOTS, Results, VortexWarp
@@ -50,7 +50,7 @@ def _serial(own: VortexWarp, unit: int, cycle: int) -> int:
 @inlined
 def _first_free(own: VortexWarp, unit: int, cycle: int) -> int:
     last = cycle + WHEEL_SLOTS
-    while is_offering(own, unit, cycle) and cycle < last:
+    while seldom(is_offering(own, unit, cycle)) and cycle < last:
         cycle += 1
     return cycle
 
@@ -81,7 +81,7 @@ def commit(machine: Machine, core: Core, own: VortexWarp, now: int) -> None:
     unit = next_in_turn(units, choose(keeps_turn, own.commit_pointer, 0))
     own.commit_pointer = unit + 1
     own.arbitrated_at = now
-    if units != 1 << unit:
+    if seldom(units != 1 << unit):
         _hold_back(machine, core, own, units ^ 1 << unit, now - 1)
     results.units = 0
     if results.finishing >> unit & 1 != 0:

@@ -1,7 +1,7 @@
 """One cycle of a Vortex core. The stages run last to first."""
 
 from simt.engine.native.compiler import inlined
-from simt.engine.native.scalars import choose, lowest_bit, rotate_right, set_bits
+from simt.engine.native.scalars import choose, lowest_bit, rotate_right, seldom, set_bits
 from simt.engine.state.codes import NEVER
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import WHEEL_MASK, Slot
@@ -29,7 +29,7 @@ def _tick_tensor_and_sfu(machine: Machine, core: Core, slot: Slot, now: int) -> 
         else:
             tick_tensor(machine, core, now)
         pipeline.planned |= (tensor.waiting | tensor.unfinished != 0) << ((now + 1) & WHEEL_MASK)
-    if pipeline.sfu.waiting != 0 or pipeline.sfu.warp >= 0:
+    if seldom(pipeline.sfu.waiting | pipeline.sfu.warp + 1 != 0):
         tick_sfu(machine, core, now)
     pipeline.tensor_or_sfu = tensor.waiting | tensor.unfinished | pipeline.sfu.waiting | pipeline.sfu.warp + 1
 
@@ -41,7 +41,7 @@ def _tick_units(machine: Machine, core: Core, slot: Slot, now: int) -> None:
     if pipeline.alu.waiting | pipeline.alu.multiplying != 0:
         tick_alu(machine, core, now)
     pipeline.fpu.waiting |= slot.arriving[ExecUnit.FPU]
-    if pipeline.fpu.divisions_in != pipeline.fpu.divisions_out:
+    if seldom(pipeline.fpu.divisions_in != pipeline.fpu.divisions_out):
         tick_divider(machine, core, now)
     if pipeline.fpu.waiting != 0:
         tick_fpu(machine, core, now)
@@ -71,12 +71,12 @@ def tick_core(machine: Machine, core: Core, now: int) -> None:
         commit(machine, core, pipeline.warps[index], now)
     _tick_units(machine, core, slot, now)
     issuable = pipeline.issuable
-    if issuable != 0 and pipeline.tensor.reading_at != now:
+    if issuable != 0 and not (machine.vortex.has_wgmma and pipeline.tensor.reading_at == now):
         pipeline.issuable = 0
         for index in set_bits(issuable):
             issue(machine, core, core.warps[index], pipeline.warps[index], now)
     schedule(machine, core, slot.schedulable, now)
-    if core.instruction_cache.port.wake_at <= now:
+    if seldom(core.instruction_cache.port.wake_at <= now):
         tick_instruction_cache(machine, core, now)
     pipeline.wheel[now & WHEEL_MASK] = machine.vortex.empty_slot
     pipeline.planned &= ~(1 << (now & WHEEL_MASK))

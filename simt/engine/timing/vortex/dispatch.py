@@ -1,6 +1,7 @@
 """From the scoreboard to the units: each warp's operand queue, and its one-entry buffer for each unit."""
 
 from simt.engine.native.compiler import inlined
+from simt.engine.native.scalars import seldom
 from simt.engine.state.codes import NEVER, PipeStage
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.vortex import OPERAND_RING, Ticket, VortexWarp
@@ -42,7 +43,7 @@ def dispatch(core: Core, own: VortexWarp) -> None:
         cycle = max(max(ticket.cycle + OPERAND_CYCLES, own.dispatched_at + 1), own.buffer_free_at[unit])
         own.dispatched_at = cycle
         ticket.cycle = cycle
-        if own.index == 0:
+        if seldom(own.index == 0):
             note_dispatched(core.vortex.lsu, own.dispatched, cycle)
         own.dispatched += 1
         own.buffer_free_at[unit] = NEVER

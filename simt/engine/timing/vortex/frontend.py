@@ -3,7 +3,7 @@
 from simt.engine.execution.execute import fetch
 from simt.engine.execution.jitter import sit_out
 from simt.engine.native.compiler import inlined, outlined, rare
-from simt.engine.native.scalars import choose, next_in_turn
+from simt.engine.native.scalars import choose, next_in_turn, seldom
 from simt.engine.observers.profile import note_resumed
 from simt.engine.semantics.basics import prefetch_registers
 from simt.engine.state.codes import NEVER, WORD_MASK, Cause, PipeStage
@@ -42,7 +42,7 @@ def _decode(machine: Machine, core: Core, own: VortexWarp, cycle: int) -> None:
 @inlined
 def _start_fetch(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now: int) -> None:
     pipeline = core.vortex
-    if own.is_held:
+    if seldom(own.is_held):
         own.fetch_pc = warp.pc
         blame(machine, warp, Cause.FETCH, now)
         note_resumed(machine, core, warp)
@@ -58,11 +58,8 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now:
     cache = core.instruction_cache
     line = pc >> cache.line_shift
     # With nothing else going on in the cache, a hit's whole future is known.
-    if (
-        cache.port.wake_at == NEVER
-        and cache.waiting_misses == 0
-        and (line == own.last_line or holds(cache, line))
-    ):
+    is_busy = seldom(cache.port.wake_at != NEVER) or seldom(cache.waiting_misses != 0)
+    if not is_busy and (line == own.last_line or holds(cache, line)):
         own.last_line = line
         cache.reads += 1
         _decode(machine, core, own, now + _CACHE_DISTANCE + BANK_CYCLES)
@@ -91,7 +88,7 @@ def _is_put_off(machine: Machine, core: Core, warp: Warp, now: int) -> bool:
 def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
     pipeline = core.vortex
     index = pipeline.overfull_warp
-    if index >= 0:  # the core may have slept, while the pointer kept moving
+    if seldom(index >= 0):  # the core may have slept, while the pointer kept moving
         slept = choose(pipeline.schedulable != 0, now - pipeline.scheduled_at - 1, 0)
         pipeline.pointer = advance_pointer(pipeline.pointer, slept, machine.warp_count)
     pipeline.schedulable |= arriving
@@ -106,12 +103,12 @@ def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
     if index >= 0:
         own = pipeline.warps[index]
-        if own.fetched - own.issued < machine.vortex.buffer_depth:
-            pipeline.overfull_warp = -1
-            _start_fetch(machine, core, core.warps[index], own, now)
-        else:
+        if seldom(own.fetched - own.issued >= machine.vortex.buffer_depth):
             pipeline.overfull_warp = index
             pipeline.scheduled_at = now
+        else:
+            pipeline.overfull_warp = -1
+            _start_fetch(machine, core, core.warps[index], own, now)
 
 
 @outlined

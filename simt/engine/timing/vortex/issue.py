@@ -2,7 +2,7 @@
 
 from simt.engine.execution.execute import execute
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import choose, lowest_bit
+from simt.engine.native.scalars import choose, lowest_bit, seldom
 from simt.engine.observers.profile import note_issue
 from simt.engine.semantics.memory import is_gemmini_register
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
@@ -22,6 +22,7 @@ from simt.target.isa.ops import HOLDING_KINDS, SFU_KINDS, ExecUnit, Kind
 
 _HMMA_STEPS = 32
 _REGISTER_BITS = 8
+_MARKERS = frozenset({Kind.BEGIN_MARKER, Kind.END_MARKER})
 
 
 @inlined
@@ -58,31 +59,31 @@ def _mark(machine: Machine, entry: Fetched) -> None:
 def _take_effect(machine: Machine, core: Core, warp: Warp, entry: Fetched, ticket: Ticket) -> int:
     """Execute an instruction. Returns the cause to give for waiting on its result."""
     kind = ticket.kind
-    if kind in SFU_KINDS:
+    if seldom(kind in SFU_KINDS):
         is_read = kind == Kind.CSR and ticket.rd != 0
         if is_read and machine.rules.csr_roles[entry.micro_op.csr] == CsrRole.GEMMINI:
             return note_poll(warp)
         return Cause.ALU_RESULT
     access = next_access(core.ports)
-    if not execute(machine, core, warp, entry.micro_op, access.footprint):
+    if seldom(not execute(machine, core, warp, entry.micro_op, access.footprint)):
         ticket.unit = ExecUnit.SFU
         ticket.kind = Kind.IMPLIED_SPLIT
         ticket.rd = 0
     elif ticket.unit == ExecUnit.LSU:
         ticket.detail = open_access(machine, core.ports, warp, ticket, entry.micro_op.op)
         address = access.footprint.addresses[lowest_bit(access.footprint.lanes) & 31]
-        if kind == Kind.LOAD and is_gemmini_register(machine, address):
+        if seldom(is_gemmini_register(machine, address)) and kind == Kind.LOAD:
             return note_poll(warp)
         is_shared = access.footprint.shared_lanes == access.footprint.lanes
         return choose(is_shared, Cause.SHARED_LOAD, Cause.GLOBAL_LOAD)
-    elif kind == Kind.BEGIN_MARKER or kind == Kind.END_MARKER:
+    elif seldom(kind in _MARKERS):
         _mark(machine, entry)
     return choose(ticket.unit == ExecUnit.FPU, Cause.FPU_RESULT, Cause.ALU_RESULT)
 
 
 @inlined
 def _cause_after(own: VortexWarp, kind: int) -> int:
-    if kind in HOLDING_KINDS:
+    if seldom(kind in HOLDING_KINDS):
         return (
             Cause.BRANCH
             if kind == Kind.BRANCH
@@ -129,7 +130,7 @@ def _enter(machine: Machine, core: Core, warp: Warp, own: VortexWarp, entry: Fet
     own.awaited[ticket.rd] = cause << _REGISTER_BITS | ticket.rd
     own.awaited[0] = 0
     own.in_flight += 1
-    if own.index == 0:
+    if seldom(own.index == 0):
         note_queued(core.vortex.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
     own.queued += 1
     charge(machine, warp, now)
@@ -151,10 +152,10 @@ def issue(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now: int) -
         pipeline.blocked |= bit
         own.blocker = awaited & ((1 << _REGISTER_BITS) - 1)
         blame(machine, warp, awaited >> _REGISTER_BITS, now)
-    elif room_at(own) == NEVER:
+    elif seldom(room_at(own) == NEVER):
         pipeline.backed_up |= bit
         blame(machine, warp, _busy_cause(oldest_operands(own).unit), now)
-    elif room_at(own) > now or core.ports.free_count == 0:
+    elif seldom(room_at(own) > now) or seldom(core.ports.free_count == 0):
         plan(core, max(now + 1, room_at(own))).issuable |= bit
         blame(machine, warp, _busy_cause(entry.micro_op.unit), now)
     else:

@@ -1,7 +1,7 @@
 """The load/store unit: execute stage, request queue, and the collector of responses."""
 
 from simt.engine.native.compiler import inlined
-from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right
+from simt.engine.native.scalars import choose, lowest_bit, next_in_turn, rotate_right, seldom
 from simt.engine.native.vectors import bytes_below, prefetch_bytes, prefetch_words
 from simt.engine.semantics.memory import access_bytes
 from simt.engine.state.codes import NEVER, WORD_MASK
@@ -20,7 +20,7 @@ from simt.engine.timing.memory.lanes import (
     retire_lanes,
     take_responses,
 )
-from simt.engine.timing.memory.shared_memory import serve_crossbar, wire_lanes, with_room
+from simt.engine.timing.memory.shared_memory import request_banks, serve_crossbar, wire_lanes, with_room
 from simt.engine.timing.memory.uncoalescer import choose_answers, take_answers
 from simt.engine.timing.vortex.commit import PARTIAL, UNIT_TO_COMMIT, is_offering, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
@@ -43,7 +43,7 @@ def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket, 
     ports.free_count -= 1
     footprint = access.footprint
     access.is_fence = ticket.kind == Kind.FENCE
-    if access.is_fence:  # it ends as a store to address 0
+    if seldom(access.is_fence):  # it ends as a store to address 0
         footprint.pattern = Pattern.SINGLE
         footprint.lanes = 1
         footprint.shared_lanes = footprint.changed = footprint.addresses[0] = 0
@@ -109,7 +109,7 @@ def _take_answers(machine: Machine, core: Core, global_answers: int, now: int) -
     if from_queues | ports.acks | global_answers == 0:
         return
     ports.has_moved = True
-    if ports.acks != 0:
+    if not machine.smem.is_crossbar and ports.acks != 0:
         from_queues = pass_acks(ports)
     from_coalescer = choose_answers(ports, global_answers) if global_answers != 0 else 0
     if from_coalescer | from_queues != 0:
@@ -164,7 +164,7 @@ def _fence_has_passed(lsu: Lsu, ports: LanePorts, now: int) -> bool:
 @inlined
 def _enqueue(machine: Machine, lsu: Lsu, ports: LanePorts, queue_is_full: bool, now: int) -> None:
     access = ports.accesses[lsu.current]
-    if ((access.is_fence or lsu.is_fencing) and not _fence_has_passed(lsu, ports, now)) or queue_is_full:
+    if (seldom(access.is_fence | lsu.is_fencing) and not _fence_has_passed(lsu, ports, now)) or queue_is_full:
         return
     if access.is_write:
         if lsu.store_count == STORE_RESULTS:
@@ -207,7 +207,7 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
             lsu.is_fencing = saw_fence(lsu, core.vortex.warps[0].queued, now)
         lsu.current = own.buffered[ExecUnit.LSU].detail
         lsu.echo_at = 0
-        if own.index == 0:  # its buffer shows this access for one more cycle
+        if seldom(own.index == 0):  # its buffer shows this access for one more cycle
             lsu.idle_since = now + 3
             lsu.echo_at = (now + 2) * ports.accesses[lsu.current].is_fence
         _prefetch(machine, ports.accesses[lsu.current])
@@ -227,15 +227,16 @@ def _offer_requests(machine: Machine, core: Core, heads: int, now: int) -> None:
         ports.offered = with_room(machine, ports, shared)
         banks = machine.clusters[core.cluster].banks
         if not machine.smem.is_crossbar:
-            banks.requesting |= 1 << core.index_in_cluster
+            request_banks(machine, banks, ports, core.index_in_cluster)
         elif ports.offered != 0:
             serve_crossbar(machine, banks, ports)
 
 
 @inlined
-def _is_empty(lsu: Lsu, ports: LanePorts) -> bool:
+def _is_empty(machine: Machine, lsu: Lsu, ports: LanePorts) -> bool:
     held_lanes = ports.requests.filled[0] | ports.responses.filled[0] | ports.acks
-    held_lanes |= ~bytes_below(ports.coalescer.unanswered, 1) & WORD_MASK
+    if machine.has_coalescer:
+        held_lanes |= ~bytes_below(ports.coalescer.unanswered, 1) & WORD_MASK
     return (held_lanes == 0) & (lsu.queued == lsu.dequeued) & (lsu.store_count == 0) & (lsu.current < 0)
 
 
@@ -254,7 +255,7 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     if not _is_busy(lsu) and now >= lsu.drained_at:  # any phantom fence so far has ended
         lsu.idle_since = max(lsu.idle_since, now + 1)
         lsu.echo_at *= lsu.echo_at > now
-    global_answers = ports.coalescer.answers.filled[0]
+    global_answers = choose(machine.has_coalescer, ports.coalescer.answers.filled[0], 0)
     room = ~ports.requests.filled[timing.lane_buffer - 1]
     queue_is_full = lsu.queued - lsu.dequeued == timing.lsu_queue
     _offer_requests(machine, core, ports.requests.filled[0], now)
@@ -268,7 +269,7 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
         _take_warp(machine, core, now)
     _take_answers(machine, core, global_answers, now)
     wake_at = now + 1
-    if not ports.has_moved or _is_empty(lsu, ports):
+    if not ports.has_moved or _is_empty(machine, lsu, ports):
         returns_at = now + lowest_bit(rotate_right(ports.returning, now)) if ports.returning != 0 else NEVER
         wake_at = min(returns_at, next_cache_event(machine, ports.cache, now))
     ports.cache.port.wake_at = wake_at

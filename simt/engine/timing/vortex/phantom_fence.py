@@ -7,6 +7,7 @@ xor, sll and the fused multiply-adds do), the next access of any warp waits unti
 """
 
 from simt.engine.native.compiler import inlined
+from simt.engine.native.scalars import choose
 from simt.engine.state.codes import NEVER
 from simt.engine.state.vortex import HISTORY_RING, Lsu
 from simt.target.isa.ops import Op
@@ -22,6 +23,7 @@ def note_queued(lsu: Lsu, position: int, op: int, cycle: int) -> None:
     """Warp 0's micro-op number `position` can be at the queue's output from `cycle` on."""
     entry = lsu.history[position & _RING]
     entry.looks_like_fence = op in _LOOK_ALIKES
+    lsu.last_look_alike = choose(op in _LOOK_ALIKES, position + _QUEUE_ENTRIES, lsu.last_look_alike)
     entry.arrives_at = cycle
     entry.leaves_at = NEVER
 
@@ -38,6 +40,8 @@ def saw_fence(lsu: Lsu, queued: int, now: int) -> bool:
         return True
     first = lsu.idle_since - _STAGE_DISTANCE
     last = now - _STAGE_DISTANCE
+    if lsu.last_look_alike < queued and lsu.history[lsu.last_look_alike & _RING].leaves_at < first:
+        return False
     for position in range(queued, max(0, queued - HISTORY_RING + _QUEUE_ENTRIES), -1):
         # The queue's output is this micro-op's place from `start` on: first stale, then the micro-op itself.
         start = max(first, lsu.history[(position - 1) & _RING].leaves_at + 1)

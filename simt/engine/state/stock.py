@@ -1,0 +1,71 @@
+"""The values for which the clock has folded copies. A machine with any other value runs the general code.
+
+They are those of the stock configs that save time as constants, and that people seldom vary.
+"""
+
+from simt.target.isa.choices import Leader
+
+# Constants would gain these little, and copies of them would lengthen the first compile.
+SHARED_PACKAGES = ("simt.engine.gemmini", "simt.engine.timing.gemmini", "simt.engine.observers.sanitizer")
+
+_VORTEX_PIPELINE = {
+    "is_muon": False,
+    "lanes": 8,
+    "all_lanes": 0xFF,
+    "stride": 8,
+    "instruction_bytes": 4,
+    "rules.has_shared_space": False,
+    "rules.leader": Leader.HIGHEST,
+    "muon_defects.holds_lines": False,
+    "log.capacity": 0,
+    "jitter.is_on": False,
+    "warp_count": 8,
+    "vortex.buffer_mask": 31,
+    "vortex.alu_blocks": 2,
+    "vortex.alu_groups": 4,
+    "vortex.lane_buffer": 2,
+    "vortex.has_phantom_fences": True,
+    "smem.aligned_lanes": 8,
+}
+
+VORTEX_VALUES = _VORTEX_PIPELINE | {
+    "has_coalescer": False,
+    "has_l2": False,
+    "gemmini_count": 0,
+    "vortex.has_tensor_unit": False,
+    "vortex.has_wgmma": False,
+    "vortex.fence_waits_for_stores": False,
+    "smem.is_crossbar": True,
+    "smem.row_words": 8,
+}
+
+CLUSTER_VALUES = _VORTEX_PIPELINE | {
+    "has_coalescer": True,
+    "has_l2": True,
+    "vortex.has_tensor_unit": True,
+    "vortex.fence_waits_for_stores": True,
+    "smem.is_crossbar": False,
+    "gmem.cycles": 0,
+}
+
+MUON_VALUES = {
+    "is_muon": True,
+    "lanes": 16,
+    "all_lanes": 0xFFFF,
+    "stride": 16,
+    "instruction_bytes": 8,
+    "warp_count": 8,
+    "rules.has_shared_space": True,
+    "rules.leader": Leader.LOWEST,
+    "log.capacity": 0,
+    "jitter.is_on": False,
+    "has_l2": True,
+    "muon.all_rows": 255,
+    "muon.on_way_limit": 7,
+    "muon.buffer_mask": 15,
+    "muon.fetch_mask": 127,
+    "muon.most_readers": 7,
+    "muon.queue_depth": 16,
+    "muon.queue_mask": 15,
+    "muon.sub_bank_mask": 15,
+}
