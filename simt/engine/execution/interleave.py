@@ -2,6 +2,7 @@
 
 from simt.engine.execution.execute import execute, fetch
 from simt.engine.execution.jitter import turn_length
+from simt.engine.execution.whole_warps import run_whole_warp
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
 from simt.engine.observers.sampling import has_released, tally_skipped
@@ -18,13 +19,18 @@ _ACCESSES = frozenset({Kind.LOAD, Kind.STORE})
 @inlined
 def _take_turn(machine: Machine, core: Core, warp: Warp, length: int, is_skipping: bool) -> None:
     footprint = machine.footprint
-    for position in range(length):
+    left = length
+    while left != 0:
+        left -= run_whole_warp(machine, core, warp, left)
+        if left == 0 or machine.stop.reason != Stop.RUNNING:
+            return
         micro_op = fetch(machine, warp, warp.pc)
-        if micro_op.op == Op.WSPAWN and position > 0:
+        if micro_op.op == Op.WSPAWN and left < length:
             return  # the warps to be spawned may be about to end
         if is_skipping and not tally_skipped(machine, core, warp):
             return
         execute(machine, core, warp, micro_op, footprint)
+        left -= 1
         if machine.stop.reason != Stop.RUNNING:
             return
         if micro_op.kind in SFU_KINDS:

@@ -4,7 +4,17 @@ from simt.engine.gemmini.basics import complain_of_operand
 from simt.engine.gemmini.decode import controller_of
 from simt.engine.gemmini.sanitizing import check_elements
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.vectors import splat, store
+from simt.engine.native.layout import U32, Array, Words
+from simt.engine.native.vectors import (
+    bytes_of,
+    load,
+    load_low_bytes,
+    load_low_halves,
+    splat,
+    store,
+    store_low_bytes,
+    store_low_halves,
+)
 from simt.engine.observers.breaks import break_after_move
 from simt.engine.observers.defects.accesses import watch_dma_store
 from simt.engine.observers.defects.late import pass_late_accesses
@@ -14,10 +24,11 @@ from simt.engine.observers.defects.reports import sight_command, sight_dma
 from simt.engine.observers.warming import warm_l2
 from simt.engine.semantics.memory import page_at, prepare_store, window_offset, word_index, write_bytes
 from simt.engine.semantics.writers import note_gemmini
+from simt.engine.state.codes import WORD_MASK
 from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.gemmini_codes import Misuse
-from simt.engine.state.machine import Machine
-from simt.engine.state.memory import VECTOR_LANES
+from simt.engine.state.machine import Core, Machine
+from simt.engine.state.memory import PAGE_BITS, VECTOR_LANES, WHOLE_WORD, Page
 from simt.engine.state.sanitizer import NO_CORE
 from simt.target.addresses import SHARED_BASE
 
@@ -62,31 +73,64 @@ def _watch(
         check_dma_read(machine, unit, command, address, address + count * size)
 
 
+@inlined
+def load_elements(place: Array[U32], size: int) -> Words:
+    """Eight, one in each lane."""
+    if size == 4:
+        return load(place)
+    return load_low_halves(bytes_of(place)) if size == 2 else load_low_bytes(bytes_of(place))
+
+
+@inlined
+def _store_elements(page: Page, index: int, values: Words, size: int) -> None:
+    if size == 4:
+        store(page.words + index, values)
+        store_low_bytes(page.written + index, splat(WHOLE_WORD))
+        return
+    page.written[index] = page.written[index + 1] = WHOLE_WORD
+    if size == 2:
+        store_low_halves(bytes_of(page.words + index), values)
+        page.written[index + 2] = page.written[index + 3] = WHOLE_WORD
+    else:
+        store_low_bytes(bytes_of(page.words + index), values)
+
+
+@inlined
+def _fills_vectors(machine: Machine, address: int, count: int, size: int) -> bool:
+    """Whether the elements are whole vectors of whole words, in one page."""
+    last = address + count * size - 1
+    if address & 3 != 0 or count & (VECTOR_LANES - 1) != 0 or (address ^ last) >> PAGE_BITS != 0:
+        return False
+    return not window_offset(address) < machine.window_bytes <= window_offset(last)
+
+
 @outlined
 def read_elements(
     machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int
 ) -> None:
     """The rest of the row becomes zero."""
     core = machine.cores[command.core]
-    mask = (1 << 8 * size) - 1
     if machine.is_sanitized:
         check_elements(machine, unit, command, address, count, size, False)
     _watch(machine, unit, command, address, count, size, False)
-    clear_row(unit)
-    for x in range(count):
-        place = address + x * size
-        unit.row[x] = page_at(machine, core, place).words[word_index(place)] >> 8 * (place & 3) & mask
+    if count == unit.dim and _fills_vectors(machine, address, count, size):
+        words = page_at(machine, core, address).words + word_index(address)
+        for first in range(0, count, VECTOR_LANES):
+            store(unit.row + first, load_elements(words + (first * size >> 2), size))
+    else:
+        clear_row(unit)
+        mask = (1 << 8 * size) - 1
+        for x in range(count):
+            place = address + x * size
+            unit.row[x] = page_at(machine, core, place).words[word_index(place)] >> 8 * (place & 3) & mask
     break_after_move(machine, command, address, count * size, False)
 
 
 @outlined
-def write_elements(
+def _write_one_by_one(
     machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int
 ) -> None:
     core = machine.cores[command.core]
-    if machine.is_sanitized:
-        check_elements(machine, unit, command, address, count, size, True)
-    _watch(machine, unit, command, address, count, size, True)
     for x in range(count):
         place = address + x * size
         is_plain = page_at(machine, core, place).is_plain
@@ -96,7 +140,34 @@ def write_elements(
         write_bytes(page, place, unit.row[x], size)
         if page.has_writers:
             note_gemmini(machine, command, page, place, size)
+
+
+@outlined
+def write_elements(
+    machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int
+) -> None:
+    if machine.is_sanitized:
+        check_elements(machine, unit, command, address, count, size, True)
+    _watch(machine, unit, command, address, count, size, True)
+    page = page_at(machine, machine.cores[command.core], address & WORD_MASK)
+    if page.is_plain and _fills_vectors(machine, address, count, size):
+        for first in range(0, count, VECTOR_LANES):
+            _store_elements(page, word_index(address + first * size), load(unit.row + first), size)
+        if page.has_writers:
+            note_gemmini(machine, command, page, address, count * size)
+    else:
+        _write_one_by_one(machine, unit, command, address, count, size)
     break_after_move(machine, command, address, count * size, True)
+
+
+@inlined
+def is_scratchpad_watched(machine: Machine, unit: Gemmini) -> bool:
+    return machine.is_sanitized or machine.breaks.is_on or machine.clusters[unit.cluster].has_late_accesses
+
+
+@inlined
+def scratchpad_words(core: Core, offset: int) -> Array[U32]:
+    return core.window[offset >> PAGE_BITS].words + word_index(offset)
 
 
 @inlined

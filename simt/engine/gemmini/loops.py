@@ -273,6 +273,22 @@ def _extent(unit: Gemmini, loop: LoopSlot, axis: int, block: int) -> int:
 
 
 @inlined
+def row_blocks(loop: LoopSlot) -> int:
+    return _blocks(loop, _I)
+
+
+@inlined
+def a_block_step(unit: Gemmini, loop: LoopSlot) -> int:
+    """The rows from one value of i to the next."""
+    return unit.dim * (1 if flag(loop.command.rs2, _TRANSPOSE_A) else _blocks(loop, _K))
+
+
+@inlined
+def c_block_step(unit: Gemmini, loop: LoopSlot) -> int:
+    return unit.dim * _blocks(loop, _J)
+
+
+@inlined
 def _generate_product(unit: Gemmini, loop: LoopSlot, number: int, command: Command) -> None:
     """A preload and a compute for each block; the weights stay in the array for all values of i."""
     size_i, size_j, size_k = _blocks(loop, _I), _blocks(loop, _J), _blocks(loop, _K)
@@ -283,12 +299,16 @@ def _generate_product(unit: Gemmini, loop: LoopSlot, number: int, command: Comma
     if number & 1 == 0:
         b = loop.b_row + (j * size_k + k if flag(options, _TRANSPOSE_B) else k * size_j + j) * dim
         adds = k > 0 or flag(loop.command.rs1, ACCUMULATES)
-        c = IN_ACCUMULATOR | ADDS * adds | loop.c_row + (i * size_j + j) * dim
+        c = IN_ACCUMULATOR | ADDS * adds | loop.c_row + i * c_block_step(unit, loop) + j * dim
         columns = _extent(unit, loop, _J, j)
         weights = _descriptor(b if i == 0 else NOWHERE, _extent(unit, loop, _K, k), columns)
         set_command(command, Funct.PRELOAD, weights, _descriptor(c, _extent(unit, loop, _I, i), columns))
     else:
-        a = loop.a_row + (k * size_i + i if flag(options, _TRANSPOSE_A) else i * size_k + k) * dim
+        a = (
+            loop.a_row
+            + i * a_block_step(unit, loop)
+            + (k * size_i if flag(options, _TRANSPOSE_A) else k) * dim
+        )
         inputs = _descriptor(a, _extent(unit, loop, _I, i), _extent(unit, loop, _K, k))
         funct = Funct.COMPUTE_PRELOADED if i == 0 else Funct.COMPUTE_ACCUMULATED
         set_command(command, funct, inputs, _descriptor(NOWHERE, dim, dim))

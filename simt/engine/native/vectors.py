@@ -11,7 +11,7 @@ from numba.extending import lower_builtin
 from simt.engine.native.compiler import Builder, primitive
 from simt.engine.native.layout import U8, U32, Array, Bytes, Words
 from simt.engine.native.scalars import call_intrinsic
-from simt.engine.native.types import BYTE, BYTES, INT, WORDS, numba_type
+from simt.engine.native.types import BYTES, INT, WORDS, numba_type
 
 _WORD = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), 8)
@@ -99,9 +99,55 @@ def store(builder: Builder, target: Array[U32], value: Words) -> None:
 
 
 @primitive
-def store_low_bytes(builder: Builder, target: Array[U8], value: Words) -> None:
-    narrow = ir.VectorType(BYTE, 8)
+def load_fours(builder: Builder, low: Array[U32], high: Array[U32]) -> Words:
+    """Four words from each place."""
+    four = ir.VectorType(_WORD, 4).as_pointer()
+    halves = [builder.load(builder.bitcast(source, four), align=4) for source in (low, high)]
+    return builder.shuffle_vector(*halves, WORDS(list(range(8))))
+
+
+@primitive
+def gather(builder: Builder, source: Array[U32], indices: Words) -> Words:
+    words, result = builder.bitcast(source, _WORD.as_pointer()), WORDS(None)
+    for lane in map(_WORD, range(8)):
+        place = builder.gep(words, [builder.zext(builder.extract_element(indices, lane), INT)])
+        result = builder.insert_element(result, builder.load(place, align=4), lane)
+    return result
+
+
+def _widened(builder: Builder, source: Any, bits: int) -> Any:
+    narrow = ir.VectorType(ir.IntType(bits), 8)
+    return builder.zext(builder.load(builder.bitcast(source, narrow.as_pointer()), align=1), WORDS)
+
+
+def _store_narrowed(builder: Builder, target: Any, value: Any, bits: int) -> None:
+    narrow = ir.VectorType(ir.IntType(bits), 8)
     builder.store(builder.trunc(value, narrow), builder.bitcast(target, narrow.as_pointer()), align=1)
+
+
+@primitive
+def bytes_of(builder: Builder, words: Array[U32]) -> Array[U8]:
+    return words
+
+
+@primitive
+def load_low_halves(builder: Builder, source: Array[U8]) -> Words:
+    return _widened(builder, source, 16)
+
+
+@primitive
+def load_low_bytes(builder: Builder, source: Array[U8]) -> Words:
+    return _widened(builder, source, 8)
+
+
+@primitive
+def store_low_halves(builder: Builder, target: Array[U8], value: Words) -> None:
+    _store_narrowed(builder, target, value, 16)
+
+
+@primitive
+def store_low_bytes(builder: Builder, target: Array[U8], value: Words) -> None:
+    _store_narrowed(builder, target, value, 8)
 
 
 @primitive
@@ -109,6 +155,22 @@ def select(builder: Builder, mask: int, if_set: Words, if_clear: Words) -> Words
     # Spelt out, as LLVM would unpack eight mask bits one by one.
     bits = builder.and_(_splat(builder, mask, WORDS), WORDS([1 << lane for lane in range(8)]))
     return builder.select(builder.icmp_unsigned("!=", bits, WORDS(None)), if_set, if_clear)
+
+
+@primitive
+def where_less(builder: Builder, left: Words, right: Words, if_less: Words, otherwise: Words) -> Words:
+    """`select(less(left, right), ...)`, without the way through a mask."""
+    return builder.select(builder.icmp_signed("<", left, right), if_less, otherwise)
+
+
+@primitive
+def minimum(builder: Builder, left: Words, right: Words) -> Words:
+    return call_intrinsic(builder, "llvm.smin.v8i32", left, right)
+
+
+@primitive
+def maximum(builder: Builder, left: Words, right: Words) -> Words:
+    return call_intrinsic(builder, "llvm.smax.v8i32", left, right)
 
 
 @primitive

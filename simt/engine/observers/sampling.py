@@ -21,7 +21,7 @@ _ARITHMETIC = frozenset({Kind.MULTIPLY, Kind.HMMA, Kind.WGMMA})
 
 
 @inlined
-def _index(sampler: Sampler, pc: int) -> int:
+def tally_index(sampler: Sampler, pc: int) -> int:
     return pc >> sampler.code_shift & sampler.code_mask
 
 
@@ -47,7 +47,7 @@ def _tells_time(machine: Machine, micro_op: MicroOp) -> bool:
 
 @inlined
 def tally_of(sampler: Sampler, pc: int) -> Tally:
-    return sampler.tallies[_index(sampler, pc)]
+    return sampler.tallies[tally_index(sampler, pc)]
 
 
 @inlined
@@ -59,7 +59,7 @@ def has_released(core: Core, warp: Warp, micro_op: MicroOp) -> bool:
 def tally_timed(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc: int) -> None:
     """After the instruction at `pc`. One that tells the time stays untimed, so that it is never skipped."""
     sampler, now = machine.sampler, machine.cycle
-    index, tally = _index(sampler, pc), tally_of(sampler, pc)
+    index, tally = tally_index(sampler, pc), tally_of(sampler, pc)
     tally.executions += 1
     sampler.instructions[warp_number(machine, core, warp)] += 1
     if sampler.notices[index] & Notice.UNTIMED != 0 and not _tells_time(machine, micro_op):
@@ -90,7 +90,7 @@ def _take_notice(machine: Machine, core: Core, warp: Warp, notices: int) -> bool
 def tally_skipped(machine: Machine, core: Core, warp: Warp) -> bool:
     """Before the warp's next instruction. False if that must be timed instead."""
     sampler = machine.sampler
-    index = _index(sampler, warp.pc)
+    index = tally_index(sampler, warp.pc)
     if sampler.notices[index] != 0 and not _take_notice(machine, core, warp, sampler.notices[index]):
         return False
     sampler.tallies[index].executions += 1

@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import set_bits
+from simt.engine.semantics.memory import global_line_starts
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.memory import Footprint
 from simt.engine.state.sampling import CACHE_LEVELS, Sampler, WarmedCache
@@ -43,7 +44,7 @@ def warm_caches(machine: Machine, core: Core, footprint: Footprint, is_write: bo
     sampler = machine.sampler
     caches = sampler.caches + core.index * CACHE_LEVELS
     shift, previous = caches[0].line_shift, -1
-    for lane in set_bits(footprint.lanes & ~footprint.shared_lanes):
+    for lane in set_bits(global_line_starts(machine, footprint, shift)):
         start = footprint.addresses[lane] >> shift << shift
         if start != previous and not _serves(sampler, caches[0], start, is_write):
             for address in range(start, start + (1 << shift), sampler.piece_bytes):

@@ -117,26 +117,43 @@ def _false_ties(op: int, a: Words, b: Words, c: Words, single: Words) -> int:
 
 
 @inlined
-def _execute_rounding(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, first: int) -> None:
+def widen_bf16(register: Words) -> Words:
+    return register << _SHIFT
+
+
+@inlined
+def nearest_bf16(single: Words) -> Words:
+    return _sign_extended(single + (_TIE - 1) + (single >> _SHIFT & 1))
+
+
+@inlined
+def settled_bf16_lanes(warp: Warp, op: int, a: Words, b: Words, c: Words, single: Words) -> int:
+    """Those in which rounding the host's fp32 result is right, and raises no new flag."""
+    settled = 0
+    if warp.fflags & INEXACT != 0:  # then a result well inside the normal range raises no new flag
+        above = (single & MAGNITUDE) - _FAR_FROM_UNDERFLOW
+        settled = less_unsigned(above, splat(INFINITY - _TIE - _FAR_FROM_UNDERFLOW))
+        settled &= ~_false_ties(op, a, b, c, single)
+    if settled != VECTOR_MASK:
+        cannot_underflow = VECTOR_MASK if op in SUMS or op == Op.FNARROW else zero_lanes(a) | zero_lanes(b)
+        settled |= zero_lanes(single) & cannot_underflow
+    return settled
+
+
+@inlined
+def round_bf16_vector(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, first: int) -> None:
     op = micro_op.op
     source = read_vector(machine, warp, micro_op.rs1, first)
-    a = source << _SHIFT
-    result = a
+    result = a = widen_bf16(source)
     settled = 0
     if op == Op.FWIDEN:
         settled = ~nan_lanes(a)
     elif (op in _ROUNDED or op == Op.FNARROW) and rounds_as_host(machine, warp, micro_op):
-        b = read_vector(machine, warp, micro_op.rs2, first) << _SHIFT
-        c = read_vector(machine, warp, micro_op.rs3, first) << _SHIFT
+        b = widen_bf16(read_vector(machine, warp, micro_op.rs2, first))
+        c = widen_bf16(read_vector(machine, warp, micro_op.rs3, first))
         single = source if op == Op.FNARROW else nearest_even(op, a, b, c)
-        rounded = single + (_TIE - 1) + (single >> _SHIFT & 1)
-        result = _sign_extended(rounded)
-        if warp.fflags & INEXACT != 0:  # then a result well inside the normal range raises no new flag
-            above = (single & MAGNITUDE) - _FAR_FROM_UNDERFLOW
-            settled = less_unsigned(above, splat(INFINITY - _TIE - _FAR_FROM_UNDERFLOW))
-            settled &= ~_false_ties(op, a, b, c, single)
-        cannot_underflow = VECTOR_MASK if op in SUMS or op == Op.FNARROW else zero_lanes(a) | zero_lanes(b)
-        settled |= zero_lanes(single) & cannot_underflow
+        result = nearest_bf16(single)
+        settled = settled_bf16_lanes(warp, op, a, b, c, single)
     doubtful = warp.mask >> first & ~settled & VECTOR_MASK
     if doubtful != 0:
         _round_exactly(machine, core, warp, micro_op, doubtful << first)
@@ -149,8 +166,8 @@ def execute_bf16(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) ->
     op = micro_op.op
     for first in range(0, machine.lanes, VECTOR_LANES):
         if op in _UNROUNDED:
-            a = read_vector(machine, warp, micro_op.rs1, first) << _SHIFT
-            b = read_vector(machine, warp, micro_op.rs2, first) << _SHIFT
+            a = widen_bf16(read_vector(machine, warp, micro_op.rs1, first))
+            b = widen_bf16(read_vector(machine, warp, micro_op.rs2, first))
             result = unrounded_result(warp, op, a, b, warp.mask >> first)
             write_vector(
                 machine,
@@ -160,4 +177,4 @@ def execute_bf16(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) ->
                 _sign_extended(result) if op in _GIVE_AN_OPERAND else result,
             )
         else:
-            _execute_rounding(machine, core, warp, micro_op, first)
+            round_bf16_vector(machine, core, warp, micro_op, first)

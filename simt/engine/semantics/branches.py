@@ -1,9 +1,11 @@
 """Branches and jumps. Each returns False if its lanes disagreed, and it is to run again for one side."""
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.layout import Words
 from simt.engine.native.vectors import equal, less, less_unsigned, splat
 from simt.engine.semantics.basics import (
     NO_LANE,
+    VECTOR_MASK,
     deciding_lane,
     next_pc,
     read_scalar,
@@ -33,24 +35,33 @@ def _go_to(machine: Machine, core: Core, warp: Warp, target: int) -> None:
 
 
 @inlined
-def _go_by(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+def note_loop(warp: Warp, micro_op: MicroOp, pc: int) -> None:
+    """The branch or jump at `pc` is taken."""
     if micro_op.imm <= 0 and micro_op.rd == 0:
-        warp.loop_start = (warp.pc + micro_op.imm) & WORD_MASK
-        warp.loop_end = warp.pc
+        warp.loop_start = (pc + micro_op.imm) & WORD_MASK
+        warp.loop_end = pc
+
+
+@inlined
+def _go_by(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    note_loop(warp, micro_op, warp.pc)
     _go_to(machine, core, warp, warp.pc + micro_op.imm)
 
 
 @inlined
+def branching_lanes(op: int, a: Words, b: Words) -> int:
+    holds = equal(a, b) if op in _EQUALITIES else less(a, b) if op in _SIGNED else less_unsigned(a, b)
+    return holds ^ VECTOR_MASK if op == Op.BNE or op == Op.BGE or op == Op.BGEU else holds
+
+
+@inlined
 def _taking_lanes(machine: Machine, warp: Warp, micro_op: MicroOp) -> int:
-    op = micro_op.op
-    holds = 0
+    taking = 0
     for first in range(0, machine.lanes, VECTOR_LANES):
         a = read_vector(machine, warp, micro_op.rs1, first)
         b = read_vector(machine, warp, micro_op.rs2, first)
-        holds |= (
-            equal(a, b) if op in _EQUALITIES else less(a, b) if op in _SIGNED else less_unsigned(a, b)
-        ) << first
-    return warp.mask & (~holds if op == Op.BNE or op == Op.BGE or op == Op.BGEU else holds)
+        taking |= branching_lanes(micro_op.op, a, b) << first
+    return warp.mask & taking
 
 
 @inlined

@@ -18,6 +18,7 @@ from simt.engine.native.vectors import (
     select,
     shift_right_signed,
     splat,
+    where_less,
 )
 from simt.engine.semantics import rounding
 from simt.engine.semantics.basics import (
@@ -62,6 +63,11 @@ _HOST_MODES = frozenset({Mode.NEAREST_EVEN, Mode.TOWARD_ZERO})  # in which the h
 @inlined
 def nan_lanes(value: Words) -> int:
     return less(splat(INFINITY), value & MAGNITUDE)
+
+
+@inlined
+def canonical(value: Words) -> Words:
+    return where_less(splat(INFINITY), value & MAGNITUDE, splat(CANONICAL_NAN), value)
 
 
 @inlined
@@ -156,22 +162,33 @@ def nearest_even(op: int, a: Words, b: Words, c: Words) -> Words:
 
 
 @inlined
-def execute_arithmetic(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+def settled_lanes(warp: Warp, op: int, a: Words, b: Words, result: Words) -> int:
+    """Those in which the host's result is right, and raises no new flag."""
+    settled = 0
+    # A result well inside the normal range can only be inexact, and that flag is nearly always set.
+    if warp.fflags & INEXACT != 0:
+        above = (result & MAGNITUDE) - _ABOVE_UNDERFLOW
+        settled = less_unsigned(above, splat(INFINITY - _ABOVE_UNDERFLOW))
+    if settled != VECTOR_MASK:
+        cannot_underflow = VECTOR_MASK if op in SUMS else zero_lanes(a) | zero_lanes(b)
+        settled |= zero_lanes(result) & cannot_underflow
+    return settled
+
+
+@inlined
+def round_vector(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, first: int) -> None:
     op = micro_op.op
+    a = read_vector(machine, warp, micro_op.rs1, first)
+    b = read_vector(machine, warp, micro_op.rs2, first)
+    result = nearest_even(op, a, b, read_vector(machine, warp, micro_op.rs3, first))
+    settled = settled_lanes(warp, op, a, b, result) if rounds_as_host(machine, warp, micro_op) else 0
+    _finish(machine, core, warp, micro_op, first, result, settled)
+
+
+@inlined
+def execute_arithmetic(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
     for first in range(0, machine.lanes, VECTOR_LANES):
-        a = read_vector(machine, warp, micro_op.rs1, first)
-        b = read_vector(machine, warp, micro_op.rs2, first)
-        result = nearest_even(op, a, b, read_vector(machine, warp, micro_op.rs3, first))
-        settled = 0
-        if rounds_as_host(machine, warp, micro_op):
-            # A result well inside the normal range can only be inexact, and that flag is nearly always set.
-            if warp.fflags & INEXACT != 0:
-                above = (result & MAGNITUDE) - _ABOVE_UNDERFLOW
-                settled = less_unsigned(above, splat(INFINITY - _ABOVE_UNDERFLOW))
-            if settled != VECTOR_MASK:
-                cannot_underflow = VECTOR_MASK if op in SUMS else zero_lanes(a) | zero_lanes(b)
-                settled |= zero_lanes(result) & cannot_underflow
-        _finish(machine, core, warp, micro_op, first, result, settled)
+        round_vector(machine, core, warp, micro_op, first)
 
 
 @outlined
@@ -223,6 +240,10 @@ def _compare(warp: Warp, op: int, a: Words, b: Words, active: int) -> Words:
         )
         if signalling & active != 0:
             warp.fflags |= INVALID
+    if unordered == 0 and op == Op.FMIN:
+        return where_less(_ordered(a), _ordered(b), a, b)
+    if unordered == 0 and op == Op.FMAX:
+        return where_less(_ordered(a), _ordered(b), b, a)
     below = less(_ordered(a), _ordered(b))
     if op == Op.FMIN or op == Op.FMAX:
         chosen = select(((below if op == Op.FMIN else ~below) | b_nan) & ~a_nan, a, b)

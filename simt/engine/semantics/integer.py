@@ -3,7 +3,14 @@
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
 from simt.engine.native.scalars import set_bits, signed_word
-from simt.engine.native.vectors import less, less_unsigned, multiply_high, select, shift_right_signed, splat
+from simt.engine.native.vectors import (
+    less_unsigned,
+    multiply_high,
+    select,
+    shift_right_signed,
+    splat,
+    where_less,
+)
 from simt.engine.semantics.basics import read_lane, read_vector, write_lane, write_vector
 from simt.engine.state.machine import Machine, Warp
 from simt.engine.state.memory import VECTOR_LANES, MicroOp
@@ -23,7 +30,7 @@ def _if_negative(sign: Words, value: Words) -> Words:
 
 
 @inlined
-def _compute(op: int, a: Words, b: Words, pc: int) -> Words:
+def integer_result(op: int, a: Words, b: Words, pc: int) -> Words:
     if op == Op.ADD:
         return a + b
     if op == Op.SUB:
@@ -39,7 +46,7 @@ def _compute(op: int, a: Words, b: Words, pc: int) -> Words:
     if op == Op.SRA:
         return shift_right_signed(a, b & 31)
     if op == Op.SLT:
-        return ones_where(less(a, b))
+        return where_less(a, b, splat(1), splat(0))
     if op == Op.SLTU:
         return ones_where(less_unsigned(a, b))
     if op == Op.XOR:
@@ -64,7 +71,7 @@ def execute_integer(machine: Machine, warp: Warp, micro_op: MicroOp) -> None:
         a = read_vector(machine, warp, micro_op.rs1, first)
         # An unused register field names x0 and an unused immediate is 0, so their sum is the operand.
         b = read_vector(machine, warp, micro_op.rs2, first) + micro_op.imm
-        write_vector(machine, warp, micro_op.rd, first, _compute(micro_op.op, a, b, warp.pc))
+        write_vector(machine, warp, micro_op.rd, first, integer_result(micro_op.op, a, b, warp.pc))
 
 
 @inlined

@@ -2,13 +2,15 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
-from simt.engine.native.scalars import highest_bit, lowest_bit, set_bits, signed_word
+from simt.engine.native.scalars import highest_bit, lowest_bit, set_bits
 from simt.engine.native.vectors import (
     equal,
     lane_numbers,
     less_unsigned,
     load,
+    permute,
     select,
+    shift_right_signed,
     splat,
     store,
     store_low_bytes,
@@ -78,7 +80,7 @@ def access_bytes(op: int) -> int:
 
 
 @inlined
-def _lane_offsets(first: int) -> Words:
+def lane_offsets(first: int) -> Words:
     return (lane_numbers() + first) << 2
 
 
@@ -144,7 +146,7 @@ def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprin
         addresses = read_vector(machine, warp, micro_op.rs1, first) + offset
         store(footprint.addresses + first, addresses)
         same |= equal(addresses, splat(leading)) << first
-        consecutive |= equal(addresses, _lane_offsets(first - leader) + leading) << first
+        consecutive |= equal(addresses, lane_offsets(first - leader) + leading) << first
         aligned |= equal(addresses & (size - 1), splat(0)) << first
         shared |= less_unsigned(addresses - SHARED_BASE, splat(machine.window_bytes)) << first
         mapped |= less_unsigned(addresses - SHARED_BASE, splat(machine.direct_bytes)) << first
@@ -169,20 +171,36 @@ def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprin
 
 
 @inlined
-def _load_lane(machine: Machine, core: Core, op: int, address: int) -> int:
-    word = page_at(machine, core, address).words[word_index(address)]
+def global_line_starts(machine: Machine, footprint: Footprint, line_shift: int) -> int:
+    """The global lanes, without most of those that are in the same line as the lane below."""
+    lanes, repeating = footprint.lanes & ~footprint.shared_lanes, 0
+    for first in range(0, machine.lanes, VECTOR_LANES):
+        lines = load(footprint.addresses + first) >> line_shift
+        repeating |= (equal(lines, permute(lines, lane_numbers() - 1)) & ~1) << first
+    return lanes & ~(repeating & lanes << 1)
+
+
+@inlined
+def extract(op: int, words: Words, addresses: Words) -> Words:
+    """What loads take from the words that hold their addresses."""
     if op == Op.LW:
-        return word
+        return words
     unused = 32 - 8 * access_bytes(op)
-    top = word >> 8 * (address & 3) << unused
-    return (signed_word(top) if op == Op.LB or op == Op.LH else top & WORD_MASK) >> unused
+    top = words >> ((addresses & 3) << 3) << unused
+    return shift_right_signed(top, splat(unused)) if op == Op.LB or op == Op.LH else top >> unused
+
+
+@inlined
+def _load_word(machine: Machine, core: Core, address: int) -> int:
+    return page_at(machine, core, address).words[word_index(address)]
 
 
 @inlined
 def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprint: Footprint) -> None:
     """`locate` has filled in the footprint."""
     if footprint.pattern == Pattern.SINGLE:
-        value = splat(_load_lane(machine, core, micro_op.op, footprint.addresses[0]))
+        address = footprint.addresses[0]
+        value = extract(micro_op.op, splat(_load_word(machine, core, address)), splat(address))
         for first in range(0, machine.lanes, VECTOR_LANES):
             write_vector(machine, warp, micro_op.rd, first, value)
     elif footprint.pattern == Pattern.CONSECUTIVE:
@@ -193,8 +211,11 @@ def execute_load(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, fo
             write_vector(machine, warp, micro_op.rd, first, load(words + first))
     else:
         for lane in set_bits(warp.mask):
-            word = _load_lane(machine, core, micro_op.op, footprint.addresses[lane])
-            write_lane(machine, warp, micro_op.rd, lane, word)
+            write_lane(machine, warp, micro_op.rd, lane, _load_word(machine, core, footprint.addresses[lane]))
+        for first in range(0, machine.lanes if micro_op.op != Op.LW else 0, VECTOR_LANES):
+            whole = read_vector(machine, warp, micro_op.rd, first)
+            value = extract(micro_op.op, whole, load(footprint.addresses + first))
+            write_vector(machine, warp, micro_op.rd, first, value)
 
 
 @outlined

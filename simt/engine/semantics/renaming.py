@@ -17,7 +17,12 @@ def _allocate(machine: Machine, core: Core, warp: Warp, register: int) -> None:
 
 
 @inlined
+def lacks_register(machine: Machine, warp: Warp, register: int) -> bool:
+    return warp.has_register[register] == 0 and register != 0 and machine.rules.physical_registers != 0
+
+
+@inlined
 def claim_register(machine: Machine, core: Core, warp: Warp, register: int) -> None:
     """A warp's first write to a register takes one of the core's, which is never given back."""
-    if machine.rules.physical_registers != 0 and warp.has_register[register] == 0 and register != 0:
+    if lacks_register(machine, warp, register):
         _allocate(machine, core, warp, register)

@@ -1,11 +1,13 @@
 """The Hopper-style tensor instruction. A timed run hands it to `timing/wgmma.py`, which calls each step."""
 
 from simt.engine.native.compiler import inlined, outlined
+from simt.engine.native.halves import half_to_float
 from simt.engine.native.layout import U32, Array, Words
-from simt.engine.native.vectors import float_add, lane_numbers, load, permute, select, store
+from simt.engine.native.vectors import float_add, lane_numbers, load, load_fours, permute, select, store
 from simt.engine.semantics.basics import NO_LANE, read_lane, stop
+from simt.engine.semantics.floating import canonical
 from simt.engine.semantics.memory import window_offset, word_index
-from simt.engine.semantics.tensor import FLOAT_REGISTERS, add_rounded, canonical, multiply_halves
+from simt.engine.semantics.tensor import FLOAT_REGISTERS, add_rounded, multiply_rounded
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import PAGE_BITS, VECTOR_LANES, MicroOp
@@ -24,34 +26,58 @@ _STEP_MACS = 64
 
 
 @inlined
-def buffered_row(port: OperandPort, row: int) -> Array[U32]:
-    """A row holds eight values of k for two rows of A, or for two columns of B."""
-    return port.words + (row & (OPERAND_ROWS - 1)) * ROW_WORDS
+def _buffered_row(port: OperandPort, row: int) -> Array[U32]:
+    """A row holds eight values of k for two rows of A or two columns of B: the even ones, then the odd."""
+    return port.values + (row & (OPERAND_ROWS - 1)) * 2 * ROW_WORDS
 
 
 @inlined
 def read_row(core: Core, port: OperandPort, row: int) -> None:
     offset = port.offset + (row & (OPERAND_ROWS - 1)) * ROW_BYTES
-    store(buffered_row(port, row), load(core.window[offset >> PAGE_BITS].words + word_index(offset)))
+    words = load(core.window[offset >> PAGE_BITS].words + word_index(offset))
+    words = permute(words, (lane_numbers() >> 1) + ((lane_numbers() & 1) << 2))  # the two lie side by side
+    store(_buffered_row(port, row), half_to_float(words))
+    store(_buffered_row(port, row) + ROW_WORDS, half_to_float(words >> 16))
 
 
 @inlined
-def _word_product(machine: Machine, a: Array[U32], b: Array[U32], word: int) -> Words:
+def _pair(values: Array[U32], word: int, second_lanes: Words) -> Words:
+    """One value of k from both halves of a buffered row."""
+    four = values + 2 * (word & 2)
+    return permute(load_fours(four, four), (lane_numbers() & 4) + 2 * (word & 1) + second_lanes)
+
+
+@inlined
+def _product(to_fp16: bool, a: Array[U32], b: Array[U32], word: int) -> Words:
     lane = lane_numbers()
-    a_words = ((lane & 1) << 2) + word
-    left = select(_SECOND_ROW_LANES, permute(load(a + ROW_WORDS), a_words), permute(load(a), a_words))
-    return multiply_halves(machine, left, permute(load(b), (lane & 4) + word))
+    left = select(_SECOND_ROW_LANES, _pair(a + 2 * ROW_WORDS, word, lane & 1), _pair(a, word, lane & 1))
+    return multiply_rounded(to_fp16, left, _pair(b, word, lane >> 2))
 
 
-@outlined
+@inlined
+def _word_product(to_fp16: bool, a: Array[U32], b: Array[U32], word: int) -> Words:
+    return add_rounded(
+        to_fp16, _product(to_fp16, a, b, word), _product(to_fp16, a + ROW_WORDS, b + ROW_WORDS, word)
+    )
+
+
+@inlined
+def _step(to_fp16: bool, core: Core, warp: Warp, step: int) -> None:
+    a = _buffered_row(core.wgmma.a, (step >> 2 & 24) + (step & 6))
+    b = _buffered_row(core.wgmma.b, (step >> 2 & 30) + (step & 1))
+    low = add_rounded(to_fp16, _word_product(to_fp16, a, b, 0), _word_product(to_fp16, a, b, 1))
+    high = add_rounded(to_fp16, _word_product(to_fp16, a, b, 2), _word_product(to_fp16, a, b, 3))
+    accumulator = warp.registers + (FLOAT_REGISTERS + (step & 31)) * VECTOR_LANES
+    store(accumulator, canonical(float_add(load(accumulator), add_rounded(to_fp16, low, high))))
+
+
+@inlined
 def compute_step(machine: Machine, core: Core, warp: Warp, step: int) -> None:
     """Steps pass over f0 to f31 once for each eight values of k. They ignore the thread mask."""
-    a = buffered_row(core.wgmma.a, (step >> 2 & 24) + (step & 6))
-    b = buffered_row(core.wgmma.b, (step >> 2 & 30) + (step & 1))
-    low = add_rounded(machine, _word_product(machine, a, b, 0), _word_product(machine, a, b, 1))
-    high = add_rounded(machine, _word_product(machine, a, b, 2), _word_product(machine, a, b, 3))
-    accumulator = warp.registers + (FLOAT_REGISTERS + (step & 31)) * VECTOR_LANES
-    store(accumulator, canonical(float_add(load(accumulator), add_rounded(machine, low, high))))
+    if machine.tensor_rounds_to_fp16:
+        _step(True, core, warp, step)
+    else:
+        _step(False, core, warp, step)
     machine.tensor_macs += _STEP_MACS
 
 

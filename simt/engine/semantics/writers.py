@@ -17,7 +17,7 @@ def _identity(pc: int, core: int, warp: int, lane: int) -> int:
 
 @inlined
 def _note(machine: Machine, page: Page, address: int, size: int, identity: int) -> None:
-    """An aligned 1, 2 or 4 bytes have been stored in a page that has writers."""
+    """These bytes have been stored in one page, which has writers."""
     offset = address & (PAGE_BYTES - 1)
     for unit in range(offset >> machine.writer_shift, ((offset + size - 1) >> machine.writer_shift) + 1):
         page.writers[unit].stamp = machine.cycle + 1

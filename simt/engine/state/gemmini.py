@@ -320,6 +320,7 @@ class Gemmini(Struct):
     accumulator: Array[U32]
     weights: Array[U32]
     idle_weights: Array[U32]
+    expanded_format: int  # 1 + that in which the MX unit has read these weights, or 0
     inputs: Array[U32]
     biases: Array[U32]
     row: Annotated[Array[U32], MAX_DIM]  # the elements on their way

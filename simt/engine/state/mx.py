@@ -4,7 +4,6 @@ from enum import IntEnum
 from typing import Annotated
 
 from simt.engine.native.layout import U8, U32, Array, Struct
-from simt.engine.state.memory import VECTOR_LANES
 
 DIM = 16
 GROUP = 32  # values that share a scale
@@ -78,7 +77,8 @@ class Mx(Struct):
     loops_ahead: int  # how many had been sent before the latest configuration
     values: Array[U32]  # each format's codes, as binary32
     weights: Annotated[Array[U32], DIM * GROUP]  # the same
-    sums: Annotated[Array[U32], VECTOR_LANES]
+    inputs: Annotated[Array[U32], GROUP * DIM]  # the same
+    sums: Annotated[Array[U32], GROUP * GROUP]  # on their way down the array
     scales: Annotated[Array[U8], SCALE_BYTES]
     scale_rows: Annotated[Array[U8], SCALE_BYTES // SCALE_ROW_BYTES]  # the block edge at each one's write
     word_address: int  # of the first word of a pair, or 0

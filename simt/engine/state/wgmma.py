@@ -33,7 +33,7 @@ class OperandPort(Struct):
     missing_words: int  # of the row that has been asked for; 0 if there is none
     request: int  # its place among the arbiter's rows
     arrives_at: Annotated[Array[int], OPERAND_ROWS]
-    words: Annotated[Array[U32], OPERAND_ROWS * ROW_WORDS]
+    values: Annotated[Array[U32], OPERAND_ROWS * 2 * ROW_WORDS]  # as binary32
 
 
 class QueuedProduct(Struct):

@@ -18,31 +18,20 @@ from simt.engine.observers.defects.muon.flushes import watch_flush_registers
 from simt.engine.observers.defects.muon.lines import read_held_line, write_held_line
 from simt.engine.observers.defects.reports import report, sight_dma, sight_warp
 from simt.engine.semantics.basics import read_lane
-from simt.engine.semantics.memory import access_bytes, window_offset
+from simt.engine.semantics.memory import access_bytes, global_line_starts, window_offset
 from simt.engine.state.gemmini import Command, Gemmini
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.memory import VECTOR_LANES, Footprint, MicroOp, Pattern
+from simt.engine.state.memory import VECTOR_LANES, Footprint, MicroOp
 from simt.engine.state.sanitizer import NO_CORE, Topic
 from simt.engine.state.wgmma import OPERAND_BYTES
 from simt.target.addresses import CONSOLE_SLOTS
 from simt.target.isa.ops import Kind
 
 
-@inlined
-def _lanes_to_visit(machine: Machine, footprint: Footprint) -> int:
-    """The global lanes; only the first, if they plainly share a line."""
-    lanes = footprint.lanes & ~footprint.shared_lanes
-    if footprint.pattern == Pattern.CONSECUTIVE:
-        ends = footprint.addresses[lowest_bit(lanes)] ^ footprint.addresses[highest_bit(lanes)]
-        if ends >> machine.defects.line_shift == 0:
-            return lanes & -lanes
-    return lanes
-
-
 @outlined
 def _watch_global_load(machine: Machine, core: Core, warp: Warp, footprint: Footprint, size: int) -> None:
     previous = -1
-    for lane in set_bits(_lanes_to_visit(machine, footprint)):
+    for lane in set_bits(global_line_starts(machine, footprint, machine.defects.line_shift)):
         line = footprint.addresses[lane] >> machine.defects.line_shift
         if line != previous:
             read_line(machine, core, warp, footprint, lane, line, size)
@@ -135,7 +124,7 @@ def _watch_global_store(
         _watch_held_lines(machine, core, warp, micro_op, footprint)
     elif watch.keeps_copies:
         previous = -1
-        for lane in set_bits(_lanes_to_visit(machine, footprint)):
+        for lane in set_bits(global_line_starts(machine, footprint, machine.defects.line_shift)):
             line = footprint.addresses[lane] >> watch.line_shift
             if line != previous and concerns_copies(watch, core.index, line):
                 _write_line(machine, core, warp, micro_op, footprint, line)

@@ -5,7 +5,7 @@ The operands go in step: none asks for its next row until all have been granted 
 
 from simt.engine.gemmini.arithmetic import accumulate, begin_compute, begin_preload, feed_row, multiply_row
 from simt.engine.gemmini.inbox import entry, next_operation
-from simt.engine.gemmini.mx_array import multiply_mx_row
+from simt.engine.gemmini.mx_array import multiply_mx_rows
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import U32, Array
 from simt.engine.state.gemmini import RESULT_RING, Gemmini, GemminiOp, GemminiOperand
@@ -78,7 +78,7 @@ def _produce(machine: Machine, unit: Gemmini, now: int) -> None:
         result.operation = compute
         result.y = y
         if unit.is_mx:
-            multiply_mx_row(machine, unit, compute, y)
+            multiply_mx_rows(machine, unit, compute, y, y + 1)
         else:
             multiply_row(unit, compute, y, result.values)
 

@@ -49,9 +49,14 @@ def _follow(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None
 
 
 @inlined
-def watch_registers(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
-    """After the instruction has taken its register, and before it writes it."""
+def involves_unwritten(warp: Warp, micro_op: MicroOp) -> bool:
     unwritten = warp.unwritten
     sources = unwritten[micro_op.rs1] | unwritten[micro_op.rs2] | unwritten[micro_op.rs3]
-    if (sources | unwritten[micro_op.rd]) & warp.mask != 0:
+    return (sources | unwritten[micro_op.rd]) & warp.mask != 0
+
+
+@inlined
+def watch_registers(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> None:
+    """After the instruction has taken its register, and before it writes it."""
+    if involves_unwritten(warp, micro_op):
         _follow(machine, core, warp, micro_op)
