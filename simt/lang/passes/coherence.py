@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from simt.lang.ir.accesses import Access, accesses
+from simt.lang.ir.accesses import BufferAccess, accesses
 from simt.lang.ir.buffers import Buffer, BufferRole
 from simt.lang.ir.kernel import KernelIr
 from simt.lang.ir.mappings import Fragments, Strips
@@ -137,7 +137,7 @@ class Touches:
             *((scalar_of(atom), scale % size) for atom, scale in total.terms), (total.constant % size, 1)
         )
 
-    def _touch(self, access: Access) -> Touch:
+    def _touch(self, access: BufferAccess) -> Touch:
         statement, buffer = access.statement, access.buffer
         own: dict[Atom, int] = {}  # what tells the elements apart, and how many values it takes
         if isinstance(statement, TileAssign):
@@ -186,7 +186,7 @@ class Touches:
         start = self.remainder(rest + constant, abs(step) * own[atom])
         return (atom, step, start) if isinstance(start, int) else None
 
-    def _covers_lines(self, access: Access, per_line: int) -> bool:
+    def _covers_lines(self, access: BufferAccess, per_line: int) -> bool:
         """Whether its last index runs from the start of a line to the end of one."""
         statement, at = access.statement, access.index[-1]
         if isinstance(statement, TileAssign | UnitCommand):
@@ -199,7 +199,9 @@ class Touches:
             return False
         return self.remainder(at - scalar_of(moving[0]), per_line) == 0
 
-    def _shares_lines_in_core(self, access: Access, along_row: Atom | None, has_whole_lines: bool) -> bool:
+    def _shares_lines_in_core(
+        self, access: BufferAccess, along_row: Atom | None, has_whole_lines: bool
+    ) -> bool:
         """Then one warp's store can be spoiled behind another's miss."""
         statement, block = access.statement, self._block
         mapping = statement.mapping if isinstance(statement, TileAssign) else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from simt.lang.ir.accesses import Access, accesses, own_accesses
+from simt.lang.ir.accesses import BufferAccess, accesses, own_accesses
 from simt.lang.ir.buffers import Buffer, BufferRole
 from simt.lang.ir.elements import element_atoms
 from simt.lang.ir.kernel import KernelIr
@@ -39,7 +39,9 @@ class _Writes:
         self._kernel, self._touches = kernel, Touches(kernel)
         self._line_bytes = kernel.block.config["l1d.line_bytes"]
 
-    def to_shared_lines(self, body: Body, group: WarpGroup, from_first_lane: bool = True) -> Iterator[Access]:
+    def to_shared_lines(
+        self, body: Body, group: WarpGroup, from_first_lane: bool = True
+    ) -> Iterator[BufferAccess]:
         """`from_first_lane` says that a lane is on only if those below it are."""
         for statement in body:
             for access in own_accesses(statement):
@@ -67,7 +69,7 @@ class _Writes:
         rest = expanded(atom.operands[0] - atom.operands[1]) - self._kernel.block.thread(group)
         return spread_of(rest) != Spread.LANE
 
-    def _owns_lines(self, access: Access, group: WarpGroup) -> bool:
+    def _owns_lines(self, access: BufferAccess, group: WarpGroup) -> bool:
         block, statement, size = self._kernel.block, access.statement, access.buffer.dtype.size
         per_line, offset = (
             self._line_bytes // size,
@@ -90,7 +92,7 @@ def _are_integers(values: tuple[Value, ...]) -> bool:
     return all(each.kind == "i32" if isinstance(each, Scalar) else isinstance(each, int) for each in values)
 
 
-def writes_to_shared_lines(kernel: KernelIr) -> list[Access]:
+def writes_to_shared_lines(kernel: KernelIr) -> list[BufferAccess]:
     """Those that may share a line with another core's."""
     if not has_defect(kernel.block.config, "false_sharing"):
         return []
@@ -98,7 +100,7 @@ def writes_to_shared_lines(kernel: KernelIr) -> list[Access]:
     return [each for each in found if each.buffer.role in (BufferRole.OUTPUT, BufferRole.DUMP)]
 
 
-def shared_outputs(kernel: KernelIr) -> list[Access]:
+def shared_outputs(kernel: KernelIr) -> list[BufferAccess]:
     """The writes that keep clusters from running side by side. Only one block writes a dump."""
     return [each for each in writes_to_shared_lines(kernel) if each.buffer.role is BufferRole.OUTPUT]
 
@@ -151,7 +153,7 @@ def _in_turns(kernel: KernelIr, arrays: set[Buffer], group: WarpGroup, body: Bod
     return tuple(result)
 
 
-def _refuse_between_groups(kernel: KernelIr, writes: list[Access]) -> None:
+def _refuse_between_groups(kernel: KernelIr, writes: list[BufferAccess]) -> None:
     """Groups run side by side, so one's turn on one core may meet another's on the next."""
     uses = [
         (each.group, access)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from simt.lang.ir.accesses import Access, accesses
+from simt.lang.ir.accesses import BufferAccess, accesses
 from simt.lang.ir.arithmetic import apply
 from simt.lang.ir.buffers import Buffer, BufferRole
 from simt.lang.ir.kernel import KernelIr
@@ -73,7 +73,7 @@ class _Parts:
             for window, _ in command.windows():
                 self._heights[window.buffer] = math.gcd(self._heights.get(window.buffer, 0), window.shape[0])
 
-    def touched(self, access: Access, *, at_run_time: bool = False) -> Value:
+    def touched(self, access: BufferAccess, *, at_run_time: bool = False) -> Value:
         """As a mask. Otherwise than `at_run_time`, it has every part that may be touched."""
         shape = access.buffer.shape
         if access.buffer.original or len(shape) < 2:
@@ -93,7 +93,7 @@ class _Parts:
         first, last = (apply(Operator.FLOORDIV, end, height) for end in ends)
         return apply(Operator.SUB, apply(Operator.LSHIFT, 2, last), apply(Operator.LSHIFT, 1, first))
 
-    def work(self, access: Access) -> Work:
+    def work(self, access: BufferAccess) -> Work:
         return Work(access.buffer.storage, access.writes, bounds(self.touched(access))[0] & ALL_BITS)
 
 
@@ -181,13 +181,13 @@ class _Waiter:
                 parts = apply(Operator.OR_, copy.variable, self._parts.touched(access, at_run_time=True))
                 yield from (copy, Assign(((mask, parts),), place=command.place))
 
-    def _meets(self, access: Access, works: Iterable[Work]) -> list[tuple[Buffer, bool]]:
+    def _meets(self, access: BufferAccess, works: Iterable[Work]) -> list[tuple[Buffer, bool]]:
         works = [each for each in works if each.array is access.buffer.storage]
         parts = self._parts.work(access).parts if works else 0
         kinds = {each.writes for each in works if (each.writes or access.writes) and each.parts & parts}
         return [(access.buffer.storage, writes) for writes in sorted(kinds)]
 
-    def _before(self, statement: Statement, uses: Iterable[Access]) -> Iterator[Statement]:
+    def _before(self, statement: Statement, uses: Iterable[BufferAccess]) -> Iterator[Statement]:
         uses, overlap = list(uses), linear()
         copies: dict[tuple[Buffer, bool], Declare] = {}
         for access in uses:

@@ -20,7 +20,7 @@ from simt.runner.gdb.registers import Registers
 _MAX_UNTOLD = 256
 
 
-class Signal(IntEnum):
+class GdbSignal(IntEnum):
     """By GDB's own numbers."""
 
     NONE = 0
@@ -36,10 +36,10 @@ class Signal(IntEnum):
 
 
 @dataclass(frozen=True)
-class Event:
+class StopEvent:
     view: WarpView
     lane: int
-    signal: Signal = Signal.TRAP
+    signal: GdbSignal = GdbSignal.TRAP
     watchpoint: Watchpoint | None = None
     is_past: bool = False  # the warp has gone on since, and `view` is a copy
     remark: str = ""
@@ -59,19 +59,21 @@ class Control:
     """`stop` tells GDB of an event, and returns once it has the program go on."""
 
     def __init__(
-        self, debuggee: Debuggee, registers: Registers, stop: Callable[[Event | None], None]
+        self, debuggee: Debuggee, registers: Registers, stop: Callable[[StopEvent | None], None]
     ) -> None:
         self._debuggee, self._registers, self._stop = debuggee, registers, stop
         self.breakpoints: dict[tuple[int, int], list[bytes]] = {}  # conditions, by address and type
         self.watchpoints: list[Watchpoint] = []
         self.chosen_lane: int | None = None
-        self.event = Event(debuggee.view(0), 0)  # the last one told
+        self.event = StopEvent(debuggee.view(0), 0)  # the last one told
         self._lanes: dict[int, int] = {}  # by warp, the lane last shown
         self._asked = Resumption()
         self._armed: dict[int, list[bytes]] = {}
         self._lifted: dict[int, list[bytes]] = {}
-        self._untold: deque[Event] = deque()
-        self._interruption: Event | Signal | None = Signal.TRAP  # what to tell at the next instruction
+        self._untold: deque[StopEvent] = deque()
+        self._interruption: StopEvent | GdbSignal | None = (
+            GdbSignal.TRAP
+        )  # what to tell at the next instruction
         # While a command such as `next` or `finish` lasts: its warp, and the lane that it follows.
         self._focus: int | None = None
         self._followed: dict[int, int] = {}
@@ -105,10 +107,10 @@ class Control:
         self._focus, self._followed, self._is_stepping = None, {}, False
 
     def interrupt(self) -> None:
-        self._interruption = Signal.INT
+        self._interruption = GdbSignal.INT
         self._arm()
 
-    def resume(self, asked: Resumption) -> list[Event | None]:
+    def resume(self, asked: Resumption) -> list[StopEvent | None]:
         """The answer, if there is one without running. None is that no thread is left to run."""
         last, self._asked = self.event, asked
         is_step = asked.steps is not None
@@ -138,7 +140,7 @@ class Control:
         self._arm()
         return []
 
-    def put_off(self) -> Event | None:
+    def put_off(self) -> StopEvent | None:
         """Answers a step that a warp was to take alone and cannot, when GDB would accept no other's event.
 
         After this signal, which it does not show, GDB sets a breakpoint and lets the threads run.
@@ -146,12 +148,12 @@ class Control:
         asked = self._asked
         if asked.warp is None or not asked.is_alone or asked.steps is None or asked.has_signal:
             return None
-        return self._event_of(self._debuggee.view(asked.warp), Signal.ALRM)
+        return self._event_of(self._debuggee.view(asked.warp), GdbSignal.ALRM)
 
     def is_awaited(self, number: int) -> bool:
         return not self._asked.is_alone or number == self._asked.warp
 
-    def show(self, event: Event) -> None:
+    def show(self, event: StopEvent) -> None:
         self.event, self._lanes[event.view.number] = event, event.lane
 
     def _is_set(self, pc: int) -> bool:
@@ -162,12 +164,12 @@ class Control:
         pcs = self._armed.keys() | self._lifted.keys()
         self._debuggee.arm(pcs, tuple(self.watchpoints), stepping, self._interruption is not None)
 
-    def _event_of(self, view: WarpView, signal: Signal = Signal.TRAP) -> Event:
-        return Event(view, self.lane(view), signal)
+    def _event_of(self, view: WarpView, signal: GdbSignal = GdbSignal.TRAP) -> StopEvent:
+        return StopEvent(view, self.lane(view), signal)
 
     def _lose(self, view: WarpView) -> None:
         """The warp that was followed has ended, so stop in whichever comes next."""
-        self._interruption = Event(view, 0, Signal.NONE, remark=f"{view} has ended.")
+        self._interruption = StopEvent(view, 0, GdbSignal.NONE, remark=f"{view} has ended.")
         self._asked = Resumption()
         self.end_command()
 
@@ -196,17 +198,17 @@ class Control:
                 return
             cause, self._interruption = self._interruption, None
             wanted = self._focus if self._asked.warp is None else self._asked.warp
-            if cause == Signal.TRAP:  # the start, where core 0 has as much claim as the first to run
+            if cause == GdbSignal.TRAP:  # the start, where core 0 has as much claim as the first to run
                 wanted = 0
             shown = view if wanted is None else self._debuggee.view(wanted)
-            if isinstance(cause, Event):
+            if isinstance(cause, StopEvent):
                 self._stop(replace(cause, view=shown, lane=self.lane(shown)))
             else:
                 self._stop(self._event_of(shown, cause))
             if shown.number == number:
                 return
 
-    def _hit(self, view: WarpView) -> Event | None:
+    def _hit(self, view: WarpView) -> StopEvent | None:
         conditions = self._armed.get(view.pc)
         if not self.is_awaited(view.number):
             conditions = conditions or self._lifted.get(view.pc)
@@ -221,7 +223,7 @@ class Control:
         for lane in self._lanes_to_try(view, view.mask):
             register = partial(self._registers.value, view, lane)
             if any(may_hold(code, register, read) for code in conditions):
-                return Event(view, lane)
+                return StopEvent(view, lane)
         return None
 
     def _lanes_to_try(self, view: WarpView, mask: int) -> list[int]:
@@ -232,7 +234,7 @@ class Control:
     def _is_lane_off(self, view: WarpView) -> bool:
         return view.number in self._followed and not view.mask >> self._followed[view.number] & 1
 
-    def _keep(self, event: Event, remark: str) -> None:
+    def _keep(self, event: StopEvent, remark: str) -> None:
         if self._asked.steps is not None and len(self._untold) < _MAX_UNTOLD:
             self._untold.append(replace(event, view=event.view.copy(), is_past=True, remark=remark))
 
@@ -243,7 +245,7 @@ class Control:
         for watchpoint, lanes in self._debuggee.take_hits():
             view = self._debuggee.view(number)
             lane = self.lane(view) if halt == Halt.MOVED else self._lanes_to_try(view, lanes)[0]
-            event = Event(view, self._followed.get(number, lane), watchpoint=watchpoint, remark=remark)
+            event = StopEvent(view, self._followed.get(number, lane), watchpoint=watchpoint, remark=remark)
             if not self.is_awaited(number):
                 self._keep(event, remark)
             elif watchpoint in self.watchpoints:

@@ -12,7 +12,7 @@ from simt.engine.state.codes import Stop
 from simt.engine.state.debugging import Access
 from simt.launch.job import Job
 from simt.runner.gdb.connection import PACKET_BYTES, Connection, Gone, accept, escaped
-from simt.runner.gdb.control import Control, Event, Resumption, Signal
+from simt.runner.gdb.control import Control, GdbSignal, Resumption, StopEvent
 from simt.runner.gdb.monitor import Monitor
 from simt.runner.gdb.registers import Registers
 from simt.runner.gdb.symbol_file import COMMAND_MARK, SymbolFile
@@ -27,13 +27,13 @@ _FEATURES = (
 _ACCESSES = {"2": Access.WRITE, "3": Access.READ, "4": Access.EITHER}
 _WATCH_REASONS = {Access.WRITE: "watch", Access.READ: "rwatch", Access.EITHER: "awatch"}
 _FAULT_SIGNALS = {
-    **dict.fromkeys((Stop.ILLEGAL_INSTRUCTION, Stop.UNKNOWN_CSR, Stop.READ_ONLY_CSR), Signal.ILL),
-    **dict.fromkeys((Stop.MISALIGNED_ACCESS, Stop.MISALIGNED_JUMP), Signal.BUS),
+    **dict.fromkeys((Stop.ILLEGAL_INSTRUCTION, Stop.UNKNOWN_CSR, Stop.READ_ONLY_CSR), GdbSignal.ILL),
+    **dict.fromkeys((Stop.MISALIGNED_ACCESS, Stop.MISALIGNED_JUMP), GdbSignal.BUS),
     **dict.fromkeys(
-        (Stop.UNMAPPED_SHARED, Stop.UNMAPPED_IN_SHARED_SPACE, Stop.GLOBAL_IN_WINDOW), Signal.SEGV
+        (Stop.UNMAPPED_SHARED, Stop.UNMAPPED_IN_SHARED_SPACE, Stop.GLOBAL_IN_WINDOW), GdbSignal.SEGV
     ),
 }
-_ENDING_SIGNALS = {"timeout": Signal.XCPU, "interrupted": Signal.STOP}
+_ENDING_SIGNALS = {"timeout": GdbSignal.XCPU, "interrupted": GdbSignal.STOP}
 _ABORT_STATUS = 134
 _CALL_LANDING = (0x13).to_bytes(4, "little")  # the nop that GDB puts on the stack before it calls a function
 _FIXED_PC = "simt cannot move a warp's PC, so jump, call and return are refused"
@@ -126,12 +126,12 @@ class Stub:
             if outcome.status == "ok" or (outcome.status == "failed" and status != _ABORT_STATUS):
                 self._client.send(b"W%02x" % (status & 0xFF or outcome.status == "failed"))
                 return
-            signal = _ENDING_SIGNALS.get(outcome.status) or _FAULT_SIGNALS.get(reason, Signal.ABRT)
+            signal = _ENDING_SIGNALS.get(outcome.status) or _FAULT_SIGNALS.get(reason, GdbSignal.ABRT)
             if not self._control.is_awaited(view.number) and (event := self._control.put_off()):
                 self._serve(event)
             self._control.end_command()
             lane = self._control.lane(view) if lane < 0 else lane
-            self._serve(Event(view, lane, signal, remark=outcome.message))
+            self._serve(StopEvent(view, lane, signal, remark=outcome.message))
             self._client.send(b"X%02x" % signal)
 
     def close(self) -> None:
@@ -157,7 +157,7 @@ class Stub:
             if must_end and self._session.stop_here(view.core, view.warp):
                 self._ending = "interrupted" if self._signals else "killed from GDB"
 
-    def _stop(self, event: Event | None) -> None:
+    def _stop(self, event: StopEvent | None) -> None:
         with self._while_connected():
             self._serve(event)
             self._take_interrupt()
@@ -167,7 +167,7 @@ class Stub:
             self._client.wants_interrupt = False
             self._control.interrupt()
 
-    def _serve(self, event: Event | None) -> None:
+    def _serve(self, event: StopEvent | None) -> None:
         """Tell of a stop, and answer packets until the program is to go on."""
         self._tell(event)
         while not self._is_running:
@@ -185,7 +185,7 @@ class Stub:
                 return handler(*found.groups())
         return ""
 
-    def _tell(self, event: Event | None) -> None:
+    def _tell(self, event: StopEvent | None) -> None:
         if event:
             self._control.show(event)
             self._selected = event.view.number
@@ -194,7 +194,7 @@ class Stub:
             self._client.send(self._stop_reply(event).encode() if event else b"N")
         self._is_running, self._undo = False, []
 
-    def _stop_reply(self, event: Event) -> str:
+    def _stop_reply(self, event: StopEvent) -> str:
         watch = event.watchpoint
         reason = f"{_WATCH_REASONS[watch.access]}:{watch.address:x};" if watch else ""
         return f"T{event.signal:02x}thread:{event.view.number + 1:x};{reason}"
