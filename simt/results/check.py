@@ -1,5 +1,6 @@
 """Checking a run against another run, a folder of arrays, or arrays in hand."""
 
+import filecmp
 import math
 import numbers
 import os
@@ -17,12 +18,13 @@ from simt.results.opening import open_run
 from simt.results.records.sampling import interval_of
 from simt.results.run import Run, cycles_text
 from simt.results.tile_checks import Comparison
-from simt.results.tiles import TileRecord
+from simt.results.tiles import SLOTS, TileRecord
 from simt.support.arguments import path_of
 from simt.support.arrays import Data, FilePath, dtype_name, read_data
 from simt.support.errors import SimtError
 from simt.support.float_mode import ieee_arithmetic
 from simt.support.packing import bits_of, unpacked
+from simt.target.addresses import SLOT_BYTES
 
 Reference: TypeAlias = Run | Mapping[str, Data]
 Against: TypeAlias = Reference | FilePath  # or the folder that holds one
@@ -67,6 +69,13 @@ def check(
             f"the RTL's trace has nothing for {', '.join(map(repr, others))}: the RTL never stored "
             "there, or the import lacks a --dump; --tile chooses what to compare"
         )
+    if isinstance(reference, Run) and run.imported and not reference.imported and not tiles:
+        used = {(tile.address or 0) & -SLOT_BYTES for tile in reference.tile_records.values()}
+        if stray := [name for name, slot in SLOTS.items() if name in run.tile_records and slot not in used]:
+            problems.append(
+                f"the RTL stored to {', '.join(map(repr, stray))}, and the reference did not; "
+                "--tile chooses what to compare"
+            )
     return replace(
         run.comparison(checks, problems), unchecked=() if tiles else tuple(others), first_pair=first_pair
     )
@@ -140,6 +149,13 @@ def _is_repeat(name: str, run: Run, references: Mapping[str, TileRecord | Data])
     if run.imported and got is None:  # a trace has no names, so there the slot stands for the tile
         slots = (references.get(slot) for slot in run.tile_records)
         return any(isinstance(slot, TileRecord) and slot.alias_of == name for slot in slots)
+    if (
+        got
+        and got.alias_of
+        and isinstance(want, Path)
+        and isinstance(twin := references.get(got.alias_of), Path)
+    ):
+        return want.is_file() and twin.is_file() and filecmp.cmp(want, twin, shallow=False)
     if not isinstance(want, TileRecord) or want.alias_of is None:
         return False
     return got is not None and got.alias_of == want.alias_of

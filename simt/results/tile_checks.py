@@ -192,7 +192,7 @@ def _describe_wrong(elements: Elements) -> str:
 
 def _advice(got: TileRecord, want: TileRecord, tolerance: Tolerance, elements: Elements) -> str:
     """Why the check was as strict as it was, where the user did not choose that."""
-    if tolerance != Tolerance():
+    if tolerance != Tolerance() or not (elements.wrong & elements.got.written & elements.want.written).any():
         return ""
     if not want.typed:
         has_nan = (elements.wrong & np.isnan(elements.difference)).any()

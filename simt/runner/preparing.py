@@ -1,5 +1,6 @@
 """From a kernel and its options to a job."""
 
+import hashlib
 import logging
 import threading
 from collections.abc import Iterator
@@ -37,6 +38,7 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
     )
     with _explaining_delay(found.name):
         job = found.job(request)
+    own_loads = len(job.loads)
     add_loads(job, wanted.loads)
     for name, text in wanted.dumps.items():
         add_tile(job, parse_dump(job.program, name, text))
@@ -51,9 +53,17 @@ def prepare(kernel: Kernel | FilePath, wanted: JobOptions) -> Job:
             "cflags": list(request.cflags),
             "link_script": request.link_script and request.link_script.name,
             "reconverge": job.reconverge,
+            "inputs": {
+                name: _digest(job.inputs[name].tobytes()) for name in wanted.inputs if name in job.inputs
+            },
+            "loads": {f"{load.address:#x}": _digest(load.data) for load in job.loads[own_loads:]},
         },
         dumps=tuple(wanted.dumps),
     )
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from simt.lang import In, Out, kernel
 from simt.launch.tile_spec import Tolerance
 from simt.results.saving import save_run
 from simt.results.tiles import TileRecord
+from tests.helpers.rtl_traces import SAMPLES
 
 ONES = np.ones(4, np.float32)
 RACE = [{"kind": "race", "message": "two warps store to y"}]
@@ -147,3 +148,14 @@ def test_unwritten_elements_keep_their_places_in_a_csv_file(tmp_path, shape):
         "y", tmp_path / "y.csv"
     )
     np.testing.assert_equal(np.genfromtxt(tmp_path / "y.csv", delimiter=",").ravel(), [1, np.nan, np.nan, 4])
+
+
+def test_copied_tiles_count_a_slot_again_only_if_its_file_differs(tmp_path):
+    dumps = {"whole": "0xd0000000:f32:128"}
+    run = simt.run(
+        SAMPLES / "tiles.S", config="virgo-flash", dumps=dumps, functional=True, out=tmp_path / "run"
+    )
+    copy = shutil.copytree(tmp_path / "run" / "tiles", tmp_path / "copy")
+    assert list(simt.check(run, copy).checks) == ["whole", "e0", "e1", "e2"]
+    np.save(copy / "d0.npy", np.zeros(128, np.float32))
+    assert not simt.check(run, copy).checks["d0"]

@@ -168,3 +168,13 @@ def test_a_named_tile_meets_a_bare_debug_slot():
     for pair, name in (runs, "p -> d0"), (runs[::-1], "d0 -> p"):
         (tile,) = simt.compare(*pair).tiles
         assert (tile.name, tile.changed, tile.first, tile.largest) == (name, 1, (1, 1), 5)
+
+
+def test_inputs_and_loads_that_differ_are_named():
+    def run(value, loaded):
+        inputs = {"a": np.full(8, value, np.float32), "b": np.ones(8, np.float32)}
+        return simt.run("vector_add", inputs=inputs, loads={0x7000_0000: loaded}, functional=True)
+
+    first = run(1, b"same")
+    for other, named in (run(2, b"same"), ("inputs", "a")), (run(1, b"else"), ("loads", "0x70000000")):
+        assert [(each.group, each.name) for each in simt.compare(first, other).settings] == [named]

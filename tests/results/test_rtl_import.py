@@ -219,3 +219,16 @@ def test_the_commands_take_an_imported_run(tmp_path):
     ):
         result = CliRunner().invoke(main, arguments, catch_exceptions=False)
         assert (result.exit_code, shown in result.output) == (0, True), result.output
+
+
+def test_a_slot_that_only_the_rtl_stored_to_fails_the_check(tmp_path):
+    sim = simt.run(SAMPLES / "tiles.S", config="virgo-flash-ideal", functional=True)
+    rtl = simt.import_trace(write(tmp_path, TILES_LOG + store_line(2400, {0: (0xE500_0000, 15, 1)})))
+    assert "the RTL stored to 'e5'" in str(simt.check(rtl, sim))
+    assert (bool(simt.check(rtl, sim)), bool(simt.check(rtl, sim, tiles=["d0"]))) == (False, True)
+
+
+def test_an_element_that_the_rtl_never_stored_is_not_called_close(tmp_path):
+    lacking = re.sub(r".*core2.*req-wr.*0x38400002.*\n", "", TILES_LOG)
+    whole, rtl = (simt.import_trace(write(tmp_path, text)) for text in (TILES_LOG, lacking))
+    assert str(simt.check(whole, rtl)).splitlines()[0].endswith("expected no write")

@@ -1,5 +1,7 @@
 import gzip
 import re
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from simt.engine.host.following.steps import Timed
 from tests.engine.gemmini import commands as c
 from tests.engine.gemmini.test_timing import _assembly
 from tests.helpers.debugged import write_assembly
-from tests.helpers.rtl_traces import SAMPLES, TILES_LOG, exchange_database, record, write
+from tests.helpers.rtl_traces import SAMPLES, TILES_LOG, exchange_database, record, store_line, write
 
 VIRGO = {"config": "virgo-flash-ideal"}
 both_modes = pytest.mark.parametrize("functional", [False, True])
@@ -127,6 +129,40 @@ def test_a_trace_of_part_of_the_run_says_how_far_it_agreed(tiles):
         difference(tiles(doctored("-commit", "(#22)", r" data=\{\w+", " data={0x5")[:middle]))["what"]
         == "result"
     )
+
+
+@pytest.mark.parametrize("kept", [0, 30])
+def test_a_warp_that_ends_early_on_a_core_that_falls_idle_is_a_difference(tiles, kept):
+    lost = range(17 << 16 | kept, 18 << 16)
+    text = re.sub(r".*\(#(\d+)\)\n", lambda line: line[0] * (int(line[1]) not in lost), TILES_LOG)
+    found = difference(tiles(text))
+    assert (found["what"], found["core"], found["warp"]) == ("pc", 2, 1)
+    assert found["pc"] == 0x8000_0010 + 4 * kept
+
+
+def test_a_cut_does_not_excuse_a_lane_that_a_store_lacks(tiles):
+    found = difference(tiles(doctored("req-wr", STORE, "valid=1", "valid=0")[: len(TILES_LOG) * 3 // 4]))
+    assert (found["what"], found["lane"]) == ("store", 7)
+
+
+def test_a_store_in_the_log_that_no_instruction_made_is_found(tiles):
+    text = TILES_LOG + store_line(2400, {3: (0x40, 15, 9)}, number=999)
+    assert "stores 0x00000009 to 0x40" in difference(tiles(text))["message"]
+
+
+def test_a_muon_trace_that_lacks_its_beginning_is_refused(tmp_path):
+    with pytest.raises(simt.SimtError, match="lacks the program's start"):
+        exchange(exchange_database(tmp_path, "DELETE FROM inst WHERE id < 40"))
+
+
+def test_a_second_cluster_is_followed(tmp_path):
+    two = {"config": "muon-ideal", "settings": {"clusters": 2}}
+    trace = record(SAMPLES / "exchange.elf", tmp_path / "two.sqlite", **two)
+    assert exchange(trace, settings=two["settings"]).against_trace["whole"]
+    with closing(sqlite3.connect(trace)) as database, database:
+        database.execute("UPDATE smem SET data = 5 WHERE cluster_id = 1 AND core_id = 1 AND store")
+    found = difference(exchange(trace, settings=two["settings"]))
+    assert (found["what"], found["core"]) == ("store", 3)
 
 
 def test_an_instruction_keeps_its_place_when_lines_are_lost(tiles):

@@ -9,13 +9,15 @@ from simt.results.run import Run
 from simt.results.saving import json_bytes
 
 _NOT_SETTINGS = ("format", "description")
+DATA_GROUPS = ("inputs", "loads")  # each value is a hash
+_OPEN_GROUPS = ("params", "defines", *DATA_GROUPS)  # in which a missing name was not given
 
 
 @dataclass(frozen=True)
 class SettingDiff:
-    """A parameter or macro that only one run has is None in the other."""
+    """A parameter, macro, input or load that only one run has is None in the other."""
 
-    group: str  # "config", "params", "defines", "options" or "program"
+    group: str  # "config", "params", "defines", "inputs", "loads", "options" or "program"
     name: str
     a: Any
     b: Any
@@ -29,7 +31,7 @@ def setting_diffs(a: Run, b: Run) -> Iterator[SettingDiff]:
         if second is None:
             continue
         for name in {**first, **second}:
-            is_known = group in ("params", "defines") or (name in first and name in second)
+            is_known = group in _OPEN_GROUPS or (name in first and name in second)
             differs = is_known and _plain(first.get(name)) != _plain(second.get(name))
             if differs and not ((group, name) == ("program", "sha256") and is_same_code(a, b)):
                 yield SettingDiff(group, name, first.get(name), second.get(name))
@@ -41,7 +43,7 @@ def unrecorded(run: Run, other: Run) -> Iterator[str]:
     for group, settings in _groups(other).items():
         if group not in ours:
             yield from [f"its {group}"] if settings else []
-        elif group not in ("params", "defines"):
+        elif group not in _OPEN_GROUPS:
             yield from (name for name in settings if name not in ours[group])
 
 
@@ -59,7 +61,8 @@ def _groups(run: Run) -> dict[str, Mapping[str, Any]]:
         groups["config"] = {key: value for key, value in run.config.items() if key not in _NOT_SETTINGS}
     if "defines" in run.options:
         groups |= {"params": run.params, "defines": run.options["defines"]}
-        groups["options"] = {key: value for key, value in run.options.items() if key != "defines"}
+        groups |= {group: run.options[group] for group in DATA_GROUPS if group in run.options}
+        groups["options"] = {key: value for key, value in run.options.items() if key not in _OPEN_GROUPS}
     if run.program:
         known = {key: value for key, value in run.program.items() if value}
         groups["program"] = {"kernel": run.kernel, **known}

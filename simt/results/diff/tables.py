@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from simt.results.diff.cycles import CountDiff
 from simt.results.diff.runs import RunDiff, percent_text
-from simt.results.diff.settings import SettingDiff
+from simt.results.diff.settings import DATA_GROUPS, SettingDiff
 from simt.results.records.sampling import ABOUT
 from simt.results.run import cycles_text, mark_of
 
@@ -50,7 +50,7 @@ def _tables(diff: RunDiff, top: int | None) -> Iterator[DiffTable]:
 
 def _setting(setting: SettingDiff) -> list[str]:
     values = ["-" if value is None else str(value) for value in (setting.a, setting.b)]
-    if (setting.group, setting.name) == ("program", "sha256"):
+    if setting.group in DATA_GROUPS or (setting.group, setting.name) == ("program", "sha256"):
         values = [value[:_HASH_DIGITS] for value in values]
     return [setting.group, setting.name, *values]
 

@@ -94,6 +94,9 @@ class RtlTrace(ABC):
         self.damaged = 0
         self.cut = ""  # how it is known to have been cut short
         self.stray_store: str | None = None  # the first that no instruction accounts for
+        self.whole_cores: set[int] = (
+            set()
+        )  # those known to be there from their first instruction to their last
         self.cycles = 0
         self.marked_cycles: int | None = None
 

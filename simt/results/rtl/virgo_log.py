@@ -8,7 +8,16 @@ from functools import lru_cache
 
 from simt.results.records.writers import UNKNOWN_PC, UNKNOWN_WARP
 from simt.results.rtl.text import TextLog
-from simt.results.rtl.trace import WORD, Decode, Executed, LaneAccess, Lanes, TracedStore, parse_word
+from simt.results.rtl.trace import (
+    WORD,
+    Decode,
+    Executed,
+    LaneAccess,
+    Lanes,
+    TracedStore,
+    parse_word,
+    word_text,
+)
 from simt.target.addresses import SHARED_BASE
 
 REPEATS_COUNTED = 1 << 12  # an instruction's number has 12 bits for the passes of its PC
@@ -106,7 +115,8 @@ class VirgoLog(TextLog):
     ) -> Iterator[tuple[re.Match[bytes], re.Match[bytes]]]:
         """Each sound line of the wanted kinds, and its fields."""
         self._running: dict[tuple[int, int], int] = {}  # the warps, and where in this piece each last decoded
-        has_exited = False
+        self._decoded_at: dict[int, int] = {}  # the same for cores, until they say that they are idle
+        begun, has_exited = set(), False
         self._counted_cycles = 0
         for match in self._matches():
             self._last = match
@@ -115,7 +125,9 @@ class VirgoLog(TextLog):
                 if sound and sound[4] and (fields := pattern.match(sound[3])):
                     if pattern is _DECODE:
                         warp, word = (int(match[1]), int(fields[1])), int(fields[3], 16)
-                        self._running[warp] = match.start()
+                        self._running[warp] = self._decoded_at[warp[0]] = match.start()
+                        if int(sound[4]) == _WARPS * warp[0] << 16:  # the first of warp 0
+                            begun.add(warp[0])
                         if word & _OPERATION == _TMC:  # perhaps its last
                             del self._running[warp]
                         has_exited |= word == _ECALL
@@ -126,6 +138,7 @@ class VirgoLog(TextLog):
                 self._reject(match)
         if self._running and not (self.cut or has_exited):
             self.cut = f"core {min(self._running)[0]} is still running at its end"
+        self.whole_cores = set() if self.damaged or has_exited else begun - self._decoded_at.keys()
         self.cycles = self._counted_cycles if self._counted_cycles and not self.cut else self.cycles
 
     def _mended(self, match: re.Match[bytes]) -> re.Match[bytes] | None:
@@ -144,6 +157,7 @@ class VirgoLog(TextLog):
     def _read_other_lines(self, text: bytes) -> None:
         idle_at = {int(idle[1]): idle.end() for idle in _IDLE.finditer(text)}
         self._running = {warp: -1 for warp, at in self._running.items() if idle_at.get(warp[0], -1) <= at}
+        self._decoded_at = {core: -1 for core, at in self._decoded_at.items() if idle_at.get(core, -1) <= at}
         if self._last.string is text:
             self.cycles, self._counted_cycles = max(self.cycles, self._cycle()), 0
         after = self._last.end() if self._last.string is text else 0
@@ -198,6 +212,11 @@ class VirgoLog(TextLog):
                     self.store_count += 1
                     if flying:
                         flying.executed.accesses += _stored_lanes(fields)
+                    elif match[2] == _ENTERS and (lanes := _stored_lanes(fields)) and lanes[0][1] != 0:
+                        self.stray_store = self.stray_store or (
+                            f"lane {lanes[0][0]} of core {core} stores {word_text(lanes[0][3])} to "
+                            f"{lanes[0][1]:#x} in cycle {self._cycle():,}"
+                        )
                     continue
                 elif fields[3] not in _UNITS:
                     continue

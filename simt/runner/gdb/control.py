@@ -71,9 +71,8 @@ class Control:
         self._armed: dict[int, list[bytes]] = {}
         self._lifted: dict[int, list[bytes]] = {}
         self._untold: deque[StopEvent] = deque()
-        self._interruption: StopEvent | GdbSignal | None = (
-            GdbSignal.TRAP
-        )  # what to tell at the next instruction
+        # What to tell at the next instruction.
+        self._interruption: StopEvent | GdbSignal | None = GdbSignal.TRAP
         # While a command such as `next` or `finish` lasts: its warp, and the lane that it follows.
         self._focus: int | None = None
         self._followed: dict[int, int] = {}

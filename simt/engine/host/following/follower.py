@@ -32,6 +32,7 @@ class Pursuit:
     flags: Flags
     drift: Drift | None
     unknown_words: set[int] = field(default_factory=set)
+    last: dict[int, Executed] = field(default_factory=dict)  # of each core, in the trace
     first: TraceDifference | None = None  # by the trace's time
     first_missing_store: TraceDifference | None = None  # counts only if the trace turns out to be whole
     agreed: int = 0
@@ -111,6 +112,16 @@ class Follower:
         if self.is_dropped:
             return None
         if (oldest := self.script.at(0)) is None:
+            if self.core.index in self._pursuit.trace.whole_cores:
+                mismatch = Mismatch(
+                    "pc", "the warp's path", f"an instruction at {step.pc:#010x}", "no further one"
+                )
+                end = replace(
+                    self.script.last or self._pursuit.last[self.core.index],
+                    warp=self.warp.index,
+                    mask=self._mask,
+                )
+                self._drop(self.difference(mismatch, end, step.pc))
             self.has_outrun = True
             return None
         if self.passes_to_skip is not None and not self._has_reached(step, oldest):
@@ -156,9 +167,13 @@ class Follower:
         if step.size:
             self._addresses = addresses = values.addresses(step, self._mask)
             missing = values.check_accesses(step, executed, addresses, self._unknown)
-            if step.is_store and missing and not pursuit.first_missing_store:
+            if step.is_store and missing:
                 mismatch = values.missing_store(step, addresses, lanes_in(missing)[0])
-                pursuit.first_missing_store = self.difference(mismatch, executed, step.pc)
+                if executed.accesses and not (pursuit.trace.is_muon or pursuit.trace.damaged):
+                    raise mismatch  # one line has all the lanes, so no cut explains it
+                pursuit.first_missing_store = pursuit.first_missing_store or self.difference(
+                    mismatch, executed, step.pc
+                )
             if not step.is_store and self._is_device(address := max(addresses.values(), default=0)):
                 is_work = address % GEMMINI_BYTES in (Register.BUSY, Register.RUNNING_LOOPS)
                 self._timed = Timed.WORK_LEFT if is_work else Timed.COUNTER

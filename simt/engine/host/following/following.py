@@ -48,6 +48,7 @@ class Following(Observer):
             cause = f"this is a trace of a {kind} core, which '{name}' does not have"
             raise SimtError(cause, str(trace.path), f"give the RTL's machine, such as --config {config}")
         cores, warps = machine.cores_per_cluster, machine.warp_count
+        entry, begun = self._parts.program.entry, set()
         for executed in trace.instructions(self._parts.decoder.micro_op_at):
             if trace.lanes != machine.lanes:
                 cause = (
@@ -65,12 +66,22 @@ class Following(Observer):
                 pursuit.report(TraceDifference(mismatch, executed, core, executed.pc))
                 continue
             self._spool.add(core * warps + executed.warp, executed)
+            pursuit.last[core] = executed
+            if executed.warp == 0 and 0 <= executed.pc - entry <= machine.instruction_bytes:
+                begun.add(core)
             step = pursuit.steps[executed.pc]
             if step.timed is Timed.FLAG and (bases := executed.operands[0]):
                 pursuit.flags.addresses.update(base + step.offset & WORD & ~3 for base in bases)
         if not trace.instruction_count:
             cure = "give the whole trace; `simt import` needs only stores"
             cause = "this trace has no instructions to follow" + (trace.cut and f": {trace.cut}")
+            raise SimtError(cause, str(trace.path), cure)
+        # Muon's traces do not count the passes of a PC, so there is no telling where a late one starts.
+        if trace.is_muon and (late := sorted(pursuit.last.keys() - begun)):
+            cause = (
+                f"the trace lacks the program's start, at {entry:#010x}, on {describe_numbers('core', late)}"
+            )
+            cure = "give a trace of this program from its beginning; `simt import` takes any part of one"
             raise SimtError(cause, str(trace.path), cure)
 
     def servers(self) -> dict[HostCall, Server]:

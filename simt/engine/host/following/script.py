@@ -15,12 +15,14 @@ class Script:
     def __init__(self, instructions: Iterator[Executed], steps: Steps, *, is_in_order: bool) -> None:
         self._rest, self._steps, self._is_in_order = instructions, steps, is_in_order
         self._read: deque[Executed] = deque()
+        self.last: Executed | None = None  # that was read
 
     def at(self, index: int) -> Executed | None:
         while len(self._read) <= index:
             if (executed := next(self._rest, None)) is None:
                 return None
             self._read.append(executed)
+            self.last = executed
         return self._read[index]
 
     def _upcoming(self, count: int) -> Iterator[Executed]:
