@@ -6,13 +6,14 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from simt.engine.native.layout import as_numpy
 from simt.program import Program, Segment
 from simt.support.errors import SimtError
 from simt.target.config import load_config
 from simt.target.config.schema import KEYS
 from simt.target.isa import Op, isa_for
 from simt.target.keys import Choice, Integer
-from tests.helpers.programs import CODE, SHARED, run_assembly, run_program
+from tests.helpers.programs import CODE, SHARED, load, run_assembly, run_program
 
 ISA = isa_for(load_config("radiance"))
 POINTERS = range(24, 32)  # registers that mostly keep their addresses, so that runs last
@@ -96,13 +97,16 @@ def _instruction(rng, wildness):
     return ISA.encode(row.mnemonic, **fields)
 
 
+def _program(rng, settings, wildness):
+    words = _start(rng, settings) + [_instruction(rng, wildness) for _ in range(rng.choice([30, 150]))]
+    code = np.array(words + [ISA.encode("vx_tmc")] * 16, np.uint32).tobytes()
+    return Program("random", CODE, (Segment(CODE, code, len(code), True),), code)
+
+
 def run_random_program(seed):
     rng = random.Random(seed)
     config, settings = _machine(rng)
-    wildness = rng.choice([0, 0, 0.02, 1])
-    words = _start(rng, settings) + [_instruction(rng, wildness) for _ in range(rng.choice([30, 150]))]
-    code = np.array(words + [ISA.encode("vx_tmc")] * 16, np.uint32).tobytes()
-    program = Program("random", CODE, (Segment(CODE, code, len(code), True),), code)
+    program = _program(rng, settings, rng.choice([0, 0, 0.02, 1]))
     options = {"config": config, "settings": settings, "strict": rng.random() < 0.4, "limit": 40_000}
     return [run_program(program, status=None, timed=timed, **options).outcome for timed in (False, True)]
 
@@ -113,6 +117,28 @@ def test_random_code_ends_with_a_status(seed):
         assert outcome.status in ("ok", "failed", "fault", "deadlock", "timeout")
         assert (outcome.status == "ok") == (outcome.message == "")
         assert "the timing model has stalled" not in outcome.message
+
+
+def state_after(program, settings, loads, is_observed):
+    session, _ = load(program, settings=settings, loads=loads, limit=4_000)
+    machine = session._state
+    machine.is_observed = is_observed  # which sends every instruction through `execute`
+    outcome = session.finish()
+    warps = [machine.cores[core].warps[index] for core in range(2) for index in range(settings["warps"])]
+    registers = [as_numpy(warp.registers, np.uint32, 64 * machine.stride).tolist() for warp in warps]
+    places = [(warp.pc, warp.mask, warp.fflags, warp.loop_start, warp.loop_end) for warp in warps]
+    memory = [session.memory.read(address, len(data)).tobytes() for address, data in loads.items()]
+    return outcome.status, outcome.message, outcome.counters, outcome.findings, places, registers, memory
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_short_way_for_whole_warps_changes_nothing(seed):
+    rng = random.Random(seed)
+    settings = {"cores": 2, "warps": 3, "lanes": rng.choice([8, 8, 16, 32]), "smem.window_kib": 128}
+    settings["smem.size_kib"] = rng.choice([1, 65, 128])
+    program = _program(rng, settings, 0)
+    loads = {address: rng.randbytes(1024) for address in (0, 0x9FFF_FF00, 0xA000_FF00, SHARED)}
+    assert state_after(program, settings, loads, False) == state_after(program, settings, loads, True)
 
 
 def test_a_deep_fpu_with_one_slot_does_not_stall():

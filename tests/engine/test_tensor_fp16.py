@@ -9,7 +9,8 @@ from tests.helpers.programs import INPUT, SHARED, both_modes, run_assembly
 
 REGISTERS = ", ".join(map(str, range(32)))
 both_roundings = pytest.mark.parametrize("rounding", ["fp16", "fp32"])
-all_ranges = pytest.mark.parametrize("kind", ["ordinary", "subnormal", "overflowing", "any bits"])
+KINDS = ["ordinary", "subnormal", "overflowing", "any bits", "near powers of two", "negative zeros"]
+all_ranges = pytest.mark.parametrize("kind", KINDS)
 
 # Warp 1 loads its float registers, runs the body with A at a2 and B at a3, and stores them back.
 WGMMA = f"""
@@ -41,6 +42,15 @@ def operands(kind, depth):
     a, b = (scale * rng.standard_normal((2, 16, depth))).astype(np.float16)
     if kind == "any bits":
         a = rng.integers(1 << 16, size=a.shape, dtype=np.uint16).view(np.float16)
+    if kind == "near powers of two":  # ties, and sums that round into the next binade
+        fractions = rng.choice([0, 0, 0, 1, 2, 512, 1022, 1023], (2, 16, depth))
+        exponents = rng.choice([0, 1, 2, 3, 4, 8, 14, 15, 15, 15, 16], fractions.shape)
+        signs = rng.integers(2, size=fractions.shape)
+        a, b = (signs << 15 | exponents << 10 | fractions).astype(np.uint16).view(np.float16)
+        return a, b, np.zeros((16, 16), np.float32)
+    if kind == "negative zeros":
+        a[:8], b = -(2.0**-24), np.abs(b) / 16
+        return a, b, np.full((16, 16), -0.0, np.float32)
     return a, b, (scale**2 * rng.standard_normal((16, 16))).astype(np.float32)
 
 

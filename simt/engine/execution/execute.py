@@ -4,7 +4,7 @@ from simt.engine.execution.csr import execute_csr
 from simt.engine.execution.hooks import after_instruction, before_instruction
 from simt.engine.gemmini.interface import access_registers, any_is_busy
 from simt.engine.native.compiler import inlined, outlined, rare
-from simt.engine.native.scalars import count_bits
+from simt.engine.native.scalars import count_bits, seldom
 from simt.engine.observers.defects.accesses import watch_load, watch_store, watch_wgmma
 from simt.engine.observers.defects.muon.floats import SUSPECT_KINDS, watch_float
 from simt.engine.observers.defects.muon.flushes import watch_control, watch_fence
@@ -15,14 +15,14 @@ from simt.engine.semantics.branches import execute_branch, execute_jump
 from simt.engine.semantics.divergence import has_reached_meet
 from simt.engine.semantics.floating import execute_arithmetic, execute_convert, execute_unrounded
 from simt.engine.semantics.integer import execute_divide, execute_integer
-from simt.engine.semantics.memory import execute_load, execute_store, locate, word_index
+from simt.engine.semantics.memory import execute_load, execute_store, locate, micro_op_at
 from simt.engine.semantics.renaming import claim_register
 from simt.engine.semantics.simt_control import STATUS_REGISTER, execute_simt_control
 from simt.engine.semantics.tensor import execute_hmma
 from simt.engine.semantics.wgmma import execute_wgmma
 from simt.engine.state.codes import HostCall, Stop
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.memory import PAGE_BITS, Footprint, MicroOp
+from simt.engine.state.memory import Footprint, MicroOp
 from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import BRANCHES, LOADS, STORES, Op, OpGroup
 
@@ -32,17 +32,12 @@ _WARP_CONTROL, _CSR = OpGroup.WARP_CONTROL.ops, OpGroup.CSR.ops
 
 
 @inlined
-def _micro_op_at(machine: Machine, pc: int) -> MicroOp:
-    return machine.pages[pc >> PAGE_BITS].code.micro_ops[word_index(pc)]
-
-
-@inlined
 def fetch(machine: Machine, warp: Warp, pc: int) -> MicroOp:
-    if has_reached_meet(warp, pc):
+    if seldom(has_reached_meet(warp, pc)):
         return machine.implied_join
-    if _micro_op_at(machine, pc).op == Op.UNDECODED:
+    if seldom(micro_op_at(machine, pc).op == Op.UNDECODED):
         ask_host(machine, HostCall.DECODE, pc, 0)
-    return _micro_op_at(machine, pc)
+    return micro_op_at(machine, pc)
 
 
 @outlined

@@ -6,12 +6,21 @@ is left untouched for `execute`. A function here that returns False has left its
 
 from simt.engine.native.compiler import inlined, outlined, rare
 from simt.engine.native.layout import U32, Array
-from simt.engine.native.vectors import equal, gather, less_unsigned, load, splat, store, store_low_bytes
+from simt.engine.native.vectors import (
+    equal,
+    gather,
+    lane_numbers,
+    less_unsigned,
+    load,
+    splat,
+    store,
+    store_low_bytes,
+)
 from simt.engine.observers.defects.accesses import watch_load
 from simt.engine.observers.defects.muon.registers import involves_unwritten
-from simt.engine.observers.sampling import tally_index
+from simt.engine.observers.sampling import has_notice, tally_straight, unnoticed_instructions
 from simt.engine.observers.warming import warm_caches
-from simt.engine.semantics.basics import VECTOR_MASK
+from simt.engine.semantics.basics import VECTOR_MASK, next_pc
 from simt.engine.semantics.bf16 import nearest_bf16, round_bf16_vector, settled_bf16_lanes, widen_bf16
 from simt.engine.semantics.branches import branching_lanes, note_loop
 from simt.engine.semantics.floating import (
@@ -24,7 +33,13 @@ from simt.engine.semantics.floating import (
     unrounded_result,
 )
 from simt.engine.semantics.integer import integer_result
-from simt.engine.semantics.memory import access_bytes, extract, lane_offsets, window_offset, word_index
+from simt.engine.semantics.memory import (
+    access_bytes,
+    extract,
+    micro_op_at,
+    window_offset,
+    word_index,
+)
 from simt.engine.semantics.renaming import lacks_register
 from simt.engine.semantics.rounding import Mode
 from simt.engine.state.codes import WORD_MASK, Stop
@@ -43,7 +58,6 @@ from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import BRANCHES, LOADS, Op, OpGroup
 
 _INTEGER, _UNROUNDED, _CONVERT = OpGroup.INTEGER.ops, OpGroup.UNROUNDED.ops, OpGroup.CONVERT.ops
-_LEFT = -1  # in place of the next PC
 
 
 @inlined
@@ -102,21 +116,15 @@ def _unrounded(op: int, warp: Warp, micro_op: MicroOp, registers: Array[U32], la
 
 
 @inlined
-def _branch(
-    op: int, warp: Warp, micro_op: MicroOp, registers: Array[U32], lanes: int, pc: int, step: int
-) -> int:
+def _taking_lanes(micro_op: MicroOp, registers: Array[U32], lanes: int) -> int:
     taking = 0
     for first in range(0, lanes, VECTOR_LANES):
-        own = registers + first
-        taking |= (
-            branching_lanes(op, load(own + micro_op.rs1 * lanes), load(own + micro_op.rs2 * lanes)) << first
+        a, b = (
+            load(registers + (micro_op.rs1 * lanes + first)),
+            load(registers + (micro_op.rs2 * lanes + first)),
         )
-    if taking == 0:
-        return pc + step
-    if taking != (1 << lanes) - 1 or micro_op.imm & (step - 1) != 0:
-        return _LEFT
-    note_loop(warp, micro_op, pc)
-    return (pc + micro_op.imm) & WORD_MASK
+        taking |= branching_lanes(micro_op.op, a, b) << first
+    return taking
 
 
 @inlined
@@ -125,27 +133,25 @@ def _displacement(micro_op: MicroOp) -> int:
 
 
 @inlined
-def _is_shared(machine: Machine, micro_op: MicroOp, address: int) -> bool:
-    """Whether the address is in shared memory that this instruction can reach."""
-    is_reached = (micro_op.variant == Variant.SHARED_SPACE) == machine.rules.has_shared_space
-    return is_reached and window_offset(address) < machine.shared_bytes
+def _shared_room(machine: Machine, micro_op: MicroOp, address: int) -> int:
+    """The bytes of shared memory that the instruction can reach from an address on. It may be negative."""
+    if (micro_op.variant == Variant.SHARED_SPACE) != machine.rules.has_shared_space:
+        return 0
+    return machine.shared_bytes - window_offset(address)
 
 
 @inlined
-def _is_row(bases: Array[U32], lanes: int) -> bool:
-    """Whether each lane's address is that of the word after its neighbour's."""
-    agreeing = VECTOR_MASK
+def _has_stride(bases: Array[U32], lanes: int, stride: int) -> bool:
+    """Whether each lane's address is so many bytes after its neighbour's."""
+    differences = splat(0)
     for first in range(0, lanes, VECTOR_LANES):
-        agreeing &= equal(load(bases + first), lane_offsets(first) + bases[0])
-    return agreeing == VECTOR_MASK
+        differences = differences | load(bases + first) ^ (lane_numbers() + first) * stride + bases[0]
+    return equal(differences, splat(0)) == VECTOR_MASK
 
 
 @inlined
-def _is_uniform(bases: Array[U32], lanes: int) -> bool:
-    agreeing = VECTOR_MASK
-    for first in range(0, lanes, VECTOR_LANES):
-        agreeing &= equal(load(bases + first), splat(bases[0]))
-    return agreeing == VECTOR_MASK
+def _is_row(bases: Array[U32], lanes: int, leading: int) -> bool:
+    return _has_stride(bases, lanes, 4) and word_index(leading) <= PAGE_WORDS - lanes
 
 
 @inlined
@@ -154,72 +160,72 @@ def _stays_in_page(bases: Array[U32], lanes: int, displacement: int, size: int, 
     start, staying = (bases[0] + displacement) & -PAGE_BYTES, VECTOR_MASK
     for first in range(0, lanes, VECTOR_LANES):
         offsets = load(bases + first) + (displacement - start)
-        staying &= less_unsigned(offsets | (offsets & (size - 1)) << PAGE_BITS, splat(end))
+        staying &= less_unsigned(offsets | (offsets & (size - 1)) << PAGE_BITS, splat(min(end, PAGE_BYTES)))
     return staying == VECTOR_MASK
 
 
 @inlined
-def _shared_end(machine: Machine, address: int) -> int:
-    """How much of this page of the window is shared memory."""
-    return min(machine.shared_bytes - window_offset(address & -PAGE_BYTES), PAGE_BYTES)
-
-
-@inlined
-def _show_global_load(
-    machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, bases: Array[U32], lanes: int, pc: int
+def _copy_out(
+    op: int, words: Array[U32], micro_op: MicroOp, registers: Array[U32], lanes: int, pattern: int
 ) -> None:
-    footprint = machine.footprint
-    for first in range(0, lanes, VECTOR_LANES):
-        store(footprint.addresses + first, load(bases + first) + micro_op.imm)
-    is_single = _is_uniform(bases, lanes)
-    footprint.pattern = Pattern.SINGLE.value if is_single else Pattern.SCATTERED.value
-    footprint.lanes = 1 if is_single else (1 << lanes) - 1
-    footprint.shared_lanes = 0
-    warp.pc = pc
-    watch_load(machine, core, warp, micro_op, footprint)
-    if machine.sampler.is_skipping:
-        warm_caches(machine, core, footprint, False)
-
-
-@inlined
-def _load(
-    op: int,
-    machine: Machine,
-    core: Core,
-    warp: Warp,
-    micro_op: MicroOp,
-    registers: Array[U32],
-    lanes: int,
-    pc: int,
-) -> bool:
     bases, target = registers + micro_op.rs1 * lanes, registers + micro_op.rd * lanes
-    displacement, size = _displacement(micro_op), access_bytes(op)
-    leading = (bases[0] + displacement) & WORD_MASK
-    if micro_op.rd == 0:
-        return False
-    if _is_shared(machine, micro_op, leading):
-        if not _stays_in_page(bases, lanes, displacement, size, _shared_end(machine, leading)):
-            return False
-        words = core.window[window_offset(leading) >> PAGE_BITS].words + 0
-    else:
-        is_global = window_offset(leading & -PAGE_BYTES) >= machine.window_bytes
-        if not is_global or micro_op.variant == Variant.SHARED_SPACE:
-            return False
-        if not _stays_in_page(bases, lanes, displacement, size, PAGE_BYTES):
-            return False
-        _show_global_load(machine, core, warp, micro_op, bases, lanes, pc)
-        words = machine.pages[leading >> PAGE_BITS].words + 0
-    if op == Op.LW and _is_row(bases, lanes):
+    leading = bases[0] + micro_op.imm
+    if pattern == Pattern.CONSECUTIVE:
         for first in range(0, lanes, VECTOR_LANES):
             store(target + first, load(words + (word_index(leading) + first)))
-    elif _is_uniform(bases, lanes):
+    elif pattern == Pattern.SINGLE:
         value = extract(op, splat(words[word_index(leading)]), splat(leading))
         for first in range(0, lanes, VECTOR_LANES):
             store(target + first, value)
     else:
         for first in range(0, lanes, VECTOR_LANES):
-            addresses = load(bases + first) + displacement
+            addresses = load(bases + first) + micro_op.imm
             store(target + first, extract(op, gather(words, addresses >> 2 & (PAGE_WORDS - 1)), addresses))
+
+
+@inlined
+def _load_shared(
+    op: int, machine: Machine, core: Core, micro_op: MicroOp, registers: Array[U32], lanes: int
+) -> bool:
+    bases, displacement, size = registers + micro_op.rs1 * lanes, _displacement(micro_op), access_bytes(op)
+    leading = (bases[0] + displacement) & WORD_MASK
+    room = _shared_room(machine, micro_op, leading)
+    if room < 4 * lanes or leading & (size - 1) != 0 or micro_op.rd == 0:
+        return False
+    words = core.window[window_offset(leading) >> PAGE_BITS].words
+    if op == Op.LW and _is_row(bases, lanes, leading):
+        _copy_out(op, words, micro_op, registers, lanes, Pattern.CONSECUTIVE)
+    elif _has_stride(bases, lanes, 0):
+        _copy_out(op, words, micro_op, registers, lanes, Pattern.SINGLE)
+    elif _stays_in_page(bases, lanes, displacement, size, room + (leading & (PAGE_BYTES - 1))):
+        _copy_out(op, words, micro_op, registers, lanes, Pattern.SCATTERED)
+    else:
+        return False
+    return True
+
+
+@outlined
+def _load_global(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> bool:
+    lanes, op, footprint = machine.lanes, micro_op.op, machine.footprint
+    bases = warp.registers + micro_op.rs1 * lanes
+    leading = (bases[0] + micro_op.imm) & WORD_MASK
+    if window_offset(leading & -PAGE_BYTES) < machine.window_bytes or micro_op.variant != Variant.PLAIN:
+        return False
+    if micro_op.rd == 0 or not _stays_in_page(bases, lanes, micro_op.imm, access_bytes(op), PAGE_BYTES):
+        return False
+    for first in range(0, lanes, VECTOR_LANES):
+        store(footprint.addresses + first, load(bases + first) + micro_op.imm)
+    footprint.pattern, footprint.lanes, footprint.shared_lanes = Pattern.SCATTERED, warp.mask, 0
+    if op == Op.LW and _has_stride(bases, lanes, 4):
+        footprint.pattern = Pattern.CONSECUTIVE
+    elif _has_stride(bases, lanes, 0):
+        footprint.pattern, footprint.lanes = Pattern.SINGLE, 1
+    watch_load(machine, core, warp, micro_op, footprint)
+    if machine.sampler.is_skipping:
+        warm_caches(machine, core, footprint, False)
+    _copy_out(
+        op, machine.pages[leading >> PAGE_BITS].words, micro_op, warp.registers, lanes, footprint.pattern
+    )
     return True
 
 
@@ -227,10 +233,10 @@ def _load(
 def _store_row(machine: Machine, core: Core, micro_op: MicroOp, registers: Array[U32], lanes: int) -> bool:
     bases, values = registers + micro_op.rs1 * lanes, registers + micro_op.rs2 * lanes
     leading = (bases[0] + _displacement(micro_op)) & WORD_MASK
-    if not _is_shared(machine, micro_op, leading) or leading & 3 != 0 or not _is_row(bases, lanes):
+    if _shared_room(machine, micro_op, leading) < 4 * lanes or leading & 3 != 0:
         return False
     page, index = core.window[window_offset(leading) >> PAGE_BITS], word_index(leading)
-    if not page.is_plain or page.has_writers or 4 * (index + lanes) > _shared_end(machine, leading):
+    if not _is_row(bases, lanes, leading) or not page.is_plain or page.has_writers:
         return False
     for first in range(0, lanes, VECTOR_LANES):
         store(page.words + (index + first), load(values + first))
@@ -241,83 +247,114 @@ def _store_row(machine: Machine, core: Core, micro_op: MicroOp, registers: Array
 @inlined
 def _carry_out(
     machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, registers: Array[U32], lanes: int, pc: int
-) -> int:
-    """The next PC, or `_LEFT`. The commonest operations are named, so that one jump finds each one's code."""
-    op, step = micro_op.op, machine.instruction_bytes
+) -> bool:
+    """An instruction that goes on to the next. The commonest are named, so that one jump finds their code."""
+    op = micro_op.op
     if op == Op.ADD:
-        is_done = _integer(Op.ADD, micro_op, registers, lanes, pc)
-    elif op == Op.LW:
-        is_done = _load(Op.LW, machine, core, warp, micro_op, registers, lanes, pc)
-    elif op == Op.SW:
-        is_done = _store_row(machine, core, micro_op, registers, lanes)
-    elif op == Op.FMADD:
-        is_done = _rounded(Op.FMADD, machine, core, warp, micro_op, registers, lanes)
-    elif op == Op.FMUL:
-        is_done = _rounded(Op.FMUL, machine, core, warp, micro_op, registers, lanes)
-    elif op == Op.FADD:
-        is_done = _rounded(Op.FADD, machine, core, warp, micro_op, registers, lanes)
-    elif op == Op.FSUB:
-        is_done = _rounded(Op.FSUB, machine, core, warp, micro_op, registers, lanes)
-    elif op == Op.FMAX:
-        is_done = _unrounded(Op.FMAX, warp, micro_op, registers, lanes)
-    elif op in _INTEGER:
-        is_done = _integer(op, micro_op, registers, lanes, pc)
-    elif op in BRANCHES:
-        return _branch(op, warp, micro_op, registers, lanes, pc, step)
-    elif op in _UNROUNDED:
-        is_done = _unrounded(op, warp, micro_op, registers, lanes)
-    elif op in LOADS:
-        is_done = _load(op, machine, core, warp, micro_op, registers, lanes, pc)
-    elif op in FUSED:
-        is_done = _rounded(op, machine, core, warp, micro_op, registers, lanes)
-    elif op in _CONVERT and micro_op.variant != Variant.BF16:
-        warp.pc = pc
-        execute_convert(machine, core, warp, micro_op)
-        is_done = True
-    else:
-        is_done = False
-    return pc + step if is_done else _LEFT
+        return _integer(Op.ADD, micro_op, registers, lanes, pc)
+    if op == Op.LW:
+        return _load_shared(Op.LW, machine, core, micro_op, registers, lanes)
+    if op == Op.SW:
+        return _store_row(machine, core, micro_op, registers, lanes)
+    if op == Op.FMADD:
+        return _rounded(Op.FMADD, machine, core, warp, micro_op, registers, lanes)
+    if op == Op.FMUL:
+        return _rounded(Op.FMUL, machine, core, warp, micro_op, registers, lanes)
+    if op == Op.FADD:
+        return _rounded(Op.FADD, machine, core, warp, micro_op, registers, lanes)
+    if op == Op.FSUB:
+        return _rounded(Op.FSUB, machine, core, warp, micro_op, registers, lanes)
+    if op == Op.FMAX:
+        return _unrounded(Op.FMAX, warp, micro_op, registers, lanes)
+    if op in _INTEGER:
+        return _integer(op, micro_op, registers, lanes, pc)
+    if op in _UNROUNDED:
+        return _unrounded(op, warp, micro_op, registers, lanes)
+    if op in LOADS:
+        return _load_shared(op, machine, core, micro_op, registers, lanes)
+    return op in FUSED and _rounded(op, machine, core, warp, micro_op, registers, lanes)
 
 
 @inlined
-def _run(machine: Machine, core: Core, warp: Warp, length: int, lanes: int, is_muon: bool) -> int:
-    sampler, registers, pc = machine.sampler, warp.registers, warp.pc
-    page, is_skipping = pc >> PAGE_BITS, sampler.is_skipping
-    micro_ops = machine.pages[page].code.micro_ops
-    left = length
-    while left != 0 and pc >> PAGE_BITS == page and machine.stop.reason == Stop.RUNNING:
-        micro_op = micro_ops[word_index(pc)]
-        index = tally_index(sampler, pc) if is_skipping else 0
-        if is_skipping and sampler.notices[index] != 0:
+def _is_suspect(machine: Machine, warp: Warp, micro_op: MicroOp) -> bool:
+    return lacks_register(machine, warp, micro_op.rd) or involves_unwritten(warp, micro_op)
+
+
+@inlined
+def _run_straight(
+    machine: Machine, core: Core, warp: Warp, length: int, lanes: int, step: int, is_muon: bool
+) -> int:
+    """The loop that matters. It keeps few values and makes few calls, so that they stay in host registers."""
+    sampler, registers = machine.sampler, warp.registers
+    micro_ops = machine.pages[warp.pc >> PAGE_BITS].code.micro_ops + word_index(warp.pc)
+    length = min(length, (PAGE_BYTES - (warp.pc & (PAGE_BYTES - 1))) // step)
+    if sampler.is_skipping:
+        length = unnoticed_instructions(sampler, warp.pc, length)
+    for position in range(length):
+        micro_op = micro_ops[position * (step >> 2)]
+        if is_muon and _is_suspect(machine, warp, micro_op):
+            return position
+        if not _carry_out(machine, core, warp, micro_op, registers, lanes, warp.pc + position * step):
+            return position
+    return length
+
+
+@inlined
+def _cross(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, lanes: int) -> bool:
+    """An instruction that ends a straight run: it may jump, or call the host."""
+    op, following = micro_op.op, next_pc(machine, warp)
+    if op in BRANCHES:
+        taking = _taking_lanes(micro_op, warp.registers, lanes)
+        if taking != 0:
+            if taking != warp.mask or micro_op.imm & (machine.instruction_bytes - 1) != 0:
+                return False
+            note_loop(warp, micro_op, warp.pc)
+            following = (warp.pc + micro_op.imm) & WORD_MASK
+    elif op in _CONVERT and micro_op.variant != Variant.BF16:
+        execute_convert(machine, core, warp, micro_op)
+    elif op not in LOADS or not _load_global(machine, core, warp, micro_op):
+        return False
+    warp.pc = following
+    return True
+
+
+@inlined
+def _run(machine: Machine, core: Core, warp: Warp, length: int, lanes: int, step: int, is_muon: bool) -> int:
+    sampler, left = machine.sampler, length
+    while left != 0 and machine.stop.reason == Stop.RUNNING:
+        start = warp.pc
+        count = _run_straight(machine, core, warp, left, lanes, step, is_muon)
+        pc = warp.pc = (start + count * step) & WORD_MASK
+        micro_op = micro_op_at(machine, pc)
+        goes_on = (
+            count != left
+            and not (sampler.is_skipping and has_notice(sampler, pc))
+            and not (is_muon and _is_suspect(machine, warp, micro_op))
+            and _cross(machine, core, warp, micro_op, lanes)
+        )
+        left -= count + goes_on
+        if sampler.is_skipping:
+            tally_straight(sampler, start, count + goes_on)
+        if not goes_on:
             break
-        if is_muon and (lacks_register(machine, warp, micro_op.rd) or involves_unwritten(warp, micro_op)):
-            break
-        following = _carry_out(machine, core, warp, micro_op, registers, lanes, pc)
-        if following == _LEFT:
-            break
-        if is_skipping:
-            sampler.tallies[index].executions += 1
-        pc = following
-        left -= 1
-    warp.pc = pc & WORD_MASK
     core.instructions += length - left
     core.lane_instructions += (length - left) * lanes
     return length - left
 
 
 @outlined
-def _run_one_vector(machine: Machine, core: Core, warp: Warp, length: int) -> int:
-    return _run(machine, core, warp, length, VECTOR_LANES, False)
+def _run_as_vortex(machine: Machine, core: Core, warp: Warp, length: int) -> int:
+    return _run(machine, core, warp, length, 8, 4, False)
 
 
 @outlined
-def _run_two_vectors(machine: Machine, core: Core, warp: Warp, length: int) -> int:
-    return _run(machine, core, warp, length, 2 * VECTOR_LANES, machine.is_muon)
+def _run_as_muon(machine: Machine, core: Core, warp: Warp, length: int) -> int:
+    return _run(machine, core, warp, length, 16, 8, True)
 
 
 @outlined
-def _run_vectors(machine: Machine, core: Core, warp: Warp, length: int) -> int:
-    return _run(machine, core, warp, length, machine.lanes, machine.is_muon)
+def _run_any(machine: Machine, core: Core, warp: Warp, length: int) -> int:
+    return _run(machine, core, warp, length, machine.lanes, machine.instruction_bytes, machine.is_muon)
 
 
 @inlined
@@ -325,8 +362,8 @@ def run_whole_warp(machine: Machine, core: Core, warp: Warp, length: int) -> int
     """Run up to `length` instructions, and say how many that was."""
     if warp.mask != (1 << machine.stride) - 1 or warp.meet_depth != NOT_DIVERGED or machine.is_observed:
         return 0
-    if machine.lanes == VECTOR_LANES and not machine.is_muon:
-        return _run_one_vector(machine, core, warp, length)
-    if machine.lanes == 2 * VECTOR_LANES:
-        return _run_two_vectors(machine, core, warp, length)
-    return _run_vectors(machine, core, warp, length)
+    if machine.lanes == 8 and machine.instruction_bytes == 4 and not machine.is_muon:
+        return _run_as_vortex(machine, core, warp, length)
+    if machine.lanes == 16 and machine.instruction_bytes == 8 and machine.is_muon:
+        return _run_as_muon(machine, core, warp, length)
+    return _run_any(machine, core, warp, length)

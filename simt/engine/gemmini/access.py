@@ -82,7 +82,7 @@ def load_elements(place: Array[U32], size: int) -> Words:
 
 
 @inlined
-def _store_elements(page: Page, index: int, values: Words, size: int) -> None:
+def store_elements(page: Page, index: int, values: Words, size: int) -> None:
     if size == 4:
         store(page.words + index, values)
         store_low_bytes(page.written + index, splat(WHOLE_WORD))
@@ -96,7 +96,7 @@ def _store_elements(page: Page, index: int, values: Words, size: int) -> None:
 
 
 @inlined
-def _fills_vectors(machine: Machine, address: int, count: int, size: int) -> bool:
+def fills_vectors(machine: Machine, address: int, count: int, size: int) -> bool:
     """Whether the elements are whole vectors of whole words, in one page."""
     last = address + count * size - 1
     if address & 3 != 0 or count & (VECTOR_LANES - 1) != 0 or (address ^ last) >> PAGE_BITS != 0:
@@ -113,7 +113,7 @@ def read_elements(
     if machine.is_sanitized:
         check_elements(machine, unit, command, address, count, size, False)
     _watch(machine, unit, command, address, count, size, False)
-    if count == unit.dim and _fills_vectors(machine, address, count, size):
+    if count == unit.dim and fills_vectors(machine, address, count, size):
         words = page_at(machine, core, address).words + word_index(address)
         for first in range(0, count, VECTOR_LANES):
             store(unit.row + first, load_elements(words + (first * size >> 2), size))
@@ -150,9 +150,9 @@ def write_elements(
         check_elements(machine, unit, command, address, count, size, True)
     _watch(machine, unit, command, address, count, size, True)
     page = page_at(machine, machine.cores[command.core], address & WORD_MASK)
-    if page.is_plain and _fills_vectors(machine, address, count, size):
+    if page.is_plain and fills_vectors(machine, address, count, size):
         for first in range(0, count, VECTOR_LANES):
-            _store_elements(page, word_index(address + first * size), load(unit.row + first), size)
+            store_elements(page, word_index(address + first * size), load(unit.row + first), size)
         if page.has_writers:
             note_gemmini(machine, command, page, address, count * size)
     else:
@@ -163,6 +163,15 @@ def write_elements(
 @inlined
 def is_scratchpad_watched(machine: Machine, unit: Gemmini) -> bool:
     return machine.is_sanitized or machine.breaks.is_on or machine.clusters[unit.cluster].has_late_accesses
+
+
+@inlined
+def read_in_place(
+    machine: Machine, unit: Gemmini, command: Command, address: int, count: int, size: int
+) -> Array[U32]:
+    """Elements that `fills_vectors` accepts, in a run that nothing observes."""
+    _watch(machine, unit, command, address, count, size, False)
+    return page_at(machine, machine.cores[command.core], address).words + word_index(address)
 
 
 @inlined

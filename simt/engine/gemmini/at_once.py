@@ -18,7 +18,7 @@ from simt.engine.gemmini.loops import (
     row_blocks,
     take_loop_command,
 )
-from simt.engine.gemmini.moves import load_part, store_part
+from simt.engine.gemmini.moves import load_all, store_part
 from simt.engine.gemmini.mx_array import multiply_mx_rows
 from simt.engine.gemmini.mx_operands import sends_groups
 from simt.engine.gemmini.mx_requantizer import store_group
@@ -50,9 +50,7 @@ def _run_basic(machine: Machine, unit: Gemmini, operation: GemminiOp) -> None:
     if machine.is_sanitized:
         check_accumulator(machine, unit, operation)
     if operation.action == Action.LOAD:
-        for y in range(operation.target.rows):
-            for block in range(blocks_in(unit, operation.target.columns)):
-                load_part(machine, unit, operation, y, block)
+        load_all(machine, unit, operation)
     elif sends_groups(unit, operation):
         for group in range(STORE_GROUPS):
             store_group(machine, unit, operation, group)

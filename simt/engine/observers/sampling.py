@@ -5,9 +5,11 @@ waits runs for as long as timing has it, so work is what no such loop has: store
 """
 
 from simt.engine.native.compiler import inlined, outlined, rare
+from simt.engine.native.scalars import lowest_bit
+from simt.engine.native.vectors import bytes_equal, load_bytes
 from simt.engine.observers.profile import note_labels
 from simt.engine.semantics.basics import warp_number
-from simt.engine.state.codes import NEVER
+from simt.engine.state.codes import NEVER, WORD_MASK
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.sampling import Halt, Notice, Sampler, Tally
@@ -16,12 +18,13 @@ from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import ExecUnit, Kind, Op
 
 _STACK_POINTER = 2
+_NOTICES_AT_ONCE = 32
 _MARKERS = frozenset({Kind.BEGIN_MARKER, Kind.END_MARKER})
 _ARITHMETIC = frozenset({Kind.MULTIPLY, Kind.HMMA, Kind.WGMMA})
 
 
 @inlined
-def tally_index(sampler: Sampler, pc: int) -> int:
+def _index(sampler: Sampler, pc: int) -> int:
     return pc >> sampler.code_shift & sampler.code_mask
 
 
@@ -47,7 +50,7 @@ def _tells_time(machine: Machine, micro_op: MicroOp) -> bool:
 
 @inlined
 def tally_of(sampler: Sampler, pc: int) -> Tally:
-    return sampler.tallies[tally_index(sampler, pc)]
+    return sampler.tallies[_index(sampler, pc)]
 
 
 @inlined
@@ -59,7 +62,7 @@ def has_released(core: Core, warp: Warp, micro_op: MicroOp) -> bool:
 def tally_timed(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc: int) -> None:
     """After the instruction at `pc`. One that tells the time stays untimed, so that it is never skipped."""
     sampler, now = machine.sampler, machine.cycle
-    index, tally = tally_index(sampler, pc), tally_of(sampler, pc)
+    index, tally = _index(sampler, pc), tally_of(sampler, pc)
     tally.executions += 1
     sampler.instructions[warp_number(machine, core, warp)] += 1
     if sampler.notices[index] & Notice.UNTIMED != 0 and not _tells_time(machine, micro_op):
@@ -90,8 +93,34 @@ def _take_notice(machine: Machine, core: Core, warp: Warp, notices: int) -> bool
 def tally_skipped(machine: Machine, core: Core, warp: Warp) -> bool:
     """Before the warp's next instruction. False if that must be timed instead."""
     sampler = machine.sampler
-    index = tally_index(sampler, warp.pc)
+    index = _index(sampler, warp.pc)
     if sampler.notices[index] != 0 and not _take_notice(machine, core, warp, sampler.notices[index]):
         return False
     sampler.tallies[index].executions += 1
     return True
+
+
+@inlined
+def has_notice(sampler: Sampler, pc: int) -> bool:
+    return sampler.notices[_index(sampler, pc)] != 0
+
+
+@inlined
+def unnoticed_instructions(sampler: Sampler, pc: int, most: int) -> int:
+    """How many from `pc` on have no notice."""
+    index = _index(sampler, pc)
+    end = min(index + most, sampler.code_mask + 1)
+    first = index & -_NOTICES_AT_ONCE
+    noticed = ~bytes_equal(load_bytes(sampler.notices + first), 0) & WORD_MASK & -1 << index - first
+    while noticed == 0 and first + _NOTICES_AT_ONCE < end:
+        first += _NOTICES_AT_ONCE
+        noticed = ~bytes_equal(load_bytes(sampler.notices + first), 0) & WORD_MASK
+    return min(first + lowest_bit(noticed), end) - index
+
+
+@inlined
+def tally_straight(sampler: Sampler, pc: int, count: int) -> None:
+    """So many instructions from `pc` on have been skipped."""
+    first, tallies, mask = _index(sampler, pc), sampler.tallies, sampler.code_mask
+    for index in range(first, first + count):
+        tallies[index & mask].executions += 1

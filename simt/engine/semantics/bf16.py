@@ -5,7 +5,7 @@ Moved to the upper half, a bf16 is the fp32 of the same value, so the fp32 code 
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
-from simt.engine.native.scalars import set_bits, signed_word
+from simt.engine.native.scalars import seldom, set_bits, signed_word
 from simt.engine.native.vectors import (
     equal,
     float_add,
@@ -130,11 +130,13 @@ def nearest_bf16(single: Words) -> Words:
 def settled_bf16_lanes(warp: Warp, op: int, a: Words, b: Words, c: Words, single: Words) -> int:
     """Those in which rounding the host's fp32 result is right, and raises no new flag."""
     settled = 0
-    if warp.fflags & INEXACT != 0:  # then a result well inside the normal range raises no new flag
+    if not seldom(
+        warp.fflags & INEXACT == 0
+    ):  # then a result well inside the normal range raises no new flag
         above = (single & MAGNITUDE) - _FAR_FROM_UNDERFLOW
         settled = less_unsigned(above, splat(INFINITY - _TIE - _FAR_FROM_UNDERFLOW))
         settled &= ~_false_ties(op, a, b, c, single)
-    if settled != VECTOR_MASK:
+    if seldom(settled != VECTOR_MASK):
         cannot_underflow = VECTOR_MASK if op in SUMS or op == Op.FNARROW else zero_lanes(a) | zero_lanes(b)
         settled |= zero_lanes(single) & cannot_underflow
     return settled
@@ -155,7 +157,7 @@ def round_bf16_vector(machine: Machine, core: Core, warp: Warp, micro_op: MicroO
         result = nearest_bf16(single)
         settled = settled_bf16_lanes(warp, op, a, b, c, single)
     doubtful = warp.mask >> first & ~settled & VECTOR_MASK
-    if doubtful != 0:
+    if seldom(doubtful != 0):
         _round_exactly(machine, core, warp, micro_op, doubtful << first)
         result = select(doubtful, read_vector(machine, warp, micro_op.rd, first), result)
     write_vector(machine, warp, micro_op.rd, first, result)

@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
+from simt.engine.native.scalars import seldom
 from simt.engine.native.vectors import equal, less, less_unsigned, splat
 from simt.engine.semantics.basics import (
     NO_LANE,
@@ -67,7 +68,7 @@ def _taking_lanes(machine: Machine, warp: Warp, micro_op: MicroOp) -> int:
 @inlined
 def execute_branch(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) -> bool:
     taking = _taking_lanes(machine, warp, micro_op)
-    if taking != 0 and taking != warp.mask:
+    if seldom(taking != 0 and taking != warp.mask):
         if diverge(machine, core, warp, taking):
             return False
         if machine.rules.branch == BranchRule.LEADER:

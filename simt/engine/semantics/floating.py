@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
-from simt.engine.native.scalars import set_bits, signed_word
+from simt.engine.native.scalars import seldom, set_bits, signed_word
 from simt.engine.native.vectors import (
     equal,
     float_add,
@@ -137,7 +137,7 @@ def _finish(
 ) -> None:
     """Write the `settled` lanes of a vector result, and compute the other active ones exactly."""
     doubtful = warp.mask >> first & ~settled & VECTOR_MASK
-    if doubtful != 0:
+    if seldom(doubtful != 0):
         _round_exactly(machine, core, warp, micro_op, doubtful << first, rounding_mode(warp, micro_op))
         result = select(doubtful, read_vector(machine, warp, micro_op.rd, first), result)
     write_vector(machine, warp, micro_op.rd, first, result)
@@ -166,10 +166,10 @@ def settled_lanes(warp: Warp, op: int, a: Words, b: Words, result: Words) -> int
     """Those in which the host's result is right, and raises no new flag."""
     settled = 0
     # A result well inside the normal range can only be inexact, and that flag is nearly always set.
-    if warp.fflags & INEXACT != 0:
+    if not seldom(warp.fflags & INEXACT == 0):
         above = (result & MAGNITUDE) - _ABOVE_UNDERFLOW
         settled = less_unsigned(above, splat(INFINITY - _ABOVE_UNDERFLOW))
-    if settled != VECTOR_MASK:
+    if seldom(settled != VECTOR_MASK):
         cannot_underflow = VECTOR_MASK if op in SUMS else zero_lanes(a) | zero_lanes(b)
         settled |= zero_lanes(result) & cannot_underflow
     return settled

@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.layout import Words
-from simt.engine.native.scalars import highest_bit, lowest_bit, set_bits
+from simt.engine.native.scalars import highest_bit, lowest_bit, seldom, set_bits
 from simt.engine.native.vectors import (
     equal,
     lane_numbers,
@@ -57,6 +57,11 @@ def word_index(address: int) -> int:
 
 
 @inlined
+def micro_op_at(machine: Machine, pc: int) -> MicroOp:
+    return machine.pages[pc >> PAGE_BITS].code.micro_ops[word_index(pc)]
+
+
+@inlined
 def page_at(machine: Machine, core: Core, address: int) -> Page:
     """The page that holds an address. The host gives the whole window pages, so any address is safe."""
     offset = window_offset(address)
@@ -80,7 +85,7 @@ def access_bytes(op: int) -> int:
 
 
 @inlined
-def lane_offsets(first: int) -> Words:
+def _lane_offsets(first: int) -> Words:
     return (lane_numbers() + first) << 2
 
 
@@ -146,7 +151,7 @@ def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprin
         addresses = read_vector(machine, warp, micro_op.rs1, first) + offset
         store(footprint.addresses + first, addresses)
         same |= equal(addresses, splat(leading)) << first
-        consecutive |= equal(addresses, lane_offsets(first - leader) + leading) << first
+        consecutive |= equal(addresses, _lane_offsets(first - leader) + leading) << first
         aligned |= equal(addresses & (size - 1), splat(0)) << first
         shared |= less_unsigned(addresses - SHARED_BASE, splat(machine.window_bytes)) << first
         mapped |= less_unsigned(addresses - SHARED_BASE, splat(machine.direct_bytes)) << first
@@ -167,7 +172,9 @@ def locate(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, footprin
     astray = ~aligned | shared & ~mapped
     if machine.rules.has_shared_space:
         astray |= ~shared if in_shared_space else shared
-    return warp.mask & astray == 0 or _redirect(machine, core, warp, micro_op, footprint, warp.mask & astray)
+    return not seldom(warp.mask & astray != 0) or _redirect(
+        machine, core, warp, micro_op, footprint, warp.mask & astray
+    )
 
 
 @inlined
