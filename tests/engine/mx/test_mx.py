@@ -65,7 +65,7 @@ def play(script, loads=None, dumps=None, **options):
 class Gemm:
     """Not square, so that swapping the two sides shows."""
 
-    def __init__(self, format, output, m=None, n=128, k=64):
+    def __init__(self, format, output, m=None, n=128, k=64, adjust=None):
         random, edge = np.random.default_rng(format), 16 if format == FP8 else 32
         m = m or 2 * edge
         self.bounds = m // edge, n // edge, k // 16
@@ -76,6 +76,8 @@ class Gemm:
         rows, columns = np.arange(m) // 2, np.arange(n) // 2
         if format == FP8:
             a, b = a & 0xBF, b & 0xBF
+        if adjust:
+            adjust(a, b)
         operands = (tables[1][rows[:, None], a], tables[0][columns, b]) if format == FP6 else (a, b)
         self.c = product(*(values(codes, format) for codes in operands), *scales)
         self.output_tables = values(tables[2][rows], FP6)
@@ -122,6 +124,18 @@ def test_a_product_is_exact_and_clean(format, functional):
     assert_clean(run)
     np.testing.assert_array_equal(run.tiles["c"], gemm.c.astype(ml_dtypes.bfloat16).view(np.uint16))
     assert run.counters["gemmini"]["macs"] == gemm.c.size * 64
+
+
+@pytest.mark.parametrize("functional", [True, False])
+def test_sums_near_the_array_s_limit_are_exact(functional):
+    def plant(a, b):
+        a[3, 2], b[2, ::3] = 0x54, 0x55  # 12 and 13
+
+    gemm = Gemm(FP8, BF16, adjust=plant)
+    dumps = {"c": f"shared+{16 * C_ROW:#x}:u16:{len(gemm.c)}x128"}
+    run = play(gemm.script() + WAIT, gemm.loads, dumps, functional=functional)
+    assert_clean(run)
+    np.testing.assert_array_equal(run.tiles["c"], gemm.c.astype(ml_dtypes.bfloat16).view(np.uint16))
 
 
 @pytest.mark.parametrize("format", [FP8, FP6, FP4])
