@@ -59,6 +59,19 @@ def debugged(kernel, script, **options):
     return run, {"start": start, **dict(zip(rest[::2], rest[1::2], strict=True))}
 
 
+def values(text):
+    return re.findall(r"^\$\d+ = (.*)", text, re.M)
+
+
+def lines(text):
+    return [int(line) for line in re.findall(r"^(\d+)\t", text, re.M)]
+
+
+def assembly(tmp_path, text):
+    (path := tmp_path / "program.S").write_text(f".globl _start\n_start:\n{text}")
+    return path
+
+
 class RawClient(contextlib.AbstractContextManager):
     def __init__(self, port):
         self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)

@@ -18,6 +18,7 @@ from simt.runner.gdb.conditions import may_hold
 from simt.runner.gdb.registers import Registers
 
 _MAX_UNTOLD = 256
+_ABORTING = ("__simt_assert_failed", "abort")
 
 
 class GdbSignal(IntEnum):
@@ -78,6 +79,13 @@ class Control:
         self._followed: dict[int, int] = {}
         self._is_stepping = False  # GDB has named the focus, by asking for a step
         self._users_pcs: set[int] = set()  # breakpoints that are older than the command
+        self._cached_lanes: dict[int, int] = {}  # by warp, the lane whose registers GDB has read and kept
+        self._outdated: WarpView | None = (
+            None  # the focus, if the command began with another lane's registers
+        )
+        # Muon's way from these to its verdict keeps no return address, so a warp is copied as it calls one.
+        self._abort_pcs = {each.address for each in map(debuggee.program.symbols.get, _ABORTING) if each}
+        self.aborts: dict[int, WarpView] = {}
         debuggee.on_halt = self._halt
         self._arm()
 
@@ -86,6 +94,8 @@ class Control:
 
     def lane(self, view: WarpView) -> int:
         """The lane to show. Unless the user has chosen one, a warp keeps its lane while that is on."""
+        if self._outdated and view.number in self._followed:
+            return self._followed[view.number]
         if self.chosen_lane is not None:
             return self.chosen_lane
         lane = self._lanes.get(view.number, 0)
@@ -96,14 +106,25 @@ class Control:
     def begin_command(self, number: int) -> None:
         """The user steps this warp, or runs it to some place."""
         view = self.view(number)
-        lane = self.lane(view)
         # GDB knows a frame by its stack pointer, which each lane has its own of.
+        self._outdated = None
+        lane = self._cached_lanes.get(number, self.lane(view))
+        if lane != self.lane(view):
+            self._outdated = view
         self._focus, self._followed = number, {number: lane} if view.mask >> lane & 1 else {}
         self._users_pcs = set(self._armed) | {self.event.view.pc}
         self._untold.clear()
 
     def end_command(self) -> None:
-        self._focus, self._followed, self._is_stepping = None, {}, False
+        self._focus, self._followed, self._is_stepping, self._outdated = None, {}, False, None
+
+    def note_read(self, number: int) -> None:
+        self._cached_lanes[number] = self.lane(self.view(number))
+
+    def refresh(self) -> None:
+        """After a write to what a view holds a copy of."""
+        if not self.event.is_past:
+            self.event = replace(self.event, view=self._debuggee.view(self.event.view.number))
 
     def interrupt(self) -> None:
         self._interruption = GdbSignal.INT
@@ -160,7 +181,7 @@ class Control:
 
     def _arm(self) -> None:
         stepping = self._focus if self._asked.warp is None else self._asked.warp
-        pcs = self._armed.keys() | self._lifted.keys()
+        pcs = self._armed.keys() | self._lifted.keys() | self._abort_pcs
         self._debuggee.arm(pcs, tuple(self.watchpoints), stepping, self._interruption is not None)
 
     def _event_of(self, view: WarpView, signal: GdbSignal = GdbSignal.TRAP) -> StopEvent:
@@ -185,6 +206,10 @@ class Control:
     def _before(self, number: int) -> None:
         while True:
             view = self._debuggee.view(number)
+            if view.pc in self._abort_pcs:
+                call = int(view.registers[self._registers.rows["ra"], set_bits(view.mask)[0]])
+                call -= self._debuggee.isa.instruction_bytes
+                self.aborts.setdefault(number, replace(view.copy(), pc=call))
             hit = self._hit(view)
             if hit and self.is_awaited(number):
                 self._stop(hit)
@@ -227,7 +252,7 @@ class Control:
 
     def _lanes_to_try(self, view: WarpView, mask: int) -> list[int]:
         if self.chosen_lane is not None:
-            return [self.chosen_lane]
+            return [self.lane(view)]
         return sorted(set_bits(mask), key=lambda lane: lane != self._lanes.get(view.number))
 
     def _is_lane_off(self, view: WarpView) -> bool:
@@ -263,11 +288,17 @@ class Control:
         elif asked.steps is not None and not (
             view.mask and (view.pc in asked.steps or self._is_lane_off(view))
         ):
+            if self._outdated and self._function_of(view) == self._function_of(self._outdated):
+                self._cached_lanes.clear()  # GDB needs no frame from before, so it may see the chosen lane
+                self.begin_command(view.number)
             self._stop(self._event_of(view))
+
+    def _function_of(self, view: WarpView) -> str:
+        return (self._debuggee.program.symbol_at(view.pc) or "").partition("+")[0]
 
     def release(self) -> None:
         """GDB has gone, so halt no more."""
         self.breakpoints, self.watchpoints, self._armed, self._lifted = {}, [], {}, {}
-        self._asked, self._interruption = Resumption(), None
+        self._asked, self._interruption, self._abort_pcs = Resumption(), None, set()
         self.end_command()
         self._arm()

@@ -13,9 +13,9 @@ monitor lane [N|auto]               choose the lane whose registers and stack ar
 monitor registers [NAME]...         these registers, or all that are not zero, in every lane
 monitor disassemble [WHERE [COUNT]] instructions from the PC, an address or a symbol
 monitor arrays                      where the kernel's inputs and outputs are"""
-_FLUSH = (
-    "GDB keeps the registers that it has read until `maintenance flush register-cache`, or the next step."
-)
+_FLUSH = """\
+Now give `maintenance flush register-cache`: until then GDB shows the registers that it has already read.
+`set $lane = N` chooses a lane with no need of that."""
 
 
 class Monitor:

@@ -34,7 +34,9 @@ class Registers:
             lines.append(f'<feature name="{feature}">')
             for name in names:
                 kind = "ieee_single" if name in self._floats else _TYPES.get(name, "int")
-                group = ' group="simt"' * (feature == "simt")
+                group = ' group="simt"' * (feature == "simt") + ' save-restore="no"' * (
+                    name in ("lane", "cycle")
+                )
                 lines.append(f'<reg name="{name}" bitsize="32" type="{kind}"{group}/>')
             lines.append("</feature>")
         return "\n".join([*lines, "</target>"]).encode()

@@ -13,6 +13,7 @@ from simt.engine.state.debugging import Access
 from simt.launch.job import Job
 from simt.runner.gdb.connection import PACKET_BYTES, Connection, Gone, accept, escaped
 from simt.runner.gdb.control import Control, GdbSignal, Resumption, StopEvent
+from simt.runner.gdb.jumps import Jumps
 from simt.runner.gdb.monitor import Monitor
 from simt.runner.gdb.registers import Registers
 from simt.runner.gdb.symbol_file import COMMAND_MARK, SymbolFile
@@ -35,8 +36,6 @@ _FAULT_SIGNALS = {
 }
 _ENDING_SIGNALS = {"timeout": GdbSignal.XCPU, "interrupted": GdbSignal.STOP}
 _ABORT_STATUS = 134
-_CALL_LANDING = (0x13).to_bytes(4, "little")  # the nop that GDB puts on the stack before it calls a function
-_FIXED_PC = "simt cannot move a warp's PC, so jump, call and return are refused"
 _N = "([0-9a-fA-F]{1,16})"
 _HEX = "((?:[0-9a-fA-F]{2})*)"
 _THREAD = "(-1|[0-9a-fA-F]{1,16})"
@@ -64,7 +63,7 @@ class Stub:
         self._is_over = False
         self._ending = ""  # why the stub has ended the run
         self._undo: list[Callable[[], None]] = []  # of the registers written since GDB last read them
-        self._is_calling = False
+        self._jumps = Jumps(debuggee, self._control, self._registers)
         handlers: dict[str, Callable[..., str | bytes | None]] = {
             r"\?": lambda: self._stop_reply(self._control.event),
             "qSupported.*": lambda: _FEATURES,
@@ -130,6 +129,8 @@ class Stub:
             if not self._control.is_awaited(view.number) and (event := self._control.put_off()):
                 self._serve(event)
             self._control.end_command()
+            if status == _ABORT_STATUS and (aborting := self._control.aborts.get(view.number)):
+                view, lane = aborting, -1
             lane = self._control.lane(view) if lane < 0 else lane
             self._serve(StopEvent(view, lane, signal, remark=outcome.message))
             self._client.send(b"X%02x" % signal)
@@ -279,6 +280,7 @@ class Stub:
 
     def _read_registers(self) -> str:
         self._undo, view = [], self._view
+        self._control.note_read(view.number)
         return "".join(self._register(number, view) for number in range(len(self._registers.names)))
 
     def _write_registers(self, values: str) -> str:
@@ -292,29 +294,34 @@ class Stub:
         name, view, control = self._name_of(number), self._view, self._control
         value, lane = int.from_bytes(bytes.fromhex(text), "little"), control.lane(view)
         old = self._registers.value(view, lane, number)
-        if self._is_calling or (name == "pc" and value != old):
-            # GDB writes the PC last, and leaves the rest of a call or a return half done.
-            stale = "; now give `maintenance flush register-cache`" * bool(self._undo)
-            while self._undo:
-                self._undo.pop()()
-            self._is_calling = False
-            raise SimtError(_FIXED_PC + stale)
         if name == "lane" and value < self._debuggee.lanes:
             control.chosen_lane = value
         elif value != old and name != "zero":
-            if self._is_over or (control.event.is_past and view is control.event.view):
+            if self._is_over or not view.mask or (control.event.is_past and view is control.event.view):
                 raise SimtError("the warp is past this point, so its registers cannot be changed")
-            self._set_register(view, lane, name, value)
-            self._undo.append(lambda: self._set_register(view, lane, name, old))
+            if name == "pc":
+                self._set_pc(view, value)
+            else:
+                self._set_register(view, lane, name, value)
+                self._undo.append(lambda: self._set_register(view, lane, name, old))
         return "OK"
+
+    def _set_pc(self, view: WarpView, pc: int) -> None:
+        """GDB writes it last, and would leave the rest of a call or a return half done."""
+        try:
+            self._jumps.set_pc(view, pc, has_set_others=bool(self._undo))
+        except SimtError as error:
+            stale = "; now give `maintenance flush register-cache`" * bool(self._undo)
+            while self._undo:
+                self._undo.pop()()
+            raise SimtError(error.cause + stale) from None
 
     def _set_register(self, view: WarpView, lane: int, name: str, value: int) -> None:
         if name in self._registers.rows:
             view.registers[self._registers.rows[name], lane] = value
         elif name == "fcsr":
             self._debuggee.set_fcsr(view.number, value)
-            if view.number == self._control.event.view.number:
-                self._control.event = replace(self._control.event, view=self._debuggee.view(view.number))
+            self._control.refresh()
         else:
             raise SimtError(f"{name} cannot be set to that")
 
@@ -330,10 +337,7 @@ class Stub:
             raise SimtError("the data has another length")
         if self._is_over:
             raise SimtError("the run is over, so its memory cannot be changed")
-        stack = int(view.registers[self._registers.rows["sp"], self._control.lane(view)])
-        self._is_calling = data == _CALL_LANDING and 0 < stack - start <= 64
-        if not self._is_calling:
-            self._debuggee.write(view.core, start, data)
+        self._debuggee.write(view.core, start, data)
         return "OK"
 
     def _change_breakpoint(self, action: str, kind: str, address: str, _: str, conditions: str) -> str:

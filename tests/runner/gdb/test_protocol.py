@@ -29,7 +29,7 @@ def test_malformed_packets_get_errors_and_leave_the_run_alone(kernel):
         "Hg999",
         "T999",
     ]
-    bad += ["Z0,80000001,4", "Z2,ffffffff,8", "Z0,", "vCont;x", "vCont;s:999", "qRcmd,f", "P20=00000000"]
+    bad += ["Z0,80000001,4", "Z2,ffffffff,8", "Z0,", "vCont;x", "vCont;s:999", "qRcmd,f", "P20=01000000"]
     starts = [
         "m",
         "p",

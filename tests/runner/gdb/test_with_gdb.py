@@ -4,24 +4,11 @@ import numpy as np
 import pytest
 
 import simt
-from tests.helpers.gdb import debugged
+from tests.helpers.gdb import assembly, debugged, lines, values
 
 DUMPS = {"results": "results:i32:128"}
 SCALED = 3 * np.arange(64) + 7
 RESULTS = [*SCALED, *(2 * SCALED + 7)]
-
-
-def values(text):
-    return re.findall(r"^\$\d+ = (.*)", text, re.M)
-
-
-def lines(text):
-    return [int(line) for line in re.findall(r"^(\d+)\t", text, re.M)]
-
-
-def assembly(tmp_path, text):
-    (path := tmp_path / "program.S").write_text(f".globl _start\n_start:\n{text}")
-    return path
 
 
 @pytest.mark.parametrize("functional", [False, True])
@@ -49,11 +36,6 @@ def test_a_session_sees_the_program_and_changes_nothing(kernel, config, function
         stepi
         print (int)$pc - (int)$before
         monitor disassemble scale 20
-        @refused
-        set $stack = $sp
-        print ((int (*)(int, int))scale)(1, 2)
-        jump *scale
-        print $sp == $stack
         delete
         @end
         continue
@@ -69,8 +51,6 @@ def test_a_session_sees_the_program_and_changes_nothing(kernel, config, function
     assert lines(said["finish"]) == [11]
     assert values(said["instruction"]) == ["8" if config == "muon" else "4"]
     assert re.search(r"<scale.*:  mul", said["instruction"])
-    assert said["refused"].count("cannot move a warp's PC") == 2
-    assert values(said["refused"]) == ["1"]
     assert "exited normally" in said["end"]
     plain = simt.run(kernel, **options)
     assert run.ok and list(run.tiles["results"]) == RESULTS
@@ -285,3 +265,36 @@ def test_gemminis_dma_meets_a_watchpoint():
     run, said = debugged("gemm", f"watch *(short *){record.address + 2}\ncontinue\ndetach", **options)
     assert "The matrix unit made this access" in said["start"] and "New value" in said["start"]
     assert run.ok and run.warp_instructions == plain.warp_instructions
+
+
+@pytest.mark.parametrize(("function", "command"), [("task", "next"), ("scale", "finish")])
+def test_a_command_keeps_its_frame_though_gdb_has_another_lanes_registers(kernel, function, command):
+    script = f"""
+        break {function}
+        continue
+        delete
+        monitor lane 3
+        @command
+        {command}
+        maintenance flush register-cache
+        print $lane
+    """
+    _, said = debugged(kernel, script, reconverge="manual", functional=True)
+    assert (lines(said["command"]), values(said["command"])[-1]) == ([10], "3")
+
+
+@pytest.mark.parametrize(("config", "lane"), [("radiance", "5"), ("muon", "13")])
+@pytest.mark.parametrize("failing", ["assert(id != 13)", "if (id == 13) abort()"])
+def test_an_abort_leads_to_its_line_and_lane(tmp_path, config, lane, failing):
+    (path := tmp_path / "fails.c").write_text(f"""\
+        #include <assert.h>
+        #include <stdlib.h>
+        #include <vx_spawn.h>
+        void task(int id, void *unused) {{
+          {failing};
+        }}
+        int main(void) {{ vx_spawn_tasks(16, task, 0); }}
+    """)
+    _, said = debugged(path, "continue\nbacktrace\nprint $lane", config=config, functional=True)
+    assert re.search(r"#\d .* task .*fails.c:5", said["start"])
+    assert values(said["start"]) == [lane]

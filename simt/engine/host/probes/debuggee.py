@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from simt.engine.host.observer import Observer, Parts, Server
 from simt.engine.host.places import set_bits
+from simt.engine.host.probes.detours import Detours, Target
 from simt.engine.host.probes.warps import warp_registers
 from simt.engine.state.codes import HostCall, Stop
 from simt.engine.state.debugging import Access, Halt, WatchedSpan
@@ -53,15 +54,19 @@ class Debuggee(Observer):
     def __init__(self, parts: Parts) -> None:
         self._machine = machine = parts.machine
         self._memory, self._decoder = parts.memory, parts.decoder
-        self.isa, self.lanes = parts.decoder.isa, machine.lanes
+        self.isa, self.lanes, self.program = parts.decoder.isa, machine.lanes, parts.program
         self.on_halt: Callable[[Halt, int], None] = lambda halt, number: None
         self.halted_seconds = 0.0
         self._halted: int | None = None
+        self._detours = Detours(parts)
+        self._asked: tuple[int | None, bool] = None, False  # `stepping` and `stops_any`
         self._watchpoints: Sequence[Watchpoint] = ()
         # A debugger knows one address space, so a separate shared one goes where no program lies.
         is_free = parts.program.segments[0].address >= machine.shared_bytes
         self._low_shared_bytes = machine.shared_bytes if machine.rules.has_shared_space and is_free else 0
-        machine.breaks.pcs = parts.arena.array(int, 2 * MAX_BREAKPOINTS)  # with those just lifted
+        machine.breaks.pcs = parts.arena.array(
+            int, 3 * MAX_BREAKPOINTS
+        )  # with those just lifted, and the stub's
         machine.breaks.spans = parts.arena.array(WatchedSpan, MAX_WATCHPOINTS)
         machine.is_observed = True
 
@@ -70,7 +75,17 @@ class Debuggee(Observer):
 
     def _serve(self, halt: int, number: int) -> None:
         started, self._halted = time.perf_counter(), number
-        self.on_halt(Halt(halt), number)
+        detours = self._detours
+        if detours.dropping:
+            detours.after(number, self._warp(number))
+            self.take_hits()  # of the load that stood in for an access
+        elif halt != Halt.BEFORE or number not in detours.targets:
+            self.on_halt(Halt(halt), number)
+        if halt == Halt.BEFORE and number in detours.targets:
+            detours.before(
+                number, self._machine.cores[number // self._machine.warp_count], self._warp(number)
+            )
+        self._choose_halts()
         self.halted_seconds += time.perf_counter() - started
         self._halted = None
 
@@ -89,8 +104,20 @@ class Debuggee(Observer):
             span, start = breaks.spans[index], self._engine_address(address)
             span.start, span.end, span.access, span.lanes = start, start + size, access, 0
         breaks.pc_count, breaks.span_count, self._watchpoints = len(pcs), len(watchpoints), watchpoints
-        breaks.stepping, breaks.stops_any = -1 if stepping is None else stepping, stops_any
-        breaks.is_on = bool(pcs or watchpoints or stops_any) or stepping is not None
+        self._asked = stepping, stops_any
+        self._choose_halts()
+
+    def _choose_halts(self) -> None:
+        breaks, (stepping, stops_any) = self._machine.breaks, self._asked
+        if self._detours.dropping:
+            stepping = self._halted
+        breaks.stepping = -1 if stepping is None else stepping
+        breaks.stops_any = stops_any or bool(self._detours.targets)
+        breaks.is_on = bool(breaks.pc_count or breaks.span_count or breaks.stops_any) or stepping is not None
+
+    def move(self, number: int, pc: int, mask: int) -> None:
+        """Have a running warp go on from there, with these lanes."""
+        self._detours.begin(number, self._warp(number), Target(pc, mask))
 
     def take_hits(self) -> list[tuple[Watchpoint, int]]:
         """The watchpoints that have been met since the last call, each with the mask of lanes that did."""
@@ -122,12 +149,13 @@ class Debuggee(Observer):
     def view(self, number: int) -> WarpView:
         machine, warp = self._machine, self._warp(number)
         core = machine.cores[number // machine.warp_count]
+        pc, mask = self._detours.targets.get(number, (warp.pc, warp.mask))
         return WarpView(
             number,
             core.index,
             warp.index,
-            warp.pc,
-            warp.mask * (core.active >> warp.index & 1),
+            pc,
+            mask * (core.active >> warp.index & 1),
             warp.barrier if core.parked >> warp.index & 1 else None,
             warp.frm << _FRM_SHIFT | warp.fflags,
             machine.cycle,
