@@ -54,7 +54,7 @@ class Stub:
         self._registers = Registers(debuggee.isa)
         self._control = Control(debuggee, self._registers, self._stop)
         self._monitor = Monitor(debuggee, self._control, job)
-        self._file = SymbolFile(job.program, debuggee.isa)
+        self._file = SymbolFile(job.program, debuggee.isa, is_python=job.generated is not None)
         self._connection: Connection | None = None
         self._selected = 0  # the warp whose registers and shared memory are meant
         self._to_resume: int | None = None

@@ -18,7 +18,7 @@ from simt.target.isa import Isa
 # GDB keeps a breakpoint on this symbol for just as long as a `step`, `next`, `finish`, `until` or `advance`
 # lasts, to see exceptions. No packet tells those from `continue`. The address is no instruction's.
 COMMAND_MARK = 0xFFFF_FFFE
-_MARK_NAME = b"_Unwind_DebugHook"
+_MARK_NAME = "_Unwind_DebugHook"
 # What lld leaves of the range of some assembly that it has discarded reads as the list's end. Make it empty.
 _DISCARDED = struct.pack("<4i", -1, 1, 0, 0), struct.pack("<4i", -1, 1, 1, 1)
 _DESCRIPTOR = "1"
@@ -27,15 +27,19 @@ _READABLE_FILE = 0o100444
 
 
 class SymbolFile:
-    def __init__(self, program: Program, isa: Isa) -> None:
+    def __init__(self, program: Program, isa: Isa, is_python: bool) -> None:
         self._program, self._isa = program, isa
+        self._functions = {_MARK_NAME: COMMAND_MARK}  # that the program's own symbols lack
+        for name, symbol in program.labels if is_python else ():
+            if name.partition("(")[0] == "kernel":  # which is what each Python kernel is called in its C++
+                self._functions[program.name.removesuffix(".py")] = symbol.address
         stem = re.sub(r"[^\w.-]", "_", program.name, flags=re.ASCII).removesuffix(".elf")
         self.name = f"/{stem}.elf".encode() if program.image.startswith(b"\x7fELF") else b""
 
     @cached_property
     def _content(self) -> bytes:
         with suppress(Exception):  # pyelftools meets damage with errors of many types
-            return _completed(self._program, self._isa)
+            return _completed(self._program, self._isa, self._functions)
         return self._program.image
 
     def answer(self, operation: str, arguments: str) -> bytes:
@@ -61,7 +65,7 @@ class SymbolFile:
         return b"F%x;%b" % (len(data), escaped(data))
 
 
-def _completed(program: Program, isa: Isa) -> bytes:
+def _completed(program: Program, isa: Isa, functions: dict[str, int]) -> bytes:
     """Changed sections, and then their new table, go after all that the file had."""
     elf: Any = ELFFile(io.BytesIO(program.image))
     sections, image = list(elf.iter_sections()), bytearray(program.image)
@@ -77,8 +81,12 @@ def _completed(program: Program, isa: Isa) -> bytes:
     symbols = elf.get_section_index(".symtab")
     names = elf["e_shstrndx"]
     code = next(index for index, header in enumerate(headers) if header["sh_flags"] & 4)
-    name = extend(headers[symbols]["sh_link"], _MARK_NAME + b"\0")
-    extend(symbols, struct.pack("<3I2BH", name, COMMAND_MARK, 0, 0x12, 0, code))  # a global function
+    name = extend(headers[symbols]["sh_link"], "".join(f"{each}\0" for each in functions).encode())
+    added = b""
+    for each, address in functions.items():
+        added += struct.pack("<3I2BH", name, address, 0, 0x12, 0, code)  # a global function
+        name += len(each.encode()) + 1
+    extend(symbols, added)
 
     if (ranges := elf.get_section_by_name(".debug_ranges")) and not ranges.compressed:
         image[ranges["sh_offset"] : ranges["sh_offset"] + ranges["sh_size"]] = ranges.data().replace(

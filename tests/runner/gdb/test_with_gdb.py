@@ -246,6 +246,8 @@ def test_a_python_kernel_shows_its_lines_and_can_be_killed(tmp_path):
     source = simt.support.paths.data_dir("kernels") / "examples" / "vector_add.py"
     line = max(number for number, text in enumerate(source.read_text().splitlines(), 1) if "] = " in text)
     script = f"""
+        tbreak vector_add
+        continue
         break vector_add.py:{line}
         continue
         monitor arrays
@@ -253,6 +255,7 @@ def test_a_python_kernel_shows_its_lines_and_can_be_killed(tmp_path):
     """
     run, said = debugged("vector_add", script, functional=True, out=tmp_path / "run")
     assert f"{line}\t{source.read_text().splitlines()[line - 1]}" in said["start"]
+    assert re.search(r"hit Temporary breakpoint 1, .*vector_add.py", said["start"])
     assert re.search(r"0xa[0-9a-f]{7}  \w+: float32", said["start"])
     assert (run.status, run.stopped) == ("interrupted", False)
     assert "killed from GDB" in simt.open_run(tmp_path / "run").message
@@ -298,3 +301,27 @@ def test_an_abort_leads_to_its_line_and_lane(tmp_path, config, lane, failing):
     _, said = debugged(path, "continue\nbacktrace\nprint $lane", config=config, functional=True)
     assert re.search(r"#\d .* task .*fails.c:5", said["start"])
     assert values(said["start"]) == [lane]
+
+
+@pytest.mark.parametrize("functional", [False, True])
+def test_wgmma_meets_a_read_watchpoint(tmp_path, functional):
+    text = """
+        li t0, -1
+        .insn r 0x0b, 0, 0, x0, t0, x0
+        li t0, 0xff000000
+        li t1, 0xff001000
+        .insn r 0x7b, 0, 0, x0, t0, t1
+    after:
+        .insn r 0x7b, 1, 0, x0, x0, x0
+        .insn r 0x0b, 0, 0, x0, x0, x0
+    """
+    script = "rwatch *(int *)0xff001040\n continue\n print $pc == &after\n detach"
+    run, said = debugged(assembly(tmp_path, text), script, config="virgo-hopper", functional=functional)
+    assert "hit Hardware read watchpoint" in said["start"] and values(said["start"]) == ["1"]
+    assert run.status == "ok"
+
+
+@pytest.mark.parametrize(("last", "status"), [("kill", "interrupted"), ("detach", "ok")])
+def test_leaving_at_the_first_instruction_stores_the_run(kernel, tmp_path, last, status):
+    debugged(kernel, last, out=tmp_path / "run")
+    assert simt.open_run(tmp_path / "run").status == status

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from simt.engine.host.observer import Observer, Parts, Server
 from simt.engine.host.places import set_bits
-from simt.engine.host.probes.detours import Detours, Target
+from simt.engine.host.probes.detours import Destination, Detours
 from simt.engine.host.probes.warps import warp_registers
 from simt.engine.state.codes import HostCall, Stop
 from simt.engine.state.debugging import Access, Halt, WatchedSpan
@@ -117,7 +117,7 @@ class Debuggee(Observer):
 
     def move(self, number: int, pc: int, mask: int) -> None:
         """Have a running warp go on from there, with these lanes."""
-        self._detours.begin(number, self._warp(number), Target(pc, mask))
+        self._detours.begin(number, self._warp(number), Destination(pc, mask))
 
     def take_hits(self) -> list[tuple[Watchpoint, int]]:
         """The watchpoints that have been met since the last call, each with the mask of lanes that did."""

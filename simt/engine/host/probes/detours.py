@@ -17,7 +17,7 @@ from simt.target.isa.ops import ACCESS_KINDS, HOLDING_KINDS, SFU_KINDS, ExecUnit
 _AWAITED_KINDS = frozenset({Kind.BARRIER, Kind.WGMMA})  # the pipeline waits for what they do
 
 
-class Target(NamedTuple):
+class Destination(NamedTuple):
     pc: int
     mask: int
 
@@ -35,11 +35,11 @@ def _make_idle(micro_op: Any, kind: Kind) -> None:
 class Detours:
     def __init__(self, parts: Parts) -> None:
         self._machine, self._decoder = parts.machine, parts.decoder
-        self.targets: dict[int, Target] = {}  # by the number of each warp that is not there yet
+        self.targets: dict[int, Destination] = {}  # by the number of each warp that is not there yet
         self._left: dict[int, int] = {}  # instructions that it has yet to drop
         self.dropping: tuple[Any, Any] | None = None  # from `before` to `after`: a micro-op, and what it was
 
-    def begin(self, number: int, warp: Warp, target: Target) -> None:
+    def begin(self, number: int, warp: Warp, target: Destination) -> None:
         if target.pc % self._machine.instruction_bytes:
             raise SimtError(f"{target.pc:#x} is not the address of an instruction")
         is_awaited = self._decoder.micro_op_at(warp.pc)["kind"] in _AWAITED_KINDS
