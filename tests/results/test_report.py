@@ -10,8 +10,11 @@ from click.testing import CliRunner
 
 import simt
 from simt.cli import main
+from simt.results.report.encoding import encode_counts
+from simt.results.report.writers import WriterTable
 from simt.results.tile_checks import check_own_references
 from simt.results.tiles import TileRecord
+from tests.helpers.rtl_traces import SAMPLES
 from tests.helpers.staged import NESTED, run_body, run_with_tile
 
 RAMP = np.arange(32 * 16, dtype=np.float32).reshape(32, 16)
@@ -236,3 +239,9 @@ def test_a_long_file_is_listed_only_where_it_matters(tmp_path):
     ((name, lines),) = content(simt.report(tmp_path / "run"))["sources"]
     assert (name, dict(lines)[2004]) == ("kernel.S", "nop")
     assert len(lines) < 30
+
+
+def test_an_element_that_nobody_wrote_is_not_put_down_to_the_host():
+    run = simt.import_trace(SAMPLES / "tiles.log.gz")
+    described = WriterTable(run).describe(run.tile_records["e0"], np.arange(2))
+    assert described["by"] == encode_counts(np.array([0, 2]))  # only odd elements are stored

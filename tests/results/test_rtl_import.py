@@ -232,3 +232,7 @@ def test_an_element_that_the_rtl_never_stored_is_not_called_close(tmp_path):
     lacking = re.sub(r".*core2.*req-wr.*0x38400002.*\n", "", TILES_LOG)
     whole, rtl = (simt.import_trace(write(tmp_path, text)) for text in (TILES_LOG, lacking))
     assert str(simt.check(whole, rtl)).splitlines()[0].endswith("expected no write")
+
+
+def test_an_import_without_tiles_says_how_to_get_some(tmp_path):
+    assert "--dump" in simt.import_trace(exchange_database(tmp_path)).notes[0]["message"]

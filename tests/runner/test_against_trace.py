@@ -131,9 +131,9 @@ def test_a_trace_of_part_of_the_run_says_how_far_it_agreed(tiles):
     )
 
 
-@pytest.mark.parametrize("kept", [0, 30])
-def test_a_warp_that_ends_early_on_a_core_that_falls_idle_is_a_difference(tiles, kept):
-    lost = range(17 << 16 | kept, 18 << 16)
+@pytest.mark.parametrize(("kept", "until"), [(0, 999), (30, 999), (0, 2)])
+def test_a_warp_that_lacks_a_part_on_a_core_that_is_whole_is_a_difference(tiles, kept, until):
+    lost = range(17 << 16 | kept, 17 << 16 | until)
     text = re.sub(r".*\(#(\d+)\)\n", lambda line: line[0] * (int(line[1]) not in lost), TILES_LOG)
     found = difference(tiles(text))
     assert (found["what"], found["core"], found["warp"]) == ("pc", 2, 1)

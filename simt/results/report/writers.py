@@ -36,7 +36,8 @@ class WriterTable:
                 write = last_write(tile, element, self._program, is_timed=False)
                 places = [(file_name(file), line) for file, line in write.source]
                 self.stores[pc] = {"symbol": write.symbol, "places": places}
-        by = np.where(cycles == NO_STORE, 1, 0)  # nobody that is known, the host, and then the stores
+        is_loaded = (cycles == NO_STORE) & tile.written.take(elements, mode="clip")
+        by = np.where(is_loaded, 1, 0)  # nobody that is known, the host, and then the stores
         by[is_stored] = 2 + store
         return {
             "pcs": pcs.tolist(),

@@ -101,6 +101,8 @@ def _notes(memory: StoredMemory, tiles: Mapping[str, TileRecord]) -> list[dict[s
         for name, tile in tiles.items()
         if not tile.written.any() and not tile.alias_of
     ]
+    if not tiles:
+        texts.append("the trace has no store to the tiles d0 to ef; --dump keeps other memory")
     if memory.unknown_words:
         texts.append(
             f"{counted(memory.unknown_words, 'stored word')} had unknown digits, and count as unwritten"

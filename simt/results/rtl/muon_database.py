@@ -29,6 +29,19 @@ SQLITE_MAGIC = b"SQLite format 3\0"
 _ISSUES = "cluster_id core_id warp cycle rowid pc lane_mask has_rs1 has_rs2 rs1_data rs2_data"
 _ACCESSES = "cluster_id core_id req_cycle store lane_id address size data"
 _OPTIONAL = ("cycle", "req_cycle")  # Cyclotron's own traces have no times
+_IS_SOUND = " AND ".join(
+    [
+        *(f"typeof({name}) = 'integer'" for name in _ACCESSES.split()),
+        "cluster_id BETWEEN 0 AND 255 AND core_id BETWEEN 0 AND 255 AND lane_id BETWEEN 0 AND 31",
+        "req_cycle BETWEEN 0 AND 1 << 62 AND store IN (0, 1) AND size IN (1, 2, 4)",
+    ]
+)
+_LANE_ACCESS = (
+    f"lane_id, ({SHARED_BASE} * is_shared + (address & {WORD})) & {WORD & ~3}, "
+    f"(((1 << size) - 1) << (address & 3)) & 15, (data << (8 * (address & 3))) & {WORD}"
+)
+_REQUEST = f"req_cycle, store, lane_id, address & {WORD}, size, data & {WORD}"
+_AS_SENT = "ORDER BY req_cycle, is_shared, rowid"
 _OPS = list(Op)
 _LONGEST_VALUE = 1 << 20
 _MOST_WAITING = 1 << 15
@@ -42,10 +55,7 @@ class _Row(NamedTuple):
     address: int
     size: int
     data: int
-
-    def access(self, base: int) -> LaneAccess:
-        address, byte = base + self.address & WORD, self.address & 3
-        return self.lane, address & ~3, (1 << self.size) - 1 << byte & 15, self.data << 8 * byte & WORD
+    access: LaneAccess
 
 
 @lru_cache(maxsize=1 << 12)
@@ -122,84 +132,93 @@ class MuonDatabase(RtlTrace):
         self._file = file.resolve()
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[sqlite3.Connection, sqlite3.Connection]]:
-        """The trace, and a database on disk in which to sort its accesses."""
+    def _opened(self) -> Iterator[sqlite3.Connection]:
         has_journal = Path(f"{self._file}-wal").exists()
         address = f"{self._file.as_uri()}?mode=ro{'' if has_journal else '&immutable=1'}"
         try:
-            with closing(sqlite3.connect(address, uri=True)) as source, closing(sqlite3.connect("")) as work:
+            with closing(sqlite3.connect(address, uri=True)) as source:
                 source.text_factory = lambda text: text.decode(errors="replace")
                 source.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
                 source.execute("PRAGMA writable_schema = ON")  # else a file that is cut short does not open
-                work.execute(f"CREATE TABLE access (is_shared, {_ACCESSES.replace(' ', ', ')})")
-                yield source, work
+                source.execute("PRAGMA temp_store = FILE")
+                yield source
         except sqlite3.Error as error:
             cure = "check that the file is whole, and that the folder for temporary files has room"
             raise SimtError(f"cannot read the SQLite trace: {error}", str(self.path), cure) from error
 
-    def _rows(self, source: sqlite3.Connection, table: str, wanted: str) -> Iterator[Any]:
-        if not source.execute(
-            "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", (table,)
-        ).fetchone():
-            return
-        columns = {"rowid", *(column[1] for column in source.execute(f"PRAGMA table_info({table})"))}
-        if missing := [name for name in wanted.split() if name not in columns and name not in _OPTIONAL]:
+    def _query(self, source: sqlite3.Connection, table: str, wanted: str) -> str:
+        """For these columns of a table's rows, in order."""
+        columns = {column[1] for column in source.execute(f"PRAGMA table_info({table})")}
+        names = wanted.split()
+        if missing := [name for name in names if columns and name not in {"rowid", *columns, *_OPTIONAL}]:
             raise no_trace(self.path, f"its table '{table}' has no column '{missing[0]}'")
-        names = ", ".join(name if name in columns else "0" for name in wanted.split())
+        listed = ", ".join(f"{name if name in {'rowid', *columns} else 0} AS {name}" for name in names)
+        if not columns:
+            return f"SELECT * FROM (SELECT {', '.join(f'0 AS {name}' for name in names)} WHERE 0)"
+        return f"SELECT {listed} FROM {table} ORDER BY rowid"
+
+    def _rows(self, source: sqlite3.Connection, query: str) -> Iterator[Any]:
         try:
-            yield from source.execute(f"SELECT {names} FROM {table} ORDER BY rowid")
+            yield from source.execute(query)
         except sqlite3.DatabaseError:
             self.cut = "pages of the database are missing or damaged"
 
-    def _accesses(self, source: sqlite3.Connection, least_store: int) -> Iterator[tuple[int, ...]]:
+    def _accesses(self, source: sqlite3.Connection, wanted: str) -> str:
+        """A query for the sound rows of both tables. SQLite sifts them many times faster than Python."""
+        parts = []
         for is_shared, table in enumerate(("dmem", "smem")):
-            for row in self._rows(source, table, _ACCESSES):
-                if set(map(type, row)) != {int} or not _is_sound(*row):
-                    self.damaged += 1
-                elif row[3] >= least_store:
-                    self.store_count += row[3]
-                    yield is_shared, *row[:5], row[5] & WORD, row[6], row[7] & WORD
+            rows = self._query(source, table, f"rowid {_ACCESSES}")
+            count = f"SELECT total(NOT ({_IS_SOUND})) FROM"
+            if not (damaged := list(self._rows(source, f"{count} ({rows})"))):
+                rows += f" LIMIT {sum(1 for _ in self._rows(source, rows))}"
+                damaged = source.execute(f"{count} ({rows})").fetchall()
+            self.damaged += int(damaged[0][0])
+            sound = f"FROM ({rows}) WHERE {_IS_SOUND if self.damaged else 'true'}"
+            self.store_count += source.execute(f"SELECT count() {sound} AND store").fetchone()[0]
+            parts.append(f"SELECT {is_shared} AS is_shared, * {sound} AND {wanted}")
+        return " UNION ALL ".join(parts)
 
     def stores(self) -> Iterator[TracedStore]:
-        with self._opened() as (source, work):
-            for (cycle,) in self._rows(source, "inst", "cycle"):
+        with self._opened() as source:
+            for (cycle,) in self._rows(source, self._query(source, "inst", "cycle")):
                 self.instruction_count += 1
                 self.cycles = max(self.cycles, cycle if isinstance(cycle, int) else 0)
-            work.executemany("INSERT INTO access VALUES (?,?,?,?,?,?,?,?,?)", self._accesses(source, 1))
-            sender, lanes = None, list[LaneAccess]()
-            for is_shared, cluster, core, *rest in work.execute(
-                "SELECT * FROM access ORDER BY req_cycle, rowid"
-            ):
-                row = _Row(*rest)
-                if sender and (sender != (row.cycle, cluster, core) or row.lane <= lanes[-1][0]):
+            rows = self._accesses(source, "store")
+            query = f"SELECT req_cycle, cluster_id, core_id, {_LANE_ACCESS} FROM ({rows}) {_AS_SENT}"
+            sender: tuple[int, int, int] | None = None
+            lanes: list[LaneAccess] = []
+            for row in source.execute(query):
+                if sender and (sender != row[:3] or row[3] <= lanes[-1][0]):
                     yield TracedStore(*sender, lanes[::-1])  # of lanes with one word, the lowest wins
                     lanes = []
-                sender = row.cycle, cluster, core
-                lanes.append(row.access(SHARED_BASE * is_shared))
+                sender = row[:3]
+                lanes.append(row[3:])
             if sender:
                 self.cycles = max(self.cycles, sender[0])
                 yield TracedStore(*sender, lanes[::-1])
 
     def instructions(self, decode: Decode) -> Iterator[Executed]:
-        with self._opened() as (source, work):
-            work.executemany("INSERT INTO access VALUES (?,?,?,?,?,?,?,?,?)", self._accesses(source, 0))
-            work.execute("CREATE INDEX by_sender ON access (is_shared, cluster_id, core_id, req_cycle)")
-            query = "SELECT * FROM access WHERE (is_shared, cluster_id, core_id) = (?, ?, ?)"
-            query += " ORDER BY req_cycle, rowid"
+        with self._opened() as source:
+            source.execute(f"CREATE TEMP TABLE access AS {self._accesses(source, 'true')}")
+            source.execute(
+                "CREATE INDEX by_sender ON access (is_shared, cluster_id, core_id, req_cycle, rowid)"
+            )
+            query = f"SELECT {_REQUEST}, {_LANE_ACCESS} FROM access"
+            query += f" WHERE (is_shared, cluster_id, core_id) = (?, ?, ?) {_AS_SENT}"
             requests = {
-                sender: _Requests(_Row(*row[3:]) for row in work.execute(query, sender))
-                for sender in work.execute(
+                sender: _Requests(_Row._make((*row[:6], row[6:])) for row in source.execute(query, sender))
+                for sender in source.execute(
                     "SELECT DISTINCT is_shared, cluster_id, core_id FROM access"
                 ).fetchall()
             }
             fields_at = cache(lambda pc: decode(pc)[["op", "imm", "variant"]].item())
-            for row in self._rows(source, "inst", _ISSUES):
+            for row in self._rows(source, self._query(source, "inst", _ISSUES)):
                 if executed := self._executed(row):
                     op, offset, variant = fields_at(executed.pc)
                     is_shared = variant == Variant.SHARED_SPACE
                     sent = requests.get((is_shared, executed.cluster, executed.core))
                     if sent and (op in LOADS or op in STORES):
-                        _add_accesses(executed, sent, _OPS[op], offset, SHARED_BASE * is_shared)
+                        _add_accesses(executed, sent, _OPS[op], offset)
                     yield executed
             for (is_shared, cluster, core), sent in requests.items():
                 sent.finish()
@@ -228,12 +247,7 @@ class MuonDatabase(RtlTrace):
         return executed
 
 
-def _is_sound(cluster: int, core: int, cycle: int, store: int, lane: int, _: int, size: int, __: int) -> bool:
-    is_sender = 0 <= cluster < 256 and 0 <= core < 256 and 0 <= lane < 32
-    return is_sender and 0 <= cycle < 1 << 62 and store in (0, 1) and size in (1, 2, 4)
-
-
-def _add_accesses(executed: Executed, sent: _Requests, op: Op, offset: int, base: int) -> None:
+def _add_accesses(executed: Executed, sent: _Requests, op: Op, offset: int) -> None:
     """Rows name no warp or PC, so they are found by the addresses that the instruction's operand gives."""
     bases, values, is_store = executed.operands[0], executed.operands[1], op in STORES
     if bases is None:
@@ -247,7 +261,7 @@ def _add_accesses(executed: Executed, sent: _Requests, op: Op, offset: int, base
     }
     cycles = {row.cycle for row in rows.values() if row}
     found = [row or (cycles and sent.take_misdirected(cycles, is_store, lane)) for lane, row in rows.items()]
-    executed.accesses = [row.access(base) for row in found if row]
+    executed.accesses = [row.access for row in found if row]
     if not is_store and all(found):
         words = {row.lane: loaded_value(op, row.data) for row in found if row}
         executed.result = [words.get(lane, 0) for lane in range(len(bases))]

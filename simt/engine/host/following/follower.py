@@ -67,7 +67,7 @@ class Follower:
         self.has_outrun = False  # it has run an instruction after the trace's last
         self.gap: TraceDifference | None = None  # counts unless the trace ends before it could be issued
         self.seen: dict[Flag, int] = {}  # how far into each flag's history the warp must have seen
-        first = script.at(0)
+        first = None if self.core.index in pursuit.trace.whole_cores else script.at(0)
         self.passes_to_skip = None if first is None else first.passes  # where the trace starts late
         self._serial = -1
         self._before: deque[tuple[int, int]] = deque(maxlen=_INSTRUCTIONS_SHOWN)
