@@ -113,7 +113,7 @@ def test_folder_names_are_safe_and_differ_on_any_file_system():
 def test_compiled_code_has_no_assert():
     # From a wheel, pytest rewrites each assert in a plug-in's package, into code that numba cannot compile.
     for file in Path(simt.__file__).with_name("engine").rglob("*.py"):
-        if file.parent.name != "host":
+        if not file.is_relative_to(Path(simt.__file__).with_name("engine") / "host"):
             assert not any(isinstance(node, ast.Assert) for node in ast.walk(ast.parse(file.read_text()))), (
                 file
             )
