@@ -62,7 +62,7 @@ def _tick_vortex(machine: Machine, now: int) -> None:
             arbitrate(machine, cluster)
             if seldom(cluster.banks.using_devices != 0):
                 serve_devices(machine, cluster, now)
-            if cluster.gemminis.requesting != 0:
+            if seldom(cluster.gemminis.requesting != 0):
                 collect_grants(cluster)
     if machine.has_l2 and bus.wake_at <= now:
         tick_system_bus(machine, now)

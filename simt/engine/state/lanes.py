@@ -29,7 +29,6 @@ class LaneAccess(Struct):
     warp: U8
     rd: U8
     is_write: bool
-    is_fence: bool
     is_word: bool
     row_port: U8  # of shared memory, if it wants a whole row there; else `NO_PORT`
     banks: Annotated[Array[U8], MAX_LANES]  # of the L1; negative for a lane in the shared window

@@ -79,7 +79,8 @@ class Results(Struct):
 
 
 class VortexWarp(LineStruct):
-    index: int
+    index: U8
+    accumulators: U8  # the first of those registers, within an HMMA
     fetch_pc: U32
     is_held: bool  # the last instruction fetched decides the next PC
     is_missing: bool
@@ -184,17 +185,19 @@ class QueuedOperation(Struct):
 
 
 class Lsu(Struct):
-    ticked_at: int
     waiting: int  # warps
     pointer: int
+    pointer_at: int  # from this cycle on it has stepped in each, as some warp has been waiting
     current: int  # the access in the execute stage, or -1
     idle_since: int  # of that stage
     echo_at: int  # when that stage, if idle, shows warp 0's last fence again; 0 for never
+    holds_write: bool  # these two describe `current`
+    holds_fence: bool
     is_fencing: bool
     is_storing: bool  # a store was unanswered at a lane port when the cycle began
     queued: int
     dequeued: int
-    unsent: int  # lanes of the queue's head
+    unsent: int  # lanes of the queue's head; 0 if it is empty
     loads: int
     drained_at: int
     last_look_alike: int  # the last position in `history` at which a look-alike of a fence can show

@@ -55,7 +55,7 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
         for block in set_bits(alu.waiting >> first & ((1 << timing.alu_blocks) - 1)):
             own = core.vortex.warps[first + block]
             ticket = own.buffered[ExecUnit.ALU]
-            if ticket.kind == Kind.MULTIPLY:
+            if seldom(ticket.kind == Kind.MULTIPLY):
                 multiplier = alu.multipliers[block]
                 if multiplier.started - multiplier.finished == MULTIPLY_RING:
                     continue
@@ -73,7 +73,7 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
                     plan(core, now + _BRANCH_CYCLES).schedulable |= 1 << own.index
             alu.waiting &= ~(1 << own.index)
             vacate(machine, core, own, ExecUnit.ALU, now)
-    if alu.multiplying != 0:
+    if seldom(alu.multiplying != 0):
         _deliver_products(machine, core, delivering, now)
 
 
@@ -129,7 +129,7 @@ def _enter_fpu(machine: Machine, core: Core, own: VortexWarp, now: int) -> bool:
     ticket = own.buffered[ExecUnit.FPU]
     start = _first_free_slot(machine, fpu, now + 1)
     is_division = ticket.kind in _DIVIDER_KINDS
-    if start == NEVER:
+    if seldom(start == NEVER):
         return False
     if seldom(is_division) and (fpu.divider_free_at > start or fpu.divisions_in != fpu.divisions_out):
         division = fpu.divisions[fpu.divisions_in & (DIVISION_RING - 1)]
@@ -162,7 +162,7 @@ def tick_tensor(machine: Machine, core: Core, now: int) -> None:
     tensor.pointer = step_pointer(tensor.pointer, machine.warp_count)
     ticket = own.buffered[ExecUnit.TENSOR]
     if ticket.detail & 1 != 0:
-        if tensor.free_at > now + 2 + 2 * _PAIR_QUEUE:
+        if seldom(tensor.free_at > now + 2 + 2 * _PAIR_QUEUE):
             return
         start = max(now + 2, tensor.free_at)
         tensor.free_at = start + 2

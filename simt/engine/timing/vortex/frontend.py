@@ -50,7 +50,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now:
     own.buffer_origin = choose(own.issued == own.fetched, own.fetched, own.buffer_origin)
     entry = buffer_entry(machine, own, own.fetched)
     entry.micro_op = micro_op = fetch(machine, warp, pc)
-    if machine.vortex.prefetches:
+    if seldom(machine.vortex.prefetches):
         prefetch_registers(machine, warp, micro_op)
     own.is_held = micro_op.kind in HOLDING_KINDS
     own.fetch_pc = (pc + machine.instruction_bytes) & WORD_MASK

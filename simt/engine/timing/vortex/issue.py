@@ -6,19 +6,26 @@ from simt.engine.native.scalars import choose, lowest_bit, seldom
 from simt.engine.observers.profile import note_issue
 from simt.engine.semantics.memory import is_gemmini_register
 from simt.engine.semantics.tensor import A_REGISTERS, B_REGISTERS, accumulator_register
-from simt.engine.state.codes import NEVER, Cause, PipeStage
+from simt.engine.state.codes import Cause, PipeStage
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
 from simt.engine.state.vortex import Fetched, Ticket, VortexWarp
 from simt.engine.timing.books import blame, book_issue, charge, log_event, note_poll
-from simt.engine.timing.vortex.dispatch import OPERAND_CYCLES, dispatch, new_ticket, oldest_operands, room_at
+from simt.engine.timing.vortex.dispatch import (
+    OPERAND_CYCLES,
+    is_queue_full,
+    new_ticket,
+    oldest_operands,
+    queue_ticket,
+    room_at,
+)
 from simt.engine.timing.vortex.lsu import next_access, open_access
 from simt.engine.timing.vortex.phantom_fence import note_queued
 from simt.engine.timing.vortex.wgmma import must_wait
 from simt.engine.timing.vortex.wheel import buffer_entry, plan
 from simt.target.isa.choices import CsrRole
 from simt.target.isa.micro_op import Variant
-from simt.target.isa.ops import HOLDING_KINDS, SFU_KINDS, ExecUnit, Kind
+from simt.target.isa.ops import HOLDING_KINDS, SFU_KINDS, ExecUnit, Kind, Op
 
 _HMMA_STEPS = 32
 _REGISTER_BITS = 8
@@ -32,17 +39,22 @@ def _hmma_operand(step: int) -> int:
 
 
 @inlined
+def _awaited_by_step(own: VortexWarp) -> int:
+    awaited, operand = own.awaited, _hmma_operand(own.step)
+    operands = max(awaited[A_REGISTERS + operand], awaited[B_REGISTERS + operand])
+    return max(operands, awaited[own.accumulators + (own.step & 7)])
+
+
+@inlined
 def _awaited(core: Core, warp: Warp, own: VortexWarp, micro_op: MicroOp) -> int:
     """The scoreboard's highest entry for the next micro-op's registers: 0 if they are all free."""
-    awaited = own.awaited
-    if micro_op.unit == ExecUnit.TENSOR:
+    if seldom(micro_op.unit == ExecUnit.TENSOR):
         if micro_op.kind == Kind.HMMA:
-            step = own.step
-            operand = _hmma_operand(step)
-            operands = max(awaited[A_REGISTERS + operand], awaited[B_REGISTERS + operand])
-            return max(operands, awaited[accumulator_register(micro_op, step & 7)])
+            own.accumulators = accumulator_register(micro_op, 0)
+            return _awaited_by_step(own)
         if must_wait(core, warp, micro_op.kind):
             return Cause.TENSOR_RESULT << _REGISTER_BITS
+    awaited = own.awaited
     sources = max(max(awaited[micro_op.rs1], awaited[micro_op.rs2]), awaited[micro_op.rs3])
     return max(sources, awaited[micro_op.rd])
 
@@ -106,59 +118,100 @@ def _busy_cause(unit: int) -> int:
 
 
 @inlined
+def _start_step(own: VortexWarp, ticket: Ticket) -> None:
+    ticket.rd = own.accumulators + (own.step & 7)
+    ticket.detail = own.step
+    own.step = (own.step + 1) & (_HMMA_STEPS - 1)
+
+
+@inlined
+def _queue(core: Core, own: VortexWarp, op: int, cause: int, now: int) -> None:
+    """The new ticket is complete. `cause` is that to give for waiting on its result."""
+    ticket = new_ticket(own)
+    own.awaited[ticket.rd] = cause << _REGISTER_BITS | ticket.rd
+    own.awaited[0] = 0
+    own.in_flight += 1
+    if seldom(own.index == 0):
+        note_queued(core.vortex.lsu, own.queued, op, now + OPERAND_CYCLES)
+    queue_ticket(core, own, now)
+
+
+@inlined
 def _enter(machine: Machine, core: Core, warp: Warp, own: VortexWarp, entry: Fetched, now: int) -> None:
     micro_op = entry.micro_op
     ticket = new_ticket(own)
-    ticket.cycle = now
     ticket.serial = own.issued
     ticket.unit = micro_op.unit
     ticket.kind = micro_op.kind
     ticket.rd = micro_op.rd
     ticket.detail = micro_op.variant == Variant.BF16
-    step = own.step
-    if step == 0:
-        log_event(machine, core, warp, PipeStage.ISSUE, own.issued, now)
-    cause, mask = 0, warp.mask
-    if micro_op.kind == Kind.HMMA:
-        ticket.rd = accumulator_register(micro_op, step & 7)
-        ticket.detail = step
-        own.step = (step + 1) % _HMMA_STEPS
-        cause = Cause.TENSOR_RESULT
     if own.step == 0:
+        log_event(machine, core, warp, PipeStage.ISSUE, own.issued, now)
+    cause, mask, is_last = 0, warp.mask, True
+    if seldom(micro_op.kind == Kind.HMMA):
+        _start_step(own, ticket)
+        cause, is_last = Cause.TENSOR_RESULT, own.step == 0
+    if is_last:
         cause = max(cause, _take_effect(machine, core, warp, entry, ticket))
         own.issued += 1
-    own.awaited[ticket.rd] = cause << _REGISTER_BITS | ticket.rd
-    own.awaited[0] = 0
-    own.in_flight += 1
-    if seldom(own.index == 0):
-        note_queued(core.vortex.lsu, own.queued, micro_op.op, now + OPERAND_CYCLES)
-    own.queued += 1
     charge(machine, warp, now)
-    note_issue(machine, core, warp, micro_op, mask, own.step == 0)
+    note_issue(machine, core, warp, micro_op, mask, is_last)
     book_issue(warp, _cause_after(own, ticket.kind), now)
-    dispatch(core, own)
+    _queue(core, own, micro_op.op, cause, now)
+
+
+@inlined
+def _enter_inner_step(
+    machine: Machine, core: Core, warp: Warp, own: VortexWarp, entry: Fetched, now: int
+) -> None:
+    """`_enter` for a micro-op of HMMA that is neither the first nor the last."""
+    ticket = new_ticket(own)
+    ticket.serial = own.issued
+    ticket.unit = ExecUnit.TENSOR
+    ticket.kind = Kind.HMMA
+    _start_step(own, ticket)
+    _queue(core, own, Op.HMMA, Cause.TENSOR_RESULT, now)
+    charge(machine, warp, now)
+    note_issue(machine, core, warp, entry.micro_op, 0, False)
+    book_issue(warp, _cause_after(own, Kind.HMMA), now)
+
+
+@inlined
+def _is_held_up(
+    machine: Machine, core: Core, warp: Warp, own: VortexWarp, awaited: int, unit: int, now: int
+) -> bool:
+    """If so, note what will let the warp try again."""
+    pipeline, bit = core.vortex, 1 << own.index
+    if awaited != 0:
+        pipeline.blocked |= bit
+        own.blocker = awaited & ((1 << _REGISTER_BITS) - 1)
+        cause = awaited >> _REGISTER_BITS
+    elif seldom(is_queue_full(own)):
+        pipeline.backed_up |= bit
+        cause = _busy_cause(oldest_operands(own).unit)
+    elif seldom(room_at(own) > now) or seldom(core.ports.free_count == 0):
+        plan(core, max(now + 1, room_at(own))).issuable |= bit
+        cause = _busy_cause(unit)
+    else:
+        return False
+    blame(machine, warp, cause, now)
+    return True
 
 
 @inlined
 def issue(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now: int) -> None:
-    """Issue the warp's oldest instruction if it can go; else note what will let it try again."""
+    """Issue the warp's oldest instruction if it can go."""
     pipeline = core.vortex
-    bit = 1 << own.index
     entry = buffer_entry(machine, own, own.issued)
-    if own.issued == own.fetched or entry.decoded_at >= now:
+    if machine.vortex.has_tensor_unit and (own.step - 1) & 0xFF < _HMMA_STEPS - 2:
+        if not _is_held_up(machine, core, warp, own, _awaited_by_step(own), ExecUnit.TENSOR, now):
+            _enter_inner_step(machine, core, warp, own, entry, now)
+            pipeline.issuable |= 1 << own.index
+    elif seldom(own.issued == own.fetched) or seldom(entry.decoded_at >= now):
         return
-    awaited = _awaited(core, warp, own, entry.micro_op)
-    if awaited != 0:
-        pipeline.blocked |= bit
-        own.blocker = awaited & ((1 << _REGISTER_BITS) - 1)
-        blame(machine, warp, awaited >> _REGISTER_BITS, now)
-    elif seldom(room_at(own) == NEVER):
-        pipeline.backed_up |= bit
-        blame(machine, warp, _busy_cause(oldest_operands(own).unit), now)
-    elif seldom(room_at(own) > now) or seldom(core.ports.free_count == 0):
-        plan(core, max(now + 1, room_at(own))).issuable |= bit
-        blame(machine, warp, _busy_cause(entry.micro_op.unit), now)
-    else:
+    elif not _is_held_up(
+        machine, core, warp, own, _awaited(core, warp, own, entry.micro_op), entry.micro_op.unit, now
+    ):
         _enter(machine, core, warp, own, entry, now)
         is_decoded = buffer_entry(machine, own, own.issued).decoded_at <= now
         pipeline.issuable |= ((own.issued != own.fetched) & is_decoded) << own.index

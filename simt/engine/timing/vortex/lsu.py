@@ -25,7 +25,6 @@ from simt.engine.timing.memory.uncoalescer import choose_answers, take_answers
 from simt.engine.timing.vortex.commit import PARTIAL, UNIT_TO_COMMIT, is_offering, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
 from simt.engine.timing.vortex.phantom_fence import saw_fence
-from simt.engine.timing.vortex.wheel import advance_pointer, step_pointer
 from simt.target.isa.ops import ExecUnit, Kind, Op
 
 _RESULT_BACKLOG = 4  # results that fit between the collector and a warp's commit stage
@@ -42,8 +41,7 @@ def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket, 
     access = next_access(ports)
     ports.free_count -= 1
     footprint = access.footprint
-    access.is_fence = ticket.kind == Kind.FENCE
-    if seldom(access.is_fence):  # it ends as a store to address 0
+    if seldom(ticket.kind == Kind.FENCE):  # it ends as a store to address 0
         footprint.pattern = Pattern.SINGLE
         footprint.lanes = 1
         footprint.shared_lanes = footprint.changed = footprint.addresses[0] = 0
@@ -66,7 +64,7 @@ def open_access(machine: Machine, ports: LanePorts, warp: Warp, ticket: Ticket, 
 
 @inlined
 def _prefetch(machine: Machine, access: LaneAccess) -> None:
-    if machine.vortex.prefetches:
+    if seldom(machine.vortex.prefetches):
         prefetch_bytes(access.banks)
         prefetch_words(access.footprint.addresses)
         prefetch_bytes(access.wiring)
@@ -83,7 +81,7 @@ def _collect(machine: Machine, core: Core, from_coalescer: int, from_queues: int
     access = ports.accesses[number]
     own = core.vortex.warps[access.warp]
     cycle = now + choose(lowest & from_coalescer != 0, machine.gmem.cycles, 0)
-    if is_offering(own, ExecUnit.LSU, cycle + UNIT_TO_COMMIT + _RESULT_BACKLOG):
+    if seldom(is_offering(own, ExecUnit.LSU, cycle + UNIT_TO_COMMIT + _RESULT_BACKLOG)):
         return
     lanes = lanes_of(ports.responses, number, from_queues)
     if lanes != 0:
@@ -119,20 +117,17 @@ def _take_answers(machine: Machine, core: Core, global_answers: int, now: int) -
 
 
 @inlined
-def _send(machine: Machine, lsu: Lsu, ports: LanePorts, room: int, now: int) -> None:
-    """Move the lanes of the queue's head into the lane buffers that have room."""
-    number = lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)]
+def _send(machine: Machine, lsu: Lsu, ports: LanePorts, lanes: int, now: int) -> None:
+    """Move some lanes of the queue's head into their buffers."""
+    push_requests(ports, lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)], lanes)
+    lsu.unsent ^= lanes
+    ports.has_moved = True
     if lsu.unsent == 0:
-        lsu.unsent = ports.accesses[number].pending
-    lanes = lsu.unsent & room
-    if lanes != 0:
-        push_requests(ports, number, lanes)
-        lsu.unsent ^= lanes
-        ports.has_moved = True
-        if lsu.unsent == 0:
-            lsu.dequeued += 1
-            _prefetch(machine, ports.accesses[lsu.queue[(lsu.dequeued + 1) & (ACCESS_COUNT - 1)]])
-            lsu.drained_at = max(lsu.drained_at, now + 1)
+        lsu.dequeued += 1
+        head = ports.accesses[lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)]]
+        lsu.unsent = choose(lsu.queued != lsu.dequeued, head.pending, 0)
+        _prefetch(machine, ports.accesses[lsu.queue[(lsu.dequeued + 1) & (ACCESS_COUNT - 1)]])
+        lsu.drained_at = max(lsu.drained_at, now + 1)
 
 
 @inlined
@@ -163,19 +158,19 @@ def _fence_has_passed(lsu: Lsu, ports: LanePorts, now: int) -> bool:
 
 @inlined
 def _enqueue(machine: Machine, lsu: Lsu, ports: LanePorts, queue_is_full: bool, now: int) -> None:
-    access = ports.accesses[lsu.current]
-    if (seldom(access.is_fence | lsu.is_fencing) and not _fence_has_passed(lsu, ports, now)) or queue_is_full:
+    if seldom(lsu.holds_fence | lsu.is_fencing) and not _fence_has_passed(lsu, ports, now):
         return
-    if access.is_write:
-        if lsu.store_count == STORE_RESULTS:
-            return
+    places = choose(lsu.holds_write, STORE_RESULTS - lsu.store_count, machine.vortex.lsu_loads - lsu.loads)
+    if choose(queue_is_full, 0, places) == 0:
+        return
+    access = ports.accesses[lsu.current]
+    if lsu.holds_write:
         lsu.store_results[lsu.store_count].warp = access.warp
         lsu.store_results[lsu.store_count].serial = access.serial
         lsu.store_count += 1
-    elif lsu.loads == machine.vortex.lsu_loads:
-        return
     else:
         lsu.loads += 1
+    lsu.unsent = choose(lsu.queued == lsu.dequeued, access.pending, lsu.unsent)
     lsu.queue[lsu.queued & (ACCESS_COUNT - 1)] = lsu.current
     lsu.queued += 1
     lsu.current = -1
@@ -200,20 +195,22 @@ def _commit_store(machine: Machine, core: Core, now: int) -> None:
 @inlined
 def _take_warp(machine: Machine, core: Core, now: int) -> None:
     lsu, ports = core.vortex.lsu, core.ports
-    own = core.vortex.warps[next_in_turn(lsu.waiting, lsu.pointer)]
-    lsu.pointer = step_pointer(lsu.pointer, machine.warp_count)
-    if lsu.current < 0:
-        if machine.vortex.has_phantom_fences and (_is_busy(lsu) or now < lsu.drained_at):
-            lsu.is_fencing = saw_fence(lsu, core.vortex.warps[0].queued, now)
-        lsu.current = own.buffered[ExecUnit.LSU].detail
-        lsu.echo_at = 0
-        if seldom(own.index == 0):  # its buffer shows this access for one more cycle
-            lsu.idle_since = now + 3
-            lsu.echo_at = (now + 2) * ports.accesses[lsu.current].is_fence
-        _prefetch(machine, ports.accesses[lsu.current])
-        lsu.waiting &= ~(1 << own.index)
-        ports.has_moved = True
-        vacate(machine, core, own, ExecUnit.LSU, now)
+    pointer = (lsu.pointer + now - lsu.pointer_at) % machine.warp_count
+    own = core.vortex.warps[next_in_turn(lsu.waiting, pointer)]
+    lsu.pointer, lsu.pointer_at = pointer + 1, now + 1
+    if machine.vortex.has_phantom_fences and (_is_busy(lsu) or now < lsu.drained_at):
+        lsu.is_fencing = saw_fence(lsu, core.vortex.warps[0].queued, now)
+    buffered = own.buffered[ExecUnit.LSU]
+    lsu.current = buffered.detail
+    lsu.holds_write, lsu.holds_fence = buffered.kind != Kind.LOAD, buffered.kind == Kind.FENCE
+    lsu.echo_at = 0
+    if seldom(own.index == 0):  # its buffer shows this access for one more cycle
+        lsu.idle_since = now + 3
+        lsu.echo_at = (now + 2) * lsu.holds_fence
+    _prefetch(machine, ports.accesses[lsu.current])
+    lsu.waiting &= ~(1 << own.index)
+    ports.has_moved = True
+    vacate(machine, core, own, ExecUnit.LSU, now)
 
 
 @inlined
@@ -245,10 +242,7 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     """Stages run last to first, and each sees its neighbours as they were when the cycle began."""
     lsu, ports = core.vortex.lsu, core.ports
     timing = machine.vortex
-    slept = choose(lsu.waiting != 0, now - lsu.ticked_at - 1, 0)
-    if slept != 0:
-        lsu.pointer = advance_pointer(lsu.pointer, slept, machine.warp_count)
-    lsu.ticked_at = now
+    lsu.pointer_at = choose(lsu.waiting == 0, now, lsu.pointer_at)
     lsu.waiting |= arriving
     ports.has_moved = False
     lsu.is_storing = timing.fence_waits_for_stores & _has_open_stores(machine, ports)
@@ -259,13 +253,13 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     room = ~ports.requests.filled[timing.lane_buffer - 1]
     queue_is_full = lsu.queued - lsu.dequeued == timing.lsu_queue
     _offer_requests(machine, core, ports.requests.filled[0], now)
-    if lsu.queued != lsu.dequeued:
-        _send(machine, lsu, ports, room, now)
+    if lsu.unsent & room != 0:
+        _send(machine, lsu, ports, lsu.unsent & room, now)
     if lsu.current >= 0:
         _enqueue(machine, lsu, ports, queue_is_full, now)
-    if lsu.store_count != 0:
+    if seldom(lsu.store_count != 0):
         _commit_store(machine, core, now)
-    if lsu.waiting != 0:
+    if lsu.current < 0 and lsu.waiting != 0:
         _take_warp(machine, core, now)
     _take_answers(machine, core, global_answers, now)
     wake_at = now + 1
