@@ -5,7 +5,7 @@ A warp or its core refers to its pipeline's state, which only that pipeline's fo
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U32, Array, Fixed, Part, Ref, Struct
+from simt.engine.native.layout import U8, U32, Array, Fixed, LineStruct, Part, Ref, Struct
 from simt.engine.state.books import Books, EventLog
 from simt.engine.state.buses import MemoryPort, SystemBus
 from simt.engine.state.caches import Cache
@@ -15,7 +15,7 @@ from simt.engine.state.dram import Dram
 from simt.engine.state.gemmini import Complaint, Gemminis
 from simt.engine.state.l2 import L2
 from simt.engine.state.lanes import GlobalTiming, LanePorts
-from simt.engine.state.memory import MAX_LANES, REGISTER_NAMES, Footprint, MicroOp, Page
+from simt.engine.state.memory import Footprint, MicroOp, Page
 from simt.engine.state.muon.defects import MuonWatch
 from simt.engine.state.muon.pipeline import MuonCluster, MuonCore, MuonTiming, MuonWarp
 from simt.engine.state.profile import Profiler, Tracer
@@ -25,7 +25,6 @@ from simt.engine.state.sanitizer import Sanitizer
 from simt.engine.state.shared_banks import SharedBanks, SharedTiming
 from simt.engine.state.vortex import VortexCore, VortexTiming
 from simt.engine.state.wgmma import WgmmaUnit
-from simt.target.isa.choices import MAX_SPLITS
 
 MAX_BARRIERS = 32
 POWER_STEP_BITS, POWER_PLACES = 5, 16  # of the table in Muon's exponential
@@ -52,7 +51,7 @@ class Divergence(Struct):
     arrived_depth: int
 
 
-class Warp(Struct):
+class Warp(LineStruct):
     """What every instruction reads comes first, in one line of the host's cache."""
 
     index: int
@@ -73,9 +72,9 @@ class Warp(Struct):
     barrier: int
     barrier_count: int
     unwritten: Array[U32]  # on Muon, for each register, the lanes that hold junk
-    splits: Annotated[Array[Split], MAX_SPLITS]
-    divergences: Annotated[Array[Divergence], MAX_LANES]  # each leaves fewer lanes on, so they fit
-    has_register: Annotated[Array[U8], REGISTER_NAMES]  # whether it has taken a physical one
+    splits: Array[Split]  # these three are kept apart, so that a core's warps share a page of the host
+    divergences: Array[Divergence]  # one for each lane, since each leaves fewer lanes on
+    has_register: Array[U8]  # for each register, whether it has taken a physical one
 
 
 class Core(Struct):

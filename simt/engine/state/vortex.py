@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from simt.engine.native.layout import U8, U16, U32, Array, LineStruct, Struct
+from simt.engine.native.layout import I32, U8, U16, U32, Array, LineStruct, Struct
 from simt.engine.state.lanes import ACCESS_COUNT
 from simt.engine.state.memory import MAX_WARPS, REGISTER_NAMES, MicroOp
 from simt.target.isa.ops import KIND_COUNT, UNIT_COUNT
 
 WHEEL_SLOTS = 64  # how far ahead, in cycles, a core can plan
 WHEEL_MASK = WHEEL_SLOTS - 1
-BUFFER_RING = 64
 OPERAND_RING = 8
 MULTIPLY_RING = 64
 FETCH_RING = 8
@@ -79,32 +78,34 @@ class Results(Struct):
 
 
 class VortexWarp(LineStruct):
+    """Kept small, with its large arrays elsewhere: a core's warps should share few of the host's pages."""
+
     index: U8
-    accumulators: U8  # the first of those registers, within an HMMA
-    fetch_pc: U32
     is_held: bool  # the last instruction fetched decides the next PC
     is_missing: bool
     blocker: U8  # of the registers that the next instruction waits for, the one whose cause is blamed
     step: U8  # within an instruction of several micro-ops
-    last_line: int  # of its last hit in the instruction cache, until a line is replaced
+    accumulators: U8  # the first of those registers, within an HMMA
+    buffer_origin: U8  # the low bits of `fetched` when the buffer was last empty
+    commit_pointer: U8
+    fetch_pc: U32
+    last_line: I32  # of its last hit in the instruction cache, until a line is replaced
+    buffer: Array[Fetched]
     fetched: int
     issued: int
-    buffer_origin: int  # `fetched` when the buffer was last empty
     queued: int
     dispatched: int
-    dispatched_at: int
     in_flight: int
+    dispatched_at: int
     committed_at: int
-    commit_pointer: int
     arbitrated_at: int
     buffer_free_at: Annotated[Array[int], UNIT_COUNT]
-    buffered: Annotated[Array[Ticket], UNIT_COUNT]
     operands: Annotated[Array[Ticket], OPERAND_RING]
-    buffer: Annotated[Array[Fetched], BUFFER_RING]
+    buffered: Annotated[Array[Ticket], UNIT_COUNT]
+    serials: Array[U32]  # of `results`, for each unit; kept only for the event log
     results: Annotated[Array[Results], WHEEL_SLOTS]
     # The scoreboard: 0 if the register is free, else a `Cause` in the byte above the register's own number.
     awaited: Annotated[Array[U16], REGISTER_NAMES]
-    serials: Annotated[Array[U32], UNIT_COUNT * WHEEL_SLOTS]  # of `results`, kept only for the event log
 
 
 class Product(Struct):

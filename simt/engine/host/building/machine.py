@@ -6,12 +6,13 @@ from simt.engine.host.building.memory_parts import build_memory_parts
 from simt.engine.host.building.muon import build_muon
 from simt.engine.host.building.rules import build_rules
 from simt.engine.host.building.vortex import build_vortex
-from simt.engine.native.layout import U32, Arena, from_element
+from simt.engine.native.layout import U8, U32, Arena, from_element
 from simt.engine.state.codes import NEVER, Cause
-from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Machine, Warp
-from simt.engine.state.memory import VECTOR_LANES
+from simt.engine.state.machine import NOT_DIVERGED, Cluster, Core, Divergence, Machine, Split, Warp
+from simt.engine.state.memory import MAX_LANES, REGISTER_NAMES, VECTOR_LANES
 from simt.target.config import Config
 from simt.target.isa import Op
+from simt.target.isa.choices import MAX_SPLITS
 from simt.target.isa.micro_op import Variant
 from simt.target.target import target_for
 
@@ -74,5 +75,8 @@ def _build_core(arena: Arena, machine: Machine, index: int, entry: int, register
         warp.registers = arena.array(U32, registers * machine.stride)
         warp.meet_depth = NOT_DIVERGED
         warp.books.cause = Cause.INACTIVE
+    for warp in (core.warps[number] for number in range(machine.warp_count)):
+        warp.splits, warp.divergences = arena.array(Split, MAX_SPLITS), arena.array(Divergence, MAX_LANES)
+        warp.has_register = arena.array(U8, REGISTER_NAMES)
     core.active = 1
     core.warps[0].pc = entry

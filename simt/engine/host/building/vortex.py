@@ -1,11 +1,11 @@
 """Builds the state of Vortex's pipeline from the config."""
 
 from simt.engine.host.building.memory_parts import count_sets, log2
-from simt.engine.native.layout import Arena
+from simt.engine.native.layout import U32, Arena
 from simt.engine.state.machine import Core, Machine
-from simt.engine.state.vortex import Multiplier, VortexCore, VortexTiming
+from simt.engine.state.vortex import WHEEL_SLOTS, Fetched, Multiplier, VortexCore, VortexTiming
 from simt.target.config import Config
-from simt.target.isa.ops import KIND_COUNT, Kind
+from simt.target.isa.ops import KIND_COUNT, UNIT_COUNT, Kind
 
 _CORES_IN_HOST_CACHE = 8
 _LATE_RESET_CYCLES = 12  # by which a cluster's cores, and so `mcycle`, start after their caches
@@ -71,5 +71,8 @@ def _build_core(arena: Arena, machine: Machine, core: Core) -> None:
     for index in range(machine.warp_count):
         own = pipeline.warps[index]
         own.index = index
+        own.buffer = arena.array(Fetched, machine.vortex.buffer_mask + 1)
         own.is_held = True
         own.last_line = -1
+    for index in range(machine.warp_count):
+        pipeline.warps[index].serials = arena.array(U32, UNIT_COUNT * WHEEL_SLOTS)

@@ -9,6 +9,7 @@ from simt.engine.host.places import describe_moment, describe_numbers, describe_
 from simt.engine.state.codes import Stop
 from simt.engine.state.gemmini_codes import Misuse
 from simt.engine.state.machine import Core, Warp
+from simt.engine.state.memory import REGISTER_NAMES
 from simt.support.errors import explain
 from simt.target.addresses import SHARED_BASE
 from simt.target.isa import Op
@@ -189,7 +190,7 @@ class Diagnosis:
     def _register_use(self, core: Core) -> str:
         alike = defaultdict(list)
         for index in range(self._machine.warp_count):
-            if taken := sum(core.warps[index].has_register):  # type: ignore[call-overload]
+            if taken := sum(core.warps[index].has_register[number] for number in range(REGISTER_NAMES)):
                 alike[taken].append(index)
         return "; ".join(f"{taken} by {describe_numbers('warp', warps)}" for taken, warps in alike.items())
 

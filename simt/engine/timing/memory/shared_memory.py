@@ -48,13 +48,15 @@ _CORE_BITS = 4  # of a lane's number on the path that all unaligned lanes share
 @inlined
 def wire_lanes(machine: Machine, access: LaneAccess) -> None:
     """Work out which of an access's lanes are aligned, and to which sub-banks."""
-    aligned = devices = 0
+    aligned = devices = in_bank = 0
+    bank = window_offset(access.footprint.addresses[0]) >> machine.smem.bank_shift
     for first in range(0, machine.lanes, VECTOR_LANES):
         lanes = lane_numbers() + first
         offsets = load(access.footprint.addresses + first) - SHARED_BASE
         words = offsets >> 2
         inside = less_unsigned(offsets, splat(machine.shared_bytes))
         aligned |= (inside & equal((words ^ lanes) & (machine.smem.aligned_lanes - 1), splat(0))) << first
+        in_bank |= equal(offsets >> machine.smem.bank_shift, splat(bank)) << first
         devices |= (inside ^ 0xFF) << first
         sub_banks = (offsets >> machine.smem.bank_shift) * machine.smem.row_words + (
             words & (machine.smem.row_words - 1)
@@ -62,11 +64,9 @@ def wire_lanes(machine: Machine, access: LaneAccess) -> None:
         store_low_bytes(access.wiring + first, sub_banks - lanes)
     access.aligned = aligned
     access.devices = devices
-    row = (1 << machine.smem.row_words) - 1
-    is_row = aligned & bytes_equal(load_bytes(access.wiring), access.wiring[0]) & machine.all_lanes == row
+    is_row = aligned & in_bank & machine.all_lanes == (1 << machine.smem.row_words) - 1
     is_row &= machine.smem.aligned_lanes == machine.smem.row_words
-    port = 2 * (window_offset(access.footprint.addresses[0]) >> machine.smem.bank_shift) + access.is_write
-    access.row_port = choose(is_row, port, NO_PORT)
+    access.row_port = choose(is_row, 2 * bank + access.is_write, NO_PORT)
 
 
 @inlined
