@@ -10,6 +10,7 @@ from simt.engine.state.profile import Site
 
 ACCESS_COUNT = 256  # an access is named by one byte
 RETURN_SLOTS = 64
+MAX_LANE_BUFFER = 8
 NO_PORT = 0xFF
 
 
@@ -45,11 +46,11 @@ class LanePorts(Struct):
     had_ack: int  # lanes whose last answer from there was one
     free_count: int
     returning: int  # occupied slots of `return_lanes`
-    head_banks: Bytes  # `LaneAccess.banks` of the request at the head of each lane
     global_owed: Bytes  # responses on their way to each lane
     shared_owed: Bytes
     cache: Cache
     accesses: Array[LaneAccess]
+    request_banks: Annotated[Array[Bytes], MAX_LANE_BUFFER]  # `LaneAccess.banks` of each of `requests`
     requests: LaneQueues
     responses: LaneQueues
     return_lanes: Annotated[Array[U32], RETURN_SLOTS]  # by cycle

@@ -48,6 +48,15 @@ CLUSTER_VALUES = _VORTEX_PIPELINE | {
     "gmem.cycles": 0,
 }
 
+# Attention's usual machine is worth a copy of its own.
+ONE_CLUSTER_VALUES = CLUSTER_VALUES | {
+    "cluster_count": 1,
+    "is_profiled": True,
+    "vortex.prefetches": False,
+    "vortex.has_wgmma": False,
+    "smem.row_words": 8,
+}
+
 MUON_VALUES = {
     "is_muon": True,
     "lanes": 16,

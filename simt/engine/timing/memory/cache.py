@@ -73,12 +73,9 @@ def stall_banks(cache: Cache, now: int) -> int:
 def can_accept(cache: Cache, bank: Bank, now: int) -> bool:
     # Every request holds a miss entry while it is in the pipeline, even one that hits.
     entries = bank.miss_count + (bank.accepted_at >= now - 2) + (bank.accepted_before >= now - 2)
-    if entries >= cache.miss_entries or bank.acks_in - bank.acks_out == ACK_QUEUE:
-        return False
-    return (
-        bank.transfers_in - bank.transfers_out < 2
-        or bank.transfers[(bank.transfers_out + 1) & _RING].cycle > now
-    )
+    is_backed_up = bank.transfers_in - bank.transfers_out >= 2
+    is_backed_up &= bank.transfers[(bank.transfers_out + 1) & _RING].cycle <= now
+    return not (is_backed_up | (entries >= cache.miss_entries) | (bank.acks_in - bank.acks_out == ACK_QUEUE))
 
 
 @inlined

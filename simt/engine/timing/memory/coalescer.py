@@ -67,7 +67,7 @@ def take_lanes(machine: Machine, ports: LanePorts, lanes: int) -> None:
     arrival.lone = lanes ^ arrival.mergeable
     coalescer.unanswered = add_to_bytes(coalescer.unanswered, lanes, 1)
     coalescer.unanswered_writes += count_bits(arrival.writes)
-    pop_requests(ports, lanes)
+    pop_requests(machine, ports, lanes)
     ports.has_moved = True
 
 

@@ -4,7 +4,6 @@ from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import lowest_bit, set_bits
 from simt.engine.native.vectors import (
     add_to_bytes,
-    byte_at,
     bytes_below,
     bytes_equal,
     load,
@@ -51,8 +50,8 @@ def _request(machine: Machine, ports: LanePorts, offered: int, taken: int, now: 
     served = 0
     while offered != 0:
         lane = lowest_bit(offered)
-        bank = byte_at(ports.head_banks, lane)
-        offered &= ~bytes_equal(ports.head_banks, bank)
+        bank = stored_byte(ports.request_banks, lane)
+        offered &= ~bytes_equal(ports.request_banks[0], bank)
         if taken >> bank & 1 != 0 or not can_accept(cache, cache.banks[bank], now):
             cache.awaits_bus = True
             continue
@@ -66,7 +65,7 @@ def _request(machine: Machine, ports: LanePorts, offered: int, taken: int, now: 
         elif machine.is_profiled:
             note_cache_read(access, has_missed)
     if served != 0:
-        pop_requests(ports, served)
+        pop_requests(machine, ports, served)
         ports.has_moved = True
 
 

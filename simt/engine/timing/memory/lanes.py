@@ -13,6 +13,7 @@ from simt.engine.native.vectors import (
 )
 from simt.engine.state.coalescer import LaneQueues
 from simt.engine.state.lanes import RETURN_SLOTS, LaneAccess, LanePorts
+from simt.engine.state.machine import Machine
 
 
 @inlined
@@ -63,21 +64,25 @@ def note_conflicts(ports: LanePorts) -> None:
 
 
 @inlined
-def push_requests(ports: LanePorts, access: int, lanes: int) -> None:
-    banks = load_bytes(ports.accesses[access].banks)
-    ports.head_banks = select_bytes(lanes & ~ports.requests.filled[0], banks, ports.head_banks)
-    push(ports.requests, lanes, splat_byte(access))
+def push_requests(machine: Machine, ports: LanePorts, access: int, lanes: int) -> None:
+    """Unlike `push`, it visits all of the few levels, so that the host has no branch to guess."""
+    requests, banks = ports.requests, load_bytes(ports.accesses[access].banks)
+    for level in range(machine.vortex.lane_buffer):
+        here = lanes & ~requests.filled[level]
+        requests.accesses[level] = select_bytes(here, splat_byte(access), requests.accesses[level])
+        ports.request_banks[level] = select_bytes(here, banks, ports.request_banks[level])
+        requests.filled[level] |= here
+        lanes ^= here
 
 
 @inlined
-def pop_requests(ports: LanePorts, lanes: int) -> None:
-    pop(ports.requests, lanes)
-    lanes &= ports.requests.filled[0]
-    while lanes != 0:
-        access = first_access(ports.requests, lanes)
-        together = lanes_of(ports.requests, access, lanes)
-        ports.head_banks = select_bytes(together, load_bytes(ports.accesses[access].banks), ports.head_banks)
-        lanes ^= together
+def pop_requests(machine: Machine, ports: LanePorts, lanes: int) -> None:
+    requests, banks, last = ports.requests, ports.request_banks, machine.vortex.lane_buffer - 1
+    for level in range(last):
+        requests.filled[level] = requests.filled[level] & ~lanes | requests.filled[level + 1] & lanes
+        requests.accesses[level] = select_bytes(lanes, requests.accesses[level + 1], requests.accesses[level])
+        banks[level] = select_bytes(lanes, banks[level + 1], banks[level])
+    requests.filled[last] &= ~lanes
 
 
 @inlined

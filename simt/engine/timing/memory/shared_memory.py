@@ -92,7 +92,7 @@ def grant(machine: Machine, ports: LanePorts, lanes: int, latency: int) -> int:
         together = lanes_of(ports.requests, access, remaining)
         remaining ^= together
         writes |= _take(machine, ports, access, together, latency)
-    pop_requests(ports, lanes)
+    pop_requests(machine, ports, lanes)
     ports.offered &= ~lanes
     return writes
 
@@ -219,7 +219,7 @@ def _serve_row(machine: Machine, banks: SharedBanks, ports: LanePorts, row: RowR
         ports.accesses[row.access].site[0].bank_conflicts += refused
     if lanes != 0:
         _count_words(banks, lanes, _take(machine, ports, row.access, lanes, machine.smem.cycles))
-        pop_requests(ports, lanes)
+        pop_requests(machine, ports, lanes)
 
 
 @inlined
@@ -305,7 +305,7 @@ def _hold_sub_banks(machine: Machine, cluster: Cluster) -> None:
 
 
 @inlined
-def request_banks(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -> None:
+def offer_lanes(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -> None:
     """A core has lanes on offer in this cycle."""
     number = first_access(ports.requests, 1)
     banks.row_ports[core] = port = ports.accesses[number].row_port
@@ -331,7 +331,7 @@ def _arbitrate_whole_rows(machine: Machine, cluster: Cluster) -> None:
         _count_words(
             banks, lanes, _take(machine, ports, first_access(ports.requests, 1), lanes, machine.smem.cycles)
         )
-        pop_requests(ports, lanes)
+        pop_requests(machine, ports, lanes)
         banks.conflicts += words * (count_bits(rivals) - 1)
         if machine.is_profiled:
             for core in set_bits(rivals ^ 1 << pick):

@@ -19,23 +19,17 @@ def _has_data(cache: Cache, index: int, now: int) -> bool:
 
 
 @inlined
-def _offer_of(cache: Cache, index: int, now: int) -> LineRequest:
-    """A read's data goes before a store's acknowledgement."""
-    bank = cache.banks[index]
-    return oldest_response(bank) if _has_data(cache, index, now) else oldest_ack(bank)
-
-
-@inlined
 def _sort_offers(ports: LanePorts, now: int) -> int:
     """Returns the ports for which some bank has an answer. `wanted` has those banks."""
     cache = ports.cache
     wanted_ports = 0
     for index in set_bits(cache.responding | cache.acknowledging):
-        offer = _offer_of(cache, index, now)
-        if (_has_data(cache, index, now) or cache.acknowledging >> index & 1 != 0) and offer.cycle <= now:
-            port = choose(offer.lanes & (offer.lanes - 1) != 0, MERGED_PORT, lowest_bit(offer.lanes) + 1)
-            ports.coalescer.wanted[port] |= 1 << index
-            wanted_ports |= 1 << port
+        bank, has_data = cache.banks[index], _has_data(cache, index, now)
+        has_offer = has_data | (cache.acknowledging >> index & 1 != 0) & (oldest_ack(bank).cycle <= now)
+        lanes = choose(has_data, oldest_response(bank).lanes, oldest_ack(bank).lanes)
+        port = choose(count_bits(lanes) == 1, lowest_bit(lanes) + 1, MERGED_PORT)
+        ports.coalescer.wanted[port] |= has_offer << index
+        wanted_ports |= has_offer << port
     return wanted_ports
 
 
@@ -44,10 +38,11 @@ def _take_offer(ports: LanePorts, port: int, now: int) -> LineRequest:
     """From the bank whose turn it is. The record lasts until that bank takes another request."""
     coalescer, cache = ports.coalescer, ports.cache
     coalescer.last_banks[port] = index = next_downwards(coalescer.wanted[port], coalescer.last_banks[port])
-    offer = _offer_of(cache, index, now)
-    if _has_data(cache, index, now):
+    if _has_data(cache, index, now):  # it goes before a store's acknowledgement
+        offer = oldest_response(cache.banks[index])
         pop_response(cache, index)
     else:
+        offer = oldest_ack(cache.banks[index])
         pop_ack(cache, index)
     return offer
 

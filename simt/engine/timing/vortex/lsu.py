@@ -20,7 +20,7 @@ from simt.engine.timing.memory.lanes import (
     retire_lanes,
     take_responses,
 )
-from simt.engine.timing.memory.shared_memory import request_banks, serve_crossbar, wire_lanes, with_room
+from simt.engine.timing.memory.shared_memory import offer_lanes, serve_crossbar, wire_lanes, with_room
 from simt.engine.timing.memory.uncoalescer import choose_answers, take_answers
 from simt.engine.timing.vortex.commit import PARTIAL, UNIT_TO_COMMIT, is_offering, offer_result
 from simt.engine.timing.vortex.dispatch import vacate
@@ -119,7 +119,7 @@ def _take_answers(machine: Machine, core: Core, global_answers: int, now: int) -
 @inlined
 def _send(machine: Machine, lsu: Lsu, ports: LanePorts, lanes: int, now: int) -> None:
     """Move some lanes of the queue's head into their buffers."""
-    push_requests(ports, lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)], lanes)
+    push_requests(machine, ports, lsu.queue[lsu.dequeued & (ACCESS_COUNT - 1)], lanes)
     lsu.unsent ^= lanes
     ports.has_moved = True
     if lsu.unsent == 0:
@@ -216,7 +216,7 @@ def _take_warp(machine: Machine, core: Core, now: int) -> None:
 @inlined
 def _offer_requests(machine: Machine, core: Core, heads: int, now: int) -> None:
     ports = core.ports
-    shared = heads & bytes_below(ports.head_banks, 0)
+    shared = heads & bytes_below(ports.request_banks[0], 0)
     if heads != shared or has_global_work(machine, ports):
         tick_data_cache(machine, ports, heads ^ shared, now)
     if shared != 0:
@@ -224,7 +224,7 @@ def _offer_requests(machine: Machine, core: Core, heads: int, now: int) -> None:
         ports.offered = with_room(machine, ports, shared)
         banks = machine.clusters[core.cluster].banks
         if not machine.smem.is_crossbar:
-            request_banks(machine, banks, ports, core.index_in_cluster)
+            offer_lanes(machine, banks, ports, core.index_in_cluster)
         elif ports.offered != 0:
             serve_crossbar(machine, banks, ports)
 
