@@ -42,7 +42,7 @@ def _tick_cores(machine: Machine, now: int) -> None:
         for index in set_bits(_awake_cores(machine, first, now)):
             # Not `now`: LLVM would work out, for every cycle, all that any stage derives from it.
             tick_core(machine, machine.cores[first + index], machine.cycle)
-    if machine.next_cycle > now + 1:
+    if seldom(machine.next_cycle > now + 1):
         for index in range(machine.core_count):
             machine.next_cycle = min(machine.next_cycle, machine.wake_at[index])
 

@@ -30,6 +30,10 @@ _LLVM_OPTIONS = (
     "-enable-load-pre=0",
     "-enable-nontrivial-unswitch=0",
     "-tail-dup-placement=0",
+    # Only a loop with a known number of trips is unrolled, and then wholly.
+    "-unroll-runtime=0",
+    "-unroll-allow-partial=0",
+    "-unroll-allow-peeling=0",
 )
 
 
@@ -110,7 +114,7 @@ def _emit(bitcodes: list[bytes], exports: dict[str, str], constants: dict[str, i
             value.linkage = "internal"
     machine = target_machine()
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_unrolling = tuning.loop_vectorization = False  # loops here make one to eight trips
+    tuning.loop_vectorization = False  # loops here make one to eight trips
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return bytes(machine.emit_object(module))

@@ -4,7 +4,7 @@ Like the RTL's registers, it sees entries, queues and the directory's write buff
 """
 
 from simt.engine.native.compiler import inlined
-from simt.engine.native.scalars import choose
+from simt.engine.native.scalars import choose, seldom
 from simt.engine.state.caches import Transfer
 from simt.engine.state.codes import NEVER
 from simt.engine.state.l2 import L2, NONE, Entry, Step
@@ -51,7 +51,7 @@ def _take_step(machine: Machine, number: int, now: int) -> bool:
     entry = l2.entries[number]
     steps = entry.possible
     entry.possible = 0
-    if steps & Step.EVICT != 0:
+    if seldom(steps & Step.EVICT != 0):
         evict_line(machine, number, now)
         entry.steps ^= Step.EVICT
         return True
@@ -129,14 +129,14 @@ def _hand_out_requests(l2: L2, ending: int, request: Transfer, is_offered: bool)
     l2.reader = NONE
     if ending != NONE:
         entry = l2.entries[ending]
-        if entry.first != NONE:
+        if seldom(entry.first != NONE):
             l2.reader = _reload(l2, ending, _next_in_queue(l2, entry))
         elif owner == ending:
             l2.reader = _reload(l2, ending, request)
             return True
         else:
             is_released = True
-    if owner != NONE:
+    if seldom(owner != NONE):
         is_taken = has_place
         if is_taken:
             _queue(l2, l2.entries[owner], request)

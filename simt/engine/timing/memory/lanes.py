@@ -2,7 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.native.layout import Bytes
-from simt.engine.native.scalars import count_bits, lowest_bit
+from simt.engine.native.scalars import count_bits, lowest_bit, seldom
 from simt.engine.native.vectors import (
     add_to_bytes,
     bytes_equal,
@@ -100,7 +100,7 @@ def retire_lanes(ports: LanePorts, access: int, lanes: int) -> bool:
 def send_back(ports: LanePorts, access: int, lanes: int, cycle: int) -> None:
     """Have a response reach the collector at `cycle`, or as soon after as its lanes are free."""
     slot = cycle & (RETURN_SLOTS - 1)
-    while ports.return_lanes[slot] & lanes != 0:
+    while seldom(ports.return_lanes[slot] & lanes != 0):
         slot = (slot + 1) & (RETURN_SLOTS - 1)
     ports.return_lanes[slot] |= lanes
     ports.return_accesses[slot] = select_bytes(lanes, splat_byte(access), ports.return_accesses[slot])

@@ -6,7 +6,15 @@ of single-ported banks behind a crossbar, for each core.
 """
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import choose, count_bits, highest_bit, lowest_bit, rotate_right, set_bits
+from simt.engine.native.scalars import (
+    choose,
+    count_bits,
+    highest_bit,
+    lowest_bit,
+    rotate_right,
+    seldom,
+    set_bits,
+)
 from simt.engine.native.vectors import (
     add_to_bytes,
     byte_at,
@@ -185,7 +193,7 @@ def _gather(machine: Machine, banks: SharedBanks, ports: LanePorts, core: int) -
         access = ports.accesses[number]
         lanes = lanes_of(ports.requests, number, remaining)
         remaining ^= lanes
-        if lanes & access.devices != 0:
+        if seldom(lanes & access.devices != 0):
             banks.devices[core] |= lanes & access.devices
             banks.using_devices |= 1 << core
             lanes &= ~access.devices

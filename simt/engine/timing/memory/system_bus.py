@@ -5,7 +5,7 @@ Every queue is in order, so what cannot move blocks all that is behind it. A cyc
 
 from simt.engine.execution.jitter import response_delay
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.scalars import set_bits
+from simt.engine.native.scalars import seldom, set_bits
 from simt.engine.observers.defects.queued import reach_l2
 from simt.engine.state.buses import ClusterBus, SystemBus
 from simt.engine.state.caches import Transfer
@@ -65,7 +65,7 @@ def _write_control_bus(bus: SystemBus, number: int, now: int) -> None:
 @inlined
 def _is_for_cache(bus: SystemBus, cluster: ClusterBus, transfer: Transfer) -> bool:
     tile = cluster.tiles[transfer.tile & ((1 << bus.tile_shift) - 1)]
-    return cluster.cache.ways != 0 and tile.has_caches and not transfer.is_write
+    return seldom(cluster.cache.ways != 0) and tile.has_caches and not transfer.is_write
 
 
 @outlined
@@ -83,7 +83,7 @@ def _wants_l2(bus: SystemBus, number: int, now: int) -> bool:
     """A request that is for something else is served here."""
     cluster = bus.clusters[number]
     request = head(cluster.requests)
-    if _is_fence(request):
+    if seldom(_is_fence(request)):
         _write_control_bus(bus, number, now)
     elif _is_for_cache(bus, cluster, request) and has_all_lines(cluster.cache, request):
         _read_cluster_cache(bus, cluster, now)
@@ -169,7 +169,7 @@ def tick_system_bus(machine: Machine, now: int) -> None:
         cluster = bus.clusters[number]
         if cluster.requesting | cluster.sending != 0:
             _gather_requests(machine, cluster, now)
-        if is_due(cluster.side_answers, now):
+        if seldom(is_due(cluster.side_answers, now)):
             _pass_side_answer(machine, number, now)
         if is_due(cluster.requests, now):
             wanting |= _wants_l2(bus, number, now) << number

@@ -69,7 +69,7 @@ def tick_alu(machine: Machine, core: Core, now: int) -> None:
             else:
                 delivering |= 1 << block
                 offer_result(machine, core, own, ExecUnit.ALU, ticket.rd, ticket.serial, now + UNIT_TO_COMMIT)
-                if ticket.kind == Kind.BRANCH:
+                if seldom(ticket.kind == Kind.BRANCH):
                     plan(core, now + _BRANCH_CYCLES).schedulable |= 1 << own.index
             alu.waiting &= ~(1 << own.index)
             vacate(machine, core, own, ExecUnit.ALU, now)
@@ -107,9 +107,9 @@ def _book_output(machine: Machine, core: Core, own: VortexWarp, ticket: Ticket, 
 def _first_free_slot(machine: Machine, fpu: Fpu, cycle: int) -> int:
     """When, from `cycle` on, the FPU has a slot for one more operation; NEVER if that is not known yet."""
     outputs = fpu.outputs >> min(cycle - fpu.outputs_from, 63)
-    if count_bits(outputs) + fpu.divisions_in - fpu.divisions_out < machine.vortex.fpu_slots:
-        return cycle
-    return cycle + lowest_bit(outputs) + 1 if outputs != 0 else NEVER
+    if seldom(count_bits(outputs) + fpu.divisions_in - fpu.divisions_out >= machine.vortex.fpu_slots):
+        return cycle + lowest_bit(outputs) + 1 if outputs != 0 else NEVER
+    return cycle
 
 
 @outlined

@@ -84,7 +84,7 @@ def commit(machine: Machine, core: Core, own: VortexWarp, now: int) -> None:
     if seldom(units != 1 << unit):
         _hold_back(machine, core, own, units ^ 1 << unit, now - 1)
     results.units = 0
-    if results.finishing >> unit & 1 != 0:
+    if not seldom(results.finishing >> unit & 1 == 0):
         rd = results.rd[unit]
         own.awaited[rd] = 0
         unblocked = core.vortex.blocked & (rd == own.blocker) << own.index

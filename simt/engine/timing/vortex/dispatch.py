@@ -53,7 +53,7 @@ def queue_ticket(core: Core, own: VortexWarp, now: int) -> None:
     """The new ticket is complete. Any older one waits for its buffer, and this one with it."""
     ticket = new_ticket(own)
     ticket.cycle = now
-    waits = own.queued - own.dispatched | own.buffer_free_at[ticket.unit] & NEVER
+    waits = own.queued - own.dispatched | (own.buffer_free_at[ticket.unit] == NEVER)
     own.queued += 1
     if waits == 0:
         # Field by field: a wide copy of what was just stored in pieces would stall the host.

@@ -59,7 +59,7 @@ def _start_fetch(machine: Machine, core: Core, warp: Warp, own: VortexWarp, now:
     line = pc >> cache.line_shift
     # With nothing else going on in the cache, a hit's whole future is known.
     is_busy = seldom(cache.port.wake_at != NEVER) or seldom(cache.waiting_misses != 0)
-    if not is_busy and (line == own.last_line or holds(cache, line)):
+    if not is_busy and (not seldom(line != own.last_line) or holds(cache, line)):
         own.last_line = line
         cache.reads += 1
         _decode(machine, core, own, now + _CACHE_DISTANCE + BANK_CYCLES)
@@ -96,7 +96,7 @@ def schedule(machine: Machine, core: Core, arriving: int, now: int) -> None:
         index = next_in_turn(pipeline.schedulable, pipeline.pointer)
         pipeline.schedulable &= ~(1 << index)
         pipeline.pointer = step_pointer(pipeline.pointer, machine.warp_count)
-        if machine.withholds_warps and _is_put_off(machine, core, core.warps[index], now):
+        if seldom(machine.withholds_warps) and _is_put_off(machine, core, core.warps[index], now):
             return
         log_event(machine, core, core.warps[index], PipeStage.SCHEDULE, pipeline.warps[index].fetched, now)
     elif pipeline.schedulable != 0:  # the pointer moves whenever a warp is ready, even if none can go

@@ -246,7 +246,7 @@ def tick_lsu(machine: Machine, core: Core, arriving: int, now: int) -> None:
     lsu.waiting |= arriving
     ports.has_moved = False
     lsu.is_storing = timing.fence_waits_for_stores & _has_open_stores(machine, ports)
-    if not _is_busy(lsu) and now >= lsu.drained_at:  # any phantom fence so far has ended
+    if seldom(not _is_busy(lsu)) and now >= lsu.drained_at:  # any phantom fence so far has ended
         lsu.idle_since = max(lsu.idle_since, now + 1)
         lsu.echo_at *= lsu.echo_at > now
     global_answers = choose(machine.has_coalescer, ports.coalescer.answers.filled[0], 0)
