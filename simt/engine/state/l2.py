@@ -31,10 +31,8 @@ class L2Wait(IntEnum):
 class Entry(Struct):
     """An MSHR. It serves one set, and has a queue of further requests for that set."""
 
-    is_used: bool
     steps: int
     awaited: int
-    possible: int  # the steps that wait for nothing but their turn
     slot: int  # its line's place in `tags`
     victim: int  # a dirty line to write back, or `NONE`
     recalled_at: int
@@ -93,7 +91,7 @@ class L2(Struct):
     array_mask: int
     includes_l1: bool
     set_mask: int
-    tags: Array[U32]  # line + 1, or 0
+    tags: Array[U32]  # line + 1, or 0; with a vector to spare
     dirty: Array[bool]
     owners: Array[U16]  # for each set, its entry + 1, or 0
     victims: int  # the shift register that picks them
@@ -103,8 +101,10 @@ class L2(Struct):
     entries_used: int
     entries: Array[Entry]
     pointer: int
-    ready_count: int
-    ready: Array[U16]  # the entries with a possible step, in no order
+    ready_count: int  # entries with a possible step
+    # These two have a word for each entry, and a vector to spare.
+    possible: Array[U32]  # the steps that wait for nothing but their turn
+    is_used: Array[U32]
     free_waiting: int  # the head of a list, or `NONE`
     waiting: Array[Waiting]
     put_beats: int  # of writes' data

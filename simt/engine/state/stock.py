@@ -48,33 +48,28 @@ CLUSTER_VALUES = _VORTEX_PIPELINE | {
     "gmem.cycles": 0,
 }
 
-# Attention's usual machine is worth a copy of its own.
+# The cluster of four cores that attention usually runs on. One that differs in these takes the copy above.
 ONE_CLUSTER_VALUES = CLUSTER_VALUES | {
     "cluster_count": 1,
+    "cores_per_cluster": 4,
+    "core_count": 4,
     "is_profiled": True,
     "vortex.prefetches": False,
     "vortex.has_wgmma": False,
+    "vortex.buffer_depth": 32,
+    "vortex.fpu_slots": 8,
+    "vortex.lsu_queue": 32,
+    "vortex.lsu_loads": 32,
     "smem.row_words": 8,
-}
-
-MUON_VALUES = {
-    "is_muon": True,
-    "lanes": 16,
-    "all_lanes": 0xFFFF,
-    "stride": 16,
-    "instruction_bytes": 8,
-    "warp_count": 8,
-    "rules.has_shared_space": True,
-    "rules.leader": Leader.LOWEST,
-    "log.capacity": 0,
-    "jitter.is_on": False,
-    "has_l2": True,
-    "muon.all_rows": 255,
-    "muon.on_way_limit": 7,
-    "muon.buffer_mask": 15,
-    "muon.fetch_mask": 127,
-    "muon.most_readers": 7,
-    "muon.queue_depth": 16,
-    "muon.queue_mask": 15,
-    "muon.sub_bank_mask": 15,
+    "smem.cycles": 2,
+    "smem.responses": 32,
+    "gmem.merge_cycles": 2,
+    "gmem.responses": 8,
+    "system_bus.beat_shift": 5,
+    "system_bus.tile_shift": 3,
+    "l2.ways": 8,
+    "l2.line_shift": 6,
+    "l2.beat_shift": 5,
+    "l2.includes_l1": False,
+    "l2.entry_count": 20,
 }

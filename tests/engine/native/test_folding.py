@@ -13,7 +13,7 @@ from simt.engine.state import stock
 from simt.engine.state.machine import Machine
 from simt.support.paths import data_dir
 
-CHOICES = stock.VORTEX_VALUES, stock.CLUSTER_VALUES, stock.MUON_VALUES
+CHOICES = stock.VORTEX_VALUES, stock.CLUSTER_VALUES
 PROGRAM = """
 volatile int words[64];
 int main(void) {
@@ -24,17 +24,20 @@ int main(void) {
 """
 
 
-def has_copy(machine):
-    return any(all(attrgetter(path)(machine) == value for path, value in each.items()) for each in CHOICES)
+def has_copy(machine, choices=CHOICES):
+    return any(all(attrgetter(path)(machine) == value for path, value in each.items()) for each in choices)
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in data_dir("configs").glob("*.toml")))
-def test_every_stock_config_has_a_copy(name):
+def test_every_stock_config_with_vortexs_pipeline_has_a_copy(name):
     arena = Arena()
-    assert has_copy(build_machine(arena, simt.load_config(name), 0))
+    machine = build_machine(arena, simt.load_config(name), 0)
+    machine.is_profiled = True
+    assert has_copy(machine) != machine.is_muon
+    assert has_copy(machine, [stock.ONE_CLUSTER_VALUES]) == name.startswith(("radiance", "virgo-flash"))
 
 
-@pytest.mark.parametrize("config", ["vortex", "virgo-flash", "muon"])
+@pytest.mark.parametrize("config", ["vortex", "virgo-flash", "virgo-hopper"])
 def test_the_general_code_gives_the_same_run(config, tmp_path, monkeypatch):
     def build_without_copy(*arguments):
         machine = build_machine(*arguments)

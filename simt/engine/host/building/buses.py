@@ -8,6 +8,7 @@ from simt.engine.state.codes import NEVER
 from simt.engine.state.dram import Channel, Dram, DramModel
 from simt.engine.state.l2 import L2, NONE, Entry, Replies, Reply, Waiting
 from simt.engine.state.machine import Machine
+from simt.engine.state.memory import VECTOR_LANES
 from simt.target.config import Config
 
 _LINK_BEATS = 2
@@ -68,12 +69,13 @@ def _build_l2(arena: Arena, l2: L2, config: Config) -> None:
     l2.outer_shift = min(l2.line_shift, log2(config["dram.width_bytes"]))
     l2.outer_beats = 1 << (l2.line_shift - l2.outer_shift)
     l2.array_mask = config["l2.data_arrays"] - 1
-    l2.tags, l2.dirty = arena.array(U32, sets * l2.ways), arena.array(bool, sets * l2.ways)
+    l2.tags, l2.dirty = arena.array(U32, sets * l2.ways + VECTOR_LANES), arena.array(bool, sets * l2.ways)
     l2.owners = arena.array(U16, sets)
     l2.victims, l2.reader, l2.acknowledged_at = 1, NONE, -NEVER
     l2.dropped = NONE
     l2.entry_count = count = config["l2.miss_entries"]
-    l2.entries, l2.ready = arena.array(Entry, count), arena.array(U16, count)
+    l2.entries = arena.array(Entry, count)
+    l2.possible, l2.is_used = arena.array(U32, count + VECTOR_LANES), arena.array(U32, count + VECTOR_LANES)
     for number in range(count):
         l2.entries[number].first = NONE
     places = count + _SPARE_ENTRIES

@@ -6,11 +6,10 @@ filled miss, else a fill, else a new request.
 
 from simt.engine.native.compiler import inlined, outlined
 from simt.engine.native.scalars import choose, next_in_turn, set_bits
-from simt.engine.native.vectors import equal, load, splat
 from simt.engine.state.caches import ACK_QUEUE, BANK_QUEUE, Bank, Cache, LineRequest, Transfer
 from simt.engine.state.machine import Machine
-from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.timing.memory.ports import call_system_bus, has_room, next_response, next_response_at, send
+from simt.engine.timing.memory.searching import find_word
 
 BANK_CYCLES = 3  # from taking a request to offering its response, or its request to memory
 _RESPONSE_QUEUE = 2
@@ -26,12 +25,7 @@ def _set_tags(cache: Cache, line: int) -> int:
 
 @inlined
 def holds(cache: Cache, line: int) -> bool:
-    tags, found = cache.tags + _set_tags(cache, line), 0
-    for first in range(0, cache.ways, VECTOR_LANES):
-        found |= equal(load(tags + first), splat(line + 1)) & (
-            (1 << min(cache.ways - first, VECTOR_LANES)) - 1
-        )
-    return found != 0
+    return find_word(cache.tags + _set_tags(cache, line), cache.ways, line + 1) != cache.ways
 
 
 @inlined
@@ -210,8 +204,6 @@ def pop_response(cache: Cache, index: int) -> None:
 @outlined
 def _replay(cache: Cache, index: int, now: int) -> None:
     bank = cache.banks[index]
-    if now < bank.replay_at:
-        return
     place = find_miss(bank, bank.replay_line)
     miss = bank.misses[place]
     if not miss.is_write:
@@ -230,7 +222,8 @@ def fill_and_replay(cache: Cache, stalled: int, now: int) -> int:
     cache.deaf = taken = cache.replaying | stalled
     cache.deaf_at = now
     for index in set_bits(cache.replaying & ~stalled):
-        _replay(cache, index, now)
+        if now >= cache.banks[index].replay_at:
+            _replay(cache, index, now)
     if next_response_at(cache.port) <= now:
         line = next_response(cache.port).address >> cache.line_shift
         index = line & cache.bank_mask

@@ -4,11 +4,13 @@ Like the RTL's registers, it sees entries, queues and the directory's write buff
 """
 
 from simt.engine.native.compiler import inlined
-from simt.engine.native.scalars import choose, seldom
+from simt.engine.native.scalars import choose, lowest_bit, seldom
+from simt.engine.native.vectors import equal, lane_numbers, less, load, splat
 from simt.engine.state.caches import Transfer
 from simt.engine.state.codes import NEVER
 from simt.engine.state.l2 import L2, NONE, Entry, Step
 from simt.engine.state.machine import Machine
+from simt.engine.state.memory import VECTOR_LANES
 from simt.engine.timing.memory.l2_data import beats_of, is_answering, start_answer, tick_source_d
 from simt.engine.timing.memory.l2_entries import plan_hit, read_directory, review, set_of, takes_last_step
 from simt.engine.timing.memory.l2_outer import (
@@ -19,27 +21,27 @@ from simt.engine.timing.memory.l2_outer import (
     next_reply_at,
     pass_reply,
 )
+from simt.engine.timing.memory.searching import find_word
 
-_ENTRY_BITS = 16
-_ENTRY_MASK = (1 << _ENTRY_BITS) - 1
+_WRAPPED = 1 << 16  # above any entry's number
 
 
 @inlined
 def _choose_entry(l2: L2, now: int) -> int:
-    """The first after the last one chosen that is blocked in none of its steps. It leaves `ready`."""
+    """The first after the last one chosen that is blocked in none of its steps."""
     blocked = Step.EVICT * (not can_evict(l2, now)) | Step.ANSWER * (l2.source_d.beats_left != 0)
     blocked |= Step.WRITE_DIRECTORY * l2.is_writing_directory
-    nearest = NEVER  # its distance from the pointer, and below that its place
-    for place in range(l2.ready_count):
-        number = l2.ready[place]
-        rank = (number - l2.pointer & _ENTRY_MASK) << _ENTRY_BITS | place
-        nearest = min(nearest, choose(l2.entries[number].possible & blocked == 0, rank, NEVER))
+    nearest = NEVER  # its number, and above that whether it lies before the pointer
+    for first in range(0, l2.entry_count, VECTOR_LANES):
+        possible = load(l2.possible + first)
+        able = equal(possible & blocked, splat(0)) & ~equal(possible, splat(0))
+        onward = able & ~less(lane_numbers() + first, splat(l2.pointer))
+        rank = first + choose(onward != 0, lowest_bit(onward), _WRAPPED + lowest_bit(able))
+        nearest = min(nearest, choose(able != 0, rank, NEVER))
     if nearest == NEVER:
         return NONE
-    best = nearest & _ENTRY_MASK
-    number = l2.ready[best]
+    number = nearest & (_WRAPPED - 1)
     l2.ready_count -= 1
-    l2.ready[best] = l2.ready[l2.ready_count]
     l2.pointer = number + 1
     return number
 
@@ -49,8 +51,8 @@ def _take_step(machine: Machine, number: int, now: int) -> bool:
     """True if it writes the directory."""
     l2 = machine.l2
     entry = l2.entries[number]
-    steps = entry.possible
-    entry.possible = 0
+    steps = l2.possible[number]
+    l2.possible[number] = 0
     if seldom(steps & Step.EVICT != 0):
         evict_line(machine, number, now)
         entry.steps ^= Step.EVICT
@@ -102,22 +104,19 @@ def _reload(l2: L2, number: int, request: Transfer) -> int:
 
 @inlined
 def _allocate(l2: L2, request: Transfer) -> int:
-    number = 0
-    while l2.entries[number].is_used:
-        number += 1
-    entry = l2.entries[number]
-    entry.is_used = True
-    entry.request = request
+    number = find_word(l2.is_used, l2.entry_count, 0)
+    l2.is_used[number] = 1
+    l2.entries[number].request = request
     l2.entries_used += 1
     l2.owners[set_of(l2, request.address)] = number + 1
     return number
 
 
 @inlined
-def _release(l2: L2, entry: Entry) -> None:
-    entry.is_used = False
+def _release(l2: L2, number: int) -> None:
+    l2.is_used[number] = 0
     l2.entries_used -= 1
-    l2.owners[set_of(l2, entry.request.address)] = 0
+    l2.owners[set_of(l2, l2.entries[number].request.address)] = 0
 
 
 @inlined
@@ -144,7 +143,7 @@ def _hand_out_requests(l2: L2, ending: int, request: Transfer, is_offered: bool)
         l2.reader = _allocate(l2, request)
         is_taken = True
     if is_released:
-        _release(l2, l2.entries[ending])
+        _release(l2, ending)
     return is_taken
 
 

@@ -2,6 +2,7 @@
 
 from simt.engine.native.compiler import inlined
 from simt.engine.state.l2 import L2, NONE, Entry, L2Wait, Step
+from simt.engine.timing.memory.searching import find_word
 
 _VICTIM_BITS = 10
 _FILL = L2Wait.FIRST_BEAT | L2Wait.OWN_BEAT | L2Wait.LAST_BEAT
@@ -30,12 +31,9 @@ def _possible_steps(entry: Entry) -> int:
 @inlined
 def review(l2: L2, number: int) -> None:
     """From the next cycle on, the entry asks for its turn if it can do anything."""
-    entry = l2.entries[number]
-    possible = _possible_steps(entry)
-    if entry.possible == 0 and possible != 0:
-        l2.ready[l2.ready_count] = number
-        l2.ready_count += 1
-    entry.possible = possible
+    possible = _possible_steps(l2.entries[number])
+    l2.ready_count += (l2.possible[number] == 0) & (possible != 0)
+    l2.possible[number] = possible
 
 
 @inlined
@@ -81,11 +79,11 @@ def read_directory(l2: L2, entry: Entry) -> None:
     l2.victims = (bits << 1 | (bits >> 15 ^ bits >> 13 ^ bits >> 12 ^ bits >> 10) & 1) & 0xFFFF
     line = entry.request.address >> l2.line_shift
     first = (line & l2.set_mask) * l2.ways
-    for slot in range(first, first + l2.ways):
-        if l2.tags[slot] == line + 1:
-            entry.slot = slot
-            plan_hit(l2, entry)
-            return
+    way = find_word(l2.tags + first, l2.ways, line + 1)
+    if way != l2.ways:
+        entry.slot = first + way
+        plan_hit(l2, entry)
+        return
     is_write_back = l2.includes_l1 and entry.request.is_write and entry.request.bank == 0
     if is_write_back:  # a write-back that crossed its line's eviction joins that
         entry.slot, entry.awaited, entry.steps = first, 0, Step.ANSWER

@@ -1,12 +1,10 @@
 """One cycle of a machine of Muon clusters. Replies move before the parts that take them, requests after."""
 
 from simt.engine.native.compiler import inlined, outlined
-from simt.engine.native.folding import specialised
 from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.machine import Machine
 from simt.engine.state.muon.caches import NONE
 from simt.engine.state.muon.pipeline import MuonCluster
-from simt.engine.state.stock import MUON_VALUES, SHARED_PACKAGES
 from simt.engine.timing.gemmini.clock import tick_gemminis
 from simt.engine.timing.memory.links import is_due
 from simt.engine.timing.muon.cache import tick_cache
@@ -75,7 +73,7 @@ def _tick_muon(machine: Machine, now: int) -> None:
     machine.next_cycle = min(machine.next_cycle, machine.system_bus.wake_at)
 
 
-@specialised(MUON_VALUES, sharing=SHARED_PACKAGES)
+@outlined
 def run_muon(machine: Machine) -> None:
     """Until the next pause. The loop is here since entering this function costs as much as a quiet cycle."""
     while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
