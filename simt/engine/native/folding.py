@@ -31,7 +31,8 @@ def _mentions(annotation: Any, struct: type[Struct]) -> bool:
 
 
 def _subclasses(base: type) -> list[type]:
-    return [each for direct in base.__subclasses__() for each in (direct, *_subclasses(direct))]
+    children: list[type] = base.__subclasses__()
+    return [each for direct in children for each in (direct, *_subclasses(direct))]
 
 
 def _find(root: type[Struct], path: str) -> tuple[type[Struct], str, int]:

@@ -9,8 +9,9 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -42,12 +43,13 @@ class _Translation(NamedTuple):
     callees: list[str]
 
 
-def _start_worker() -> None:
+def _start_worker(entry_module: str) -> None:
     def end_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+    import_module(entry_module)  # a forked worker has it already
     gc.set_threshold(_GARBAGE_THRESHOLD)
     for option in _LLVM_OPTIONS:
         llvm.set_option("simt", option)
@@ -122,19 +124,27 @@ def _emit(bitcodes: list[bytes], exports: dict[str, str], constants: dict[str, i
 
 def compile_program(entry: Callable[..., Any], symbol: str) -> list[bytes]:
     """Object files with `entry`, named `symbol`, and all that it calls."""
-    count, fork = min(cpu_count(), _MOST_WORKERS), multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(count, fork, _start_worker) as workers:
+    context = multiprocessing.get_context("fork" if hasattr(os, "fork") else "spawn")
+    count, entry_module = min(cpu_count(), _MOST_WORKERS), entry.__name__.rpartition(".")[0]
+    with ProcessPoolExecutor(count, context, _start_worker, (entry_module,)) as workers:
         program = _translate_all(workers, entry.__name__)
-        exports, jobs = {entry.__name__: symbol}, []
-        for own_symbol, (original, constants, sharing) in COPIES.items():
-            if original in program:
-                names = _reach(program, original, partial(_is_shared, sharing))
-                exports |= {
-                    each: each for name in names for each in program[name].callees if each not in names
-                }
-                jobs.append((names, {original: own_symbol}, constants))
-        jobs.insert(0, (_reach(program, entry.__name__, lambda name: False), exports, {}))
-        objects = [
-            workers.submit(_emit, [program[name].bitcode for name in names], *rest) for names, *rest in jobs
-        ]
-        return [each.result() for each in objects]
+        copies = {own: copy for own, copy in COPIES.items() if copy.original in program}
+        parts = {
+            own: _reach(program, copy.original, partial(_is_shared, copy.sharing))
+            for own, copy in copies.items()
+        }
+        shared = {
+            each
+            for part in parts.values()
+            for name in part
+            for each in program[name].callees
+            if each not in part
+        }
+
+        def emit(names: list[str], exports: dict[str, str], constants: dict[str, int]) -> Future[bytes]:
+            return workers.submit(_emit, [program[name].bitcode for name in names], exports, constants)
+
+        whole = _reach(program, entry.__name__, lambda name: False)
+        files = [emit(whole, {entry.__name__: symbol} | {name: name for name in sorted(shared)}, {})]
+        files += [emit(parts[own], {copy.original: own}, copy.constants) for own, copy in copies.items()]
+        return [file.result() for file in files]
