@@ -33,7 +33,7 @@ _start: li t0, TRIPS
     {ending}
     .insn r 0x0b, 0, 0, x0, x0, x0
 """
-LONG = {"config": "vortex", "defines": {"TRIPS": 20_000}}
+LONG = {"config": "vortex", "defines": {"TRIPS": 45_000}}
 BOUNDED = r"~[\d,]+ ±[\d.]+%"
 
 

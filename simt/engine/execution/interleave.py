@@ -10,7 +10,7 @@ from simt.engine.observers.warming import warm_caches
 from simt.engine.semantics.basics import warp_number
 from simt.engine.state.codes import Stop
 from simt.engine.state.machine import Core, Machine, Warp
-from simt.engine.state.sampling import Halt
+from simt.engine.state.sampling import SkipHalt
 from simt.target.isa.ops import SFU_KINDS, Kind, Op
 
 _ACCESSES = frozenset({Kind.LOAD, Kind.STORE})
@@ -35,7 +35,7 @@ def _take_turn(machine: Machine, core: Core, warp: Warp, length: int, is_skippin
             return
         if micro_op.kind in SFU_KINDS:
             if is_skipping and machine.sampler.awaits_release and has_released(core, warp, micro_op):
-                machine.sampler.halt = Halt.RELEASE
+                machine.sampler.halt = SkipHalt.RELEASE
                 return
             if not is_skipping or (core.parked | ~core.active) >> warp.index & 1 != 0:
                 return
@@ -82,7 +82,7 @@ def skip_rounds(machine: Machine) -> None:
                 number = warp_number(machine, core, warp)
                 _take_turn(machine, core, warp, sampler.turns[number], True)
                 sampler.instructions[number] += core.instructions - before
-                if sampler.halt != Halt.NONE or machine.stop.reason != Stop.RUNNING:
+                if sampler.halt != SkipHalt.NONE or machine.stop.reason != Stop.RUNNING:
                     return
         if _is_idle(machine):
             machine.stop.reason = Stop.IDLE

@@ -12,14 +12,13 @@ from simt.engine.semantics.basics import warp_number
 from simt.engine.state.codes import NEVER, WORD_MASK
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import MicroOp
-from simt.engine.state.sampling import Halt, Notice, Sampler, Tally
+from simt.engine.state.sampling import Notice, Sampler, SkipHalt, Tally
 from simt.target.isa.choices import COUNTER_ROLES, CSR_COUNT, CsrRole
 from simt.target.isa.micro_op import Variant
 from simt.target.isa.ops import ExecUnit, Kind, Op
 
 _STACK_POINTER = 2
 _NOTICES_AT_ONCE = 32
-_MARKERS = frozenset({Kind.BEGIN_MARKER, Kind.END_MARKER})
 _ARITHMETIC = frozenset({Kind.MULTIPLY, Kind.HMMA, Kind.WGMMA})
 
 
@@ -40,7 +39,7 @@ def _is_work(machine: Machine, micro_op: MicroOp) -> bool:
 @inlined
 def _tells_time(machine: Machine, micro_op: MicroOp) -> bool:
     if micro_op.kind != Kind.CSR:
-        return micro_op.kind in _MARKERS or micro_op.variant == Variant.IMPLIED  # it has another's PC
+        return micro_op.variant == Variant.IMPLIED  # it has another's PC
     sampler, role = machine.sampler, machine.rules.csr_roles[micro_op.csr & (CSR_COUNT - 1)]
     if role in COUNTER_ROLES:
         sampler.clock_reads += role == CsrRole.CYCLES
@@ -67,6 +66,7 @@ def tally_timed(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc:
     sampler.instructions[warp_number(machine, core, warp)] += 1
     if sampler.notices[index] & Notice.UNTIMED != 0 and not _tells_time(machine, micro_op):
         sampler.notices[index] ^= Notice.UNTIMED
+        sampler.notices[index] |= Notice.END_MARKER * (micro_op.kind == Kind.END_MARKER)
     is_release = has_released(core, warp, micro_op)
     if is_release:
         sampler.longest_phase = max(sampler.longest_phase, now - sampler.released_at)
@@ -83,8 +83,10 @@ def tally_timed(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, pc:
 @rare
 def _take_notice(machine: Machine, core: Core, warp: Warp, notices: int) -> bool:
     if notices & Notice.UNTIMED != 0:
-        machine.sampler.halt = Halt.UNTIMED
+        machine.sampler.halt = SkipHalt.UNTIMED
         return False
+    if notices & Notice.END_MARKER != 0:
+        machine.end_marked_at = NEVER  # the host knows the time
     note_labels(machine, core, warp, warp.pc)
     return True
 

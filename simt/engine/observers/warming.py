@@ -19,6 +19,7 @@ def _fill(sampler: Sampler, cache: WarmedCache, first: int, line: int, is_write:
         for place in range(first + cache.ways - 1, first, -1):
             cache.tags[place] = cache.tags[place - 1]
     cache.tags[first] = line + 1
+    cache.fills += 1
 
 
 @inlined

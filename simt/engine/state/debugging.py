@@ -50,7 +50,7 @@ class Watch(Struct):
     trails: Array[Trail]
 
 
-class Halt(IntEnum):
+class SkipHalt(IntEnum):
     """When a debugger is told of a warp."""
 
     BEFORE = 0  # its instruction

@@ -20,9 +20,10 @@ class Notice(IntEnum):
 
     UNTIMED = 1
     LABELLED = 2
+    END_MARKER = 4
 
 
-class Halt(IntEnum):
+class SkipHalt(IntEnum):
     """Why skipping has ended before its rounds."""
 
     NONE = 0
@@ -48,6 +49,7 @@ class WarmedCache(Struct):
     bank_mask: int
     set_shift: int
     set_mask: int
+    fills: int
 
 
 class Sampler(Struct):

@@ -38,6 +38,12 @@ def build_sampler(parts: Parts) -> None:
     sampler.piece_bytes = min(1 << level.line_shift for level in levels if level.ways)
 
 
+def last_caches(machine: Machine) -> list[WarmedCache]:
+    """Each core's view of the level whose misses go to memory."""
+    level = CACHE_LEVELS - 1 if machine.has_l2 else 0
+    return [machine.sampler.caches[core * CACHE_LEVELS + level] for core in range(machine.core_count)]
+
+
 def _caches_of(machine: Machine, core: Core) -> tuple[object, ...]:
     if machine.is_muon:
         return core.muon.data, machine.clusters[core.cluster].muon.cache, machine.l2

@@ -8,19 +8,19 @@ import numpy as np
 
 from simt.engine.host.observer import Observer, Outcome, Parts
 from simt.engine.host.sampling import pacing
-from simt.engine.host.sampling.building import build_sampler
-from simt.engine.host.sampling.estimate import Evidence, Gap, Tallies, Vector
+from simt.engine.host.sampling.building import build_sampler, last_caches
+from simt.engine.host.sampling.estimate import FEWEST_WINDOWS, Evidence, Gap, Tallies, Vector
 from simt.engine.host.sampling.scaling import ScaledBooks, Totals
+from simt.engine.host.sampling.turns import Turns
 from simt.engine.native.layout import Array, address_of, as_numpy
 from simt.engine.native.loader import load_engine
 from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.gemmini_codes import Controller
-from simt.engine.state.sampling import Halt, Switch, Tally
+from simt.engine.state.sampling import Notice, SkipHalt, Switch, Tally
 from simt.results.records.measurements import Measurements
 from simt.results.records.sampling import timed_whole
 
 _LOOKING_CYCLES = 250  # between looks at whether the tallies have been exchanged
-_TURN, _SHORTEST_TURN, _LONGEST_TURN = 128, 32, 512
 _CHANGE = 0.15  # in the number of warps that run, which makes the work another
 _CLOCK_READS = 4  # of each warp: enough for a kernel to time itself
 _SETTLING_CYCLES = 2  # for Gemmini's status to show that it is idle
@@ -35,20 +35,19 @@ class Sampling(Observer):
         self._sampler = sampler = machine.sampler
         warps = machine.core_count * machine.warp_count
         self._instructions = as_numpy(sampler.instructions, np.int64, warps)
-        self._turns = as_numpy(sampler.turns, np.int64, warps)
-        self._paces = np.zeros(warps)  # each warp's instructions in the windows that had no barrier
-        self._running = 0  # warps, in the last window
-        self._has_barriers = False
-        self._rounds = 1.0  # that skip about a window's time
+        self._turns = Turns(machine)
+        self._round_cycles = float(pacing.WINDOW_CYCLES)  # that a round of turns has lately skipped
         self._pacing = pacing.Pacing()
+        self._last_caches = last_caches(machine)
+        self._misses = 0
         self._evidence = Evidence(self._take(sampler.tallies))
-        self._gap_spans: list[tuple[int, int]] = []
+        self._notices = as_numpy(sampler.notices, np.uint8, sampler.code_mask + 1)
+        self._meetings = np.zeros(sampler.code_mask + 1)  # the timed stretches that each instruction ran in
         self._skipped_cycles = 0
         self._now = self._pause_at = 0
         self._steps = self._stretches()
         self._books, self._profiling = ScaledBooks(parts), parts.profiling
         self._is_in_gap = False
-        self._most_clock_reads = _CLOCK_READS * warps
 
     def advance(self, _: int) -> None:
         """Stands in for the engine. A skip may take the clock past the pause."""
@@ -56,13 +55,13 @@ class Sampling(Observer):
         self._pause_at = machine.pause_at
         while self._now < self._pause_at and machine.stop.reason == Stop.RUNNING:
             next(self._steps)
-            if self._polls_clock:  # it would wait by an estimate, so this run is given up
+            if self._evidence.gaps and self._polls_clock:  # it would wait by an estimate: give up
                 machine.stop.reason = Stop.REQUESTED
         machine.pause_at = self._now
 
     def _stretches(self) -> Iterator[None]:
         evidence = self._evidence
-        evidence.cold += yield from self._time_stretch(pacing.OPENING_CYCLES)
+        evidence.add_cold((yield from self._time_stretch(pacing.OPENING_CYCLES)))
         while True:
             clock_reads = self._sampler.clock_reads
             yield from self._time_window()
@@ -85,7 +84,10 @@ class Sampling(Observer):
         sampler.turn_by = self._release_due_by
         while sampler.turn_from != NEVER:
             yield from self._time_until(self._now + _LOOKING_CYCLES)
-        return self._take(sampler.next_tallies)
+        tallies = self._take(sampler.next_tallies)
+        self._meetings += tallies.executions > 0
+        self._notices[self._meetings == 1] |= int(Notice.UNTIMED)  # code's first run is like no later one
+        return tallies
 
     @property
     def _release_due_by(self) -> int:
@@ -101,77 +103,67 @@ class Sampling(Observer):
         if evidence.gaps and evidence.gaps[-1].after is None:
             evidence.gaps[-1].after = len(evidence.windows)
         evidence.windows.append(window)
-        running = int(np.count_nonzero(self._instructions))
-        self._has_barriers = sampler.released_at > started_at
-        is_paced = not self._has_barriers
-        self._paces = self._paces * (running == self._running) + self._instructions * is_paced
-        self._running = running
-        self._turns[:] = _TURN
-        if is_paced:  # nothing holds the warps together, so those that the hardware favours must gain
-            paces = self._paces * (_TURN * running / self._paces.sum())
-            self._turns[:] = np.where(paces, paces.round().clip(_SHORTEST_TURN, _LONGEST_TURN), _TURN)
+        self._turns.after_window(self._instructions, has_barriers=sampler.released_at > started_at)
+        evidence.running.append(self._turns.running)
 
     def _pass_gap(self, wanted: int, costs: Vector) -> Iterator[None]:
-        machine, sampler, evidence = self._machine, self._sampler, self._evidence
-        started_at, drained_from = sampler.turned_at, self._now
+        sampler, evidence = self._sampler, self._evidence
         if not evidence.gaps:
             sampler.clock_reads, sampler.counters_read_at = 0, NEVER
             self._profiling.drop_timeline()
         self._is_in_gap = True
-        gap = Gap(np.zeros_like(costs), 0, len(evidence.windows) - 1)
+        self._drain()
+        drained, before = self._take(sampler.tallies), len(evidence.windows) - 1
+        gap = Gap(drained, sampler.turned_at, self._now, self._turns.drifts, before)
         evidence.gaps.append(gap)
-        self._gap_spans.append((started_at, started_at))
-        self._switch(Switch.DRAIN)
-        clusters = (machine.clusters[index] for index in range(machine.cluster_count))
-        gemmini_cycles = max(cluster.gemminis.ticked_at for cluster in clusters) - drained_from
-        self._pacing.note_drain(machine.cycle - drained_from, gemmini_cycles)
-        sampler.halt = Halt.NONE
-        self._now = machine.cycle = max(machine.cycle, self._now) + _SETTLING_CYCLES
-        if machine.stop.reason == Stop.RUNNING and not self._has_waiting_preload():
-            yield from self._skip(gap, wanted, costs)
+        sampler.halt = SkipHalt.NONE
         yield
-        gap.executions += self._take(sampler.tallies).executions
+        if not self._has_waiting_preload():
+            yield from self._skip(gap, gap.start + wanted, costs)
         self._switch(Switch.RESTART)
         sampler.worked_at = sampler.turned_at = self._now
-        self._gap_spans[-1] = started_at, self._now
-        is_in_step = sampler.halt == Halt.RELEASE
-        if self._has_barriers:
+        if self._turns.has_barriers:
             sampler.released_at = self._now
-        if cycles := self._pacing.warm_up_cycles(is_in_step):
+        phase = sampler.longest_phase if sampler.halt == SkipHalt.RELEASE else None
+        if cycles := self._pacing.warm_up_cycles(phase):
             warm_up = yield from self._time_stretch(cycles)
-            evidence.cold += warm_up
-            gap.executions += warm_up.executions
-        gap.guess = sampler.turned_at - started_at
-        self._gap_spans[-1] = started_at, sampler.turned_at
+            evidence.add_cold(warm_up)
+            gap.tallies, gap.end = gap.tallies + warm_up, sampler.turned_at
 
-    def _skip(self, gap: Gap, wanted: int, costs: Vector) -> Iterator[None]:
-        machine, sampler = self._machine, self._sampler
-        started_at, drained_at = sampler.turned_at, self._now
-        window_cycles, issued = self._pacing.window_cycles, 0
-        ends_at = started_at + wanted
-        overtime = pacing.longest_wait(sampler.longest_phase) * self._has_barriers
-        while self._now < ends_at + overtime and sampler.halt == Halt.NONE and not gap.ends_in_change:
+    def _drain(self) -> None:
+        machine = self._machine
+        self._switch(Switch.DRAIN)
+        gemmini_at = max(machine.clusters[index].gemminis.ticked_at for index in range(machine.cluster_count))
+        self._pacing.note_drain(machine.cycle - self._now, gemmini_at - self._now)
+        self._now = machine.cycle = max(machine.cycle, self._now) + _SETTLING_CYCLES
+
+    def _skip(self, gap: Gap, ends_at: int, costs: Vector) -> Iterator[None]:
+        """To that cycle, and on to a barrier's release; or only until the work changes."""
+        machine, sampler, turns = self._machine, self._sampler, self._turns
+        overtime = pacing.longest_wait(sampler.longest_phase) * turns.has_barriers
+        soonest = self._now
+        while self._now < ends_at + overtime and sampler.halt == SkipHalt.NONE and not gap.ends_in_change:
+            # Slices shrink towards the end, or it would mostly fall just after the slowest code.
             sampler.awaits_release = self._now >= ends_at
+            wanted = min(abs(ends_at - self._now) // 3, pacing.SLICE_CYCLES)
+            sampler.rounds = 1 + int(wanted / self._round_cycles)
             self._instructions[:] = 0
-            sampler.rounds = math.ceil(self._rounds)
             machine.is_functional, machine.is_observed, sampler.is_skipping = True, False, True
             self._call_engine()
             machine.is_functional, machine.is_observed, sampler.is_skipping = False, True, False
-            gap.executions += self._take(sampler.tallies).executions
-            gap.guess = float(gap.executions @ costs)
-            # Time must pass even if no work is done, as in a loop that waits for ever.
-            issued += int(self._instructions.sum()) // (machine.core_count * machine.warp_count)
-            now = max(started_at + int(gap.guess), drained_at + issued)
-            passed, self._now = now - self._now, now
+            gap.tallies += self._take(sampler.tallies)
+            soonest += 1 + int(self._instructions.mean())  # time passes even in a loop that waits for ever
+            gap.end = max(gap.start + int(gap.tallies.executions @ costs), soonest)
+            passed, self._now = gap.end - self._now, gap.end
+            machine.cycle, machine.end_marked_at = gap.end, min(machine.end_marked_at, gap.end)
             self._skipped_cycles += passed
-            machine.cycle, self._gap_spans[-1] = now, (started_at, now)
-            running = int(np.count_nonzero(self._instructions))
-            has_changed = (
-                passed > window_cycles / 2 and abs(running - self._running) > _CHANGE * self._running
-            )
-            gap.ends_in_change = sampler.halt == Halt.UNTIMED or (sampler.halt == Halt.NONE and has_changed)
-            if sampler.halt == Halt.NONE:
-                self._rounds *= min(2, window_cycles / max(passed, 1))
+            turns.after_slice(self._instructions)
+            gap.ends_in_change = sampler.halt == SkipHalt.UNTIMED
+            if sampler.halt == SkipHalt.NONE:
+                self._round_cycles = (self._round_cycles + passed / sampler.rounds) / 2
+            if sampler.halt == SkipHalt.NONE and wanted == pacing.SLICE_CYCLES:
+                change = abs(int(np.count_nonzero(self._instructions)) / turns.running - 1)
+                gap.ends_in_change = passed > wanted / 2 and sampler.rounds > 3 and change > _CHANGE
             yield
 
     def _has_waiting_preload(self) -> bool:
@@ -193,54 +185,60 @@ class Sampling(Observer):
 
     def _take(self, tallies: Array[Tally]) -> Tallies:
         table = as_numpy(tallies, np.int64, 2 * (self._sampler.code_mask + 1)).reshape(-1, 2)
-        taken = Tallies(*table.T.astype(np.float64, order="C"))
+        executions, cycles = table.T.astype(np.float64, order="C")
         table[:] = 0
-        return taken
+        known, self._misses = self._misses, self._machine.dram.reads + sum(c.fills for c in self._last_caches)
+        return Tallies(executions, cycles, self._misses - known)
 
     def conclude(self, outcome: Outcome, profile: Callable[[int, Totals], Measurements]) -> Outcome:
         """The outcome by the machine's clock, as an estimate. What followed the last gap counts as timed."""
         assert outcome.cycles is not None
         machine, evidence, end = self._machine, self._evidence, outcome.cycles
         if not evidence.gaps:
-            is_short = (
-                end < pacing.SHORTEST_AIMED_RUN and not self._sampler.clock_reads > self._most_clock_reads
-            )
-            return replace(
-                outcome, sampling=timed_whole("it is too short" if is_short else self._why_irregular)
-            )
-        estimate, spans = evidence.estimate(), np.array(self._gap_spans)
+            return replace(outcome, sampling=timed_whole(self._why_whole(end)))
+        estimate = evidence.estimate(is_final=True)
+        spans = np.array([(gap.start, gap.end) for gap in evidence.gaps])
         corrections = np.cumsum(np.r_[0, estimate.gap_cycles - np.diff(spans).ravel()])
 
         def corrected(cycle: int) -> int:
             return round(cycle + float(np.interp(cycle, spans.ravel(), corrections.repeat(2)[1:-1])))
 
-        cycles = corrected(end)
-        totals = self._books.totals(end, self._is_in_gap, cycles)
-        error, marked = estimate.bound / cycles, outcome.marked_cycles
+        cycles, marked = corrected(end), outcome.marked_cycles
         if marked is not None:
             marked = corrected(machine.end_marked_at) - corrected(machine.begin_marked_at)
-        sampling = {
-            "timed_share": round(min(1 - self._skipped_cycles / end, 1), 4),
-            "error": math.ceil(error * 1e4) / 1e4 if math.isfinite(error) else 1,
-            "windows": len(evidence.windows),
-            "reason": None,
-        }
-        is_unfit = self._polls_clock or (error > pacing.WORST_ERROR and machine.stop.reason != Stop.RUNNING)
+        totals = self._books.totals(end, self._is_in_gap, cycles)
+        spent = totals["counters"]["warp_cycles"]
+        running = sum(spent.values()) - spent["barrier"] - spent["inactive"]
+        error = min(estimate.bound(spent["global_load"] / max(running, 1)) / cycles, 1)
+        is_fit = error <= pacing.WORST_ERROR and cycles >= pacing.SHORTEST_RUN
+        is_cut_short = machine.stop.reason == Stop.RUNNING  # timing it whole would be the long wait again
+        read_at = self._sampler.counters_read_at
         return replace(
             outcome,
             cycles=cycles,
             marked_cycles=marked,
             counters=totals["counters"],
             measurements=profile(cycles, totals["profile"]) if machine.is_profiled else None,
-            sampling=sampling | {"reason": self._why_irregular} if is_unfit else sampling,
-            counters_estimated_from=read_at if (read_at := self._sampler.counters_read_at) != NEVER else None,
+            sampling={
+                "timed_share": round(1 - self._skipped_cycles / end, 4),
+                "error": math.ceil(error * 1e4) / 1e4,
+                "windows": len(evidence.windows),
+                "reason": self._why_whole(cycles)
+                if self._polls_clock or not (is_fit or is_cut_short)
+                else None,
+            },
+            counters_estimated_from=None if read_at == NEVER else read_at,
         )
 
-    @property
-    def _why_irregular(self) -> str:
-        is_clocked = self._sampler.clock_reads > self._most_clock_reads
-        return "it keeps reading the clock" if is_clocked else "it is too irregular"
+    def _why_whole(self, cycles: int) -> str:
+        if self._polls_clock:
+            return "it keeps reading the clock"
+        if cycles < pacing.SHORTEST_RUN:
+            return "it is too short"
+        if len(self._evidence.windows) < FEWEST_WINDOWS:
+            return "it has too few stores, floats and products to measure its progress by"
+        return "it is too irregular"
 
     @property
     def _polls_clock(self) -> bool:
-        return bool(self._evidence.gaps) and self._sampler.clock_reads > self._most_clock_reads
+        return self._sampler.clock_reads > _CLOCK_READS * len(self._instructions)

@@ -11,27 +11,38 @@ Vector: TypeAlias = NDArray[np.float64]
 
 FEWEST_WINDOWS = 4
 _COLD_WEIGHT = 0.01  # of a warm-up against a window: it counts only for code that no window has met
-_THIN_ERROR = 0.25  # of the time of code that at most one window has met
-_SWITCHING_ERROR = 0.006  # of all skipped time: what warming up leaves wrong is alike in every window
+_FIRST_TIME_WEIGHT = 0.1  # of code's earlier cold runs against its next, as the very first misses every cache
+_RIDGES = (0, 1e-7, 1e-3)  # for features in which the windows hardly differ: a miss costs some 100 cycles
+_THIN_ERROR = 0.2  # of the time of code that at most one window has met
+# Of skipped time, for what is wrong alike in every window. Warps that no barrier holds together form convoys.
+_SWITCHING_ERROR, _DRIFTING_ERROR = 0.006, 0.025
+_CACHE_ERROR = 0.07  # of the waits for global loads: which lines an L1 keeps depends on exact timing
+_STEADY_SHARE = 0.75  # of the windows: code that so many have met should run as often in the gaps
+_BEYOND_CHANCE = 5  # standard errors
 
 
 @dataclass(frozen=True)
 class Tallies:
-    """For each instruction of the program."""
+    """Of a stretch of the run. The vectors have an element for each instruction of the program."""
 
     executions: Vector
     cycles: Vector
+    misses: int  # lines read from memory
 
     def __add__(self, other: "Tallies") -> "Tallies":
-        return Tallies(self.executions + other.executions, self.cycles + other.cycles)
+        return Tallies(
+            self.executions + other.executions, self.cycles + other.cycles, self.misses + other.misses
+        )
 
 
 @dataclass
 class Gap:
     """A drain, a skip and a warm-up."""
 
-    executions: Vector
-    guess: float  # of its cycles, at the time
+    tallies: Tallies
+    start: int  # these two by the machine's clock
+    end: int
+    drifts: bool  # no barrier holds all its warps together
     before: int  # its windows
     after: int | None = None
     ends_in_change: bool = False  # so the next window is of other work
@@ -45,59 +56,99 @@ class Gap:
 class Estimate:
     costs: Vector  # the cycles of each instruction
     gap_cycles: Vector
-    scatter: float  # within which a window's cycles lie of what the others predict, at 95 %
-    exposure: float  # the sum of the squares of the cycles that each window stands for
-    bound: float  # in cycles, at 95 %
+    scatter: float  # the share by which a window may differ from what the others predict, at 95 %
+    exposure: float  # in squared cycles: what the scatter's square is multiplied by
+    doubt: float  # in cycles, at 95 %
+
+    def bound(self, loading_share: float) -> float:
+        """For a kernel whose warps spend this share of their time waiting for global loads."""
+        return math.hypot(self.doubt, _CACHE_ERROR * loading_share * self.gap_cycles.sum())
 
 
 @dataclass
 class Evidence:
-    cold: Tallies  # of all that was timed outside the windows
+    cold: Tallies  # of what was timed outside the windows
     windows: list[Tallies] = field(default_factory=list)
+    running: list[int] = field(default_factory=list)  # warps, in each window and in the gap after it
     gaps: list[Gap] = field(default_factory=list)
 
-    def estimate(self) -> Estimate:
-        """An instruction costs the same wherever it runs, but for a factor that the nearest windows show."""
+    def add_cold(self, tallies: Tallies) -> None:
+        kept = np.where(tallies.executions > 0, _FIRST_TIME_WEIGHT, 1)
+        self.cold = Tallies(self.cold.executions * kept, self.cold.cycles * kept, 0) + tallies
+
+    def estimate(self, *, is_final: bool = False) -> Estimate:
+        """A stretch costs what its instructions do, plus its misses, times the nearest windows' factor."""
+        count, stretches = len(self.windows), [*self.windows, *(gap.tallies for gap in self.gaps)]
         work = np.flatnonzero(sum((window.cycles for window in self.windows), self.cold.cycles))
-        executions = np.array([window.executions[work] for window in self.windows])
+        executions, skipped = np.split(np.array([each.executions[work] for each in stretches]), [count])
         cycles = np.array([window.cycles[work] for window in self.windows])
-        skipped = np.array([gap.executions[work] for gap in self.gaps]).reshape(-1, len(work))
         durations = cycles.sum(axis=1)
-        weights = (1 + self._stood_for(np.array([gap.guess for gap in self.gaps])) / durations)[:, None]
+        spans = np.maximum(durations, durations.mean())  # a short window is no likelier to be drawn
+        stood_for = self._stood_for()
+
+        weights = (1 + stood_for / spans)[:, None]
         all_cycles = (weights * cycles).sum(axis=0) + _COLD_WEIGHT * self.cold.cycles[work]
         all_executions = (weights * executions).sum(axis=0) + _COLD_WEIGHT * self.cold.executions[work]
-        costs = np.zeros_like(self.cold.cycles)
-        costs[work] = all_cycles / all_executions
-        factors = durations / (executions @ costs[work])
-        gap_cycles = skipped @ costs[work] * [factors[gap.windows].mean() for gap in self.gaps]
+        prices = all_cycles / all_executions
+        priced = np.r_[executions, skipped] @ prices
+        running = np.array([*self.running, *(self.running[gap.before] for gap in self.gaps)])
+        features = np.c_[priced, [each.misses for each in stretches], priced * (running.max() / running - 1)]
+        seen = features[:count] / spans[:, None]
+        inverse = np.linalg.inv(seen.T @ seen + np.diag(_RIDGES))
+        fitted = features @ (inverse @ seen.T @ (durations / spans))
+        residuals = (durations - fitted[:count]) / spans
+        gap_cycles = fitted[count:] * [1 + residuals[gap.windows].mean() for gap in self.gaps]
 
-        # A window is judged by costs that it has had no part in.
+        # A window is judged by prices that it has had no part in.
         is_thin = np.count_nonzero(executions, axis=0) < 2
         others = (all_cycles - weights * cycles) / np.maximum(all_executions - weights * executions, 1e-9)
-        surprises = durations / np.maximum(np.where(is_thin, cycles, executions * others).sum(axis=1), 1)
-        scatter = self._scatter(np.log(surprises))
-        exposure = float(np.square(self._stood_for(gap_cycles)).sum())
-        thin_cycles = skipped[:, is_thin].sum(axis=0) @ costs[work][is_thin]
-        bound = math.hypot(
-            scatter * math.sqrt(exposure), _THIN_ERROR * thin_cycles, _SWITCHING_ERROR * gap_cycles.sum()
-        )
-        return Estimate(costs, gap_cycles, scatter, exposure, bound)
+        unaided = np.where(is_thin, cycles, executions * others).sum(axis=1)
+        freedoms = np.maximum(1 - ((seen @ inverse) * seen).sum(axis=1), 1e-3)
+        surprises = (residuals + (features[:count, 0] - unaided) / spans) / np.sqrt(freedoms)
+        # Later windows stand for longer gaps.
+        relevance = np.cumsum(durations + stood_for) * (stood_for > 0 if is_final else 1)
+        scatter = _scatter(surprises, relevance, freedoms) if count >= FEWEST_WINDOWS else math.inf
+        unlike = features[count:].sum(axis=0) - stood_for @ seen
+        exposure = float(stood_for @ stood_for + unlike @ inverse @ unlike)
 
-    def _stood_for(self, gap_cycles: Vector) -> Vector:
+        totals = skipped.sum(axis=0)
+        drifting = [_DRIFTING_ERROR if gap.drifts else _SWITCHING_ERROR for gap in self.gaps]
+        # Warps that drift may end further apart than they would, and leave the machine idle in part.
+        idle = (1 - running / running.max()) * np.r_[durations, gap_cycles]
+        doubt = _timing_dependent(executions, stood_for / spans, totals, prices) + math.hypot(
+            scatter * math.sqrt(exposure),
+            _THIN_ERROR * totals[is_thin] @ prices[is_thin],
+            gap_cycles @ drifting,
+            idle.sum() * any(gap.drifts for gap in self.gaps),
+        )
+        costs = np.zeros_like(self.cold.cycles)
+        costs[work] = prices
+        return Estimate(costs, gap_cycles, scatter, exposure, doubt)
+
+    def _stood_for(self) -> Vector:
         shares = np.zeros(len(self.windows))
-        for gap, cycles in zip(self.gaps, gap_cycles, strict=True):
-            shares[gap.windows] += cycles / len(gap.windows)
+        for gap in self.gaps:
+            shares[gap.windows] += (gap.end - gap.start) / len(gap.windows)
         return shares
 
-    def _scatter(self, surprises: Vector) -> float:
-        """From the steps between neighbours, as a slow drift does the estimate no harm."""
-        changes = [gap.before for gap in self.gaps if gap.ends_in_change and gap.after is not None]
-        steps = np.delete(np.diff(surprises), changes)
-        if len(steps) < FEWEST_WINDOWS - 1:
-            return math.inf
-        return _student_t(len(steps)) * math.sqrt(np.square(steps).mean() / 2)
+
+def _scatter(surprises: Vector, relevance: Vector, freedoms: Vector) -> float:
+    freedom = max(freedoms.mean() * relevance.sum() ** 2 / (relevance @ relevance), 1)
+    student_t = 1.96 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3  # Fisher's series
+    return float(student_t * math.sqrt(np.average(surprises**2, weights=relevance * freedoms)))
 
 
-def _student_t(freedom: int) -> float:
-    """Its 97.5th percentile, by Fisher's series."""
-    return 1.96 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3
+def _timing_dependent(executions: Vector, repeats: Vector, skipped: Vector, prices: Vector) -> float:
+    """The cycles by which steady code has another mix in the gaps, beyond chance.
+
+    That is so if a loop that waits does work, and then its count in the gaps means nothing.
+    """
+    standing = executions[repeats > 0]
+    is_steady = np.count_nonzero(standing, axis=0) >= max(_STEADY_SHARE * len(standing), FEWEST_WINDOWS)
+    spent, in_gaps = repeats[:, None] * (executions * prices)[:, is_steady], (skipped * prices)[is_steady]
+    if not spent.any():
+        return 0
+    mix = spent.sum(axis=0) / spent.sum()
+    chance = np.linalg.norm(spent - np.outer(spent.sum(axis=1), mix), axis=0) / spent.sum()
+    surplus = np.abs(in_gaps - mix * in_gaps.sum()) - _BEYOND_CHANCE * chance * in_gaps.sum()
+    return float(np.maximum(surplus, 0).sum())
