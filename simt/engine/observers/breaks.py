@@ -5,7 +5,7 @@ from simt.engine.native.scalars import set_bits
 from simt.engine.semantics.basics import ask_host, read_lane, warp_number
 from simt.engine.semantics.memory import access_bytes
 from simt.engine.state.codes import HostCall, Stop
-from simt.engine.state.debugging import Access, SkipHalt
+from simt.engine.state.debugging import Access, Halt
 from simt.engine.state.gemmini import Command
 from simt.engine.state.machine import Core, Machine, Warp
 from simt.engine.state.memory import Footprint, MicroOp
@@ -34,7 +34,7 @@ def break_before(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp) ->
     for index in range(breaks.pc_count):
         is_wanted |= breaks.pcs[index] == warp.pc
     if is_wanted and micro_op.variant != Variant.IMPLIED and machine.stop.reason == Stop.RUNNING:
-        ask_host(machine, HostCall.HALT, SkipHalt.BEFORE, warp_number(machine, core, warp))
+        ask_host(machine, HostCall.HALT, Halt.BEFORE, warp_number(machine, core, warp))
 
 
 @outlined
@@ -49,7 +49,7 @@ def break_after(machine: Machine, core: Core, warp: Warp, micro_op: MicroOp, foo
         is_wanted |= _touch(machine, read_lane(machine, warp, micro_op.rs1, 0), OPERAND_BYTES, False, 1)
         is_wanted |= _touch(machine, read_lane(machine, warp, micro_op.rs2, 0), OPERAND_BYTES, False, 1)
     if is_wanted and machine.stop.reason == Stop.RUNNING:
-        ask_host(machine, HostCall.HALT, SkipHalt.AFTER, number)
+        ask_host(machine, HostCall.HALT, Halt.AFTER, number)
 
 
 @inlined
@@ -57,4 +57,4 @@ def break_after_move(machine: Machine, command: Command, address: int, size: int
     """A matrix unit has read or written these bytes."""
     if machine.is_observed and _touch(machine, address, size, is_write, 1):
         machine.breaks.command_pc = command.pc
-        ask_host(machine, HostCall.HALT, SkipHalt.MOVED, command.core * machine.warp_count + command.warp)
+        ask_host(machine, HostCall.HALT, Halt.MOVED, command.core * machine.warp_count + command.warp)

@@ -85,7 +85,7 @@ class HostCall(IntEnum):
     SANITIZER = auto()  # a `Topic`, and its detail
     DRAIN_EVENTS = auto()
     PASS = auto()  # a watched point, the warp's number in the machine
-    HALT = auto()  # a `SkipHalt`, the warp's number in the machine
+    HALT = auto()  # a `Halt`, the warp's number in the machine
     SCOPE = auto()  # a scope, and the PC of some stage labels; the answer is the scope after them
     DRAIN_TRACE = auto()
     FOLLOW = auto()  # the warp's number in the machine; 0 before its instruction, and 1 after

@@ -50,7 +50,7 @@ class Watch(Struct):
     trails: Array[Trail]
 
 
-class SkipHalt(IntEnum):
+class Halt(IntEnum):
     """When a debugger is told of a warp."""
 
     BEFORE = 0  # its instruction
