@@ -37,17 +37,16 @@ GROUPS: dict[str, list[Workload]] = {
     "plain": [
         *attention("flash_attention", "radiance", *lengths(960), {"seqlen": 512, "heads": 4}),
         *attention("flash_attention", "radiance", {"seqlen": 1280, "head_dim": 32}),
-        *attention("flash_attention", "virgo-flash", *lengths(1100), {"seqlen": 704, "head_dim": 128}),
+        *attention("flash_attention", "virgo-flash", *lengths(1100), {"seqlen": 800, "head_dim": 128}),
         *attention("flash_attention", "virgo-flash", {"seqlen": 300, "batch": 3, "heads": 4}),
-        *attention("flash_attention_cpp", "radiance", *lengths(1088), {"seqlen": 640, "heads": 3}),
+        *attention("flash_attention_cpp", "radiance", *lengths(1088, 1280)),
     ],
     "causal": [
         *attention("flash_attention", "radiance", *lengths(1344, 1500), causal=True),
         *attention("flash_attention", "virgo-flash", {"seqlen": 704, "heads": 4}, causal=True),
         *attention("flash_attention", "virgo-flash", {"seqlen": 1000, "head_dim": 128}, causal=True),
-        *attention(
-            "flash_attention_cpp", "radiance", *lengths(1472), {"seqlen": 768, "heads": 4}, causal=True
-        ),
+        *attention("flash_attention", "radiance", {"seqlen": 500, "batch": 2, "heads": 4}, causal=True),
+        *attention("flash_attention", "virgo-flash", {"seqlen": 1700, "head_dim": 32}, causal=True),
     ],
     "gemmini": [
         *attention(
@@ -67,7 +66,7 @@ GROUPS: dict[str, list[Workload]] = {
     ],
     "gemm": [
         *(gemm("virgo", n) for n in (1152, 1280, 1536)),
-        *(gemm("hopper", n) for n in (1088, 1152)),
+        *(gemm("hopper", n) for n in (1152, 1280)),
         gemm("volta", 896),
         ("gemm_python", "virgo-hopper", {"n": 1024}),
         ("tiled_gemm", "radiance", {"m": 400, "n": 384, "k": 416}),

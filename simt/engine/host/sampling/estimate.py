@@ -12,7 +12,7 @@ Vector: TypeAlias = NDArray[np.float64]
 FEWEST_WINDOWS = 4
 _COLD_WEIGHT = 0.01  # of a warm-up against a window: it counts only for code that no window has met
 _FIRST_TIME_WEIGHT = 0.1  # of code's earlier cold runs against its next, as the very first misses every cache
-_RIDGES = (0, 1e-7, 1e-3)  # for features in which the windows hardly differ: a miss costs some 100 cycles
+_RIDGES = (0, 1e-7, 1e-3, 1e-4)  # for features in which the windows hardly differ
 _THIN_ERROR = 0.2  # of the time of code that at most one window has met
 # Of skipped time, for what is wrong alike in every window. Warps that no barrier holds together form convoys.
 _SWITCHING_ERROR, _DRIFTING_ERROR = 0.006, 0.025
@@ -77,53 +77,65 @@ class Evidence:
         self.cold = Tallies(self.cold.executions * kept, self.cold.cycles * kept, 0) + tallies
 
     def estimate(self, *, is_final: bool = False) -> Estimate:
-        """A stretch costs what its instructions do, plus its misses, times the nearest windows' factor."""
-        count, stretches = len(self.windows), [*self.windows, *(gap.tallies for gap in self.gaps)]
+        """A stretch costs what a regression on its instructions says, times the nearest windows' factor."""
         work = np.flatnonzero(sum((window.cycles for window in self.windows), self.cold.cycles))
-        executions, skipped = np.split(np.array([each.executions[work] for each in stretches]), [count])
+        executions = np.array([window.executions[work] for window in self.windows])
         cycles = np.array([window.cycles[work] for window in self.windows])
-        durations = cycles.sum(axis=1)
+        skipped = np.array([gap.tallies.executions[work] for gap in self.gaps]).reshape(-1, len(work))
+        durations, stood_for = cycles.sum(axis=1), self._stood_for()
         spans = np.maximum(durations, durations.mean())  # a short window is no likelier to be drawn
-        stood_for = self._stood_for()
+        meetings = np.count_nonzero(executions, axis=0)
+        is_thin = meetings < 2
 
         weights = (1 + stood_for / spans)[:, None]
         all_cycles = (weights * cycles).sum(axis=0) + _COLD_WEIGHT * self.cold.cycles[work]
         all_executions = (weights * executions).sum(axis=0) + _COLD_WEIGHT * self.cold.executions[work]
         prices = all_cycles / all_executions
-        priced = np.r_[executions, skipped] @ prices
-        running = np.array([*self.running, *(self.running[gap.before] for gap in self.gaps)])
-        features = np.c_[priced, [each.misses for each in stretches], priced * (running.max() / running - 1)]
-        seen = features[:count] / spans[:, None]
+        features = self._features(np.r_[executions, skipped] * prices, meetings < len(executions) / 2)
+        of_windows, of_gaps = np.split(features, [len(executions)])
+        seen = of_windows / spans[:, None]
         inverse = np.linalg.inv(seen.T @ seen + np.diag(_RIDGES))
-        fitted = features @ (inverse @ seen.T @ (durations / spans))
-        residuals = (durations - fitted[:count]) / spans
-        gap_cycles = fitted[count:] * [1 + residuals[gap.windows].mean() for gap in self.gaps]
+        coefficients = inverse @ seen.T @ (durations / spans)
+        residuals = (durations - of_windows @ coefficients) / spans
+        gap_cycles = of_gaps @ coefficients * [1 + residuals[gap.windows].mean() for gap in self.gaps]
 
         # A window is judged by prices that it has had no part in.
-        is_thin = np.count_nonzero(executions, axis=0) < 2
         others = (all_cycles - weights * cycles) / np.maximum(all_executions - weights * executions, 1e-9)
         unaided = np.where(is_thin, cycles, executions * others).sum(axis=1)
         freedoms = np.maximum(1 - ((seen @ inverse) * seen).sum(axis=1), 1e-3)
-        surprises = (residuals + (features[:count, 0] - unaided) / spans) / np.sqrt(freedoms)
+        surprises = (residuals + (of_windows[:, 0] - unaided) / spans) / np.sqrt(freedoms)
         # Later windows stand for longer gaps.
         relevance = np.cumsum(durations + stood_for) * (stood_for > 0 if is_final else 1)
-        scatter = _scatter(surprises, relevance, freedoms) if count >= FEWEST_WINDOWS else math.inf
-        unlike = features[count:].sum(axis=0) - stood_for @ seen
+        scatter = _scatter(surprises, relevance, freedoms) if len(executions) >= FEWEST_WINDOWS else math.inf
+        unlike = of_gaps.sum(axis=0) - stood_for @ seen
         exposure = float(stood_for @ stood_for + unlike @ inverse @ unlike)
 
         totals = skipped.sum(axis=0)
-        drifting = [_DRIFTING_ERROR if gap.drifts else _SWITCHING_ERROR for gap in self.gaps]
-        # Warps that drift may end further apart than they would, and leave the machine idle in part.
-        idle = (1 - running / running.max()) * np.r_[durations, gap_cycles]
         doubt = _timing_dependent(executions, stood_for / spans, totals, prices) + math.hypot(
             scatter * math.sqrt(exposure),
             _THIN_ERROR * totals[is_thin] @ prices[is_thin],
-            gap_cycles @ drifting,
-            idle.sum() * any(gap.drifts for gap in self.gaps),
+            self._switching_error(durations, gap_cycles),
         )
         costs = np.zeros_like(self.cold.cycles)
         costs[work] = prices
         return Estimate(costs, gap_cycles, scatter, exposure, doubt)
+
+    def _features(self, priced: Vector, is_rare: NDArray[np.bool_]) -> Vector:
+        """Of each window and then each gap. Rare code, such as a block's end, may delay what follows."""
+        misses = [each.misses for each in (*self.windows, *(gap.tallies for gap in self.gaps))]
+        total = priced.sum(axis=1)
+        return np.stack([total, misses, total * (1 / self._running_shares() - 1), priced @ is_rare], axis=1)
+
+    def _running_shares(self) -> Vector:
+        return np.divide([*self.running, *(self.running[gap.before] for gap in self.gaps)], max(self.running))
+
+    def _switching_error(self, durations: Vector, gap_cycles: Vector) -> float:
+        """Warps that drift may also end further apart than they would, and leave the machine idle in part."""
+        idle = (1 - self._running_shares()) @ np.r_[durations, gap_cycles]
+        return math.hypot(
+            gap_cycles @ [_DRIFTING_ERROR if gap.drifts else _SWITCHING_ERROR for gap in self.gaps],
+            idle * any(gap.drifts for gap in self.gaps),
+        )
 
     def _stood_for(self) -> Vector:
         shares = np.zeros(len(self.windows))
