@@ -5,11 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
 from simt.results.run import Run
+from simt.support.arrays import dtype_of
 
 _OUTPUT, _MARKS = 0x4004_0000, 0x4005_0000
 _QUERIES, _GROUP = 64, 32
@@ -25,12 +25,12 @@ def _quantized(x: Matrix) -> tuple[Matrix, Matrix]:
     """Codes and scales, by groups along the last axis. Codes stay small, or the array's sums overflow."""
     groups = x.reshape(*x.shape[:-1], -1, _GROUP)
     powers = np.floor(np.log2(abs(groups).max(-1)))
-    codes = (groups / 2 ** powers[..., None]).astype(ml_dtypes.float8_e4m3fn)
+    codes = (groups / 2 ** powers[..., None]).astype(dtype_of("e4m3"))
     return codes.view(np.uint8).reshape(x.shape), (powers + 127).astype(np.uint8)
 
 
 def _bf16(value: float) -> int:
-    return int(np.array(value, ml_dtypes.bfloat16).view(np.uint16))
+    return int(np.array(value, dtype_of("bf16")).view(np.uint16))
 
 
 def _as_c(name: str, array: Matrix) -> str:

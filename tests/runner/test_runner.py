@@ -141,6 +141,11 @@ def test_importing_simt_is_light():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
+def test_the_command_starts_without_its_heavy_libraries():
+    code = "import sys, simt.cli; print(*{'numba', 'matplotlib', 'ml_dtypes'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
 def test_the_public_names():
     promised = "Check Comparison Host Run SimtError build catalog check conformance disassemble host_side"
     assert set(simt.__all__) >= {*promised.split(), "open_run", "run"}
