@@ -67,5 +67,11 @@ void __simt_assert_failed(const char *condition, const char *file, int line) {
   vx_tmc(failing & -failing);
   vx_printf("%s:%d: assertion failed: %s\n", file, line, condition);
   simt_fence();
+#ifdef __SIMT_MUON
+  // No frame here keeps the return address, by which simt names the assert's line.
+  __asm__ volatile("mv ra, %0\n tail abort" : : "r"(__builtin_return_address(0)));
+  __builtin_unreachable();
+#else
   abort();
+#endif
 }

@@ -176,3 +176,27 @@ def test_a_frame_must_fit_the_staggered_stacks(execute):
 def test_a_failure_anywhere_ends_the_run(execute, ending, status, words):
     text = f"#include <assert.h>\n#include <kernel_verify.h>\nint main() {{ {ending} }}"
     assert words in execute(text, status=status, functional=True).message
+
+
+@pytest.mark.parametrize("functional", [True, False])
+@pytest.mark.parametrize(
+    ("failing", "words"),
+    [("assert(thread != 37)", "a failed assert"), ("if (thread == 37) abort()", "a call of abort")],
+)
+def test_an_abort_names_its_line(execute, failing, words, functional):
+    text = f"""#include <assert.h>
+    #include <stdlib.h>
+    static void task(void *, uint32_t thread, uint32_t, uint32_t) {{
+    #line 700
+      {failing};
+    }}
+    int main() {{ mu_schedule(task, 0, 2); }}
+    """
+    message = execute(text, status="failed", functional=functional).message
+    assert "the program aborted" in message
+    assert words in message
+    assert ":700" in message
+
+
+def test_the_status_of_an_abort_is_not_taken_for_one(execute):
+    assert "abort" not in execute("int main() { return 134; }", status="failed", functional=True).message

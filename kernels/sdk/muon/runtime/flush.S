@@ -72,8 +72,9 @@ end_function _exit
     .weak abort
     .type abort, @function
 abort:
-    li    a0, 134  // the status of an aborted process
-    tail  _exit
+    jal   t2, __simt_fence
+    li    a0, 2 * 134 + 1  // the status of an aborted process
+    tohost a0  // here, not in _exit, so that simt can tell the two apart
 end_function abort
 
 // Nothing writes it, so no copy of it is ever dirty or stale.

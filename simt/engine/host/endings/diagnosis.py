@@ -16,7 +16,7 @@ from simt.target.isa import Op
 from simt.target.isa.choices import BarrierCount, SplitRule
 
 _LISTED_GROUPS = 12
-_RA, _SP = 1, 2
+_RA, _SP, _T2 = 1, 2, 7
 _ASSERT = "__simt_assert_failed"
 _SDK_SYMBOL = "__simt_console"
 
@@ -136,26 +136,33 @@ class Diagnosis:
         cycle = None if self._machine.is_functional else stop.cycle
         instruction = self._decoder.isa.disassemble(self._decoder.word_at(stop.pc), stop.pc)
         pc = stop.pc
-        if stop.reason == Stop.EBREAK and (call := self._call_of_abort()):
+        if call := self.call_of_abort():
             pc, instruction = call
         moment = describe_moment(self._program, cycle, stop.core, stop.warp, pc, stop.lane)
         count = f"instruction {self._cores[stop.core].instructions:,}, " if cycle is None else ""
         return f"{count}{moment}: {instruction}"
 
-    def _call_of_abort(self) -> tuple[int, str] | None:
+    def call_of_abort(self) -> tuple[int, str] | None:
         """Where the program called the runtime's function that has stopped it, and what that call was."""
         machine, symbols = self._machine, self._program.symbols
+        if machine.stop.reason not in (Stop.EBREAK, Stop.FAILING_VERDICT):
+            return None
         warp = self._cores[machine.stop.core].warps[machine.stop.warp]
-        step, lane = machine.instruction_bytes, min(set_bits(warp.mask), default=0)
+        step = machine.instruction_bytes
 
         def is_in(name: str, pc: int) -> bool:
             return name in symbols and 0 <= pc - symbols[name].address < symbols[name].size
 
         if not is_in("abort", machine.stop.pc) or _SDK_SYMBOL not in symbols:
             return None
+        # tohost has cleared the mask, but Muon's abort leaves an address of its own in its lanes' t2.
+        marked = (n for n in range(machine.lanes) if is_in("abort", warp.registers[_T2 * machine.stride + n]))
+        lane = min(set_bits(warp.mask) or marked, default=0)
         call = warp.registers[_RA * machine.stride + lane] - step
         if not is_in(_ASSERT, call):
-            return call, "a call of abort"
+            jump = self._decoder.micro_op_at(call)
+            is_assert = jump["op"] == Op.JAL and is_in(_ASSERT, (call + int(jump["imm"])) % (1 << 32))
+            return call, "a failed assert" if is_assert else "a call of abort"
         for pc in range(symbols[_ASSERT].address, call, step):
             saving = self._decoder.micro_op_at(pc)
             if (saving["op"], saving["rs1"], saving["rs2"]) == (Op.SW, _SP, _RA):

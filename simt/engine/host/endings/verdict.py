@@ -26,6 +26,10 @@ def verdict(state: Machine, diagnosis: Diagnosis, limit: int, is_stopped: bool) 
         return "ok", ""
     if reason == Stop.FAILING_VERDICT:
         value = state.stop.detail
+        if diagnosis.call_of_abort():
+            cause = f"the program aborted, with status {value >> 1}"
+            cure = "this is how a failed assert or a call that needs a heap ends: see the program's output"
+            return "failed", explain(cause, diagnosis.stop_place(), cure)
         cause = f"the program reports a failure: tohost {value}, for test case or error count {value >> 1}"
         return "failed", explain(cause, diagnosis.stop_place(), "tohost 0 is a pass")
     if is_stopped:
