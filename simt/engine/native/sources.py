@@ -1,17 +1,19 @@
 """Finds the files that a module is made of, without importing any: a warm run must not load numba."""
 
+import os
 import re
 from importlib.util import resolve_name
 from pathlib import Path
 
 # Parsing the files would add a tenth of a second to every run.
-_IMPORT = re.compile(rb"^ *(?:from +([\w.]+) +)?import +(\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(rb"\n *+(?:from +([\w.]+) +)?import +(\([^)]*\)|.*)")
 
 
 def imported_sources(package: Path, *roots: str) -> dict[str, bytes]:
     """By name, the text of the root modules and of all in `package` that they import, however indirectly."""
+    start = len(str(package)) - len(package.name)
     files = {
-        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        str(path)[start : -len(".py")].replace(os.sep, ".").removesuffix(".__init__"): path
         for path in package.rglob("*.py")
     }
     sources: dict[str, bytes] = {}
@@ -20,7 +22,7 @@ def imported_sources(package: Path, *roots: str) -> dict[str, bytes]:
         module = waiting.pop()
         sources[module] = files[module].read_bytes()
         parent = module if files[module].stem == "__init__" else module.rpartition(".")[0]
-        for origin, listed in _IMPORT.findall(sources[module]):
+        for origin, listed in _IMPORT.findall(b"\n" + sources[module]):
             names = re.findall(r"[\w.]+", listed.decode(errors="replace"))
             if origin:
                 base = resolve_name(origin.decode(), parent)
