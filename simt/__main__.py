@@ -1,10 +1,13 @@
 """The `simt` process: its signals and standard streams, which are set up before anything slow is imported."""
 
+import gc
 import os
 import signal
 import sys
 
 from simt.support.interrupts import SIGNALS
+
+_GARBAGE_THRESHOLD = 200_000  # objects; the imports make many, and no garbage
 
 
 def main() -> None:
@@ -13,6 +16,7 @@ def main() -> None:
     for number in heeded:  # there is nothing to keep yet, and an import cannot be unwound cleanly
         signal.signal(number, lambda number, _: os._exit(128 + number))
 
+    gc.set_threshold(_GARBAGE_THRESHOLD)
     from simt import cli
 
     received = []
@@ -28,6 +32,7 @@ def main() -> None:
     finally:
         for number in heeded:
             signal.signal(number, signal.SIG_DFL)
+        gc.freeze()  # so that Python does not go through every object on its way out
         if received:
             sys.exit(128 + received[0])
 

@@ -71,7 +71,6 @@ def _simulate(
     if out is not None:
         prepare_folder(out)
 
-    from simt.engine.host.following.following import Following
     from simt.engine.native.loader import load_engine
     from simt.runner.debugger import Debugger
     from simt.runner.sessions import add_block_races, loaded_session
@@ -81,7 +80,11 @@ def _simulate(
     with loaded_session(job, job.program, options, marked) as session:
         session.console.on_line = on_output
         debugger = Debugger(session, job, probed, stop)
-        following = session.attach(Following, options.against_trace) if options.against_trace else None
+        following = None
+        if options.against_trace:
+            from simt.engine.host.following.following import Following
+
+            following = session.attach(Following, options.against_trace)
         load_engine()  # it may have to be compiled, which Ctrl-C must be able to end
         with (
             catching_interrupts() as signals,

@@ -9,7 +9,6 @@ import click
 import simt
 from simt.cli.options import run_options
 from simt.cli.terminal import complain, console, first_few, plain, say, say_table, verdict
-from simt.regression.conformance import verdicts
 
 _SEEDS_SHOWN = 8
 
@@ -81,6 +80,8 @@ def conformance_command(folder: str, functional: bool) -> None:
     the four prebuilt sgemm_tcore ELFs of Virgo, the Muon programs of Cyclotron,
     and the sources of radiance-kernels.
     """
+    from simt.regression.conformance import verdicts  # it brings ml_dtypes, which is slow to load
+
     counts: dict[str, Counter[str]] = {}
     for suite, test, status, reason in verdicts(Path(folder), functional):
         counts.setdefault(suite, Counter())[status] += 1

@@ -17,6 +17,7 @@ _THIN_ERROR = 0.2  # of the time of code that at most one window has met
 # Of skipped time, for what is wrong alike in every window. Warps that no barrier holds together form convoys.
 _SWITCHING_ERROR, _DRIFTING_ERROR = 0.006, 0.025
 _CACHE_ERROR = 0.07  # of the waits for global loads: which lines an L1 keeps depends on exact timing
+_REGRESSION_ERROR = 0.3  # of what it adds to the prices, as a miss does not always cost the same
 _STEADY_SHARE = 0.75  # of the windows: code that so many have met should run as often in the gaps
 _BEYOND_CHANCE = 5  # standard errors
 
@@ -114,6 +115,7 @@ class Evidence:
         doubt = _timing_dependent(executions, stood_for / spans, totals, prices) + math.hypot(
             scatter * math.sqrt(exposure),
             _THIN_ERROR * totals[is_thin] @ prices[is_thin],
+            _REGRESSION_ERROR * (gap_cycles.sum() - totals @ prices),
             self._switching_error(durations, gap_cycles),
         )
         costs = np.zeros_like(self.cold.cycles)
