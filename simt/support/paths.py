@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from boltons.fileutils import atomic_save
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from simt.support.errors import SimtError
@@ -78,6 +77,8 @@ def _cache_folder(kind: str) -> Path:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock  # it is slow to load, and a warm run locks nothing
+
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(f"{path}.lock").acquire()

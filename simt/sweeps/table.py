@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from simt.results.export import write_file
 from simt.support.errors import SimtError
 from simt.support.paths import cached_copy
@@ -106,6 +104,8 @@ def open_table(file: Path | None) -> Iterator[SweepTable]:
         yield SweepTable(None)
         return
     is_csv(file)
+    from filelock import FileLock, Timeout  # it is slow to load, and every command imports this module
+
     # The lock is in the cache, so that it leaves nothing beside the table.
     name = hashlib.sha256(os.fsencode(os.path.realpath(file))).hexdigest()[:32]
     try:
