@@ -48,7 +48,7 @@ def check_estimate(outcome: "Outcome", tiles: Mapping[str, TileRecord], limit: i
     if since is not None and any(_is_written_since(tile, since) for tile in tiles.values()):
         raise CannotSampleError("its tiles may depend on a counter that it reads", outcome.engine_seconds)
     _, most = interval_of(outcome.cycles, outcome.sampling["error"])
-    if outcome.sampling["windows"] and outcome.status != "timeout" and limit and most > limit:
+    if outcome.sampling["windows"] and limit and (outcome.status == "timeout" or most > limit):
         raise CannotSampleError("it may not end within --max-cycles", outcome.engine_seconds)
 
 

@@ -15,14 +15,22 @@ SWITCHED = (
 )
 KERNEL = """
 #include <simt.h>
+#if SIMT_GEMMINI_UNITS
+#include <simt/gemmini.h>
+#endif
 volatile int *const flag = (volatile int *)SMEM_BASE;
 float sums[64];
 unsigned stamp[1];
+volatile int table[1 << 20];
 
 static float work(int trips) {
   float x = 1;
   for (int i = 0; i < trips; i++) x = 3 / (x + i);
   return x;
+}
+
+static void spin(int trips) {
+  for (int i = 0; i < trips; i++) __asm__ volatile("");
 }
 
 static unsigned now(void) { return csr_read(0xB00); }
@@ -49,13 +57,12 @@ HANDOVER = """
 
 @pytest.fixture
 def both(tmp_path):
-    def run_both(body, warps=2, **options):
+    def run_both(body, warps=2, config="vortex", **options):
         source = tmp_path / "kernel.c"
         source.write_text(KERNEL.replace("BODY", body).replace("WARPS", str(warps)))
         dumps = {"sums": "sums:f32:64", "stamp": "stamp:u32:1"}
         exact, sampled = (
-            simt.run(source, config="vortex", dumps=dumps, sample=sample, **options)
-            for sample in (False, True)
+            simt.run(source, config=config, dumps=dumps, sample=sample, **options) for sample in (False, True)
         )
         assert exact.sampling is None
         assert_alike(sampled, exact)
@@ -120,6 +127,40 @@ def test_polling_is_not_work(both):
 
 def test_a_wait_that_stores_does_not_mislead(both):
     both(HANDOVER.replace("WAITING", "flag[1 + id] = step;"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (int i = 0; i < 1000; i++) { sum += work(40); spin(i == 700 ? 30000 : 5); }",
+        "for (int i = 0; i < 3000; i++) { sum += work(4); spin(i > 2700 ? 1 : 40); }",
+        "for (int i = 0; i < 500; i++) { sum += 1.5f; spin(i); }",
+        "for (int i = 0; i < 60000; i++) sum += table[(i * 1040 + id * 16) & (i > 56000 ? 0xfffff : 255)];",
+    ],
+    ids=["one long integer loop", "shorter ones late", "ever longer ones", "a late working set"],
+)
+def test_a_change_that_the_windows_miss_does_not_mislead(both, body):
+    both(body, warps=1)
+
+
+def test_larger_products_that_the_windows_miss_do_not_mislead(both):
+    body = """
+      vx_tmc_one();
+      simt_gemmini_config_execute(0, 0);
+      for (int i = 0; i < 2500; i++) {
+        simt_gemmini_matmul(0, (int *)flag, (int *)flag + 16384, 0, i > 2350 ? 64 : 16, 32, 32, 0);
+        simt_gemmini_wait(0);
+      }
+    """
+    both(body, warps=1, config="virgo-flash", settings={"cores": 1})
+
+
+def test_a_run_that_just_ends_within_its_limit_does_not_time_out(both):
+    body = "for (int i = 0; i < 400; i++) sum += work(80) + table[i * 64 + id];"
+    _, exact = both(body)
+    for limit, status in (exact.cycles + 1, "ok"), (exact.cycles * 9 // 10, "timeout"):
+        sampled, _ = both(body, max_cycles=limit)
+        assert (sampled.status, sampled.is_estimate) == (status, False)
 
 
 def test_a_tile_that_holds_the_clock_is_exact(both):

@@ -5,6 +5,7 @@ import numpy as np
 from simt.engine.host.observer import Parts
 from simt.engine.native.layout import U8, as_numpy
 from simt.engine.state.codes import NEVER
+from simt.engine.state.gemmini import Gemmini
 from simt.engine.state.machine import Core, Machine
 from simt.engine.state.sampling import CACHE_LEVELS, Notice, Tally, WarmedCache
 from simt.program.stages import stage_marks
@@ -42,6 +43,14 @@ def last_caches(machine: Machine) -> list[WarmedCache]:
     """Each core's view of the level whose misses go to memory."""
     level = CACHE_LEVELS - 1 if machine.has_l2 else 0
     return [machine.sampler.caches[core * CACHE_LEVELS + level] for core in range(machine.core_count)]
+
+
+def gemminis_of(machine: Machine) -> list[Gemmini]:
+    return [
+        machine.clusters[cluster].gemminis.units[index]
+        for cluster in range(machine.cluster_count)
+        for index in range(machine.gemmini_count)
+    ]
 
 
 def _caches_of(machine: Machine, core: Core) -> tuple[object, ...]:

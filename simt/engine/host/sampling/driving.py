@@ -1,6 +1,7 @@
 """Takes the engine through the stretches of a sampled run."""
 
 import math
+import operator
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from simt.engine.host.observer import Observer, Outcome, Parts
 from simt.engine.host.sampling import pacing
-from simt.engine.host.sampling.building import build_sampler, last_caches
+from simt.engine.host.sampling.building import build_sampler, gemminis_of, last_caches
 from simt.engine.host.sampling.estimate import FEWEST_WINDOWS, Evidence, Gap, Tallies, Vector
 from simt.engine.host.sampling.scaling import ScaledBooks, Totals
 from simt.engine.host.sampling.turns import Turns
@@ -39,8 +40,9 @@ class Sampling(Observer):
         self._round_cycles = float(pacing.WINDOW_CYCLES)  # that a round of turns has lately skipped
         self._pacing = pacing.Pacing()
         self._last_caches = last_caches(machine)
-        self._misses = 0
-        self._evidence = Evidence(self._take(sampler.tallies))
+        self._gemminis = gemminis_of(machine)
+        self._counts = (0, 0, 0)
+        self._evidence = Evidence(self._take(sampler.tallies), machine.dram.latency)
         self._notices = as_numpy(sampler.notices, np.uint8, sampler.code_mask + 1)
         self._meetings = np.zeros(sampler.code_mask + 1)  # the timed stretches that each instruction ran in
         self._skipped_cycles = 0
@@ -168,12 +170,7 @@ class Sampling(Observer):
 
     def _has_waiting_preload(self) -> bool:
         """Gemmini holds one back until its compute comes, which must then be timed too."""
-        machine = self._machine
-        return any(
-            machine.clusters[cluster].gemminis.units[index].stations[Controller.EXECUTE].unfinished
-            for cluster in range(machine.cluster_count)
-            for index in range(machine.gemmini_count)
-        )
+        return any(unit.stations[Controller.EXECUTE].unfinished for unit in self._gemminis)
 
     def _switch(self, switch: Switch) -> None:
         self._sampler.switch = switch
@@ -187,8 +184,19 @@ class Sampling(Observer):
         table = as_numpy(tallies, np.int64, 2 * (self._sampler.code_mask + 1)).reshape(-1, 2)
         executions, cycles = table.T.astype(np.float64, order="C")
         table[:] = 0
-        known, self._misses = self._misses, self._machine.dram.reads + sum(c.fills for c in self._last_caches)
-        return Tallies(executions, cycles, self._misses - known)
+        known, self._counts = self._counts, self._read_counts()
+        return Tallies(executions, cycles, *map(operator.sub, self._counts, known))
+
+    def _read_counts(self) -> tuple[int, int, int]:
+        machine = self._machine
+        misses = machine.dram.reads + sum(cache.fills for cache in self._last_caches)
+        lanes = sum(machine.cores[index].lane_instructions for index in range(machine.core_count))
+        products = sum(unit.traffic.macs // unit.dim**2 for unit in self._gemminis)
+        rows = sum(
+            (unit.traffic.dma_bytes_read + unit.traffic.dma_bytes_written) // unit.row_bytes
+            for unit in self._gemminis
+        )
+        return misses, lanes, (products + rows) // machine.cluster_count
 
     def conclude(self, outcome: Outcome, profile: Callable[[int, Totals], Measurements]) -> Outcome:
         """The outcome by the machine's clock, as an estimate. What followed the last gap counts as timed."""

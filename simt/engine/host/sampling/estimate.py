@@ -7,6 +7,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from simt.engine.host.sampling.novelty import unseen
+
 Vector: TypeAlias = NDArray[np.float64]
 
 FEWEST_WINDOWS = 4
@@ -20,6 +22,8 @@ _CACHE_ERROR = 0.07  # of the waits for global loads: which lines an L1 keeps de
 _REGRESSION_ERROR = 0.3  # of what it adds to the prices, as a miss does not always cost the same
 _STEADY_SHARE = 0.75  # of the windows: code that so many have met should run as often in the gaps
 _BEYOND_CHANCE = 5  # standard errors
+_UNSEEN_COST = 2  # of what no window has seen, against its likely cost
+_MISPRICED = 0.25  # a window's residual, beyond which it is too large to scale a gap by
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,16 @@ class Tallies:
     executions: Vector
     cycles: Vector
     misses: int  # lines read from memory
+    lane_instructions: int
+    gemmini_cycles: int  # the fewest in which its products and moves could be done
 
     def __add__(self, other: "Tallies") -> "Tallies":
         return Tallies(
-            self.executions + other.executions, self.cycles + other.cycles, self.misses + other.misses
+            self.executions + other.executions,
+            self.cycles + other.cycles,
+            self.misses + other.misses,
+            self.lane_instructions + other.lane_instructions,
+            self.gemmini_cycles + other.gemmini_cycles,
         )
 
 
@@ -69,13 +79,14 @@ class Estimate:
 @dataclass
 class Evidence:
     cold: Tallies  # of what was timed outside the windows
+    miss_cycles: int  # for which a line from memory holds up a warp
     windows: list[Tallies] = field(default_factory=list)
     running: list[int] = field(default_factory=list)  # warps, in each window and in the gap after it
     gaps: list[Gap] = field(default_factory=list)
 
     def add_cold(self, tallies: Tallies) -> None:
         kept = np.where(tallies.executions > 0, _FIRST_TIME_WEIGHT, 1)
-        self.cold = Tallies(self.cold.executions * kept, self.cold.cycles * kept, 0) + tallies
+        self.cold = Tallies(self.cold.executions * kept, self.cold.cycles * kept, 0, 0, 0) + tallies
 
     def estimate(self, *, is_final: bool = False) -> Estimate:
         """A stretch costs what a regression on its instructions says, times the nearest windows' factor."""
@@ -98,7 +109,8 @@ class Evidence:
         inverse = np.linalg.inv(seen.T @ seen + np.diag(_RIDGES))
         coefficients = inverse @ seen.T @ (durations / spans)
         residuals = (durations - of_windows @ coefficients) / spans
-        gap_cycles = of_gaps @ coefficients * [1 + residuals[gap.windows].mean() for gap in self.gaps]
+        nearby = np.array([residuals[gap.windows].mean() for gap in self.gaps])
+        gap_cycles = of_gaps @ coefficients * (1 + nearby)
 
         # A window is judged by prices that it has had no part in.
         others = (all_cycles - weights * cycles) / np.maximum(all_executions - weights * executions, 1e-9)
@@ -118,6 +130,9 @@ class Evidence:
             _REGRESSION_ERROR * (gap_cycles.sum() - totals @ prices),
             self._switching_error(durations, gap_cycles),
         )
+        if is_final:
+            novelty = self._novelty(durations, stood_for > 0, gap_cycles.clip(0))
+            doubt = math.hypot(doubt, novelty + _mispricing(nearby, gap_cycles))
         costs = np.zeros_like(self.cold.cycles)
         costs[work] = prices
         return Estimate(costs, gap_cycles, scatter, exposure, doubt)
@@ -139,6 +154,22 @@ class Evidence:
             idle * any(gap.drifts for gap in self.gaps),
         )
 
+    def _novelty(self, durations: Vector, stands: NDArray[np.bool_], gap_cycles: Vector) -> float:
+        """A longer integer loop, other masks, a larger product or a new working set may lie within a gap."""
+        counts = np.array(
+            [
+                (each.executions.sum(), each.lane_instructions, each.gemmini_cycles, each.misses)
+                for each in (*self.windows, *(gap.tallies for gap in self.gaps))
+            ]
+        )
+        of_windows, of_gaps = np.split(counts, [len(durations)])
+        rates = of_windows[stands] / durations[stands, None]
+        costs = (*1 / rates[:, :2].max(axis=0), 1, self.miss_cycles / max(self.running))
+        return _UNSEEN_COST * max(
+            float(cost) * unseen(of_gaps[:, index], gap_cycles, rates[:, index])
+            for index, cost in enumerate(costs)
+        )
+
     def _stood_for(self) -> Vector:
         shares = np.zeros(len(self.windows))
         for gap in self.gaps:
@@ -150,6 +181,12 @@ def _scatter(surprises: Vector, relevance: Vector, freedoms: Vector) -> float:
     freedom = max(freedoms.mean() * relevance.sum() ** 2 / (relevance @ relevance), 1)
     student_t = 1.96 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3  # Fisher's series
     return float(student_t * math.sqrt(np.average(surprises**2, weights=relevance * freedoms)))
+
+
+def _mispricing(residuals: Vector, gap_cycles: Vector) -> float:
+    """Scaling by 1 + r stands for dividing by 1 - r, and falls short of it alike in every gap."""
+    squares = np.where(np.abs(residuals) > _MISPRICED, residuals**2, 0)
+    return float(np.abs(gap_cycles) @ (squares / np.maximum(np.abs(1 - squares), 1e-3)))
 
 
 def _timing_dependent(executions: Vector, repeats: Vector, skipped: Vector, prices: Vector) -> float:
