@@ -184,7 +184,7 @@ def test_a_database_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path):
     [
         b"",
         b"hello\n",
-        gzip.compress(b"hello\n"),
+        gzip.compress(b"hello\n", mtime=0),
         b"\x1f\x8bnot gzip at all",
         b"SQLite format 3\0" + bytes(999),
     ],
