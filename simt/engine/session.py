@@ -153,6 +153,11 @@ class Session:
         return self._finished is not None or (is_over and not self.paused_at)
 
     @property
+    def has_estimated_counter(self) -> bool:
+        """Whether a sampled run's program has read a counter that is not exact."""
+        return self._sampling is not None and self._sampling.has_estimated_counter
+
+    @property
     def _limit(self) -> int:
         return min(self._options.max_cycles or DEFAULT_MAX_CYCLES, NEVER - 1, self.stop_at_cycle)
 

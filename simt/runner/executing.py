@@ -78,7 +78,11 @@ def _simulate(
     options = replace(options, profile=options.profile or bool(options.trace))
     marked = job.build_marked() if options.sanitize and job.build_marked else None
     with loaded_session(job, job.program, options, marked) as session:
-        session.console.on_line = on_output
+        held: list[str] = []  # lines that may hold an estimate, until it is known to stand
+        if show := on_output:
+            session.console.on_line = lambda line: (held.append if session.has_estimated_counter else show)(
+                line
+            )
         debugger = Debugger(session, job, probed, stop)
         following = None
         if options.against_trace:
@@ -100,6 +104,9 @@ def _simulate(
                 outcome = replace(outcome, sampling=timed_whole(str(refusal)), engine_seconds=seconds)
             elif options.sample and not signals:
                 check_estimate(outcome, tiles, options.max_cycles)
+            if on_output:
+                for line in held:
+                    on_output(line)
             result = debugger.completed(run_of(job, options, outcome, tiles), outcome)
             if following:
                 result = replace(result, against_trace=following.summary)

@@ -1,9 +1,9 @@
 """When a run that was to be sampled must be timed whole, and what an estimate says of itself."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from simt.launch.options import RunOptions
@@ -84,18 +84,19 @@ def with_estimates_marked(run: Run, counters_estimated_from: int | None) -> Run:
 
 
 class Replay:
-    """Passes on each line of the console once, though the program may be run twice."""
+    """Passes on each line of the console once, though the program may be run twice, in another order."""
 
     def __init__(self, on_output: Callable[[str], None] | None) -> None:
         self._on_output = on_output
-        self._shown = 0
+        self._shown: Counter[str] = Counter()
 
     def from_start(self) -> Callable[[str], None]:
-        numbers = count(1)
+        printed: Counter[str] = Counter()
 
         def show(line: str) -> None:
-            if (number := next(numbers)) > self._shown and self._on_output:
-                self._shown = number
+            printed[line] += 1
+            if printed[line] > self._shown[line] and self._on_output:
+                self._shown[line] += 1
                 self._on_output(line)
 
         return show

@@ -182,6 +182,16 @@ def test_a_short_run_is_timed_whole(both, trips):
     assert len(lines) == 2  # once for each of the two runs
 
 
+@pytest.mark.parametrize("trips", [12000, 40000])
+def test_a_printed_clock_is_that_of_the_run_that_stands(tmp_path, trips):
+    source, lines = tmp_path / "kernel.c", []
+    body = f'sums[id] = work({trips}); if (id == 0) vx_printf("%u\\n", now());'
+    source.write_text(KERNEL.replace("BODY", body).replace("WARPS", "2"))
+    run = simt.run(source, config="vortex", sample=True, on_output=lines.append)
+    assert run.is_estimate == (trips == 40000)
+    assert lines == run.console.splitlines() != []
+
+
 def test_a_loop_that_never_ends_times_out(tmp_path):
     source = tmp_path / "kernel.c"
     source.write_text(KERNEL.replace("BODY", "sum = work(9000); while (!*flag) {}").replace("WARPS", "1"))

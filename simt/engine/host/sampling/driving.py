@@ -61,6 +61,10 @@ class Sampling(Observer):
                 machine.stop.reason = Stop.REQUESTED
         machine.pause_at = self._now
 
+    @property
+    def has_estimated_counter(self) -> bool:
+        return bool(self._evidence.gaps) and self._sampler.counters_read_at != NEVER
+
     def _stretches(self) -> Iterator[None]:
         evidence = self._evidence
         evidence.add_cold((yield from self._time_stretch(pacing.OPENING_CYCLES)))
