@@ -19,7 +19,7 @@ FAULTY = [
     (Stop.UNMAPPED_IN_SHARED_SPACE, "sw.shared a0, 0x11000000(zero)", "not a global pointer"),
     (Stop.UNMAPPED_IN_SHARED_SPACE, "sw.shared a0, 0x80400(zero)", "0x80400"),  # a second core's registers
     (Stop.GLOBAL_IN_WINDOW, "lw.global a0, 0xff000000(zero)", "use a .shared access"),
-    (Stop.MATRIX_UNIT, "sw.shared a0, 0x84030(zero)", "MX matrix unit"),
+    (Stop.MATRIX_UNIT, "sw.shared a0, 0x84034(zero)", "MX matrix unit"),  # just past the CISC port
     (Stop.MATRIX_UNIT, "lw.shared a0, 0x88000(zero)", "MX matrix unit"),
     (Stop.MATRIX_UNIT, "sb.shared a0, 0x8bfff(zero)", "MX matrix unit"),
     (Stop.MATRIX_UNIT, "sw.shared a0, 0x84980(zero)", "MX matrix unit"),
