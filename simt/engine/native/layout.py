@@ -6,6 +6,7 @@ needs no casts. This module does not import numba: a run that finds the engine i
 
 import ctypes
 from collections.abc import Iterator
+from functools import cache
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -80,6 +81,7 @@ def is_part(annotation: Any) -> bool:
     return is_reference(annotation) and get_args(annotation)[1] == "part"
 
 
+@cache
 def c_type(annotation: Any) -> Any:
     """The ctypes type in which a value with this annotation is stored."""
     if get_origin(annotation) is Array or is_reference(annotation):
@@ -104,6 +106,7 @@ def _pointer_property(slot: str, annotation: Any) -> property:
     return property(read, write)
 
 
+@cache
 def _alignment(stored: Any) -> int:
     """Arrays of whole vectors start on a vector, so that no load of one straddles two host cache lines."""
     if issubclass(stored, ctypes.Array):
@@ -137,11 +140,9 @@ else:
             annotations = get_type_hints(cls, include_extras=True)
             if not annotations:
                 return
-            slots = {
-                name: f"_{name}" if c_type(annotation) is ctypes.c_void_p else name
-                for name, annotation in annotations.items()
-            }
-            fields = [(slots[name], c_type(annotation)) for name, annotation in annotations.items()]
+            c_types = {name: c_type(annotation) for name, annotation in annotations.items()}
+            slots = {name: f"_{name}" if c_types[name] is ctypes.c_void_p else name for name in c_types}
+            fields = [(slots[name], stored) for name, stored in c_types.items()]
             cls._vector_alignment = max(cls._least_alignment, *(_alignment(stored) for _, stored in fields))
             cls._fields_ = list(_padded(fields, cls._vector_alignment))
             cls.layout = {name: Field(getattr(cls, slots[name]).offset, annotations[name]) for name in slots}
@@ -203,7 +204,7 @@ class Arena:
         return block[-block.ctypes.data % alignment :][:size]
 
     def array(self, element: type[T], count: int) -> Array[T]:
-        stored = c_type(element) * count
+        stored = c_type(cast(Any, element)) * count
         array: Array[T] = stored.from_buffer(self._take(ctypes.sizeof(stored)))
         return array
 
