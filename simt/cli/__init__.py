@@ -1,20 +1,38 @@
 """The `simt` command. Its flags are public; the modules of this package are not."""
 
 import logging
+from importlib import import_module
 from typing import Any
 
 import click
 
-from simt.cli.commands import compare, importing, inspect, programs, regression, run, stored_runs, sweep
 from simt.cli.terminal import StatusHandler, complain
 from simt.support.errors import SimtError, explain
 from simt.support.paths import DISK_FULL
 
 UNUSABLE_INPUT = 2
 INTERRUPTED = 130
+_MODULES = ("run", "inspect", "stored_runs", "programs", "regression", "compare", "importing", "sweep")
 
 
 class _Simt(click.Group):
+    """Loads the modules of commands only until it has the one that is wanted, for a quick start."""
+
+    def load(self, wanted: str | None = None) -> None:
+        for module in _MODULES:
+            if wanted not in self.commands:
+                for command in vars(import_module(f"simt.cli.commands.{module}")).values():
+                    if isinstance(command, click.Command):
+                        self.add_command(command)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        self.load(cmd_name)
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self.load()
+        return super().list_commands(ctx)
+
     def invoke(self, ctx: click.Context) -> Any:
         logger, handler = logging.getLogger("simt"), StatusHandler()
         logger.addHandler(handler)
@@ -51,7 +69,4 @@ def main() -> None:
     """
 
 
-for _module in compare, importing, inspect, programs, regression, run, stored_runs, sweep:
-    for _command in vars(_module).values():
-        if isinstance(_command, click.Command):
-            main.add_command(_command)
+main.load("run")  # and with it NumPy, whose import a signal cannot unwind

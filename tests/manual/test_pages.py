@@ -39,6 +39,7 @@ def test_every_public_name_is_shown(package, name):
 
 def test_every_command_and_flag_is_shown():
     text = page("reference/cli")
+    main.load()
     for name, command in main.commands.items():
         flags = [flag for option in command.params for flag in option.opts if flag.startswith("-")]
         assert f"simt {name}" in text

@@ -21,7 +21,7 @@ def test_run_takes_every_option():
     [("run", ""), ("sweep", "probes trace"), ("jitter", "jitter sample stop_at out trace")],
 )
 def test_a_command_lacks_only_the_options_that_mean_nothing_to_it(command, without):
-    assert OPTIONS - {each.name for each in main.commands[command].params} == set(without.split())
+    assert OPTIONS - {each.name for each in main.get_command(None, command).params} == set(without.split())
 
 
 def test_jitter_gives_the_options_to_each_run():
