@@ -207,7 +207,7 @@ def test_markers_in_a_loop_are_skipped_and_still_count(both):
 
 def test_the_estimate_is_the_same_each_time():
     runs = [
-        simt.run("flash_attention", params={"seqlen": 448, "dumps": False}, sample=True) for _ in range(2)
+        simt.run("flash_attention", params={"seqlen": 640, "dumps": False}, sample=True) for _ in range(2)
     ]
     assert runs[0].is_estimate
     assert (runs[0].cycles, runs[0].sampling) == (runs[1].cycles, runs[1].sampling)

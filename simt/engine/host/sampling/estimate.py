@@ -124,7 +124,8 @@ class Evidence:
         exposure = float(stood_for @ stood_for + unlike @ inverse @ unlike)
 
         totals = skipped.sum(axis=0)
-        doubt = _timing_dependent(executions, stood_for / spans, totals, prices) + math.hypot(
+        doubt = math.hypot(
+            _timing_dependent(executions, stood_for / spans, totals, prices),
             scatter * math.sqrt(exposure),
             _THIN_ERROR * totals[is_thin] @ prices[is_thin],
             _REGRESSION_ERROR * (gap_cycles.sum() - totals @ prices),

@@ -16,7 +16,7 @@ _LONGEST_PHASE = 150_000  # between barriers, to which windows are still aligned
 _AIMED_ERROR = 0.032
 _SHORTEST_AIMED_RUN = 4_000_000
 _MOST_ADJOINING = 150  # windows, while an irregular run grows by a factor of e
-_GAP_FACTOR = 290  # times the root of the cycles so far: a longer run has more windows, and a smaller share
+_GAP_FACTOR = 340  # times the root of the cycles so far: a longer run has more windows, and a smaller share
 
 
 def longest_wait(longest_phase: int) -> int:
