@@ -23,12 +23,15 @@ RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "speed_sgemm, 4 cores": (SGEMM, {"settings": {"cores": 4}, **SGEMM_OPTIONS}),
     "`flash_attention`, 256": ("flash_attention", {"params": {"seqlen": 256}}),
 }
+NOTHING = {None: None, bool: False, int: 0}
 
 
 def doing_nothing(hook: Any) -> Any:
     """An engine function with a hook's signature and no body."""
     signature = inspect.signature(hook.function)
-    result = {None: None, bool: False, int: 0}[signature.return_annotation]
+    if signature.return_annotation not in NOTHING:
+        return hook  # it only looks something up
+    result = NOTHING[signature.return_annotation]
     scope = {"__name__": "unobserved"}
     exec(f"def {hook.function.__name__}({', '.join(signature.parameters)}): return {result}", scope)
     empty: Any = scope[hook.function.__name__]

@@ -6,7 +6,13 @@ from simt.engine.native.scalars import seldom, set_bits
 from simt.engine.native.vectors import at_most
 from simt.engine.state.codes import NEVER, Stop
 from simt.engine.state.machine import Machine
-from simt.engine.state.stock import CLUSTER_VALUES, ONE_CLUSTER_VALUES, SHARED_PACKAGES, VORTEX_VALUES
+from simt.engine.state.stock import (
+    CLUSTER_VALUES,
+    ONE_CLUSTER_VALUES,
+    SHARED_PACKAGES,
+    UNPROFILED_VALUES,
+    VORTEX_VALUES,
+)
 from simt.engine.timing.gemmini.clock import tick_gemminis
 from simt.engine.timing.gemmini.local_bus import serve_devices
 from simt.engine.timing.gemmini.row_ports import collect_grants
@@ -74,7 +80,7 @@ def _tick_vortex(machine: Machine, now: int) -> None:
             machine.next_cycle = min(machine.next_cycle, memory.free_at)
 
 
-@specialised(ONE_CLUSTER_VALUES, VORTEX_VALUES, CLUSTER_VALUES, sharing=SHARED_PACKAGES)
+@specialised(ONE_CLUSTER_VALUES, UNPROFILED_VALUES, VORTEX_VALUES, CLUSTER_VALUES, sharing=SHARED_PACKAGES)
 def _run_vortex(machine: Machine) -> None:
     while machine.next_cycle < machine.pause_at and machine.stop.reason == Stop.RUNNING:
         now = machine.cycle = machine.next_cycle

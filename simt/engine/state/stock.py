@@ -73,3 +73,5 @@ ONE_CLUSTER_VALUES = CLUSTER_VALUES | {
     "l2.includes_l1": False,
     "l2.entry_count": 20,
 }
+
+UNPROFILED_VALUES = ONE_CLUSTER_VALUES | {"is_profiled": False}  # or --no-profile would be the slower

@@ -35,6 +35,8 @@ def test_every_stock_config_with_vortexs_pipeline_has_a_copy(name):
     machine.is_profiled = True
     assert has_copy(machine) != machine.is_muon
     assert has_copy(machine, [stock.ONE_CLUSTER_VALUES]) == name.startswith(("radiance", "virgo-flash"))
+    machine.is_profiled = False
+    assert has_copy(machine, [stock.UNPROFILED_VALUES]) == name.startswith(("radiance", "virgo-flash"))
 
 
 @pytest.mark.parametrize("config", ["vortex", "virgo-flash", "virgo-hopper"])
